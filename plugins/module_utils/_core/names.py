@@ -1,0 +1,22 @@
+"""Names that the collection stores in clusters. Later releases must keep reading every one of them."""
+
+from __future__ import annotations
+
+FIELD_MANAGER = "gpufleet"
+MANAGED_BY_LABEL = "app.kubernetes.io/managed-by"
+MANAGED_BY = "gpufleet"
+STAGE_LABEL = "gpufleet/stage"
+# Digest of the object as last applied.
+APPLIED_ANNOTATION = "gpufleet/applied"
+# Which labels and taints outside the gpufleet/ prefix we put on a node or a namespace.
+OWNED_ANNOTATION = "gpufleet/owned"
+
+POOL_LABEL = "gpufleet/pool"
+POOL_TAINT = "gpufleet/pool"
+TEAM_LABEL = "gpufleet/team"
+MANAGED_NAMESPACE_LABEL = "kueue-managed"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+
+COHORT = "gpufleet"
+DEFAULT_TEAM = "gpufleet"
+SYSTEM_NAMESPACE = "gpufleet-system"
