@@ -1,0 +1,21 @@
+"""A real Kubernetes control plane and the real Kueue, as processes on loopback. See docs/sandbox.md."""
+
+from . import fleet, programs
+from .api import Api, ApiError
+from .audit import AuditEvent
+from .box import Sandbox
+from .errors import SandboxError
+from .settings import LIGHT_CONTROLLERS
+from .waiting import wait_for
+
+__all__ = [
+    "LIGHT_CONTROLLERS",
+    "Api",
+    "ApiError",
+    "AuditEvent",
+    "Sandbox",
+    "SandboxError",
+    "fleet",
+    "programs",
+    "wait_for",
+]

@@ -1,0 +1,86 @@
+"""Start and stop a local Kubernetes control plane for trying and testing the collection."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from . import fleet, programs
+from .box import Sandbox
+from .errors import SandboxError
+from .settings import KUBERNETES_VERSION, KUEUE_VERSION, Layout, write_json
+
+FLEETS = {"mixed": fleet.mixed(), "cpu": fleet.cpu_only(), "none": []}
+
+
+def prepare(args: argparse.Namespace) -> None:
+    for name in ("etcd", "kube-apiserver", "kubectl", "helm"):
+        programs.binary(name, args.kubernetes)
+    programs.kueue_binary(args.kueue_version)
+    programs.kueue_release(args.kueue_version)
+    programs.jobset_binary()
+    programs.jobset_manifest()
+
+
+def up(args: argparse.Namespace) -> None:
+    release = programs.kueue_release(args.kueue_version)
+    box = Sandbox(
+        args.dir, args.kubernetes, jobset=args.jobset, kueue_version=args.kueue_version, visibility=args.visibility
+    ).start(detach=True)
+    try:
+        box.add_nodes(FLEETS[args.fleet])
+    except BaseException:
+        box.stop()
+        raise
+    summary = {
+        "kubeconfig": str(box.kubeconfig),
+        "manifest": str(release.manifest),
+        "kubectl": str(programs.binary("kubectl", args.kubernetes)),
+        "server": box.server,
+    }
+    write_json(Layout(box.directory).summary, summary)
+    for key, value in summary.items():
+        print(f"{key}: {value}")
+
+
+def down(args: argparse.Namespace) -> None:
+    Sandbox(args.dir).stop()
+
+
+def status(args: argparse.Namespace) -> None:
+    box = Sandbox.attach(args.dir)
+    state = box.status()
+    print(f"Kubernetes {box.settings.kubernetes} at {box.server}")
+    print(f"kubeconfig: {box.kubeconfig}")
+    print(f"Kueue: {'ready' if state['kueue_ready'] else 'not ready'}, started {state['kueue_starts']} times")
+    print("processes:", ", ".join(f"{name} {pid}" for name, pid in state["pids"].items()))
+
+
+def main() -> int:
+    folder = argparse.ArgumentParser(add_help=False)
+    folder.add_argument("--dir", type=Path, default=Path(".sandbox"), help="default: %(default)s")
+    versions = argparse.ArgumentParser(add_help=False)
+    versions.add_argument("--kubernetes", default=KUBERNETES_VERSION, metavar="VERSION", help="default: %(default)s")
+    versions.add_argument("--kueue-version", default=KUEUE_VERSION, metavar="VERSION", help="default: %(default)s")
+
+    parser = argparse.ArgumentParser(prog="python -m tests.sandbox", description=__doc__)
+    commands = parser.add_subparsers(required=True)
+    commands.add_parser("prepare", parents=[versions], help="install the programs").set_defaults(run=prepare)
+    start = commands.add_parser("up", parents=[folder, versions], help="start an empty cluster and leave it running")
+    start.add_argument("--fleet", choices=FLEETS, default="mixed", help="the nodes to add; default: %(default)s")
+    start.add_argument("--jobset", action="store_true", help="run the JobSet controller")
+    start.add_argument("--visibility", action="store_true", help="let Kueue serve its visibility API")
+    start.set_defaults(run=up)
+    commands.add_parser("down", parents=[folder], help="stop it, if it runs").set_defaults(run=down)
+    commands.add_parser("status", parents=[folder], help="show it; fails if it does not run").set_defaults(run=status)
+
+    args = parser.parse_args()
+    try:
+        args.run(args)
+    except (SandboxError, TimeoutError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,98 @@
+"""Stands in for every node's kubelet: a bound pod runs at once, and a deleted one goes."""
+
+import datetime
+import logging
+import queue
+import threading
+import time
+
+from .api import Api, ApiError, Object
+from .watching import follow
+
+log = logging.getLogger(__name__)
+
+_KILLED = 143
+
+
+def start(api: Api) -> None:
+    # Bounded, so that a flood of pods waits in the API server and not in our memory.
+    pods: queue.Queue[Object] = queue.Queue(maxsize=1000)
+
+    def notice(event: str, pod: Object) -> None:
+        if event != "DELETED" and (pod["status"]["phase"] == "Pending" or "deletionTimestamp" in pod["metadata"]):
+            pods.put(pod)
+
+    def work() -> None:
+        while True:
+            _advance_or_retry(api, pods.get())
+
+    for _ in range(4):
+        threading.Thread(target=work, daemon=True).start()
+    follow(api, "/api/v1/pods", notice, fieldSelector="spec.nodeName!=")
+
+
+def finish(api: Api, pod: Object, exit_code: int) -> None:
+    """Report that the pod's containers have exited."""
+    reason = "Error" if exit_code else "Completed"
+    started = pod["status"].get("startTime", timestamp())
+    state = {"terminated": {"exitCode": exit_code, "reason": reason, "startedAt": started, "finishedAt": timestamp()}}
+    _report(api, pod, "Failed" if exit_code else "Succeeded", state)
+
+
+def timestamp() -> str:
+    return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _advance_or_retry(api: Api, pod: Object) -> None:
+    for attempt in range(5):
+        try:
+            _advance(api, pod)
+        except Exception as error:
+            # After a conflict, the newer version of the pod is already on its way here.
+            if isinstance(error, ApiError) and error.status in (404, 409):
+                return
+            log.warning("Pod %s: %r", _path(pod), error)
+            time.sleep(0.2 * 2**attempt)
+        else:
+            return
+
+
+def _advance(api: Api, pod: Object) -> None:
+    metadata = pod["metadata"]
+    if "deletionTimestamp" not in metadata:
+        _report(api, pod, "Running", {"running": {"startedAt": timestamp()}})
+    elif pod["status"]["phase"] not in ("Succeeded", "Failed"):
+        finish(api, pod, _KILLED)
+    elif metadata.get("deletionGracePeriodSeconds"):
+        api.delete(_path(pod), gracePeriodSeconds=0, preconditions={"uid": metadata["uid"]})
+
+
+def _report(api: Api, pod: Object, phase: str, state: Object) -> None:
+    running = phase == "Running"
+    now = timestamp()
+    conditions = {"PodScheduled": True, "Initialized": True, "ContainersReady": running, "Ready": running}
+    status = {
+        "phase": phase,
+        "startTime": pod["status"].get("startTime", now),
+        "conditions": [
+            {"type": kind, "status": str(holds), "lastTransitionTime": now} for kind, holds in conditions.items()
+        ],
+        "containerStatuses": [
+            {
+                "name": container["name"],
+                "image": container["image"],
+                "imageID": "",
+                "ready": running,
+                "started": running,
+                "restartCount": 0,
+                "state": state,
+            }
+            for container in pod["spec"]["containers"]
+        ],
+    }
+    body = {"metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]}, "status": status}
+    api.request("PATCH", f"{_path(pod)}/status", body, "application/strategic-merge-patch+json")
+
+
+def _path(pod: Object) -> str:
+    return f"/api/v1/namespaces/{pod['metadata']['namespace']}/pods/{pod['metadata']['name']}"

@@ -1,0 +1,93 @@
+"""What a sandbox runs, and where its files lie."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+KUBERNETES_VERSION = os.environ.get("GPUFLEET_SANDBOX_KUBERNETES") or "1.34.3"
+KUEUE_VERSION = os.environ.get("GPUFLEET_SANDBOX_KUEUE") or "v0.17.0"
+
+ADMIN = "gpufleet-admin"
+TESTER = "tester"
+SUPERVISOR = "sandbox-supervisor"
+
+KUEUE_NAMESPACE = "kueue-system"
+KUEUE_DEPLOYMENT = "kueue-controller-manager"
+
+# None of these watches pods, so they cost the same however many there are.
+LIGHT_CONTROLLERS = (
+    "clusterrole-aggregation-controller",
+    "namespace-controller",
+    "root-ca-certificate-publisher-controller",
+    "serviceaccount-controller",
+    "validatingadmissionpolicy-status-controller",
+)
+# Not node lifecycle: no kubelet sends heartbeats, so it would mark every node unreachable.
+CONTROLLERS = (
+    *LIGHT_CONTROLLERS,
+    "cronjob-controller",
+    "daemonset-controller",
+    "deployment-controller",
+    "garbage-collector-controller",
+    "job-controller",
+    "replicaset-controller",
+    "replicationcontroller-controller",
+    "resourcequota-controller",
+    "serviceaccount-token-controller",
+    "statefulset-controller",
+    "ttl-after-finished-controller",
+)
+
+
+@dataclass(frozen=True)
+class Settings:
+    kubernetes: str
+    kueue: bool
+    kueue_version: str
+    jobset: bool
+    visibility: bool
+    scheduler: bool
+    kubelet: bool
+    controllers: list[str]
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> "Settings":
+        return cls(**json.loads(path.read_text()))
+
+
+class Layout:
+    """The files of one sandbox. `run` and `logs` are emptied at each start."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.kubeconfig = root / "kubeconfig"
+        self.summary = root / "sandbox.json"
+        self.lock = root / "supervisor.lock"
+        self.logs = root / "logs"
+        self.audit_log = self.logs / "audit.jsonl"
+        self.run = root / "run"
+        self.settings = self.run / "settings.json"
+        self.state = self.run / "state.json"
+        self.ca_cert = self.run / "ca.crt"
+        self.ca_key = self.run / "ca.key"
+        self.server_cert = self.run / "server.crt"
+        self.server_key = self.run / "server.key"
+        self.tester_kubeconfig = self.run / "tester.kubeconfig"
+        self.etcd_data = self.run / "etcd"
+
+
+def write_private(path: Path, content: bytes) -> Path:
+    """Write atomically, for the owner alone: readers run at the same time, and most files hold a credential."""
+    partial = path.with_name(f".{path.name}.partial")
+    partial.touch(mode=0o600)
+    partial.write_bytes(content)
+    return partial.replace(path)
+
+
+def write_json(path: Path, value: Any) -> Path:
+    return write_private(path, json.dumps(value, indent=2).encode() + b"\n")
