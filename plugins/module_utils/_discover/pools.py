@@ -1,0 +1,109 @@
+"""Which pool each node belongs in."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._core.names import POOL_LABEL
+from .._core.node import Node
+from .._core.selectors import selector_matches
+from .hardware import CPU_POOL, NO_VENDOR, RESOURCE_FACT, Hardware
+from .registry import VENDORS
+
+HARDWARE_ANNOTATION = "gpufleet/hardware"
+
+_CONTROL_PLANE = frozenset({"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"})
+_LABELLER_DOMAINS = frozenset(key.partition("/")[0] for v in VENDORS for key in (*v.markers, *v.marker_prefixes))
+
+Selector = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Assignment:
+    # Every node; None when it is excluded or cannot be pooled yet.
+    pool_of: dict[str, str | None]
+    excluded: frozenset[str]
+    # In a pool although their driver or labeller is away.
+    unsettled: frozenset[str]
+    # The value of HARDWARE_ANNOTATION for each pooled accelerator node.
+    remembered: dict[str, str]
+    # Declared pools, in inventory order, and the nodes that all of them select.
+    overlaps: dict[tuple[str, ...], list[str]]
+
+
+def assign_pools(
+    nodes: Sequence[Node],
+    hardware: Mapping[str, Hardware],
+    declared: Sequence[tuple[str, Selector]],
+    exclude: Selector | None,
+) -> Assignment:
+    """Place each node: exclusion first, then declared pools, then its last pool during an outage, then discovery."""
+    pool_of: dict[str, str | None] = {}
+    excluded, unsettled = set(), set()
+    remembered: dict[str, str] = {}
+    overlaps: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    selectors = dict(declared)
+    for node in sorted(nodes, key=lambda node: node.name):
+        if _is_excluded(node, exclude):
+            pool_of[node.name] = None
+            excluded.add(node.name)
+            continue
+        now = hardware[node.name]
+        last_pool, memory = _history(node, selectors)
+        away = _is_away(now, frozenset(memory.split()))
+        selecting = tuple(name for name, selector in declared if selector_matches(selector, node.labels))
+        if len(selecting) > 1:
+            overlaps[selecting].append(node.name)
+
+        pool = selecting[0] if selecting else now.pool_name
+        if away and last_pool and (not selecting or _would_win(last_pool, selecting[0], selectors, node)):
+            pool = last_pool
+        pool_of[node.name] = pool
+        if pool and away:
+            unsettled.add(node.name)
+        if pool and (away or now.vendor != NO_VENDOR):
+            remembered[node.name] = (away and memory) or " ".join(sorted(now.facts)) or f"{now.vendor}.plugin=down"
+    return Assignment(pool_of, frozenset(excluded), frozenset(unsettled), remembered, dict(overlaps))
+
+
+def _is_excluded(node: Node, exclude: Selector | None) -> bool:
+    if exclude is not None:
+        return selector_matches(exclude, node.labels)
+    return any(role in node.labels for role in _CONTROL_PLANE) and any(
+        taint.get("key") in _CONTROL_PLANE and taint.get("effect") == "NoSchedule" for taint in node.taints
+    )
+
+
+def _history(node: Node, selectors: Mapping[str, Selector]) -> tuple[str | None, str]:
+    """Return the pool that may hold on to the node, and the hardware that the node had there."""
+    pool, memory = node.labels.get(POOL_LABEL), node.annotations.get(HARDWARE_ANNOTATION, "").strip()
+    if not pool or (pool.partition("-")[0] == CPU_POOL and not (memory and pool in selectors)):
+        return None, ""
+    return pool, memory
+
+
+def _is_away(now: Hardware, before: frozenset[str]) -> bool:
+    if not now.facts:
+        return bool(before) or now.vendor != NO_VENDOR
+    # One resource name fewer, with everything else in place, is a new layout rather than an outage.
+    return now.facts < before and any(not fact.startswith(RESOURCE_FACT) for fact in before - now.facts)
+
+
+def _would_win(pool: str, rival: str, selectors: Mapping[str, Selector], node: Node) -> bool:
+    """Tell whether the node's own pool lacks only a labeller's labels, so that a catch-all below must not take it."""
+    order = list(selectors)
+    if pool not in selectors or order.index(pool) > order.index(rival):
+        return False
+
+    def decidable(key: str) -> bool:
+        return key in node.labels or key.partition("/")[0] not in _LABELLER_DOMAINS
+
+    selector = selectors[pool]
+    rest = {
+        "matchLabels": {key: value for key, value in (selector.get("matchLabels") or {}).items() if decidable(key)},
+        "matchExpressions": [each for each in selector.get("matchExpressions") or [] if decidable(each["key"])],
+    }
+    return selector_matches(rest, node.labels)

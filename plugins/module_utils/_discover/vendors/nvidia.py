@@ -1,0 +1,227 @@
+"""NVIDIA GPUs: whole, time-sliced, under MPS, or cut up by MIG."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..cloud import GKE_ACCELERATOR, GPU_NAME_KEYS
+from ..text import number, slug
+from ..vendor import SEVERAL_MODELS, Reading, Vendor, View, pci_markers
+from .nvidia_mig import fewest_cards, packed_cards
+
+_GPU, _SHARED, _MIG = "nvidia.com/gpu", "nvidia.com/gpu.shared", "nvidia.com/mig-"
+_PRODUCT, _COUNT = "nvidia.com/gpu.product", "nvidia.com/gpu.count"
+_GKE_STRATEGY = "cloud.google.com/gke-gpu-sharing-strategy"
+_GKE_PARTITION = "cloud.google.com/gke-gpu-partition-size"
+_SHARING_KEYS = {
+    "replicas": "nvidia.com/gpu.replicas",
+    "sharing": "nvidia.com/gpu.sharing-strategy",
+    "gke-clients": "cloud.google.com/gke-max-shared-clients-per-gpu",
+    "gke-sharing": _GKE_STRATEGY,
+    "gke-partition": _GKE_PARTITION,
+}
+# More units than this are shares of cards, not cards.
+_MOST_CARDS = 16
+_BRAND = re.compile("^(nvidia-)?(tesla-)?")
+
+_FEWER = "Fewer NVIDIA GPUs are advertised than the labels describe; check for a failed card or stale labels."
+_MORE = (
+    "More NVIDIA GPUs are advertised than the labels describe, so the model label is not trusted; "
+    "check for several models in the node, or sharing by another device plugin."
+)
+_UNLABELLED_SHARING = (
+    "Each NVIDIA GPU is advertised several times although no label says that it is shared; "
+    "check the device plugin's configuration."
+)
+_SHARING_NOT_APPLIED = (
+    "The labels say that the NVIDIA GPUs are shared, but each is advertised once; "
+    "check the device plugin's configuration."
+)
+_MIG_INVALID = "The MIG layout is invalid for the strategy 'single'; check that every card has the same profile."
+_MIG_FAILED = "The MIG manager could not apply the requested layout; check its log."
+_MIG_MISMATCH = "The advertised MIG slices differ from the labelled ones; check for failed slices or stale resources."
+
+
+@dataclass(frozen=True, slots=True)
+class _Labels:
+    """What GPU Feature Discovery and GKE say."""
+
+    product: str
+    # The one MIG profile behind nvidia.com/gpu.
+    profile: str
+    # Devices behind nvidia.com/gpu, of the labelled model only.
+    count: int | None
+    replicas: int | None
+    shares: int
+    strategy: str
+    # Slices by profile under the strategy 'mixed'.
+    slices: dict[str, int]
+
+
+def _model_name(product: str) -> str:
+    return _BRAND.sub("", slug(product))
+
+
+def _parse(labels: Mapping[str, str]) -> _Labels:
+    full = labels.get(_PRODUCT, "")
+    product, _mig, profile = full.removesuffix("-SHARED").partition("-MIG-")
+    replicas = number(labels.get(_SHARING_KEYS["replicas"]))
+    shares = max(replicas or 1, number(labels.get(_SHARING_KEYS["gke-clients"])) or 1)
+    named = (labels.get(_SHARING_KEYS["sharing"]), labels.get(_GKE_STRATEGY))
+    shared = shares > 1 or full.endswith("-SHARED") or "time-sharing" in named
+    # One share per card is a whole card, whichever strategy is configured.
+    if shared or (replicas is None and ("mps" in named or "time-slicing" in named)):
+        strategy = "mps" if "mps" in named else "time-slicing"
+    else:
+        strategy = "none"
+    gke_profile = "" if profile else labels.get(_GKE_PARTITION, "")
+    return _Labels(
+        product=_model_name(product),
+        profile=profile or gke_profile,
+        # Beside GKE's own partitioning the label counts cards, not slices.
+        count=None if gke_profile else number(labels.get(_COUNT)),
+        replicas=replicas,
+        shares=shares,
+        strategy=strategy,
+        slices={
+            key.removeprefix(_MIG).removesuffix(".count"): number(labels[key]) or 0
+            for key in labels
+            if key.startswith(_MIG) and key.endswith(".count")
+        },
+    )
+
+
+def _read(view: View) -> Reading:
+    labels = view.labels
+    said = _parse(labels)
+    layout = "+".join(f"{count}x{profile}" for profile, count in sorted(said.slices.items()))
+    reading = Reading(
+        model=said.product or view.cloud.model,
+        facts={
+            "product": _model_name(labels.get(_PRODUCT, "")),
+            "mig-mixed": layout or ("off" if said.product else None),
+            **{fact: slug(labels.get(key)) for fact, key in _SHARING_KEYS.items()},
+        },
+        for_virtual_machines=labels.get("nvidia.com/gpu.workload.config", "").startswith("vm-"),
+    )
+    if labels.get("nvidia.com/mig.config.state") == "failed":
+        reading.warnings.append(_MIG_FAILED)
+    if said.profile == "INVALID":
+        reading.warnings.append(_MIG_INVALID)
+    units = {name: n for name, n in view.units.items() if not _is_leftover(name, view, said)}
+    if any(name.startswith(_MIG) for name in units):
+        _read_mig_mixed(view, units, said, reading)
+    elif units:
+        _read_one_size(view, units, said, reading)
+    return reading
+
+
+def _is_leftover(name: str, view: View, said: _Labels) -> bool:
+    """After a reconfiguration the old name keeps its capacity for some minutes, with nothing allocatable."""
+    if name in view.healthy or not view.healthy:
+        return False
+    if name.startswith(_MIG):
+        return bool(said.product) and _profile_of(name) not in said.slices
+    return said.replicas == 0 or _GPU in view.healthy or _SHARED in view.healthy
+
+
+def _profile_of(resource: str) -> str:
+    return resource.removeprefix(_MIG).removesuffix(".shared")
+
+
+def _devices(units: Mapping[str, int], shares: int) -> int:
+    """Count the cards, or the slices of MIG single, behind the plain and the renamed resource."""
+    if _SHARED in units:
+        return units.get(_GPU, 0) + math.ceil(units[_SHARED] / shares)
+    return math.ceil(units.get(_GPU, 0) / shares)
+
+
+def _sharing_suffix(strategy: str, shares: int) -> str:
+    if strategy == "none":
+        return ""
+    return ("mps" if strategy == "mps" else "shared") + (f"-x{shares}" if shares > 1 else "")
+
+
+def _distrust_model(reading: Reading, certain: bool) -> None:
+    reading.several_models = True
+    reading.warnings.append(_MORE)
+    # A failed card that the labeller no longer counts looks the same; with no fact, a pooled node stays put.
+    reading.facts["product"] = SEVERAL_MODELS if certain else None
+
+
+def _read_one_size(view: View, units: Mapping[str, int], said: _Labels, reading: Reading) -> None:
+    strategy, shares, count, total = said.strategy, said.shares, said.count, sum(units.values())
+    if _SHARED in units and strategy == "none":
+        strategy = "time-slicing"
+    if count and shares > 1 and units == {_GPU: count}:
+        strategy, shares = "none", 1
+        reading.warnings.append(_SHARING_NOT_APPLIED)
+    elif count and shares == 1 and total > count and total % count == 0:
+        if strategy != "none":
+            shares = total // count
+        elif total > _MOST_CARDS and not said.profile:
+            strategy, shares = "time-slicing", total // count
+            reading.warnings.append(_UNLABELLED_SHARING)
+
+    devices = _devices(units, shares) if strategy == "none" or shares > 1 else None
+    if devices and count and devices > count:
+        _distrust_model(reading, certain=_devices(view.healthy, shares) > count)
+    elif devices and count and devices < count:
+        reading.warnings.append(_FEWER)
+    if said.slices:
+        reading.warnings.append(_MIG_MISMATCH)
+
+    reading.sharing, reading.physical = strategy, devices
+    if said.profile and said.profile != "INVALID":
+        reading.sharing = "mig-single"
+        reading.physical = packed_cards(said.profile, devices, reading.model) if devices else None
+        reading.suffixes.append(f"mig-{said.profile.replace('.', '')}")
+    elif view.cloud.fraction:
+        reading.sharing, reading.physical = "partitioned", None
+        reading.suffixes.append(view.cloud.fraction)
+    reading.suffixes.append(_sharing_suffix(strategy, shares))
+    if _SHARED in units:
+        reading.suffixes.append("renamed-whole" if _GPU in units else "renamed")
+
+
+def _read_mig_mixed(view: View, units: Mapping[str, int], said: _Labels, reading: Reading) -> None:
+    reading.sharing, reading.physical = "mig-mixed", said.count or None
+    reading.suffixes.append("mig-mixed")
+    slices: dict[str, int] = {}
+    for name in sorted(name for name in units if name.startswith(_MIG)):
+        profile = _profile_of(name)
+        shares = number(view.labels.get(f"{_MIG}{profile}.replicas")) or 1
+        slices[profile] = math.ceil(units[name] / shares)
+        reading.suffixes += [
+            profile.replace(".", ""),
+            f"x{shares}" if shares > 1 else "",
+            "renamed" if name.endswith(".shared") else "",
+        ]
+    if _GPU in units or _SHARED in units:
+        reading.suffixes += [
+            "whole",
+            _sharing_suffix(said.strategy, said.shares),
+            "renamed" if _SHARED in units else "",
+        ]
+
+    if said.product and slices != said.slices:
+        reading.warnings.append(_MIG_MISMATCH)
+    elif said.count and _devices(units, said.shares) + fewest_cards(slices) > said.count:
+        reading.physical = None
+        _distrust_model(reading, certain=units == view.healthy)
+
+
+NVIDIA = Vendor(
+    name="nvidia",
+    title="NVIDIA",
+    generic_model="gpu",
+    resource_pattern="nvidia[.]com/(gpu([.]shared)?|mig-[0-9][a-z0-9.-]*)",
+    read=_read,
+    model_keys=(_PRODUCT, GKE_ACCELERATOR, *GPU_NAME_KEYS, _GKE_PARTITION, _GKE_STRATEGY),
+    markers=pci_markers("10de") | {_PRODUCT, _COUNT, "nvidia.com/gpu.present", "cloud.google.com/gke-gpu"},
+    dra_driver="gpu.nvidia.com",
+    model_name=_model_name,
+)
