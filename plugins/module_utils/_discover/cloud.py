@@ -16,6 +16,8 @@ _AWS_ACCELERATOR = ("karpenter.k8s.aws/instance-accelerator", "eks.amazonaws.com
 _AZURE_GPU = "karpenter.azure.com/sku-gpu"
 GPU_NAME_KEYS = tuple(f"{stem}-name" for stem in (*_AWS_GPU, _AZURE_GPU))
 ACCELERATOR_NAME_KEYS = tuple(f"{stem}-name" for stem in _AWS_ACCELERATOR)
+_AKS_KEYS = ("kubernetes.azure.com/accelerator", "accelerator")
+CLOUD_PREFIXES = (INSTANCE_TYPE, GKE_ACCELERATOR, *_AWS_GPU, *_AWS_ACCELERATOR, _AZURE_GPU, *_AKS_KEYS)
 
 _SOLD_IN_SEVERAL_SIZES = ("a100", "v100")
 
@@ -112,5 +114,4 @@ def _instance_type(name: str) -> Offer | None:
 
 
 def _aks(labels: Mapping[str, str]) -> Offer | None:
-    vendor = labels.get("kubernetes.azure.com/accelerator") or labels.get("accelerator")
-    return Offer(vendor) if vendor in ("nvidia", "amd") else None
+    return next((Offer(labels[key]) for key in _AKS_KEYS if labels.get(key) in ("nvidia", "amd")), None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._core.node import Node
-from .cloud import INSTANCE_TYPE, Offer, offer
+from .cloud import CLOUD_PREFIXES, INSTANCE_TYPE, Offer, offer
 from .dra import Published, published
 from .registry import VENDORS
 from .resources import countable, is_accelerator, vendor_of
@@ -18,6 +18,13 @@ CPU_POOL = "cpu"
 NO_VENDOR = "none"
 RESOURCE_FACT = "resource="
 _MOST_MODEL_LABELS = 4
+_OS, _ARCH = "kubernetes.io/os", "kubernetes.io/arch"
+_READ_PREFIXES = (
+    _OS,
+    _ARCH,
+    *CLOUD_PREFIXES,
+    *(key for v in VENDORS for key in (*v.model_keys, *v.markers, *v.marker_prefixes, *v.label_prefixes)),
+)
 
 
 @dataclass(frozen=True)
@@ -53,11 +60,23 @@ class _Found:
 def discover(nodes: Sequence[Node], resource_slices: Sequence[dict[str, Any]]) -> dict[str, Hardware]:
     """Return each node's hardware by name. No result depends on another node."""
     through_dra = published(resource_slices)
-    return {node.name: _hardware(node, through_dra.get(node.name, {})) for node in nodes}
+    # A fleet has thousands of nodes but few kinds of them, so each kind is read once and its result shared.
+    keys = {key for key in set().union(*(node.labels for node in nodes)) if key.startswith(_READ_PREFIXES)}
+    kinds: dict[tuple[object, ...], Hardware] = {}
+    result = {}
+    for node in nodes:
+        labels = {key: value for key, value in node.labels.items() if key in keys}
+        capacity, allocatable = _accelerators(node.capacity), _accelerators(node.allocatable)
+        dra = through_dra.get(node.name, {})
+        kind = (node.ready, *(tuple(part.items()) for part in (labels, capacity, allocatable, dra)))
+        if kind not in kinds:
+            kinds[kind] = _hardware(Node("", labels, capacity=capacity, allocatable=allocatable, ready=node.ready), dra)
+        result[node.name] = kinds[kind]
+    return result
 
 
 def _hardware(node: Node, dra: Mapping[str, Published]) -> Hardware:
-    resources, installed = _accelerators(node.allocatable), _accelerators(node.capacity)
+    resources, installed = _above_zero(node.allocatable), _above_zero(node.capacity)
     found = _find(node.labels, resources | installed, resources, dra)
     warnings = [] if node.ready else ["The node is not Ready, so its status may be stale; check its kubelet."]
     if not found:
@@ -88,7 +107,11 @@ def _hardware(node: Node, dra: Mapping[str, Published]) -> Hardware:
 
 
 def _accelerators(amounts: Mapping[str, int]) -> dict[str, int]:
-    return {name: amounts[name] for name in sorted(filter(is_accelerator, amounts)) if amounts[name] > 0}
+    return {name: amounts[name] for name in sorted(filter(is_accelerator, amounts))}
+
+
+def _above_zero(amounts: Mapping[str, int]) -> dict[str, int]:
+    return {name: count for name, count in amounts.items() if count > 0}
 
 
 def _find(
@@ -130,7 +153,7 @@ def _describe_by_dra(vendor: Vendor, devices: Published, reading: Reading) -> No
 
 
 def _cpu_pool(labels: Mapping[str, str]) -> str:
-    system, architecture = labels.get("kubernetes.io/os"), labels.get("kubernetes.io/arch")
+    system, architecture = labels.get(_OS), labels.get(_ARCH)
     return dns_label(CPU_POOL, None if system == "linux" else system, None if architecture == "amd64" else architecture)
 
 

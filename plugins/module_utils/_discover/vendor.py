@@ -53,6 +53,8 @@ class Vendor:
     # Labels that show the hardware even without a driver.
     markers: frozenset[str] = frozenset()
     marker_prefixes: tuple[str, ...] = ()
+    # read() is shown only the labels that begin with one of these or with one of the above.
+    label_prefixes: tuple[str, ...] = ()
     # Resource names for the same devices, the best one to count first.
     overlapping: tuple[str, ...] = ()
     dra_driver: str | None = None

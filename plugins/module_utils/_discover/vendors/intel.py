@@ -49,5 +49,6 @@ INTEL = Vendor(
     model_keys=(_PRODUCT, _FAMILY),
     # No PCI label: Intel's vendor id is also on network cards and on most desktop processors.
     markers=frozenset({_PRODUCT, _FAMILY, _COUNT, "intel.feature.node.kubernetes.io/gpu"}),
+    label_prefixes=("gpu.intel.com/device-id.",),
     dra_driver="gpu.intel.com",
 )

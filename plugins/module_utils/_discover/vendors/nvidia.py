@@ -222,6 +222,7 @@ NVIDIA = Vendor(
     read=_read,
     model_keys=(_PRODUCT, GKE_ACCELERATOR, *GPU_NAME_KEYS, _GKE_PARTITION, _GKE_STRATEGY),
     markers=pci_markers("10de") | {_PRODUCT, _COUNT, "nvidia.com/gpu.present", "cloud.google.com/gke-gpu"},
+    label_prefixes=("nvidia.com/gpu.workload.config", "nvidia.com/mig", *_SHARING_KEYS.values()),
     dra_driver="gpu.nvidia.com",
     model_name=_model_name,
 )
