@@ -93,6 +93,13 @@ def test_a_jobset_runs_and_a_deleted_pod_goes(box: Sandbox) -> None:
     wait_for("the pod to go", lambda: box.api.get(f"{PODS}/{pod['metadata']['name']}") is None)
 
 
+def test_the_visibility_api_answers(box: Sandbox) -> None:
+    if not box.settings.visibility:
+        pytest.skip("this machine allows no user namespaces")
+    box.kubectl("wait", "--for=condition=Available", "apiservice/v1beta2.visibility.kueue.x-k8s.io")
+    assert box.api.get("/apis/visibility.kueue.x-k8s.io/v1beta2/clusterqueues/all/pendingworkloads")
+
+
 def test_the_audit_log_holds_only_the_requests_under_test(box: Sandbox) -> None:
     mark = box.audit.mark()
     box.api.create("/api/v1/namespaces", {"metadata": {"name": "by-tester"}})

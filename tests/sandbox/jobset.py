@@ -29,7 +29,9 @@ _KINDS = {
 def start(layout: Layout, plane: ControlPlane, processes: Processes) -> None:
     health, webhook = ports.reserve(), ports.reserve()
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    for item in yaml.load_all(programs.jobset_manifest().read_text(), loader):
+    # Kubernetes 1.30 takes this reserved word in a CRD's rule only when it is escaped.
+    manifest = programs.jobset_manifest().read_text().replace("t.metadata.namespace", "t.metadata.__namespace__")
+    for item in yaml.load_all(manifest, loader):
         if item["kind"] in _KINDS:
             for hook in item.get("webhooks", []):
                 url = f"https://127.0.0.1:{webhook}{hook['clientConfig']['service']['path']}"

@@ -148,6 +148,11 @@ class KueueDeployment:
         }
         path = f"/apis/discovery.k8s.io/v1/namespaces/{namespace}/endpointslices/{VISIBILITY_SERVICE}"
         self._api.apply(path, body, SUPERVISOR)
+        # Older API servers read Endpoints, which may not name loopback; this address is reserved for examples.
+        subset = {"addresses": [{"ip": "192.0.2.1"}], "ports": body["ports"]}
+        legacy = {"apiVersion": "v1", "kind": "Endpoints", "metadata": body["metadata"]}
+        path = f"/api/v1/namespaces/{namespace}/endpoints/{VISIBILITY_SERVICE}"
+        self._api.apply(path, {**legacy, "subsets": [subset] if self.ready else []}, SUPERVISOR)
 
 
 def _owned_by(deployment: Object, name: str, labels: dict[str, str]) -> Object:
