@@ -85,9 +85,10 @@ def test_only_a_tainted_control_plane_is_excluded_by_default():
     assert pool(replace(CONTROL_PLANE, taints=[])) == "cpu"
 
 
-def test_a_selector_replaces_the_default_exclusion_and_beats_stickiness():
+def test_a_selector_adds_to_the_default_exclusion_and_beats_stickiness():
     result = assign([without_driver(pooled(H100)), CONTROL_PLANE], [BY_PRODUCT], BY_PRODUCT[1])
-    assert result.pool_of == {"node-01": None, "node-24": "cpu"}
+    assert result.pool_of == {"node-01": None, "node-24": None}
+    assert assign([CONTROL_PLANE], [], False).pool_of == {"node-24": "cpu"}
     assert (result.excluded, result.unsettled, result.remembered) == ({"node-01"}, set(), {})
 
 

@@ -38,7 +38,7 @@ def assign_pools(
     nodes: Sequence[Node],
     hardware: Mapping[str, Hardware],
     declared: Sequence[tuple[str, Selector]],
-    exclude: Selector | None,
+    exclude: Selector | bool | None,
 ) -> Assignment:
     """Place each node: exclusion first, then declared pools, then its last pool during an outage, then discovery."""
     pool_of: dict[str, str | None] = {}
@@ -69,9 +69,12 @@ def assign_pools(
     return Assignment(pool_of, frozenset(excluded), frozenset(unsettled), remembered, dict(overlaps))
 
 
-def _is_excluded(node: Node, exclude: Selector | None) -> bool:
-    if exclude is not None:
-        return selector_matches(exclude, node.labels)
+def _is_excluded(node: Node, exclude: Selector | bool | None) -> bool:
+    """A selector adds to the tainted control-plane nodes. False excludes not even those."""
+    if exclude is False:
+        return False
+    if isinstance(exclude, dict) and selector_matches(exclude, node.labels):
+        return True
     return any(role in node.labels for role in _CONTROL_PLANE) and any(
         taint.get("key") in _CONTROL_PLANE and taint.get("effect") == "NoSchedule" for taint in node.taints
     )

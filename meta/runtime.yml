@@ -1,0 +1,15 @@
+---
+requires_ansible: ">=2.18.0"
+action_groups:
+  kueue:
+    - admission_check
+    - apply
+    - cluster_queue
+    - cohort
+    - gpu_node_info
+    - local_queue
+    - plan
+    - queue_info
+    - resource_flavor
+    - topology
+    - workload_priority_class

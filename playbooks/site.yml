@@ -1,0 +1,40 @@
+---
+- name: Require a cluster
+  ansible.builtin.import_playbook: _require_cluster.yml
+
+- name: Share the GPU clusters between teams
+  hosts: gpu_clusters
+  gather_facts: false
+  vars:
+    __gpufleet_all_stages: [install, node_pools, queues, admission]
+    __gpufleet_stages: >-
+      {{ __gpufleet_all_stages
+         | select('in', __gpufleet_all_stages if ansible_run_tags | intersect(['all', 'tagged']) else ansible_run_tags)
+         | reject('in', ansible_skip_tags) | list }}
+
+  pre_tasks:
+    - name: Read the cluster and plan every change
+      gpufleet.kueue.plan:
+        stages: "{{ __gpufleet_stages }}"
+      register: __gpufleet_plan
+      tags: [always]
+
+  roles:
+    - role: gpufleet.kueue.install
+      tags: [install]
+    - role: gpufleet.kueue.node_pools
+      tags: [node_pools]
+    - role: gpufleet.kueue.queues
+      tags: [queues]
+    - role: gpufleet.kueue.admission
+      tags: [admission]
+
+  post_tasks:
+    - name: Show the pools and what each team got
+      ansible.builtin.debug:
+        # Ansible's YAML output wraps the items of a list, and its JSON output escapes line breaks.
+        msg: "{{ __gpufleet_plan.summary | join(__gpufleet_newline) if __gpufleet_yaml else __gpufleet_plan.summary }}"
+      vars:
+        __gpufleet_newline: "\n"
+        __gpufleet_yaml: "{{ lookup('config', 'result_format', plugin_type='callback', plugin_name='default') == 'yaml' }}"
+      tags: [always]

@@ -1,0 +1,48 @@
+"""Applies one stage of the play's plan. A stage with nothing to do costs no module call."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.utils.display import Display
+
+from ..module_utils._core.problems import Failure, suggest
+from ..module_utils._validate.settings import STAGES
+from ..plugin_utils._saved_plan import PlanningAction
+
+display = Display()
+
+
+class ActionModule(PlanningAction):
+    def act(self, args: dict[str, Any]) -> dict[str, Any]:
+        name = str(args.pop("stage", ""))
+        if name not in STAGES:
+            raise Failure(f"stage: '{name}' is not a stage. {suggest(name, STAGES)}")
+        result: dict[str, Any] = {}
+        if not self._is_next(name):
+            result = self.plan({**args, "stages": [name]})
+            if result.get("failed"):
+                return result
+        remaining = self.saved()
+        stage = remaining.pop(name)
+        result |= {"changed": bool(stage["changes"]), "changes": stage["changes"], "msg": stage["headline"]}
+        if stage["diff"]:
+            result["diff"] = stage["diff"]
+        if stage["steps"] and not self._task.check_mode:
+            display.display(f"{self.task_vars.get('inventory_hostname')}: {stage['outlook']}", stderr=True)
+            # The later stages were planned on this one's success.
+            self.save({})
+            applied = self.call(
+                "apply", {**args, "stage": name, "_steps": stage["steps"], "_timeout": stage["timeout"]}
+            )
+            if applied.get("failed"):
+                return {**applied, "changed": result["changed"]}
+        self.save(remaining)
+        return result
+
+    def _is_next(self, name: str) -> bool:
+        """A stage's plan holds only if the changes planned before it were made."""
+        for planned, stage in self.saved().items():
+            if planned == name or stage["changes"]:
+                return bool(planned == name)
+        return False

@@ -1,0 +1,60 @@
+"""Credentials, taken from kubernetes.core's options. The only file that imports that collection."""
+
+from __future__ import annotations
+
+import base64
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+from ansible_collections.kubernetes.core.plugins.module_utils.args_common import AUTH_ARG_MAP, AUTH_ARG_SPEC
+from ansible_collections.kubernetes.core.plugins.module_utils.k8s import client as core
+
+from .._core.problems import Failure
+
+CONNECTION_OPTIONS: dict[str, Any] = AUTH_ARG_SPEC
+
+_SERVER_AND_IDENTITY = ("host", "api_key", "username", "password", "verify_ssl", "ssl_ca_cert", "cert_file", "key_file")
+
+
+@dataclass
+class Connection:
+    configuration: Any
+    impersonation: list[tuple[str, str]]
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def headers(self) -> list[tuple[str, str]]:
+        """Ask again for each request: tokens of exec plugins and service accounts expire during long waits."""
+        configuration = self.configuration
+        with self._lock:
+            if configuration.refresh_api_key_hook:
+                configuration.refresh_api_key_hook(configuration)
+            token = configuration.api_key.get("authorization") or configuration.api_key.get("BearerToken")
+        if not token and configuration.username and configuration.password:
+            token = "Basic " + base64.b64encode(f"{configuration.username}:{configuration.password}".encode()).decode()
+        return [*self.impersonation, ("Authorization", token.strip())] if token else self.impersonation
+
+
+def connect(options: dict[str, Any]) -> Connection:
+    given = {name: options[name] for name in CONNECTION_OPTIONS if options.get(name) not in (None, "")}
+    auth = core._create_auth_spec(**given)
+    if "kubeconfig" in given or "context" in given:
+        # Else K8S_AUTH_HOST would send every cluster of an inventory to the same server.
+        auth = {
+            key: value for key, value in auth.items() if key not in _SERVER_AND_IDENTITY or AUTH_ARG_MAP[key] in given
+        }
+    try:
+        configuration = core._create_configuration(auth)
+    except Exception as error:
+        # A YAML error quotes the line, which may hold a token.
+        cause = "it is not valid YAML" if type(error).__module__.startswith("yaml") else " ".join(str(error).split())
+        raise Failure(
+            f"Cannot load the cluster's credentials: {cause.rstrip('.')}. "
+            "Check gpufleet_kubeconfig and gpufleet_context, or the K8S_AUTH_* and KUBECONFIG variables."
+        ) from error
+    impersonation = [
+        (header, item)
+        for header, value in core._create_headers(**given).items()
+        for item in (value if isinstance(value, list) else [value])
+    ]
+    return Connection(configuration, impersonation)

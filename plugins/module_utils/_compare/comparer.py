@@ -1,0 +1,96 @@
+"""Compares what is wanted with what is live, one object at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._core.kinds import Kind
+from .._core.kueue_api import KueueApi
+from .._core.node import Node
+from .._core.objects import Obj, Objects, Ref, annotations_of, is_terminating, labels_of, new_object
+from .._core.version import Version
+from .._plan.desired import Marks, overlaid, taint_id
+from .changes import Change
+from .immutable import immutable_changes
+from .projection import project, to_apply
+
+
+@dataclass
+class Comparer:
+    live: Objects
+    kinds: Mapping[str, Kind]
+    api: KueueApi
+    version: Version | None = None
+    nodes: Mapping[str, Node] = field(default_factory=dict)
+    # Immutable fields that must change, filled in as objects are compared.
+    frozen: dict[Ref, list[str]] = field(default_factory=dict)
+    # Namespaces as earlier stages leave them, so that no stage shows another's change again.
+    _marked: Objects = field(default_factory=Objects)
+
+    def path(self, ref: Ref) -> str:
+        return self.kinds[ref.kind].path(ref.namespace, ref.name)
+
+    def objects(self, desired: Iterable[Obj]) -> list[Change]:
+        return [change for obj in desired if (change := self.object(obj))]
+
+    def object(self, desired: Obj) -> Change | None:
+        ref = Ref.of(desired)
+        if not (live := self.live.get(ref)):
+            return self.applying("create", desired)
+        before = project(live, desired)
+        if is_terminating(live):
+            return self.applying("replace", desired, before)
+        if before == desired:
+            return None
+        if fields := immutable_changes(live, before, desired, self.version):
+            self.frozen[ref] = fields
+        return self.applying("replace" if fields else "update", desired, before)
+
+    def applying(self, action: str, desired: Obj, before: Obj | None = None) -> Change:
+        ref = Ref.of(desired)
+        write = {"op": "apply", "path": self.path(ref), "body": self.api.served(to_apply(desired))}
+        return Change(action, ref, before and self.api.served(before), self.api.served(desired), write)
+
+    def deleting(self, live: Obj) -> Change:
+        ref = Ref.of(live)
+        shown = {key: value for key, value in live.items() if key != "status"}
+        shown["metadata"] = {
+            key: live["metadata"][key] for key in ("name", "namespace", "labels") if key in live["metadata"]
+        }
+        write = {"op": "delete", "path": self.path(ref), "uid": live["metadata"]["uid"]}
+        return Change("delete", ref, self.api.served(shown), None, write)
+
+    def marks(self, all_marks: Iterable[Marks]) -> list[Change]:
+        compare = {"Node": self._node, "Namespace": self._namespace}
+        return [change for marks in all_marks if (change := compare[marks.ref.kind](marks))]
+
+    def _node(self, marks: Marks) -> Change | None:
+        node = self.nodes[marks.ref.name]
+        taints = {taint_id(t): {key: value for key, value in t.items() if key != "timeAdded"} for t in node.taints}
+        return self._patching(marks, {"labels": node.labels, "annotations": node.annotations, "taints": taints})
+
+    def _namespace(self, marks: Marks) -> Change | None:
+        live = self._marked.get(marks.ref) or self.live.get(marks.ref)
+        if not live and not marks.create:
+            return None
+        present = {"labels": labels_of(live) if live else {}, "annotations": annotations_of(live) if live else {}}
+        after = new_object("Namespace", marks.ref.name)
+        after["metadata"].update({section: overlaid(present[section], getattr(marks, section)) for section in present})
+        self._marked.add([after])
+        if live:
+            return self._patching(marks, present)
+        return Change("create", marks.ref, None, after, {"op": "ensure", "path": self.path(marks.ref), "body": after})
+
+    def _patching(self, marks: Marks, present: Mapping[str, Mapping[str, Any]]) -> Change | None:
+        before, edits = {}, {}
+        for section, current in present.items():
+            if differing := {key: value for key, value in getattr(marks, section).items() if current.get(key) != value}:
+                edits[section] = differing
+                before[section] = {key: current[key] for key in differing if key in current}
+        if not edits:
+            return None
+        after = {section: overlaid({}, differing) for section, differing in edits.items()}
+        shown = [{section: values for section, values in side.items() if values} for side in (before, after)]
+        return Change("update", marks.ref, shown[0], shown[1], {"op": "mark", "path": self.path(marks.ref), **edits})

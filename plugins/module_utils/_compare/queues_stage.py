@@ -1,0 +1,168 @@
+"""The order in which queues are made, replaced and removed, so that nothing hangs and no job is disturbed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+
+from .._core.kueue_api import flavor_names, is_stopped
+from .._core.names import MANAGED_BY, MANAGED_BY_LABEL, STAGE_LABEL
+from .._core.objects import Obj, Ref, dig, labels_of, new_object, with_metadata
+from .._core.problems import count
+from .._core.readiness import not_active
+from .._core.workloads import Work
+from .._plan.plan import Plan
+from .changes import Change, Stage, in_order
+from .comparer import Comparer
+from .guards import Vacating, busy_message
+from .install_stage import replace_first
+
+_QUEUES = ("ClusterQueue", "LocalQueue")
+_CREATION = (
+    ("Namespace", "Topology", "WorkloadPriorityClass", "ClusterRole"),
+    ("ResourceFlavor",),
+    ("Cohort", "ClusterQueue"),
+    ("*",),
+    # The record of pool sizes comes last, so that an interrupted run is measured against the same past.
+    ("ConfigMap",),
+)
+_DELETION = (("LocalQueue",), ("ClusterQueue",), ("*",), ("ResourceFlavor",), ("Topology",))
+# Kueue holds these back with a finalizer while anything uses them.
+_FINALIZED = ("ClusterQueue", "ResourceFlavor", "Topology")
+
+
+class QueuesStage:
+    def __init__(self, plan: Plan, comparer: Comparer, read_work: Callable[[], list[Work]]) -> None:
+        self.context, self.comparer, self.read_work = plan.context, comparer, read_work
+        self.desired, self.pruned, self.after = plan.desired["queues"], plan.pruned["queues"], plan.after
+        self.live, self.stage = comparer.live, Stage()
+        self.wanted = {Ref.of(obj): obj for obj in self.desired.objects}
+        self.changes = {change.ref: change for change in comparer.objects(self.desired.objects)}
+
+    def build(self) -> Stage:
+        self.stage.write(self.comparer.marks(self.desired.marks))
+        self._clear_for_replacement()
+        for group in in_order(self.changes.values(), _CREATION):
+            self.stage.write(group)
+        self._prune()
+        self.stage.write(self.comparer.marks(self.desired.releases))
+        self._wait_until_active()
+        return self.stage
+
+    def _clear_for_replacement(self) -> None:
+        replaced = {ref for ref, change in self.changes.items() if change.action == "replace"}
+        topologies = {ref.name for ref in replaced if ref.kind == "Topology"}
+        for flavor in self.live.of("ResourceFlavor"):
+            if (topology := dig(flavor, "spec", "topologyName")) in topologies and self._can_free(flavor, topology):
+                replaced.add(Ref.of(flavor))
+                self._apply_again(Ref.of(flavor), "replace")
+        flavors = {ref.name for ref in replaced if ref.kind == "ResourceFlavor"}
+        users = [
+            queue
+            for queue in self.live.of("ClusterQueue")
+            if Ref.of(queue) not in replaced
+            and any(self._can_free(queue, name) for name in flavor_names(queue) & flavors)
+        ]
+        self._vacate(replaced, [_without_flavors(queue, flavors) for queue in users])
+        for queue in users:
+            self._apply_again(Ref.of(queue), "update")
+        for kinds in _DELETION:
+            named = {kind for group in _DELETION for kind in group}
+            refs = [ref for ref in sorted(replaced) if ref.kind in kinds or ("*" in kinds and ref.kind not in named)]
+            replace_first(self.stage, self.comparer, refs)
+
+    def _can_free(self, user: Obj, name: str) -> bool:
+        ref = Ref.of(user)
+        if ref in self.wanted or ref not in self.after:
+            return True
+        cause = f"uses '{name}', which must be replaced and would hang in Terminating. Remove that use first."
+        self.context.problems.error(f"{ref} (not in the inventory)", cause)
+        return False
+
+    def _apply_again(self, ref: Ref, action: str) -> None:
+        if ref in self.changes and action == "replace":
+            self.changes[ref].action = action
+        elif ref in self.wanted and ref not in self.changes:
+            self.changes[ref] = self.comparer.applying(action, self.wanted[ref], self.wanted[ref])
+
+    def _prune(self) -> None:
+        self._vacate({Ref.of(obj) for obj in self.pruned}, [])
+        for group in in_order(map(self.comparer.deleting, self.pruned), _DELETION):
+            self.stage.write(group)
+            if group and (kind := group[0].ref.kind) in _FINALIZED and self.context.settings.wait:
+                what = f"{count(len(group), kind)} to be deleted"
+                self.stage.wait_for_objects("gone", what, self.comparer.kinds[kind], (c.ref for c in group))
+
+    def _vacate(self, refs: set[Ref], detached: list[Obj]) -> None:
+        """See that objects about to be deleted hold no work, evicting it if that is allowed."""
+        cluster_queues = {ref.name for ref in refs if ref.kind == "ClusterQueue"}
+        local_queues = [
+            f"{queue['metadata']['namespace']}/{queue['metadata']['name']}"
+            for queue in self.live.of("LocalQueue")
+            # One that was moved to another ClusterQueue has been dealt with as a replacement.
+            if Ref.of(queue) in refs
+            or (queue["spec"].get("clusterQueue") in cluster_queues and Ref.of(queue) not in self.changes)
+        ]
+        vacating = Vacating(sorted(cluster_queues), local_queues, [r.name for r in refs if r.kind == "ResourceFlavor"])
+        if not vacating:
+            return
+        held = vacating.holding(self.read_work())
+        arguments = {"kind": list(self.comparer.kinds["Workload"]), "vacating": asdict(vacating)}
+        if not self.context.allows("drain"):
+            for holder, work in held.items():
+                self.context.problems.error(holder, busy_message(work))
+            # Work may have arrived since the plan was made.
+            self.stage.wait("idle", "the queues and flavors that go to prove empty", **arguments)
+            self._apply_interim(detached)
+            return
+        queues = [live for ref in sorted(refs) if ref.kind in _QUEUES and (live := self.live.get(ref))]
+        self._apply_interim([*detached, *(_with_spec(queue, stopPolicy="HoldAndDrain") for queue in queues)])
+        self.stage.wait("drained", "the evicted jobs to stop", **arguments)
+        shown = {change.ref for change in self.stage.changes}
+        for holder, work in held.items():
+            for item in work:
+                if item.cluster_queue and (ref := Ref("Workload", item.namespace, item.name)) not in shown:
+                    before, after = (
+                        {item.job: f"admitted to {item.cluster_queue}"},
+                        {item.job: f"evicted from {holder}"},
+                    )
+                    self.stage.changes.append(Change("evict", ref, before, after, {}))
+
+    def _apply_interim(self, objects: Iterable[Obj]) -> None:
+        self.stage.write((self.comparer.applying("update", obj) for obj in objects), shown=False)
+
+    def _wait_until_active(self) -> None:
+        def stopped(ref: Ref) -> bool:
+            kept = ref not in self.changes or dig(self.changes[ref].before, "spec", "stopPolicy") is None
+            live = self.live.get(ref) if kept else None
+            return is_stopped(self.wanted.get(ref, {})) or bool(live and is_stopped(live))
+
+        for kind in _QUEUES:
+            pending = []
+            for ref, obj in self.wanted.items():
+                if ref.kind != kind or stopped(Ref("ClusterQueue", "", obj["spec"].get("clusterQueue", ""))):
+                    continue
+                if stopped(ref):
+                    self.context.problems.warn(f"{ref} has a stopPolicy, so it admits nothing.")
+                elif ref in self.changes or not_active(self.live.get(ref) or obj):
+                    pending.append(ref)
+            if self.context.settings.wait:
+                what = f"{count(len(pending), kind)} to be Active"
+                self.stage.wait_for_objects("active", what, self.comparer.kinds[kind], pending)
+
+
+def _with_spec(live: Obj, **fields: object) -> Obj:
+    """A live object as we would apply it for a while. The next apply takes back whatever this one adds."""
+    ref = Ref.of(live)
+    labels = {key: value for key, value in labels_of(live).items() if key.startswith("gpufleet/")}
+    obj = new_object(ref.kind, ref.name, ref.namespace, spec={**live["spec"], **fields})
+    return with_metadata(obj, "labels", {**labels, MANAGED_BY_LABEL: MANAGED_BY, STAGE_LABEL: "queues"})
+
+
+def _without_flavors(queue: Obj, flavors: set[str]) -> Obj:
+    groups = [
+        {**group, "flavors": kept}
+        for group in queue["spec"]["resourceGroups"]
+        if (kept := [flavor for flavor in group["flavors"] if flavor["name"] not in flavors])
+    ]
+    return _with_spec(queue, resourceGroups=groups)

@@ -1,0 +1,48 @@
+"""From a plan to the changes of each stage, with every guard checked before the first of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from .._core.kueue_api import QUEUEING_KINDS
+from .._core.names import POOL_LABEL
+from .._core.objects import Obj
+from .._core.workloads import Work
+from .._plan.plan import Plan
+from .admission_stage import admission_stage
+from .changes import Stage
+from .comparer import Comparer
+from .guards import check_adoption, check_replacement
+from .install_stage import install_stage
+from .queues_stage import QueuesStage
+
+
+def compare(plan: Plan, read_work: Callable[[], list[Work]], read: Callable[[str], list[Obj]]) -> dict[str, Stage]:
+    """`read_work` and `read`, which lists a kind, are called only when a change could disturb running work."""
+    context, snapshot, kueue = plan.context, plan.context.snapshot, plan.context.kueue
+    nodes = {node.name: node for node in snapshot.nodes}
+    comparer = Comparer(snapshot.objects, {**snapshot.kinds, **kueue.api.kinds}, kueue.api, kueue.version, nodes)
+
+    stages = {name: Stage() for name in context.stages}
+    if "install" in stages:
+        queueing = plan.desired["queues"].objects if "queues" in stages else []
+        needed_next = not context.settings.wait and any(
+            comparer.object(obj) for obj in queueing if obj["kind"] in QUEUEING_KINDS
+        )
+        stages["install"] = install_stage(plan, comparer, needed_next)
+    if "queues" in stages:
+        stages["queues"] = QueuesStage(plan, comparer, read_work).build()
+    if "node_pools" in stages:
+        marks = plan.desired["node_pools"].marks
+        stages["node_pools"].write(comparer.marks(m for m in marks if m.labels[POOL_LABEL]))
+        # A node leaves its pool only after the pool's quota has shrunk or gone.
+        stages.get("queues", stages["node_pools"]).write(comparer.marks(m for m in marks if not m.labels[POOL_LABEL]))
+    if "admission" in stages:
+        stages["admission"] = admission_stage(plan, comparer)
+
+    if not context.allows("adopt"):
+        for name, desired in plan.desired.items():
+            check_adoption(name, desired.objects, snapshot.objects, context.problems)
+    if not context.allows("replace"):
+        check_replacement(comparer.frozen, context.problems)
+    return stages

@@ -1,0 +1,129 @@
+"""Kueue's API versions. Everything is planned as v1beta2, and converted at the edge."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .kinds import KUEUE_GROUP, Kind
+from .objects import Obj, dig
+from .quantity import amount
+
+CANONICAL_VERSION = f"{KUEUE_GROUP}/v1beta2"
+QUEUEING_KINDS = {
+    "AdmissionCheck": "admissionchecks",
+    "ClusterQueue": "clusterqueues",
+    "Cohort": "cohorts",
+    "LocalQueue": "localqueues",
+    "ResourceFlavor": "resourceflavors",
+    "Topology": "topologies",
+    "WorkloadPriorityClass": "workloadpriorityclasses",
+}
+
+# (kind, version): {v1beta2 field: its name in that version}
+_OLD_FIELDS = {("ClusterQueue", "v1beta1"): {"cohortName": "cohort"}, ("Cohort", "v1alpha1"): {"parentName": "parent"}}
+_OLD_STOP_SEARCH = {"whenCanBorrow": "Borrow", "whenCanPreempt": "Preempt"}
+
+
+@dataclass
+class KueueApi:
+    """The version of each Kueue kind to speak, with its schema."""
+
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    schemas: dict[str, Obj] = field(default_factory=dict)
+
+    @classmethod
+    def from_crds(cls, crds: Iterable[Obj]) -> KueueApi:
+        api = cls()
+        for spec in (crd["spec"] for crd in crds if crd["spec"]["group"] == KUEUE_GROUP):
+            served = [version for version in spec["versions"] if version.get("served")]
+            if not served:
+                continue
+            # The storage version needs no conversion webhook, so it can be read while Kueue is down.
+            version = next((version for version in served if version.get("storage")), served[-1])
+            name, namespaced = spec["names"]["kind"], spec["scope"] == "Namespaced"
+            api.kinds[name] = Kind(name, f"{KUEUE_GROUP}/{version['name']}", spec["names"]["plural"], namespaced)
+            api.schemas[name] = dig(version, "schema", "openAPIV3Schema") or {}
+        return api
+
+    def served(self, obj: Obj) -> Obj:
+        """Convert a planned object to the version that the cluster speaks."""
+        if obj.get("apiVersion") != CANONICAL_VERSION or obj["kind"] not in self.kinds:
+            return obj
+        api_version = self.kinds[obj["kind"]].api_version
+        if api_version == CANONICAL_VERSION:
+            return obj
+        converted = {**obj, "apiVersion": api_version}
+        if "spec" in obj:
+            renames = _OLD_FIELDS.get((obj["kind"], api_version.rpartition("/")[2]), {})
+            spec = converted["spec"] = _renamed(obj["spec"], renames)
+            if isinstance(fungibility := spec.get("flavorFungibility"), dict):
+                spec["flavorFungibility"] = {
+                    key: _OLD_STOP_SEARCH.get(key, value) if value == "MayStopSearch" else value
+                    for key, value in fungibility.items()
+                }
+        return converted
+
+
+def canonical(obj: Obj) -> Obj:
+    """Convert a Kueue object of any version to its v1beta2 form. Other objects pass unchanged."""
+    if not obj["apiVersion"].startswith(f"{KUEUE_GROUP}/"):
+        return obj
+    renames = {
+        old: new for (kind, _), fields in _OLD_FIELDS.items() if kind == obj["kind"] for new, old in fields.items()
+    }
+    converted = {**obj, "apiVersion": CANONICAL_VERSION}
+    if isinstance(obj.get("spec"), dict):
+        spec = converted["spec"] = _renamed(obj["spec"], renames)
+        if obj["kind"] == "ClusterQueue":
+            _modernise_queue(spec)
+        if obj["kind"] == "AdmissionCheck":
+            spec.pop("retryDelayMinutes", None)
+    if renames and (managers := obj["metadata"].get("managedFields")):
+        converted["metadata"] = {**obj["metadata"], "managedFields": [_renamed_owner(m, renames) for m in managers]}
+    return converted
+
+
+def _modernise_queue(spec: Obj) -> None:
+    if isinstance(spec.get("admissionChecks"), list) and not spec.get("admissionChecksStrategy"):
+        checks = [{"name": name} for name in spec.pop("admissionChecks")]
+        if checks:
+            spec["admissionChecksStrategy"] = {"admissionChecks": checks}
+    if isinstance(fungibility := spec.get("flavorFungibility"), dict):
+        spec["flavorFungibility"] = {
+            key: "MayStopSearch" if value == _OLD_STOP_SEARCH.get(key) else value for key, value in fungibility.items()
+        }
+
+
+def _renamed(fields: Obj, renames: dict[str, str]) -> Obj:
+    # Where both names are given, the old one stays, and validation reports it.
+    return {key if renames.get(key) in fields else renames.get(key, key): value for key, value in fields.items()}
+
+
+def _renamed_owner(manager: Obj, renames: dict[str, str]) -> Obj:
+    owned = dig(manager, "fieldsV1", "f:spec")
+    if not owned:
+        return manager
+    spec = _renamed(owned, {f"f:{old}": f"f:{new}" for old, new in renames.items()})
+    return {**manager, "fieldsV1": {**manager["fieldsV1"], "f:spec": spec}}
+
+
+def flavor_quotas(queue_or_cohort: Obj) -> Iterator[Obj]:
+    for group in dig(queue_or_cohort, "spec", "resourceGroups") or []:
+        yield from group.get("flavors") or []
+
+
+def flavor_names(queue_or_cohort: Obj) -> set[str]:
+    return {flavor["name"] for flavor in flavor_quotas(queue_or_cohort)}
+
+
+def nominal_quotas(queue_or_cohort: Obj) -> Iterator[tuple[str, str, int]]:
+    """Yield (flavor, resource, amount)."""
+    for flavor in flavor_quotas(queue_or_cohort):
+        for quota in flavor.get("resources") or []:
+            yield flavor["name"], quota["name"], amount(quota["name"], quota.get("nominalQuota", 0))
+
+
+def is_stopped(queue: dict[str, Any]) -> bool:
+    return dig(queue, "spec", "stopPolicy") not in (None, "None")

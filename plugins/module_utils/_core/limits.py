@@ -1,0 +1,35 @@
+"""Sizes far above real use, beyond which a run refuses quickly instead of exhausting the machine."""
+
+from __future__ import annotations
+
+from typing import Any
+
+MAX_NODES = 20_000
+MAX_TEAMS = 5_000
+MAX_POOLS = 256
+MAX_LIST_LENGTH = 10_000
+MAX_MANIFEST_BYTES = 32 * 2**20
+# Values and nesting after YAML aliases are expanded.
+MAX_VALUES = 1_000_000
+MAX_DEPTH = 100
+
+
+def is_too_large(value: Any) -> bool:
+    """Tell whether expanding a value's aliases would exceed the limits, without expanding them."""
+    sizes: dict[int, int] = {}
+
+    def size(item: Any, depth: int) -> int:
+        if not isinstance(item, dict | list | tuple):
+            return 1
+        if depth > MAX_DEPTH:
+            return MAX_VALUES + 1
+        if id(item) not in sizes:
+            total = 1
+            for child in item.values() if isinstance(item, dict) else item:
+                total += size(child, depth + 1)
+                if total > MAX_VALUES:
+                    break
+            sizes[id(item)] = total
+        return sizes[id(item)]
+
+    return size(value, 0) > MAX_VALUES

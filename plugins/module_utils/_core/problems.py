@@ -1,0 +1,69 @@
+"""What the user is told: errors that stop a run, and warnings that do not."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+MAX_ERRORS_SHOWN = 50
+
+
+class Failure(Exception):
+    """A run cannot go on. The text is for the user and says what to do."""
+
+
+@dataclass
+class Problems:
+    """Collects every error, so that one message can hold them all."""
+
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def error(self, place: str, cause: str) -> None:
+        self.errors.append(f"{place}: {cause}")
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+
+    def raise_errors(self) -> None:
+        errors = list(dict.fromkeys(self.errors))
+        if not errors:
+            return
+        lines = [f"Nothing was changed. Found {count(len(errors), 'problem')}:"]
+        lines += [f"- {error}" for error in errors[:MAX_ERRORS_SHOWN]]
+        if len(errors) > MAX_ERRORS_SHOWN:
+            lines.append(f"- and {len(errors) - MAX_ERRORS_SHOWN} more")
+        raise Failure("\n".join(lines))
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    by_lower_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
+    if close:
+        return by_lower_case[close[0]]
+    # `h100` for `nvidia-h100-80gb-hbm3` is too far for difflib.
+    containing = sorted(name for lower, name in by_lower_case.items() if len(word) > 2 and word.lower() in lower)
+    return containing[0] if containing else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """Return the sentence that follows "unknown ...": the nearest valid name, else the valid ones."""
+    names = sorted(known)
+    if match := nearest(word, names):
+        return f"Did you mean '{match}'?"
+    return f"Valid: {some(names, 20)}." if names else "There are none."
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    listed = list(names)
+    more = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
+def count(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    if noun.endswith("y"):
+        return f"{number} {noun[:-1]}ies"
+    return f"{number} {noun}es" if noun.endswith("s") else f"{number} {noun}s"

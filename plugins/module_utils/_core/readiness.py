@@ -1,0 +1,35 @@
+"""Why an object is not usable yet. Each function returns None once it is."""
+
+from __future__ import annotations
+
+from .kueue_api import is_stopped
+from .objects import Obj, condition
+
+
+def not_established(crd: Obj) -> str | None:
+    return None if condition(crd, "Established").get("status") == "True" else "not established"
+
+
+def not_rolled_out(deployment: Obj) -> str | None:
+    """An old pod that is still Ready does not count: every pod must be of the current template."""
+    status, wanted = deployment.get("status") or {}, deployment["spec"].get("replicas", 1)
+    updated, available = status.get("updatedReplicas", 0), status.get("availableReplicas", 0)
+    if status.get("observedGeneration", 0) < deployment["metadata"].get("generation", 1):
+        return "the change has not been picked up"
+    if not wanted:
+        return "scaled to 0 replicas"
+    if updated < wanted:
+        return f"{updated} of {wanted} pods are of the new version"
+    if status.get("replicas", 0) > updated:
+        return "a pod of the old version is still running, so the new one has not become ready"
+    return f"{available} of {wanted} pods are available" if available < wanted else None
+
+
+def not_active(queue: Obj) -> str | None:
+    """A queue that someone has stopped on purpose is as ready as it will get."""
+    if is_stopped(queue):
+        return None
+    active, generation = condition(queue, "Active"), queue["metadata"].get("generation", 1)
+    if not active or active.get("observedGeneration", generation) < generation:
+        return "Kueue has not looked at it yet"
+    return None if active["status"] == "True" else str(active.get("message") or active.get("reason"))

@@ -1,0 +1,69 @@
+"""A ResourceFlavor for each pool, and their Topologies."""
+
+from __future__ import annotations
+
+from .._core.names import POOL_LABEL
+from .._core.objects import Obj, Ref, dig, is_ours, new_object
+from .._core.problems import some
+from .._validate.inventory import HOSTNAME_LABEL
+from .._validate.kueue_objects import checked_object
+from .context import Context
+from .fleet import Pool
+from .taints import pool_tolerations
+
+# Kueue gives a topology-aware flavor to an ordinary job only if every flavor of the queue has a topology.
+PLAIN_TOPOLOGY = "gpufleet-nodes"
+
+
+def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
+    topology_aware = any(pool.settings.topology for pool in pools)
+    objects: dict[Ref, Obj] = {}
+    for pool in pools:
+        live = context.snapshot.objects.get(Ref("ResourceFlavor", "", pool.name))
+        current = live.get("spec", {}) if live and is_ours(live) else None
+        tolerations = None if current is None else current.get("tolerations", [])
+        spec = {
+            "nodeLabels": {POOL_LABEL: pool.name, **_model_labels(pool, current, context)},
+            "tolerations": pool_tolerations(pool.settings, pool.nodes, tolerations, context.problems),
+        }
+        made = [new_object("ResourceFlavor", pool.name, spec=spec)]
+        if topology_aware:
+            spec["topologyName"] = name = pool.name if pool.settings.topology else PLAIN_TOPOLOGY
+            levels = [{"nodeLabel": label} for label in pool.settings.topology or [HOSTNAME_LABEL]]
+            made.append(new_object("Topology", name, spec={"levels": levels}))
+            _check_levels(pool, context)
+        for obj in made:
+            place = f"{pool.settings.place or f'Pool {pool.name}'} ({obj['kind']})"
+            checked_object(obj, context.kueue.api, place, context.problems)
+            objects[Ref.of(obj)] = obj
+    return list(objects.values())
+
+
+def _model_labels(pool: Pool, current: Obj | None, context: Context) -> dict[str, str]:
+    """Kueue compares a job's node selector only with labels that the flavor carries."""
+    described = [hardware.model_labels for hardware in pool.hardware if hardware.pool_name]
+    if not described:
+        return {key: value for key, value in (dig(current, "nodeLabels") or {}).items() if key != POOL_LABEL}
+    uniform = {key: value for key, value in described[0].items() if all(d.get(key) == value for d in described)}
+    if differing := sorted({key for labels in described for key in labels} - uniform.keys()):
+        context.problems.warn(
+            f"Pool {pool.name}: its nodes differ in {some(differing)}, so Kueue cannot route jobs by that label. "
+            f"Jobs for this pool should select {POOL_LABEL}: {pool.name} instead."
+        )
+    return uniform
+
+
+def _check_levels(pool: Pool, context: Context) -> None:
+    if pool.settings.topology and not context.kueue.has_feature("TopologyAwareScheduling", on_since=(0, 14)):
+        context.problems.warn(
+            f"Pool {pool.name}: Kueue ignores its topology until the feature gate TopologyAwareScheduling is on."
+        )
+    for level in pool.settings.topology:
+        lacking = [node.name for node in pool.nodes if level not in node.labels]
+        if lacking and len(lacking) == len(pool.nodes):
+            cause = f"no node of the pool has the label {level}, so Kueue would use none of them."
+            context.problems.error(f"{pool.settings.place}.topology", cause)
+        elif lacking:
+            context.problems.warn(
+                f"Pool {pool.name}: Kueue will not use {some(lacking)}, for lack of the label {level}."
+            )

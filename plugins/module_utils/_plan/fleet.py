@@ -1,0 +1,172 @@
+"""Pools: which nodes each has, and what it can give."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+
+from .._core.names import POOL_LABEL
+from .._core.node import Node
+from .._core.objects import Obj
+from .._core.problems import Problems, count, some, suggest
+from .._core.quantity import Amounts
+from .._discover.hardware import Hardware, discover
+from .._discover.pools import Assignment, assign_pools
+from .._discover.resources import countable, is_accelerator
+from .._snapshot.snapshot import Snapshot
+from .._validate.settings import PoolSettings, Settings
+from .capacity import Daemon, counted_resources, installed_resources, step_of, total, usable
+from .desired import Marks, taint_id
+from .node_marks import marked, node_marks, without_our_labels
+from .taints import lasting_taints, pool_taint
+
+
+@dataclass
+class Pool:
+    settings: PoolSettings
+    # With the labels and taints that they will have.
+    nodes: list[Node] = field(default_factory=list)
+    # Of the nodes whose driver and labeller are up.
+    hardware: list[Hardware] = field(default_factory=list)
+    installed: Amounts = field(default_factory=dict)
+    # What gpufleet_capacity counts of that.
+    counted: Amounts = field(default_factory=dict)
+    # What is left of that for quotas.
+    capacity: Amounts = field(default_factory=dict)
+    # The resources that `quota` and `share` count. Empty while an accelerator pool shows no device.
+    units: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @property
+    def is_cpu_only(self) -> bool:
+        return self.units == ["cpu"] and not any(hardware.dra_devices for hardware in self.hardware)
+
+
+@dataclass
+class Fleet:
+    # Every node, with the labels and taints that it will have.
+    nodes: list[Node]
+    hardware: dict[str, Hardware]
+    assignment: Assignment
+    pools: dict[str, Pool]
+    marks: list[Marks]
+
+
+def plan_fleet(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:
+    plain = [without_our_labels(node) for node in snapshot.nodes]
+    hardware = discover(plain, snapshot.resource_slices)
+    declared = [(pool.name, pool.selector) for pool in settings.pools if pool.selector]
+    assignment = assign_pools(plain, hardware, declared, settings.exclude_nodes)
+    pools = {name: Pool(PoolSettings(name)) for name in assignment.pool_of.values() if name}
+    for entry in settings.pools:
+        if not entry.selector and entry.name not in pools and not settings.damaged:
+            cause = f"is required, as discovery found no pool '{entry.name}'. {suggest(entry.name, pools)}"
+            problems.error(f"{entry.place}.selector", cause)
+    pools.update({entry.name: Pool(entry) for entry in settings.pools})
+
+    fleet = Fleet([], hardware, assignment, dict(sorted(pools.items())), [])
+    _mark_nodes(fleet, snapshot.nodes, settings, problems)
+    daemons = [Daemon.from_object(daemon_set) for daemon_set in snapshot.daemon_sets]
+    for pool in fleet.pools.values():
+        _measure(pool, daemons, settings.capacity, problems)
+        pool.units = _units(pool, fleet)
+        _warn_of_pool(pool, problems)
+    _warn_of_nodes(fleet, problems)
+    return fleet
+
+
+def _mark_nodes(fleet: Fleet, nodes: list[Node], settings: Settings, problems: Problems) -> None:
+    clashes: dict[tuple[str, str], list[str]] = defaultdict(list)
+
+    def on_clash(place: str, node: str, option: str, key: str) -> bool:
+        clashes[f"{place}.{option}", key].append(node)
+        return "adopt" in settings.allow
+
+    for node in nodes:
+        pool = fleet.pools.get(fleet.assignment.pool_of[node.name] or "")
+        # An excluded node is released even without pruning: jobs would go on landing there.
+        if pool or settings.prune or node.name in fleet.assignment.excluded:
+            clash = partial(on_clash, pool.settings.place if pool else "", node.name)
+            remembered = fleet.assignment.remembered.get(node.name)
+            fleet.marks.append(node_marks(node, pool.settings if pool else None, remembered, clash))
+            node = marked(node, fleet.marks[-1])
+        fleet.nodes.append(node)
+        if pool:
+            pool.nodes.append(node)
+            if node.name not in fleet.assignment.unsettled:
+                pool.hardware.append(fleet.hardware[node.name])
+    if "adopt" not in settings.allow:
+        for (place, key), names in clashes.items():
+            cause = f"someone else has set {key} differently on {some(names)}. To take it over, allow `adopt`."
+            problems.error(place, cause)
+
+
+def _measure(pool: Pool, daemons: list[Daemon], mode: str, problems: Problems) -> None:
+    settings = pool.settings
+    ours = [*settings.taints, pool_taint(pool.name)] if settings.taint else settings.taints
+    our_ids = {taint_id(taint) for taint in (*ours, pool_taint(pool.name))}
+    counted, left, resident = [], [], {}
+    for node in pool.nodes:
+        # Our taints evict nothing, so the daemons that they shut out go on running.
+        others = [t for t in lasting_taints(node) if taint_id(t) not in our_ids]
+        here = [daemon for daemon in daemons if daemon.runs_on(node, others)]
+        resident.update({daemon.name: daemon for daemon in here})
+        counted.append(counted_resources(node, mode))
+        left.append(usable(counted[-1], here, settings.reserve))
+    pool.installed, pool.counted = total(map(installed_resources, pool.nodes)), total(counted)
+    capacity = total(left)
+    pool.capacity = {r: capacity.get(r, 0) // step_of(r) * step_of(r) for r in pool.installed}
+
+    for resource in settings.reserve:
+        place = f"{settings.place}.reserve.{resource}"
+        if pool.nodes and not any(resource in node.capacity for node in pool.nodes):
+            problems.error(place, f"no node of the pool has this resource. {suggest(resource, pool.installed)}")
+        elif pool.counted.get(resource) and not capacity.get(resource) and resource in ("cpu", "memory"):
+            problems.error(place, "leaves nothing for jobs. It is taken off each node, not off the pool.")
+    blocking: list[Obj] = [taint for taint in ours if taint["effect"] == "NoSchedule"]
+    if shut_out := sorted(name for name, daemon in resident.items() if not daemon.tolerates(blocking)):
+        problems.warn(
+            f"Pool {pool.name}: the DaemonSets {some(shut_out, 10)} do not tolerate "
+            f"{some(taint['key'] for taint in blocking)}. Their pods go on running, but cannot come back after an "
+            "update or start on new nodes. Give them the toleration, above all the GPU driver and device plugin."
+        )
+
+
+def _units(pool: Pool, fleet: Fleet) -> list[str]:
+    if devices := countable(filter(is_accelerator, pool.installed)):
+        return devices
+    described = [fleet.hardware[node.name] for node in pool.nodes]
+    driver_is_away = len(pool.hardware) < len(pool.nodes) or any(h.pool_name is None for h in described)
+    if pool.nodes and not driver_is_away:
+        return ["cpu"]
+    return countable({resource for node in pool.nodes for resource in node.capacity if is_accelerator(resource)})[:1]
+
+
+def _warn_of_pool(pool: Pool, problems: Problems) -> None:
+    place = pool.settings.place
+    if not pool.nodes and pool.settings.selector:
+        problems.warn(f"Pool {pool.name} ({place}) selects no node, so it has no quota to give.")
+    kinds = sorted({hardware.pool_name for hardware in pool.hardware if hardware.pool_name})
+    if len(kinds) > 1:
+        problems.warn(f"Pool {pool.name} mixes {some(kinds)}. Quota treats them alike, and a job may get any of them.")
+
+
+def _warn_of_nodes(fleet: Fleet, problems: Problems) -> None:
+    nodes_by_warning = defaultdict(list)
+    for name, hardware in fleet.hardware.items():
+        if name not in fleet.assignment.excluded:
+            for warning in hardware.warnings:
+                nodes_by_warning[warning].append(name)
+    for warning, names in nodes_by_warning.items():
+        problems.warn(f"{count(len(names), 'node')} ({some(names)}): {warning}")
+    for pools, names in fleet.assignment.overlaps.items():
+        problems.warn(f"The pools {some(pools)} all select {some(names)}. The first, {pools[0]}, gets them.")
+
+
+def unlabelled_nodes(fleet: Fleet, snapshot: Snapshot) -> list[str]:
+    pool_of = fleet.assignment.pool_of
+    return [node.name for node in snapshot.nodes if pool_of[node.name] not in (None, node.labels.get(POOL_LABEL))]

@@ -1,0 +1,97 @@
+"""Which namespaces Kueue manages."""
+
+from __future__ import annotations
+
+from .._core.names import MANAGED_BY, MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL, TEAM_LABEL
+from .._core.objects import Obj, Objects, Ref, annotations_of, dig, is_terminating, labels_of
+from .._core.problems import some
+from .._core.selectors import selector_matches
+from .._validate.inventory import RESERVED_NAMESPACES
+from .._validate.settings import Settings
+from .context import Context
+from .desired import Marks, overlaid, owned_keys, owned_record
+
+NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+def managed_selector(kueue_namespace: str) -> Obj:
+    return {
+        "matchLabels": {MANAGED_NAMESPACE_LABEL: "true"},
+        "matchExpressions": [{"key": NAME_LABEL, "operator": "NotIn", "values": ["kube-system", kueue_namespace]}],
+    }
+
+
+def selector_of(namespaces: list[str]) -> Obj:
+    return {"matchExpressions": [{"key": NAME_LABEL, "operator": "In", "values": sorted(set(namespaces))}]}
+
+
+def listed_namespaces(settings: Settings) -> dict[str, str | None]:
+    """The inventory's namespaces, each with its team if it has one."""
+    return {
+        **{namespace.name: None for queue in settings.cluster_queues for namespace in queue.namespaces},
+        **{namespace: team.name for team in settings.teams for namespace in team.namespaces},
+    }
+
+
+def keep_in_scope(context: Context) -> list[Marks]:
+    """Label the namespaces that already hold LocalQueues, before Kueue stops looking at unlabelled ones."""
+    live = context.snapshot.objects
+    in_use = {queue["metadata"]["namespace"] for queue in live.of("LocalQueue")}
+    if reserved := sorted(in_use & set(RESERVED_NAMESPACES)):
+        context.problems.error(
+            "gpufleet_kueue_install",
+            f"there are LocalQueues in {some(reserved)}, which would leave Kueue's scope. "
+            "Move them, or set this variable to external.",
+        )
+    marks = [_managed(name, live) for name in sorted(in_use) if Ref("Namespace", "", name) in live]
+    _check_scope(marks, context)
+    return marks
+
+
+def plan_namespaces(context: Context, after: Objects) -> tuple[list[Marks], list[Marks]]:
+    """Return the marks for listed namespaces, and those that release the others."""
+    live, listed = context.snapshot.objects, listed_namespaces(context.settings)
+    marks = [_managed(name, live, {TEAM_LABEL: team}) for name, team in sorted(listed.items())]
+    _check_scope(marks, context)
+    in_use = {queue["metadata"]["namespace"] for queue in after.of("LocalQueue")}
+    releases = []
+    for namespace in live.of("Namespace"):
+        name = namespace["metadata"]["name"]
+        if name in listed and is_terminating(namespace):
+            context.problems.error(f"Namespace {name}", "is being deleted. Run again when it is gone, or unlist it.")
+        if name not in listed and context.settings.prune and not is_terminating(namespace):
+            labels: dict[str, str | None] = {TEAM_LABEL: None}
+            annotations = {}
+            if name not in in_use:
+                labels.update(dict.fromkeys(owned_keys(annotations_of(namespace), "labels")))
+                annotations = owned_record([])
+            releases.append(Marks(Ref.of(namespace), labels, annotations))
+    return marks, releases
+
+
+def labels_after(marks: Marks, live: Objects) -> dict[str, str]:
+    namespace = live.get(marks.ref)
+    return overlaid(labels_of(namespace) if namespace else {NAME_LABEL: marks.ref.name}, marks.labels)
+
+
+def _managed(name: str, live: Objects, more: dict[str, str | None] | None = None) -> Marks:
+    ref = Ref("Namespace", "", name)
+    labels = {MANAGED_NAMESPACE_LABEL: "true", **(more or {})}
+    if not (namespace := live.get(ref)):
+        owned = {MANAGED_NAMESPACE_LABEL, MANAGED_BY_LABEL}
+        return Marks(ref, {**labels, MANAGED_BY_LABEL: MANAGED_BY}, owned_record(owned), create=True)
+    owned = set(owned_keys(annotations_of(namespace), "labels"))
+    if labels_of(namespace).get(MANAGED_NAMESPACE_LABEL) != "true":
+        owned.add(MANAGED_NAMESPACE_LABEL)
+    return Marks(ref, labels, owned_record(owned))
+
+
+def _check_scope(marks: list[Marks], context: Context) -> None:
+    selector = dig(context.kueue.config, "managedJobsNamespaceSelector") or {}
+    outside = [m.ref.name for m in marks if not selector_matches(selector, labels_after(m, context.snapshot.objects))]
+    if outside:
+        context.problems.error(
+            "managedJobsNamespaceSelector in Kueue's configuration",
+            f"does not select {some(outside)}, so jobs there would never start. "
+            f"Make it select the label {MANAGED_NAMESPACE_LABEL}=true, or label those namespaces to match.",
+        )

@@ -1,0 +1,54 @@
+"""The labels and taints that make a node a member of its pool."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .._core.names import POOL_LABEL
+from .._core.node import Node
+from .._core.objects import Obj, Ref
+from .._discover.pools import HARDWARE_ANNOTATION
+from .._validate.settings import PoolSettings
+from .desired import Marks, overlaid, owned_keys, owned_record, taint_id, with_taints
+from .taints import pool_taint
+
+# Told the option and the key that someone else has set to another value. Returns whether to take it over.
+OnClash = Callable[[str, str], bool]
+
+
+def without_our_labels(node: Node) -> Node:
+    """A pool's own `labels` must not decide which pool the node is in."""
+    owned = owned_keys(node.annotations, "labels")
+    return replace(node, labels=overlaid(node.labels, dict.fromkeys(owned))) if owned else node
+
+
+def node_marks(node: Node, pool: PoolSettings | None, hardware: str | None, on_clash: OnClash) -> Marks:
+    wanted_taints = {taint_id(taint): taint for taint in pool.taints} if pool else {}
+    present_taints = {taint_id(taint): taint for taint in node.taints}
+    labels = _claim("labels", node, node.labels, pool.labels if pool else {}, on_clash)
+    taints = _claim("taints", node, present_taints, wanted_taints, on_clash)
+    record = owned_record(overlaid({}, labels), overlaid({}, taints))
+    own_taint: Obj = pool_taint(pool.name if pool else "")
+    return Marks(
+        Ref("Node", "", node.name),
+        {**labels, POOL_LABEL: pool.name if pool else None},
+        {**record, HARDWARE_ANNOTATION: hardware},
+        {**taints, taint_id(own_taint): own_taint if pool and pool.taint else None},
+    )
+
+
+def marked(node: Node, marks: Marks) -> Node:
+    return replace(node, labels=overlaid(node.labels, marks.labels), taints=with_taints(node.taints, marks.taints))
+
+
+def _claim(
+    section: str, node: Node, present: Mapping[str, Any], wanted: Mapping[str, Any], on_clash: OnClash
+) -> dict[str, Any]:
+    """What someone else has already set stays theirs, so that we never remove it."""
+    claimed: dict[str, Any] = dict.fromkeys(owned_keys(node.annotations, section))
+    for key, value in wanted.items():
+        if key in claimed or key not in present or (present[key] != value and on_clash(section, key)):
+            claimed[key] = value
+    return claimed

@@ -1,0 +1,90 @@
+"""The whole plan, from settings and a snapshot. Nothing here reads or writes a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+from .._core.names import DEFAULT_TEAM
+from .._core.objects import Obj, Objects, stamped
+from .._core.problems import Problems
+from .._core.version import OLDEST_KUEUE, Version
+from .._snapshot.release import Release
+from .._snapshot.snapshot import Snapshot
+from .._validate.settings import Settings, Team
+from .admission import plan_admission
+from .context import Context
+from .desired import Desired, leftovers
+from .fleet import Fleet, plan_fleet
+from .install import installed_kueue, plan_install, released_kueue
+from .queues import plan_queues
+from .quota import Division
+from .shrink import check_teams_remain
+
+
+@dataclass
+class Plan:
+    context: Context
+    desired: dict[str, Desired] = field(default_factory=dict)
+    pruned: dict[str, list[Obj]] = field(default_factory=dict)
+    fleet: Fleet | None = None
+    divisions: dict[str, Division] = field(default_factory=dict)
+    # The cluster's objects once the queues stage has run.
+    after: Objects = field(default_factory=Objects)
+
+    def add(self, stage: str, desired: Desired, pruned: list[Obj]) -> None:
+        self.desired[stage] = replace(desired, objects=[stamped(obj, stage) for obj in desired.objects])
+        self.pruned[stage] = pruned
+
+
+def make_plan(
+    settings: Settings, snapshot: Snapshot, release: Release | None, stages: Collection[str], problems: Problems
+) -> Plan:
+    """`release` is None when this run does not install Kueue, or could not load it."""
+    kueue = released_kueue(release, settings, problems) if release else installed_kueue(snapshot)
+    context = Context(settings, snapshot, stages, kueue, problems)
+    plan, live = Plan(context, after=snapshot.objects), snapshot.objects
+
+    if release:
+        desired = plan_install(context, release)
+        # Parts of an old release are never left behind: its webhooks would block work.
+        plan.add("install", desired, leftovers(live, desired.objects, "install"))
+    if set(stages) != {"node_pools"}:
+        _check_kueue(context)
+    if set(stages) == {"install"}:
+        return plan
+
+    plan.fleet = fleet = plan_fleet(settings, snapshot, problems)
+    if "node_pools" in stages:
+        plan.add("node_pools", Desired(marks=fleet.marks), [])
+    if not (settings.teams or settings.cluster_queues or settings.damaged):
+        if "queues" in stages and settings.prune and not context.allows("shrink"):
+            check_teams_remain(context)
+        context.settings = replace(settings, teams=[Team(DEFAULT_TEAM, "The default team")])
+    if "queues" in stages:
+        queues = plan_queues(context, fleet)
+        plan.add("queues", queues.desired, queues.pruned)
+        plan.divisions, plan.after = queues.divisions, queues.after
+        plan.after.add(plan.desired["queues"].objects)
+    if "admission" in stages and not problems.errors:
+        desired = plan_admission(context, fleet, plan.after)
+        plan.add("admission", desired, leftovers(live, desired.objects, "admission"))
+    return plan
+
+
+def _check_kueue(context: Context) -> None:
+    kueue, settings, problems = context.kueue, context.settings, context.problems
+    external = settings.kueue_install == "external"
+    if "ClusterQueue" not in kueue.api.kinds:
+        if external:
+            problems.error("gpufleet_kueue_install", "is external, but the cluster has no Kueue. Install it first.")
+        elif "install" not in context.stages:
+            problems.error("Kueue", "is not installed. Run the role install first, or all of site.yml.")
+    elif not kueue.deployment:
+        problems.warn("Kueue's CRDs are there, but its controller was not found. No job starts without it.")
+    if kueue.version and kueue.version.series < OLDEST_KUEUE:
+        problems.error(
+            "Kueue", f"{kueue.version} is older than {Version(*OLDEST_KUEUE)}, the oldest supported release."
+        )
+    if external and settings.kueue_version and kueue.version and not kueue.version.same_as(settings.kueue_version):
+        problems.error("gpufleet_kueue_version", f"is {settings.kueue_version}, but the cluster runs {kueue.version}.")

@@ -1,0 +1,126 @@
+"""The queues stage: every object that stands between a team and its share of the pools."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from .._core.kueue_api import QUEUEING_KINDS, flavor_names, nominal_quotas
+from .._core.names import COHORT, SYSTEM_NAMESPACE
+from .._core.objects import Obj, Objects, Ref, dig, is_ours, new_object
+from .._core.problems import count, some
+from .._core.quantity import Amounts
+from .._validate.kueue_objects import checked_object
+from .context import Context
+from .desired import Desired, leftovers
+from .flavors import plan_flavors
+from .fleet import Fleet, Pool, unlabelled_nodes
+from .namespaces import plan_namespaces
+from .quota import Division, divide
+from .shrink import check_shrink, pool_record
+from .team_queues import check_pool_names, plan_team_queues
+from .written_queues import check_references, plan_written, written_local_queues
+
+
+@dataclass
+class QueuePlan:
+    desired: Desired
+    # Ours, no longer wanted, and safe to remove.
+    pruned: list[Obj]
+    # The cluster's objects once this stage has run.
+    after: Objects
+    divisions: dict[str, Division] = field(default_factory=dict)
+
+
+def plan_queues(context: Context, fleet: Fleet) -> QueuePlan:
+    settings, live = context.settings, context.snapshot.objects
+    written = plan_written(context)
+    pools = _pools_with_flavors(context, fleet)
+    flavors = plan_flavors(context, list(pools.values()))
+    objects = [*flavors, *written.values(), *written_local_queues(context), *_priority_classes(context)]
+
+    divisions = {}
+    if not settings.damaged & {"pools", "exclude_nodes"}:
+        check_pool_names(context, fleet.pools)
+        taken = _taken_by_other_queues(context, written)
+        overcommit = context.allows("overcommit")
+        divisions = {
+            n: divide(pool, settings.teams, taken[n], overcommit, context.problems) for n, pool in pools.items()
+        }
+        if not context.allows("shrink"):
+            check_shrink(context, fleet)
+    if settings.teams:
+        by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
+        objects += plan_team_queues(context, pools, divisions, by_name)
+    objects += [new_object("Namespace", SYSTEM_NAMESPACE), pool_record(context, fleet)]
+
+    pruned = _prunable(context, objects)
+    gone = {Ref.of(obj) for obj in pruned}
+    after = Objects([*(obj for obj in live if Ref.of(obj) not in gone), *objects])
+    marks, releases = plan_namespaces(context, after)
+    if not settings.damaged:
+        check_references(context, written, after, marks)
+    _check_readiness(context, fleet, objects)
+    return QueuePlan(Desired(objects, marks, releases), pruned, after, divisions)
+
+
+def _pools_with_flavors(context: Context, fleet: Fleet) -> dict[str, Pool]:
+    """Without teams, a hand-written flavor may take a pool's name."""
+    written = {flavor.name: flavor.place for flavor in context.settings.resource_flavors}
+    for name in written.keys() & fleet.pools.keys() if context.settings.teams else ():
+        context.problems.error(f"{written[name]}.name", f"'{name}' is also a pool, whose flavor has that name.")
+    return {name: pool for name, pool in fleet.pools.items() if name not in written}
+
+
+def _priority_classes(context: Context) -> list[Obj]:
+    objects = []
+    for item in context.settings.priority_classes:
+        description = {"description": item.description} if item.description else {}
+        objects.append(new_object("WorkloadPriorityClass", item.name, value=item.value, **description))
+        checked_object(objects[-1], context.kueue.api, item.place, context.problems)
+    return objects
+
+
+def _taken_by_other_queues(context: Context, written: dict[str, Obj]) -> dict[str, dict[str, Amounts]]:
+    """Quota on a pool's flavor that does not come from a team: flavor, then holder."""
+    settings, holders = context.settings, dict(written)
+    names = [team.name for team in settings.teams] + [queue.name for queue in settings.cluster_queues]
+    replaced = {Ref("ClusterQueue", "", name) for name in names}
+    if settings.teams:
+        replaced.add(Ref("Cohort", "", COHORT))
+    for obj in (*context.snapshot.objects.of("ClusterQueue"), *context.snapshot.objects.of("Cohort")):
+        if Ref.of(obj) not in replaced and not (settings.prune and is_ours(obj)):
+            holders[f"{Ref.of(obj)} (not in the inventory)"] = obj
+    taken: dict[str, dict[str, Amounts]] = defaultdict(dict)
+    for holder, obj in holders.items():
+        for flavor, resource, amount in nominal_quotas(obj):
+            taken[flavor].setdefault(holder, {})[resource] = amount
+    return taken
+
+
+def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
+    """A flavor or topology that someone else's object uses would hang in Terminating, so it stays."""
+    if not context.settings.prune:
+        return []
+    live = context.snapshot.objects
+    unwanted = {Ref.of(obj): obj for obj in leftovers(live, objects, "queues")}
+    planned = {Ref.of(obj) for obj in objects}
+    for user_kind, kind in (("ClusterQueue", "ResourceFlavor"), ("ResourceFlavor", "Topology")):
+        for user in live.of(user_kind):
+            if Ref.of(user) not in unwanted and Ref.of(user) not in planned:
+                for name in {*flavor_names(user), dig(user, "spec", "topologyName")} - {None}:
+                    if unwanted.pop(Ref(kind, "", name), None):
+                        context.problems.warn(f"{kind} {name} is no longer needed, but stays: {Ref.of(user)} uses it.")
+    return list(unwanted.values())
+
+
+def _check_readiness(context: Context, fleet: Fleet, objects: list[Obj]) -> None:
+    served = context.kueue.api.kinds.keys()
+    for kind in sorted({obj["kind"] for obj in objects} & QUEUEING_KINDS.keys() - served if served else ()):
+        context.problems.error("gpufleet_kueue_install", f"the cluster has no CRD for Kueue's {kind}. Install it.")
+    if context.settings.teams and not fleet.pools:
+        context.problems.warn("No node belongs to a pool, so the teams get no quota.")
+    if "node_pools" not in context.stages and (nodes := unlabelled_nodes(fleet, context.snapshot)):
+        context.problems.warn(
+            f"{count(len(nodes), 'node')} ({some(nodes)}) cannot get jobs until the role node_pools has labelled them."
+        )

@@ -1,0 +1,197 @@
+"""Divides one pool between the teams."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cache
+
+from .._core.problems import Problems, some, suggest
+from .._core.quantity import Amounts, spell
+from .._discover.resources import is_accelerator
+from .._validate.kubernetes_fields import Amount
+from .._validate.settings import Portion, Team
+from .capacity import step_of, total
+from .fleet import Pool
+
+# Stands for what nobody is owed. It sorts after every team, so it loses ties.
+_SPARE = "~"
+_PARTITIONS_PER_CARD = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
+
+
+@dataclass
+class Grant:
+    """A team's part of a pool. A resource that a limit lacks has no limit."""
+
+    nominal: Amounts = field(default_factory=dict)
+    borrowing: Amounts = field(default_factory=dict)
+    lending: Amounts = field(default_factory=dict)
+
+
+@dataclass
+class Division:
+    grants: dict[str, Grant]
+    # Owed to nobody, and borrowable by all.
+    spare: Amounts
+
+
+def largest_remainder(whole: int, weights: Mapping[str, Fraction]) -> dict[str, int]:
+    """Split a whole number exactly, in proportion. Ties go by name. Some weight must be above zero."""
+    scale = math.lcm(*(weight.denominator for weight in weights.values()))
+    scaled = {name: weight.numerator * (scale // weight.denominator) for name, weight in weights.items()}
+    divisor = sum(scaled.values())
+    parts = {name: divmod(whole * weight, divisor) for name, weight in scaled.items()}
+    left = whole - sum(part for part, _ in parts.values())
+    rounded_up = set(sorted(parts, key=lambda name: (-parts[name][1], name))[:left])
+    return {name: part + (name in rounded_up) for name, (part, _) in parts.items()}
+
+
+def divide(
+    pool: Pool, teams: Sequence[Team], taken: Mapping[str, Amounts], overcommit: bool, problems: Problems
+) -> Division:
+    """`taken` holds the quota that other queues have on the pool's flavor, by the name to show for each."""
+    fixed = {
+        team.name: _resolve(team.quota[pool.name], pool, pool.capacity, problems)
+        for team in teams
+        if pool.name in team.quota
+    }
+    if not overcommit:
+        _check_promises(pool, teams, fixed, taken, problems)
+    others = total(taken.values())
+    resources = [*pool.units, *(resource for resource in pool.capacity if resource not in pool.units)]
+    available = {resource: max(0, pool.capacity.get(resource, 0) - others.get(resource, 0)) for resource in resources}
+
+    grants = {team.name: Grant() for team in teams}
+    spare: Amounts = {}
+
+    def hand_out(resource: str, weights: dict[str, Fraction]) -> None:
+        step = step_of(resource)
+        promised = {name: math.floor(quota[resource]) for name, quota in fixed.items() if resource in quota}
+        rest = max(0, available[resource] - sum(promised.values()))
+        parts = largest_remainder(rest // step, weights) if any(weights.values()) else {}
+        for name, grant in grants.items():
+            grant.nominal[resource] = promised.get(name, 0) + parts.get(name, 0) * step
+        spare[resource] = rest - sum(part * step for name, part in parts.items() if name != _SPARE)
+
+    for resource in pool.units:
+        hand_out(resource, {team.name: team.weight for team in teams})
+    sizes = {name: _size(pool, grant.nominal) for name, grant in grants.items()}
+    pool_size, promised_size = _size(pool, available), sum(sizes.values())
+    for resource in resources[len(pool.units) :]:
+        following = {name: size for name, size in sizes.items() if resource not in fixed.get(name, {})}
+        if promised_size <= pool_size or not pool_size:
+            hand_out(resource, {**following, _SPARE: _size(pool, spare)})
+            continue
+        # Overcommitted devices are of no use without the CPU and memory that go with each.
+        hand_out(resource, {})
+        spare[resource] = 0
+        for name, size in following.items():
+            grants[name].nominal[resource] = _rounded(resource, available[resource] * size / pool_size)
+
+    for team in teams:
+        grant = grants[team.name]
+        grant.borrowing = _limits(team.borrow, pool, pool.capacity, problems)
+        lending = _limits(team.lend, pool, grant.nominal, problems)
+        grant.lending = {r: limit for r, limit in lending.items() if limit < grant.nominal.get(r, 0)}
+    return Division(grants, spare)
+
+
+def _resolve(portion: Portion, pool: Pool, whole: Amounts, problems: Problems) -> dict[str, Fraction]:
+    """Return exact amounts, with percentages taken of `whole`."""
+    parts = portion.by_resource
+    if portion.percent is not None:
+        parts = dict.fromkeys(pool.units, portion)
+    elif portion.quantity is not None:
+        if len(pool.units) > 1 and Amount("").read(portion.quantity, portion.place, problems):
+            example = ", ".join(f"{unit}: 1" for unit in pool.units)
+            problems.error(
+                portion.place, f"the pool has several kinds of device. Write a percentage, or {{{example}}}."
+            )
+            return {}
+        parts = dict.fromkeys(pool.units or ["devices"], portion)
+    resolved = {}
+    for resource, part in parts.items():
+        if portion.by_resource and pool.units and resource not in (*pool.capacity, *pool.units):
+            problems.error(part.place, f"pool {pool.name} has no such resource. {suggest(resource, pool.capacity)}")
+        elif part.percent is not None:
+            exact = whole.get(resource, 0) * part.percent / 100
+            resolved[resource] = exact if step_of(resource) == 1 else Fraction(_rounded(resource, exact))
+        elif (amount := Amount(resource).read(part.quantity, part.place, problems)) is not None:
+            resolved[resource] = Fraction(amount)
+    return resolved
+
+
+def _check_promises(
+    pool: Pool,
+    teams: Sequence[Team],
+    fixed: Mapping[str, Mapping[str, Fraction]],
+    taken: Mapping[str, Amounts],
+    problems: Problems,
+) -> None:
+    promises: dict[str, Mapping[str, Fraction | int]] = {
+        team.quota[pool.name].place: fixed[team.name] for team in teams if team.name in fixed
+    }
+    promises.update(taken)
+    for resource in sorted({resource for amounts in promises.values() for resource in amounts}):
+        parts = {place: amounts[resource] for place, amounts in promises.items() if amounts.get(resource)}
+        promised, held = sum(parts.values()), pool.capacity.get(resource, 0)
+        if promised <= held:
+            continue
+        largest = sorted(parts, key=lambda place: -parts[place])
+        why = "" if pool.nodes else ", as it selects no node"
+        if pool.counted.get(resource, 0) > held:
+            why = f" after DaemonSets and the reserve (of {spell(resource, pool.counted[resource])})"
+        problems.error(
+            largest[0],
+            f"{_shown(resource, promised)} {resource} are promised in pool {pool.name}, which holds "
+            f"{spell(resource, held)}{why}: {some(f'{_shown(resource, parts[p])} at {p}' for p in largest)}. "
+            "Lower a quota, or add `overcommit` to gpufleet_allow.",
+        )
+
+
+def _limits(setting: bool | Mapping[str, bool | Portion], pool: Pool, whole: Amounts, problems: Problems) -> Amounts:
+    cap = setting if isinstance(setting, bool) else setting.get(pool.name, True)
+    if cap is True:
+        return {}
+    # A share of a node's one network card rounds to nothing, so a limit on such a device would strand jobs.
+    limited = [r for r in {**pool.capacity, **dict.fromkeys(pool.units)} if "/" not in r or is_accelerator(r)]
+    if cap is False:
+        return dict.fromkeys(limited, 0)
+    limits = {resource: math.floor(exact) for resource, exact in _resolve(cap, pool, whole, problems).items()}
+    if pool.units and all(unit in limits for unit in pool.units):
+        part = _size(pool, limits) / (_size(pool, whole) or 1)
+        return {
+            **{resource: _rounded(resource, whole.get(resource, 0) * part, up=True) for resource in limited},
+            **limits,
+        }
+    return limits
+
+
+def card_count(devices: Amounts) -> Fraction:
+    """Add up devices by how much of a card each is, so that a large MIG slice weighs more than a small one."""
+    return sum((amount * _card_fraction(resource) for resource, amount in devices.items()), Fraction(0))
+
+
+def _size(pool: Pool, amounts: Amounts) -> Fraction:
+    return card_count({unit: amounts.get(unit, 0) for unit in pool.units})
+
+
+@cache
+def _card_fraction(resource: str) -> Fraction:
+    if slices := re.search(r"/mig-(?:\d+c\.)?(\d+)g\.", resource):
+        return Fraction(int(slices[1]), 7)
+    return Fraction(1, _PARTITIONS_PER_CARD.get(resource.rpartition("/")[2].partition("_")[0], 1))
+
+
+def _rounded(resource: str, exact: Fraction, up: bool = False) -> int:
+    steps = exact / step_of(resource)
+    return (math.ceil(steps) if up else math.floor(steps)) * step_of(resource)
+
+
+def _shown(resource: str, exact: Fraction | int) -> str:
+    if exact == int(exact) or resource == "cpu":
+        return spell(resource, math.ceil(exact))
+    return f"{float(exact):.2f}".rstrip("0")

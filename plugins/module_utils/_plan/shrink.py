@@ -1,0 +1,101 @@
+"""Notices when the cluster or the inventory has lost so much that it is probably an accident."""
+
+from __future__ import annotations
+
+import json
+from fractions import Fraction
+from typing import Any
+
+from .._core.names import DEFAULT_TEAM, SYSTEM_NAMESPACE
+from .._core.objects import Obj, Ref, compact_json, dig, digest, is_ours, new_object
+from .._core.problems import some
+from .._core.quantity import Amounts, spell
+from .capacity import installed_resources, total
+from .context import Context
+from .fleet import Fleet
+from .quota import card_count
+
+RECORD = Ref("ConfigMap", SYSTEM_NAMESPACE, "gpufleet-pools")
+RECORD_FORMAT = 1
+LARGEST_SILENT_LOSS = Fraction(1, 4)
+_ADVICE = "If this is meant, add `shrink` to gpufleet_allow."
+
+
+def pool_record(context: Context, fleet: Fleet) -> Obj:
+    """What the next run measures its losses against."""
+    return new_object(
+        RECORD.kind, RECORD.name, RECORD.namespace, data={"pools.json": compact_json(_now(context, fleet))}
+    )
+
+
+def check_shrink(context: Context, fleet: Fleet) -> None:
+    before, installed = _recorded(context), _installed(fleet)
+    for name, had in before.get("pools", {}).items():
+        has = fleet.pools[name].counted if name in fleet.pools else {}
+        lost = card_count(had) - card_count({resource: has.get(resource, 0) for resource in had})
+        if before["inventory"] != _inventory(context):
+            # The inventory has redrawn the pools, so only devices that left the whole cluster are a surprise.
+            gone = {r: max(0, before["cluster"].get(r, 0) - installed.get(r, 0)) for r in had}
+            lost = min(lost, card_count(gone)) if _still_wanted(name, before, context) else Fraction(0)
+        if lost > card_count(had) * LARGEST_SILENT_LOSS:
+            numbers = some(f"{r} from {spell(r, n)} to {spell(r, has.get(r, 0))}" for r, n in had.items())
+            fate = "lose over a quarter of what it had" if name in fleet.pools else "vanish"
+            context.problems.error(
+                f"Pool {name}",
+                f"would {fate} ({numbers}), and the inventory does not ask for that. "
+                f"Check its nodes and their device plugin. {_ADVICE}",
+            )
+
+
+def check_teams_remain(context: Context) -> None:
+    """Called when the inventory lists no team and no queue, as happens when group_vars are not found."""
+    ours = [obj["metadata"]["name"] for obj in context.snapshot.objects.of("ClusterQueue") if is_ours(obj)]
+    if lost := sorted(set(ours) - {DEFAULT_TEAM}):
+        context.problems.error(
+            "gpufleet_teams",
+            f"is empty, but an earlier run made the queues {some(lost)}, which would all be removed. "
+            f"Check that the inventory's variables were loaded. {_ADVICE}",
+        )
+
+
+def _now(context: Context, fleet: Fleet) -> dict[str, Any]:
+    pools = {name: {unit: pool.counted.get(unit, 0) for unit in pool.units} for name, pool in fleet.pools.items()}
+    units = {unit for counted in pools.values() for unit in counted}
+    return {
+        "format": RECORD_FORMAT,
+        "inventory": _inventory(context),
+        "declared": sorted(pool.name for pool in context.settings.pools if pool.selector),
+        "pools": pools,
+        "cluster": {resource: amount for resource, amount in _installed(fleet).items() if resource in units},
+    }
+
+
+def _inventory(context: Context) -> str:
+    settings = context.settings
+    declared = [(pool.name, pool.selector) for pool in settings.pools if pool.selector]
+    return digest([declared, settings.exclude_nodes, settings.capacity])
+
+
+def _installed(fleet: Fleet) -> Amounts:
+    return total(map(installed_resources, fleet.nodes))
+
+
+def _still_wanted(name: str, before: dict[str, Any], context: Context) -> bool:
+    return name not in before["declared"] or any(pool.name == name for pool in context.settings.pools)
+
+
+def _recorded(context: Context) -> dict[str, Any]:
+    text = dig(context.snapshot.objects.get(RECORD), "data", "pools.json")
+    if text is None:
+        return {}
+    try:
+        record = json.loads(text)
+        return {
+            "inventory": record["inventory"],
+            "declared": list(record["declared"]),
+            "pools": {name: {r: int(n) for r, n in had.items()} for name, had in record["pools"].items()},
+            "cluster": {resource: int(amount) for resource, amount in record["cluster"].items()},
+        }
+    except (ValueError, KeyError, TypeError, AttributeError):
+        context.problems.warn(f"{RECORD} is damaged, so this run cannot tell whether a pool has shrunk.")
+        return {}

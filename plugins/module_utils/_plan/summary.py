@@ -1,0 +1,158 @@
+"""What a plan comes to: as data for playbooks, and as a short table for people."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._core.kueue_api import nominal_quotas
+from .._core.objects import Ref
+from .._core.quantity import GI, Amounts, is_bytes, spell
+from .._discover.resources import is_accelerator
+from .capacity import counted_resources
+from .fleet import Fleet, Pool
+from .plan import Plan
+from .quota import Division, Grant
+
+MOST_ROWS = 25
+_MOST_CELL_ITEMS = 6
+
+
+def spelt(amounts: Amounts) -> dict[str, str]:
+    return {resource: spell(resource, amount) for resource, amount in sorted(amounts.items())}
+
+
+def pool_data(fleet: Fleet) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": pool.name,
+            "declared": pool.settings.selector is not None,
+            "node_count": len(pool.nodes),
+            "vendor": _uniform([hardware.vendor for hardware in pool.hardware]),
+            "model": _uniform([hardware.model for hardware in pool.hardware]),
+            "sharing": _uniform([hardware.sharing for hardware in pool.hardware]),
+            "units": pool.units,
+            "resources": {resource: amount for resource, amount in pool.counted.items() if is_accelerator(resource)},
+            "capacity": spelt(pool.capacity),
+        }
+        for pool in fleet.pools.values()
+    ]
+
+
+def node_data(fleet: Fleet, capacity: str) -> list[dict[str, Any]]:
+    rows = []
+    for node in fleet.nodes:
+        hardware, pool = fleet.hardware[node.name], fleet.assignment.pool_of[node.name]
+        described = ("vendor", "model", "resources", "physical_gpus", "sharing", "dra_devices")
+        rows.append(
+            {
+                "name": node.name,
+                "pool": pool,
+                **{field: getattr(hardware, field) for field in described},
+                "counts_toward_quota": bool(pool) and any(map(is_accelerator, counted_resources(node, capacity))),
+                "warnings": list(hardware.warnings),
+            }
+        )
+    return rows
+
+
+def team_data(plan: Plan) -> list[dict[str, Any]]:
+    if not plan.fleet or "queues" not in plan.desired:
+        return []
+    pools = plan.fleet.pools
+    return [
+        {
+            "name": team.name,
+            "namespaces": team.namespaces,
+            "quota": {
+                name: spelt(division.grants[team.name].nominal)
+                for name, division in plan.divisions.items()
+                if _units(pools[name], division.grants[team.name].nominal)
+            },
+        }
+        for team in plan.context.settings.teams
+    ]
+
+
+def summary_lines(plan: Plan) -> list[str]:
+    kueue, settings = plan.context.kueue, plan.context.settings
+    lines = [f"Kueue {kueue.version}"] if kueue.version else []
+    if not plan.fleet:
+        return lines
+    pools = plan.fleet.pools
+    lines += _table(
+        ("POOL", "NODES", "DEVICES", "CPU", "MEMORY", "UNOWED"),
+        [_pool_row(pool, plan.divisions.get(name) if settings.teams else None) for name, pool in pools.items()],
+    )
+    if "queues" not in plan.desired:
+        return lines
+    team_rows = []
+    for team in settings.teams:
+        grants = {name: division.grants[team.name] for name, division in plan.divisions.items()}
+        owed = [
+            f"{name} {_units(pools[name], g.nominal)}" for name, g in grants.items() if _units(pools[name], g.nominal)
+        ]
+        team_rows.append((team.name, _cell(team.namespaces), _cell(owed), _borrowing(pools, grants)))
+    queue_rows = []
+    for queue in settings.cluster_queues:
+        quotas = nominal_quotas(plan.after.get(Ref("ClusterQueue", "", queue.name)) or {})
+        local_queues = [f"{namespace.name}/{namespace.local_queue or queue.name}" for namespace in queue.namespaces]
+        queue_rows.append(
+            (queue.name, _cell(local_queues), _cell([f"{f} {spell(r, n)} {r}" for f, r, n in quotas if n]))
+        )
+    lines += _table(("TEAM", "NAMESPACES", "QUOTA", "MAY BORROW"), team_rows)
+    lines += _table(("QUEUE", "LOCAL QUEUES", "QUOTA"), queue_rows)
+    return lines
+
+
+def _pool_row(pool: Pool, division: Division | None) -> tuple[str, ...]:
+    devices = [f"{pool.capacity.get(unit, 0)} {unit}" for unit in pool.units if unit != "cpu"]
+    cpu, memory = (_about(resource, pool.capacity.get(resource, 0)) for resource in ("cpu", "memory"))
+    unowed = _units(pool, division.spare) if division else ""
+    return pool.name, str(len(pool.nodes)), _cell(devices), cpu, memory, unowed or "-"
+
+
+def _borrowing(pools: dict[str, Pool], grants: dict[str, Grant]) -> str:
+    caps = {
+        name: _units(pools[name], grant.borrowing) or "0"
+        for name, grant in grants.items()
+        if any(unit in grant.borrowing for unit in pools[name].units)
+    }
+    if not caps:
+        return "yes"
+    if len(caps) == len(grants) and set(caps.values()) == {"0"}:
+        return "no"
+    return "yes; at most " + _cell([f"{name} {cap}" for name, cap in caps.items()])
+
+
+def _units(pool: Pool, amounts: Amounts) -> str:
+    several = len(pool.units) > 1
+    return " + ".join(
+        f"{amounts[unit]} {unit.rpartition('/')[2]}" if several else _about(unit, amounts[unit])
+        for unit in pool.units
+        if amounts.get(unit)
+    )
+
+
+def _about(resource: str, amount: int) -> str:
+    if resource == "cpu":
+        return f"{amount / 1000:.2f}".rstrip("0").rstrip(".")
+    return f"{amount // GI}Gi" if is_bytes(resource) else str(amount)
+
+
+def _cell(items: Sequence[str]) -> str:
+    more = f", and {len(items) - _MOST_CELL_ITEMS} more" if len(items) > _MOST_CELL_ITEMS else ""
+    return ", ".join(items[:_MOST_CELL_ITEMS]) + more or "-"
+
+
+def _table(header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> list[str]:
+    if not rows:
+        return []
+    shown = [header, *rows[:MOST_ROWS]]
+    widths = [max(len(row[column]) for row in shown) for column in range(len(header))]
+    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in shown]
+    return ["", *lines, *([f"... and {len(rows) - MOST_ROWS} more"] if len(rows) > MOST_ROWS else [])]
+
+
+def _uniform(values: list[str | None]) -> str | None:
+    return values[0] if len(set(values)) == 1 else None

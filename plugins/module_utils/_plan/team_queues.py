@@ -1,0 +1,123 @@
+"""The cohort, and each team's ClusterQueue and LocalQueues."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+
+from .._core.names import COHORT, TEAM_LABEL
+from .._core.objects import Obj, dig, new_object, with_metadata
+from .._core.problems import count, suggest
+from .._core.quantity import spell
+from .._validate.kueue_objects import MAX_QUOTAS_PER_GROUP
+from .._validate.settings import Team
+from .context import Context
+from .fleet import Pool
+from .namespaces import selector_of
+from .quota import Division, Grant
+
+_RECLAIM = {"any": "Any", "lower_priority": "LowerPriority", "never": "Never"}
+_STANDARD_RESOURCES = ("cpu", "memory")
+
+
+def check_pool_names(context: Context, pools: Iterable[str]) -> None:
+    known = set(pools)
+    for team in context.settings.teams:
+        for option, per_pool in (("quota", team.quota), ("borrow", team.borrow), ("lend", team.lend)):
+            for name in per_pool.keys() - known if isinstance(per_pool, dict) else ():
+                context.problems.error(f"{team.place}.{option}.{name}", f"unknown pool. {suggest(name, known)}")
+
+
+def local_queue(name: str, namespace: str, cluster_queue: str) -> Obj:
+    return new_object("LocalQueue", name, namespace, spec={"clusterQueue": cluster_queue})
+
+
+def plan_team_queues(
+    context: Context, pools: Mapping[str, Pool], divisions: Mapping[str, Division], flavors: Mapping[str, Obj]
+) -> list[Obj]:
+    spare = {name: Grant(division.spare) for name, division in divisions.items() if any(division.spare.values())}
+    objects = [new_object("Cohort", COHORT, spec=_quota_spec(context, spare, pools))]
+    for team in context.settings.teams:
+        grants = {name: division.grants[team.name] for name, division in divisions.items()}
+        order = sorted(grants, key=lambda name: _preference(pools[name], grants[name], flavors[name]))
+        spec = {
+            "cohortName": COHORT,
+            "namespaceSelector": selector_of(team.namespaces),
+            "preemption": {
+                "reclaimWithinCohort": _RECLAIM[team.reclaim],
+                "withinClusterQueue": "LowerPriority" if team.preempt_lower_priority else "Never",
+            },
+            **_quota_spec(context, {name: grants[name] for name in order}, pools),
+        }
+        names = [team.name, "default"] if team.default_queue else [team.name]
+        made = [local_queue(name, namespace, team.name) for namespace in team.namespaces for name in set(names)]
+        made.append(new_object("ClusterQueue", team.name, spec=spec))
+        objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
+        _check_team(context, team, pools, grants)
+    return objects
+
+
+def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[bool, bool, bool, str]:
+    """Kueue takes the first flavor that fits.
+
+    CPU pools lead, to keep CPU jobs off GPU nodes. The team's own pools follow, as nobody can reclaim those.
+    A flavor without a model label matches any model, so it comes last.
+    """
+    is_owner = any(grant.nominal.get(unit) for unit in pool.units)
+    if pool.is_cpu_only:
+        return False, pool.name != "cpu" and not is_owner, not is_owner, pool.name
+    return True, not is_owner, len(flavor["spec"]["nodeLabels"]) == 1, pool.name
+
+
+def _quota_spec(context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool]) -> Obj:
+    """Everything is one resource group, so that a job's CPU and memory come from the pool of its GPUs."""
+    group = dig(context.kueue.api.schemas.get("ClusterQueue"), "properties", "spec", "properties", "resourceGroups")
+    most_flavors, most_resources = (
+        dig(group, "items", "properties", field, "maxItems") or 64 for field in ("flavors", "coveredResources")
+    )
+
+    def covered() -> list[str]:
+        resources = {resource for grant in grants.values() for resource in grant.nominal}
+        ordered = [*_STANDARD_RESOURCES, *sorted(resources.difference(_STANDARD_RESOURCES))]
+        return [resource for resource in ordered if not context.kueue.ignores(resource)]
+
+    def fits(resources: list[str]) -> bool:
+        quotas = len(grants) * len(resources)
+        return len(grants) <= most_flavors and len(resources) <= most_resources and quotas <= MAX_QUOTAS_PER_GROUP
+
+    if not fits(resources := covered()):
+        grants = {name: grant for name, grant in grants.items() if _can_use(pools[name], grant)}
+        if not fits(resources := covered()):
+            context.problems.error(
+                "gpufleet_pools",
+                f"a queue would need {count(len(grants), 'pool')} and {count(len(resources), 'resource')}, but this "
+                f"Kueue release allows {most_flavors} and {most_resources}, and {MAX_QUOTAS_PER_GROUP} pairs of them. "
+                "Merge pools with a selector, exclude nodes, or list resources that need no quota under "
+                "resources.excludeResourcePrefixes in gpufleet_kueue_config.",
+            )
+    if not grants:
+        return {}
+    flavors = [{"name": name, "resources": [_quota(r, grant) for r in resources]} for name, grant in grants.items()]
+    return {"resourceGroups": [{"coveredResources": resources, "flavors": flavors}]}
+
+
+def _quota(resource: str, grant: Grant) -> Obj:
+    quota = {"name": resource, "nominalQuota": spell(resource, grant.nominal.get(resource, 0))}
+    for field, limits in (("borrowingLimit", grant.borrowing), ("lendingLimit", grant.lending)):
+        if resource in limits:
+            quota[field] = spell(resource, limits[resource])
+    return quota
+
+
+def _can_use(pool: Pool, grant: Grant) -> bool:
+    return any(grant.nominal.get(unit) or grant.borrowing.get(unit) != 0 for unit in pool.units)
+
+
+def _check_team(context: Context, team: Team, pools: Mapping[str, Pool], grants: Mapping[str, Grant]) -> None:
+    if team.default_queue and not context.kueue.has_feature("LocalQueueDefaulting", on_since=(0, 12)):
+        cause = "needs Kueue 0.12 or later, or its feature gate LocalQueueDefaulting."
+        context.problems.error(f"{team.place}.default_queue", cause)
+    if grants and not any(_can_use(pools[name], grant) for name, grant in grants.items()):
+        context.problems.warn(f"Team {team.name} has no quota and may not borrow, so none of its jobs can start.")
+    for name, portion in team.quota.items():
+        if portion.percent and name in grants and not any(grants[name].nominal.get(u) for u in pools[name].units):
+            context.problems.warn(f"{portion.place}: {float(portion.percent):g}% of the pool rounds down to nothing.")

@@ -1,0 +1,70 @@
+"""What every module shares: connection options, secrets kept out of results, and failures without tracebacks."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule, missing_required_lib
+
+from .._api.client import IMPORT_ERROR, RETRY_SECONDS, Client
+from .._api.connection import CONNECTION_OPTIONS, connect
+from .._core.problems import Failure, Problems
+
+MOST_WARNINGS = 40
+_SECRET_KEYS = ("api_key", "password", "token", "client-key-data", "id-token", "refresh-token", "client-secret")
+# Ansible blanks a secret wherever it occurs in a result, so a very short one would blank ordinary words.
+_SHORTEST_BLANKED = 8
+
+
+class ClusterModule:
+    def __init__(self, options: dict[str, Any], **arguments: Any) -> None:
+        # A run builds millions of small objects and ends soon: collecting cycles would only cost time.
+        gc.disable()
+        self.ansible = AnsibleModule({**CONNECTION_OPTIONS, **options}, supports_check_mode=True, **arguments)
+        self.params: dict[str, Any] = dict(self.ansible.params)
+        self.check_mode: bool = self.ansible.check_mode
+        self.diff_mode: bool = self.ansible._diff
+        self.problems = Problems()
+        self._hide_secrets({**CONNECTION_OPTIONS, **options})
+
+    def client(self, webhook_seconds: float = RETRY_SECONDS) -> Client:
+        return Client(connect(self.params), webhook_seconds)
+
+    def run(self, work: Callable[[ClusterModule], dict[str, Any]]) -> None:
+        try:
+            if IMPORT_ERROR:
+                raise Failure(missing_required_lib("kubernetes"))
+            result = work(self)
+        except Failure as failure:
+            result = {"failed": True, "msg": str(failure)}
+        warnings = list(dict.fromkeys(self.problems.warnings))
+        for warning in warnings[:MOST_WARNINGS]:
+            self.ansible.warn(warning)
+        if len(warnings) > MOST_WARNINGS:
+            self.ansible.warn(f"{len(warnings) - MOST_WARNINGS} more warnings are not shown.")
+        if result.pop("failed", False):
+            self.ansible.fail_json(**result)
+        self.ansible.exit_json(**result)
+
+    def _hide_secrets(self, options: dict[str, Any]) -> None:
+        """Left alone, Ansible would blank every word of an inline kubeconfig, such as `default`, in the results."""
+        for name, option in options.items():
+            if option.get("no_log") or name in ("kubeconfig", "proxy_headers"):
+                for key in (name, *option.get("aliases", ())):
+                    if self.ansible.params.get(key) is not None:
+                        self.ansible.params[key] = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
+        connection = {name: self.params.get(name) for name in CONNECTION_OPTIONS}
+        self.ansible.no_log_values = {secret for secret in _secrets(connection) if len(secret) >= _SHORTEST_BLANKED}
+
+
+def _secrets(value: Any, key: str = "") -> Iterator[str]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _secrets(item, name)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _secrets(item, key)
+    elif isinstance(value, str) and (key in _SECRET_KEYS or key.endswith("basic_auth")):
+        yield value

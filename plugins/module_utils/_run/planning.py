@@ -1,0 +1,60 @@
+"""One planning pass: validate, read the cluster, plan and compare."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from functools import cache
+from typing import Any
+
+from .._api.client import Client
+from .._compare.changes import Stage
+from .._compare.stages import compare
+from .._core.objects import Ref
+from .._core.problems import Failure, Problems
+from .._core.workloads import Work
+from .._plan.plan import Plan, make_plan
+from .._snapshot.read import learn_kinds, look_up, read_api, read_cluster, read_work
+from .._snapshot.release import Release, load_release
+from .._validate.inventory import read_settings
+
+
+def plan_run(
+    variables: dict[str, Any], stages: Collection[str], connect: Callable[[], Client], problems: Problems
+) -> tuple[Plan, dict[str, Stage]]:
+    """Raises one Failure that holds every error."""
+    settings = read_settings(variables, problems)
+    installs = "install" in stages and settings.kueue_install != "external"
+    release: Release | None = None
+
+    def load() -> None:
+        nonlocal release
+        if installs and not any(name.startswith("kueue_") for name in settings.damaged):
+            release = load_release(settings, snapshot.kueue, problems)
+
+    try:
+        client = connect()
+        snapshot = read_api(client)
+        read_cluster(client, snapshot, [stage for stage in stages if stage != "install" or installs], load)
+        if release:
+            learn_kinds(client, snapshot, release.objects)
+    except Failure as failure:
+        if not problems.errors:
+            raise
+        problems.error("The cluster", str(failure))
+        problems.raise_errors()
+
+    plan = make_plan(settings, snapshot, release, stages, problems)
+    problems.raise_errors()
+    look_up(client, snapshot, (Ref.of(obj) for desired in plan.desired.values() for obj in desired.objects))
+
+    @cache
+    def work() -> list[Work]:
+        if "Workload" not in snapshot.api.kinds:
+            raise Failure(
+                "Cannot tell whether the queues hold work: the cluster lacks Kueue's Workload CRD. Install it."
+            )
+        return read_work(client, snapshot.api.kinds["Workload"])
+
+    changes = compare(plan, work, lambda kind: client.list_objects(snapshot.kinds[kind]))
+    problems.raise_errors()
+    return plan, changes

@@ -1,0 +1,55 @@
+"""Finds the Kueue controller in a cluster."""
+
+from __future__ import annotations
+
+from .._api.client import Client
+from .._core import yaml_text
+from .._core.kinds import KNOWN_KINDS
+from .._core.objects import Obj, Ref, annotations_of, labels_of
+from .._core.problems import Failure, some
+from .._core.version import Version
+from .snapshot import Installation
+
+CONFIG_KEY = "controller_manager_config.yaml"
+# For images that are named by digest alone.
+VERSION_ANNOTATION = "gpufleet/kueue-version"
+
+
+def manager_container(deployment: Obj) -> Obj:
+    containers: list[Obj] = deployment["spec"]["template"]["spec"]["containers"]
+    return next((container for container in containers if container["name"] == "manager"), containers[0])
+
+
+def is_controller(deployment: Obj) -> bool:
+    repository = manager_container(deployment).get("image", "").partition("@")[0].rpartition("/")[2].partition(":")[0]
+    named = labels_of(deployment).get("app.kubernetes.io/name") == "kueue"
+    return repository == "kueue" or (named and deployment["metadata"]["name"].endswith("controller-manager"))
+
+
+def config_map_name(deployment: Obj) -> str | None:
+    volumes = deployment["spec"]["template"]["spec"].get("volumes") or []
+    names = [volume["configMap"]["name"] for volume in volumes if "configMap" in volume]
+    return next((name for name in names if "manager-config" in name), names[0] if names else None)
+
+
+def read_installation(client: Client) -> Installation | None:
+    candidates = client.list_objects(KNOWN_KINDS["Deployment"], selector="control-plane=controller-manager")
+    found = [deployment for deployment in candidates if is_controller(deployment)]
+    if len(found) > 1:
+        raise Failure(f"Kueue is installed twice: {some(str(Ref.of(obj)) for obj in found)}. Remove one.")
+    if not found:
+        return None
+    deployment = found[0]
+    version = Version.of_image(manager_container(deployment).get("image", ""))
+    version = version or Version.parse(annotations_of(deployment).get(VERSION_ANNOTATION, ""))
+    name = config_map_name(deployment)
+    config_map = client.get(KNOWN_KINDS["ConfigMap"].path(deployment["metadata"]["namespace"], name)) if name else None
+    return Installation(deployment, version, config_of(config_map))
+
+
+def config_of(config_map: Obj | None) -> Obj | None:
+    try:
+        config = yaml_text.load(((config_map or {}).get("data") or {}).get(CONFIG_KEY, ""))
+    except ValueError:
+        return None
+    return config if isinstance(config, dict) else None

@@ -1,0 +1,163 @@
+"""Reads a cluster once, with a number of requests that does not grow with the number of teams."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from itertools import count
+
+from .._api.client import ApiError, Client, concurrently
+from .._core.kinds import KNOWN_KINDS, KUEUE_GROUP, Kind
+from .._core.kueue_api import QUEUEING_KINDS, KueueApi, canonical
+from .._core.limits import MAX_NODES
+from .._core.names import MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
+from .._core.node import Node
+from .._core.objects import Obj, Ref, dig
+from .._core.problems import Failure
+from .._core.version import OLDEST_KUBERNETES
+from .._core.workloads import Work
+from .installation import read_installation
+from .snapshot import Snapshot
+
+OURS = f"{MANAGED_BY_LABEL}={MANAGED_BY}"
+KUEUE_NAMESPACE = "kueue-system"
+
+# What each stage may have made, besides Kueue's own kinds.
+STAGE_KINDS = {
+    "install": (
+        *("ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount", "APIService"),
+        *("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
+        *("FlowSchema", "PriorityLevelConfiguration", "ServiceMonitor"),
+    ),
+    "node_pools": (),
+    "queues": ("ClusterRole", "RoleBinding", "ServiceAccount", "ResourceQuota"),
+    "admission": ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
+}
+# Read in Kueue's namespace alone, so that nobody needs the right to list every Secret.
+_CONTROLLER_KINDS = ("ConfigMap", "Deployment", "Secret", "Service")
+# Beyond this many, one listing is cheaper than a request for each object.
+_MOST_SINGLE_READS = 12
+
+
+def read_api(client: Client) -> Snapshot:
+    """Start a snapshot with what the server is and serves."""
+    version = re.match(r"v(\d+)\.(\d+)", str((client.get("/version") or {}).get("gitVersion")))
+    if not version:
+        raise Failure(f"{client.host} is not a Kubernetes API server. Check the address.")
+    kubernetes = (int(version[1]), int(version[2]))
+    if kubernetes < OLDEST_KUBERNETES:
+        oldest = ".".join(map(str, OLDEST_KUBERNETES))
+        raise Failure(f"{client.host} runs Kubernetes {version[1]}.{version[2]}. Upgrade it to {oldest} or later.")
+    groups = client.request("GET", "/apis")["groups"]
+    return Snapshot(kubernetes, {group["name"]: [item["version"] for item in group["versions"]] for group in groups})
+
+
+def read_hardware(client: Client, snapshot: Snapshot) -> None:
+    seen = count(1)
+
+    def keep(obj: Obj) -> Node:
+        if next(seen) > MAX_NODES:
+            raise Failure(f"The cluster has more than {MAX_NODES:,} nodes, which is beyond this collection's limit.")
+        return Node.from_object(obj)
+
+    snapshot.nodes = sorted(client.list_as(KNOWN_KINDS["Node"], keep), key=lambda node: node.name)
+    snapshot.daemon_sets = client.list_as(KNOWN_KINDS["DaemonSet"], _without_owners)
+    if versions := snapshot.groups.get("resource.k8s.io"):
+        slices = Kind("ResourceSlice", f"resource.k8s.io/{versions[0]}", "resourceslices", False)
+        snapshot.resource_slices = client.list_as(slices, _without_owners)
+
+
+def read_kueue_api(client: Client, snapshot: Snapshot) -> None:
+    crd = KNOWN_KINDS["CustomResourceDefinition"]
+    snapshot.objects.add(client.list_objects(crd, selector="app.kubernetes.io/name=kueue"))
+    if KUEUE_GROUP in snapshot.groups:
+        # CRDs that were applied from Kueue's source tree carry no label.
+        plurals = [*QUEUEING_KINDS.values(), "workloads"]
+        look_up(client, snapshot, [Ref(crd.name, "", f"{plural}.{KUEUE_GROUP}") for plural in plurals])
+    snapshot.api = KueueApi.from_crds(snapshot.objects.of(crd.name))
+
+
+def read_queueing_objects(client: Client, snapshot: Snapshot) -> None:
+    def read(kind: Kind) -> list[Obj]:
+        try:
+            return client.list_as(kind, canonical)
+        except ApiError as error:
+            # A CRD that an interrupted run has only just created serves nothing yet, and holds nothing.
+            if error.status == 404 and not snapshot.serves(kind):
+                return []
+            raise
+
+    for objects in concurrently(read, [kind for name, kind in snapshot.api.kinds.items() if name in QUEUEING_KINDS]):
+        snapshot.objects.add(objects)
+
+
+def read_cluster(client: Client, snapshot: Snapshot, stages: Collection[str], alongside: Callable[[], None]) -> None:
+    """Fill the snapshot. `alongside` runs once the installed Kueue is known, while the large listings go on."""
+
+    def objects(kind: str, namespace: str = "", selector: str = "") -> None:
+        snapshot.objects.add(client.list_objects(KNOWN_KINDS[kind], namespace, selector))
+
+    def queues() -> None:
+        read_kueue_api(client, snapshot)
+        read_queueing_objects(client, snapshot)
+
+    def controller() -> None:
+        snapshot.kueue = read_installation(client)
+        if "install" in stages:
+            namespace = snapshot.kueue.deployment["metadata"]["namespace"] if snapshot.kueue else KUEUE_NAMESPACE
+            concurrently(lambda kind: objects(kind, namespace, OURS), _CONTROLLER_KINDS)
+        alongside()
+
+    kinds = {kind for stage in stages for kind in STAGE_KINDS[stage] if snapshot.serves(KNOWN_KINDS[kind])}
+    reads: list[Callable[[], None]] = [controller, queues, partial(objects, "Namespace")]
+    if set(stages) != {"install"}:
+        reads.append(partial(read_hardware, client, snapshot))
+    if {"queues", "admission"} & set(stages):
+        reads += [partial(objects, "LimitRange"), partial(objects, "ConfigMap", SYSTEM_NAMESPACE, OURS)]
+    reads += [partial(objects, kind, selector=OURS) for kind in sorted(kinds)]
+    concurrently(lambda read: read(), reads)
+
+
+def look_up(client: Client, snapshot: Snapshot, refs: Iterable[Ref]) -> None:
+    """Find objects that the listings by label missed, because someone else made them."""
+    kinds, missing = snapshot.kinds, defaultdict(set)
+    for ref in refs:
+        listed_whole = ref.kind in ("Namespace", "LimitRange", *QUEUEING_KINDS)
+        if not listed_whole and ref not in snapshot.objects and snapshot.serves(kinds[ref.kind]):
+            missing[ref.kind].add(ref)
+
+    def read(batch: set[Ref]) -> list[Obj]:
+        first = min(batch)
+        if len(batch) > 1:
+            return [obj for obj in client.list_objects(kinds[first.kind]) if Ref.of(obj) in batch]
+        found = client.get(kinds[first.kind].path(first.namespace, first.name))
+        return [found] if found else []
+
+    batches = [
+        batch
+        for wanted in missing.values()
+        for batch in ([wanted] if len(wanted) > _MOST_SINGLE_READS else [{ref} for ref in wanted])
+    ]
+    for objects in concurrently(read, batches):
+        snapshot.objects.add(objects)
+
+
+def learn_kinds(client: Client, snapshot: Snapshot, objects: Iterable[Obj]) -> None:
+    """Ask the server about kinds that only a custom manifest has, such as cert-manager's."""
+    known = snapshot.kinds
+    for api_version in sorted({obj["apiVersion"] for obj in objects if obj["kind"] not in known}):
+        served = client.get("/api/v1" if api_version == "v1" else f"/apis/{api_version}")
+        for item in dig(served, "resources") or []:
+            if "/" not in item["name"] and item["kind"] not in known:
+                snapshot.other_kinds[item["kind"]] = Kind(item["kind"], api_version, item["name"], item["namespaced"])
+
+
+def read_work(client: Client, workloads: Kind) -> list[Work]:
+    return [work for work in client.list_as(workloads, Work.from_object) if not work.finished]
+
+
+def _without_owners(obj: Obj) -> Obj:
+    obj["metadata"].pop("managedFields", None)
+    return obj

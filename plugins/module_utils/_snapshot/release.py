@@ -1,0 +1,93 @@
+"""The Kueue release that a run installs or keeps in shape."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._core import yaml_text
+from .._core.objects import Obj, dig
+from .._core.problems import Problems
+from .._core.version import PINNED_KUEUE, Version
+from .._validate.settings import Settings
+from .download import RELEASES, beside, fetch, shown
+from .installation import config_map_name, config_of, is_controller, manager_container
+from .snapshot import Installation
+
+_MANIFEST = "gpufleet_kueue_manifest"
+
+
+@dataclass
+class Release:
+    version: Version | None
+    objects: list[Obj]
+    deployment: Obj
+    config_map: Obj
+    config: Obj
+
+
+def load_release(settings: Settings, installed: Installation | None, problems: Problems) -> Release | None:
+    version = settings.kueue_version or (installed.version if installed else PINNED_KUEUE)
+    if not settings.kueue_manifest and (version is None or version.patch is None):
+        problems.error(
+            "gpufleet_kueue_version",
+            "the installed Kueue's image does not name its release. Set this variable, or gpufleet_kueue_manifest, "
+            "or gpufleet_kueue_install: external.",
+        )
+        return None
+    source = settings.kueue_manifest or f"{RELEASES}/{version}/manifests.yaml"
+    objects = _load(source, settings.kueue_checksum, _MANIFEST, problems)
+    release = release_of(objects, shown(source), _MANIFEST, problems) if objects else None
+    if not release:
+        return None
+    if settings.kueue_version and release.version and not release.version.same_as(settings.kueue_version):
+        problems.error("gpufleet_kueue_version", f"is {version}, but {shown(source)} holds Kueue {release.version}.")
+    release.version = settings.kueue_version or release.version
+    for name, wanted, given in (
+        ("prometheus", settings.kueue_prometheus, settings.kueue_prometheus_manifest),
+        ("visibility_apf", settings.kueue_visibility_apf, settings.kueue_visibility_apf_manifest),
+    ):
+        if wanted:
+            asset = given or beside(source, f"{name.replace('_', '-')}.yaml")
+            release.objects += _load(asset, None, f"gpufleet_kueue_{name}_manifest", problems)
+    return release
+
+
+def release_of(objects: list[Obj], source: str, place: str, problems: Problems) -> Release | None:
+    deployments = [
+        obj for obj in objects if obj["kind"] == "Deployment" and dig(obj, "spec", "template", "spec", "containers")
+    ]
+    deployment = next(filter(is_controller, deployments), None)
+    name = config_map_name(deployment) if deployment else None
+    config_map = next((obj for obj in objects if obj["kind"] == "ConfigMap" and obj["metadata"]["name"] == name), None)
+    config = config_of(config_map)
+    kinds = {obj["kind"] for obj in objects}
+    if not (
+        deployment and config_map and config and {"CustomResourceDefinition", "MutatingWebhookConfiguration"} <= kinds
+    ):
+        problems.error(
+            place, f"{source} is not a whole Kueue release: it lacks the CRDs, controller, configuration or webhooks."
+        )
+        return None
+    version = Version.of_image(manager_container(deployment).get("image", ""))
+    return Release(version, objects, deployment, config_map, config)
+
+
+def parse_objects(content: str | bytes) -> list[Obj]:
+    """Return a manifest's objects, or raise ValueError with the cause."""
+    objects = []
+    for number, document in enumerate(yaml_text.load_documents(content), 1):
+        for obj in (dig(document, "items") or []) if dig(document, "kind") == "List" else [document]:
+            if not all(isinstance(dig(obj, *key), str) for key in (["apiVersion"], ["kind"], ["metadata", "name"])):
+                raise ValueError(f"is not a Kubernetes manifest: document {number} lacks apiVersion, kind or a name")
+            objects.append(obj)
+    if not objects:
+        raise ValueError("is empty")
+    return objects
+
+
+def _load(source: str, checksum: str | None, place: str, problems: Problems) -> list[Obj]:
+    try:
+        return parse_objects(fetch(source, checksum))
+    except ValueError as error:
+        problems.error(place, f"{shown(source)} {error}.")
+        return []

@@ -1,0 +1,255 @@
+"""Readers for the shapes that variables take. Each accepts what people type, or says what is wrong and where."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from .._core import yaml_text
+from .._core.limits import MAX_LIST_LENGTH
+from .._core.problems import Problems, suggest
+
+# JSON carries neither dates nor keys that are not strings, so they reach a module behind this prefix.
+NOT_TEXT = "!not-text "
+
+_BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "n", "off", "0"), False),
+}
+_NUMBER = re.compile(r"[+-]?[0-9]{1,20}(\.[0-9]{0,20})?")
+
+
+class Invalid(Exception):
+    """The cause of a bad value. The reader adds its place."""
+
+
+class Field:
+    def read(self, value: Any, place: str, problems: Problems) -> Any:
+        """Return the clean value, or None when it is empty or wrong."""
+        if is_empty(value):
+            return None
+        try:
+            return self.convert(value, place, problems)
+        except Invalid as error:
+            problems.error(place, str(error))
+            return None
+
+    def convert(self, value: Any, place: str, problems: Problems) -> Any:
+        raise NotImplementedError
+
+
+def is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not trimmed(value))
+
+
+def trimmed(text: str) -> str:
+    return text.lstrip("\ufeff").strip()
+
+
+def describe(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return "a mapping" if isinstance(value, dict) else "a list"
+    text = repr(value.removeprefix(NOT_TEXT) if isinstance(value, str) else value)
+    return text if len(text) <= 80 else f"{text[:70]}... ({len(text)} characters)"
+
+
+def as_text(value: Any) -> str:
+    """Refuse what YAML has already changed: the spelling behind 1.1 or False is lost."""
+    if isinstance(value, dict | list):
+        raise Invalid(f"must be text, not {describe(value)}.")
+    if isinstance(value, str) and not value.startswith(NOT_TEXT):
+        return trimmed(value)
+    read_as = str(value).removeprefix(NOT_TEXT)
+    if read_as in ("True", "False"):
+        raise Invalid(
+            f"YAML read this as the boolean {read_as.lower()}, as it does with an unquoted yes, no, on, off, "
+            "true or false. Put it in quotes."
+        )
+    raise Invalid(
+        f"YAML read this as the number or date {read_as}, which may not be what was typed "
+        "(1.10 becomes 1.1, 010 becomes 8). Put it in quotes."
+    )
+
+
+def as_boolean(value: Any) -> bool | None:
+    return _BOOLEANS.get(trimmed(str(value)).lower())
+
+
+def as_number(value: Any) -> Fraction:
+    text = trimmed(str(value))
+    if isinstance(value, bool) or not _NUMBER.fullmatch(text):
+        raise Invalid(f"must be a number, not {describe(value)}.")
+    return Fraction(text)
+
+
+def as_structure(value: Any) -> Any:
+    """A survey or `-e name=value` delivers lists and mappings as text."""
+    if isinstance(value, str) and re.match(r"\s*([\[{]|-\s|[\w./-]+:\s)", trimmed(value)):
+        try:
+            return yaml_text.load(trimmed(value))
+        except ValueError as error:
+            raise Invalid(f"{error}.") from error
+    return value
+
+
+def as_mapping(value: Any) -> dict[str, Any]:
+    mapping = as_structure(value)
+    if not isinstance(mapping, dict):
+        raise Invalid(f"must be a mapping, not {describe(value)}.")
+    return mapping
+
+
+def child(place: str, key: Any) -> str:
+    name = str(key).removeprefix(NOT_TEXT)[:100]
+    return f"{place}.{name}" if place else name
+
+
+@dataclass
+class Text(Field):
+    # Returns the cause when the text is not allowed.
+    check: Callable[[str], str | None] = lambda _: None
+
+    def convert(self, value: Any, place: str, problems: Problems) -> str:
+        text = as_text(value)
+        if cause := self.check(text):
+            raise Invalid(f"{describe(text)} {cause}")
+        return text
+
+
+class Boolean(Field):
+    def convert(self, value: Any, place: str, problems: Problems) -> bool:
+        boolean = as_boolean(value)
+        if boolean is None:
+            raise Invalid(f"must be true or false, not {describe(value)}.")
+        return boolean
+
+
+@dataclass
+class Number(Field):
+    minimum: int
+    maximum: int
+    whole: bool = True
+
+    def convert(self, value: Any, place: str, problems: Problems) -> int | Fraction:
+        number = as_number(value)
+        if self.whole and number.denominator != 1:
+            raise Invalid(f"must be a whole number, not {describe(value)}.")
+        if not self.minimum <= number <= self.maximum:
+            raise Invalid(f"must be from {self.minimum} to {self.maximum}, not {describe(value)}.")
+        return int(number) if self.whole else number
+
+
+@dataclass
+class Choice(Field):
+    choices: Sequence[str]
+    # What true and false stand for, where they mean something.
+    booleans: Mapping[bool, str] | None = None
+
+    def convert(self, value: Any, place: str, problems: Problems) -> str:
+        text, boolean = trimmed(str(value)), as_boolean(value)
+        if self.booleans and boolean in self.booleans:
+            return self.booleans[bool(boolean)]
+        for choice in self.choices:
+            if choice.lower() == text.lower():
+                return choice
+        raise Invalid(f"{describe(value)} is not one of {', '.join(self.choices)}. {suggest(text, self.choices)}")
+
+
+@dataclass
+class ListOf(Field):
+    item: Field
+    # For items that can hold no comma or space, "a, b" is a list too.
+    words: bool = False
+    most: int = MAX_LIST_LENGTH
+
+    def convert(self, value: Any, place: str, problems: Problems) -> list[Any]:
+        items = as_structure(value)
+        if isinstance(items, str) and self.words:
+            items = re.split(r"[,\s]+", trimmed(items))
+        if not isinstance(items, list):
+            items = [items]
+        if len(items) > self.most:
+            raise Invalid(f"has {len(items):,} entries, and the limit is {self.most:,}.")
+        read = (self.item.read(item, f"{place}[{index}]", problems) for index, item in enumerate(items))
+        return [item for item in read if item is not None]
+
+
+@dataclass
+class MapOf(Field):
+    key: Field
+    value: Field
+    # What a key left empty stands for. By default it is dropped.
+    empty: Any = None
+
+    def convert(self, value: Any, place: str, problems: Problems) -> dict[str, Any]:
+        result = {}
+        for raw_key, raw_value in as_mapping(value).items():
+            here = child(place, raw_key)
+            key = self.key.read(raw_key, here, problems)
+            item = self.empty if is_empty(raw_value) else self.value.read(raw_value, here, problems)
+            if key is not None and item is not None:
+                result[key] = item
+        return result
+
+
+@dataclass
+class Option:
+    field: Field
+    description: str
+    required: bool = False
+
+
+@dataclass
+class Record(Field):
+    """A mapping with known keys. Those left empty are not passed to `build`, so its defaults apply."""
+
+    options: Mapping[str, Option]
+    build: Callable[..., Any] = dict
+    # The key that a lone string stands for.
+    shorthand: str | None = None
+    # Whether `build` takes the record's place, for errors that only show later.
+    placed: bool = False
+    noun: str = "key"
+
+    def convert(self, value: Any, place: str, problems: Problems) -> Any:
+        given = as_structure(value)
+        if self.shorthand and not isinstance(given, dict | list):
+            text = self.options[self.shorthand].field.convert(given, place, problems)
+            given = {self.shorthand: text}
+        given = as_mapping(given)
+        values = {}
+        for key, item in given.items():
+            if key not in self.options:
+                problems.error(child(place, key), f"unknown {self.noun}. {suggest(str(key), self.options)}")
+            elif (clean := self.options[key].field.read(item, child(place, key), problems)) is not None:
+                values[key] = clean
+        missing = [key for key, option in self.options.items() if option.required and key not in values]
+        for key in missing:
+            if is_empty(given.get(key)):
+                problems.error(child(place, key), "is required.")
+        if missing:
+            return None
+        return self.build(place=place, **values) if self.placed else self.build(**values)
+
+
+class AnyMapping(Field):
+    """A mapping that something else checks, such as a CRD's schema."""
+
+    def convert(self, value: Any, place: str, problems: Problems) -> dict[str, Any]:
+        mapping = as_mapping(value)
+        self._check(mapping, place, problems)
+        return mapping
+
+    def _check(self, value: Any, place: str, problems: Problems) -> None:
+        if isinstance(value, dict):
+            for key, item in value.items():
+                Text().read(key, child(place, key), problems)
+                self._check(item, child(place, key), problems)
+        elif isinstance(value, list):
+            for index, item in enumerate(value):
+                self._check(item, f"{place}[{index}]", problems)
+        elif isinstance(value, str):
+            Text().read(value, place, problems)

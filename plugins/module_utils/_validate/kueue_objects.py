@@ -1,0 +1,143 @@
+"""The rules by which Kueue's CRDs and webhooks refuse an object, checked before anything is written."""
+
+from __future__ import annotations
+
+from .._core.kueue_api import KueueApi, canonical, flavor_names
+from .._core.objects import Obj, dig
+from .._core.problems import Problems, suggest
+from .._core.quantity import spell
+from .crd_schema import conform
+from .fields import child
+from .kubernetes_fields import LABEL_KEY, LABEL_VALUE, Amount, Selector
+
+MAX_QUOTAS_PER_GROUP = 512
+MAX_PER_QUEUE = 256
+_QUOTA_FIELDS = ("nominalQuota", "borrowingLimit", "lendingLimit")
+
+
+def checked_object(obj: Obj, api: KueueApi, place: str, problems: Problems) -> Obj | None:
+    """Return a Kueue object that a user wrote in its clean v1beta2 form, or None when Kueue would refuse it."""
+    kind, errors = obj["kind"], len(problems.errors)
+    if not api.kinds:
+        # Kueue is missing as a whole, which is reported once, elsewhere.
+        return None
+    if kind not in api.kinds:
+        problems.error(place, f"this Kueue release has no {kind}. Upgrade Kueue, or install its missing CRD.")
+        return None
+    served = api.served(canonical(obj))
+    content = {key: value for key, value in served.items() if key not in ("apiVersion", "kind", "metadata")}
+    clean = canonical({**served, **conform(content, api.schemas[kind], place, problems)})
+    if len(problems.errors) == errors and (check := _RULES.get(kind)):
+        check(clean.setdefault("spec", {}), child(place, "spec"), problems)
+    return clean if len(problems.errors) == errors else None
+
+
+def _check_cluster_queue(spec: Obj, place: str, problems: Problems) -> None:
+    _check_groups(spec, place, problems, "cohortName")
+    if selector := spec.get("namespaceSelector"):
+        Selector().read(selector, f"{place}.namespaceSelector", problems)
+    preemption = spec.get("preemption") or {}
+    borrows = dig(preemption, "borrowWithinCohort", "policy") not in (None, "Never")
+    if borrows and preemption.get("reclaimWithinCohort", "Never") == "Never":
+        problems.error(f"{place}.preemption.borrowWithinCohort", "needs a reclaimWithinCohort other than Never.")
+    fungibility = spec.get("flavorFungibility") or {}
+    policies = (fungibility.get("whenCanBorrow"), fungibility.get("whenCanPreempt", "TryNextFlavor"))
+    if "preference" in fungibility and policies != ("TryNextFlavor", "TryNextFlavor"):
+        problems.error(f"{place}.flavorFungibility.preference", "needs both of its policies at TryNextFlavor.")
+    flavors = flavor_names({"spec": spec})
+    for index, check in enumerate(dig(spec, "admissionChecksStrategy", "admissionChecks") or []):
+        for flavor in set(check.get("onFlavors") or []) - flavors:
+            problems.error(
+                f"{place}.admissionChecksStrategy.admissionChecks[{index}].onFlavors",
+                f"'{flavor}' is not a flavor of this queue. {suggest(flavor, flavors)}",
+            )
+
+
+def _check_groups(spec: Obj, place: str, problems: Problems, parent_field: str = "parentName") -> None:
+    seen: dict[tuple[str, str], str] = {}
+    for index, group in enumerate(spec.get("resourceGroups") or []):
+        here = f"{place}.resourceGroups[{index}]"
+        covered, flavors = group.get("coveredResources") or [], group.get("flavors") or []
+        for noun, name in [*(("resource", r) for r in covered), *(("flavor", f["name"]) for f in flavors)]:
+            if (noun, name) in seen:
+                problems.error(here, f"the {noun} '{name}' is already in {seen[noun, name]}. Kueue allows it once.")
+            seen[noun, name] = f"resourceGroups[{index}]"
+        for resource in covered:
+            LABEL_KEY.read(resource, f"{here}.coveredResources", problems)
+        if len(covered) * len(flavors) > MAX_QUOTAS_PER_GROUP:
+            problems.error(here, f"has {len(covered) * len(flavors)} quotas, and Kueue allows {MAX_QUOTAS_PER_GROUP}.")
+        for number, flavor in enumerate(flavors):
+            missing_parent = None if spec.get(parent_field) else parent_field
+            _check_flavor_quotas(flavor, covered, missing_parent, f"{here}.flavors[{number}].resources", problems)
+    for noun in ("resource", "flavor"):
+        if (total := sum(key[0] == noun for key in seen)) > MAX_PER_QUEUE:
+            problems.error(f"{place}.resourceGroups", f"lists {total} {noun}s, and Kueue allows {MAX_PER_QUEUE}.")
+
+
+def _check_flavor_quotas(
+    flavor: Obj, covered: list[str], missing_parent: str | None, place: str, problems: Problems
+) -> None:
+    quotas = flavor.get("resources") or []
+    if sorted(quota["name"] for quota in quotas) != sorted(covered):
+        listed = ", ".join(quota["name"] for quota in quotas)
+        problems.error(place, f"lists {listed}, but must list exactly the covered resources: {', '.join(covered)}.")
+        return
+    for index, quota in enumerate(quotas):
+        here, resource = f"{place}[{index}]", quota["name"]
+        read = {f: Amount(resource).read(quota[f], f"{here}.{f}", problems) for f in _QUOTA_FIELDS if f in quota}
+        quota.update({field: spell(resource, value) for field, value in read.items() if value is not None})
+        for limit in _QUOTA_FIELDS[1:]:
+            if limit in quota and missing_parent:
+                problems.error(f"{here}.{limit}", f"needs spec.{missing_parent}: there is nobody to share with.")
+        if missing_parent != "parentName" and (read.get("lendingLimit") or 0) > (read.get("nominalQuota") or 0):
+            problems.error(
+                f"{here}.lendingLimit", f"{quota['lendingLimit']} is more than the quota of {quota['nominalQuota']}."
+            )
+    # Kueue insists on the same order, which carries no meaning.
+    quotas.sort(key=lambda quota: covered.index(quota["name"]))
+
+
+def _check_flavor(spec: Obj, place: str, problems: Problems) -> None:
+    for key, value in (spec.get("nodeLabels") or {}).items():
+        LABEL_KEY.read(key, f"{place}.nodeLabels.{key}", problems)
+        LABEL_VALUE.read(value, f"{place}.nodeLabels.{key}", problems)
+    if spec.get("topologyName") and not spec.get("nodeLabels"):
+        problems.error(f"{place}.topologyName", "needs at least one entry in nodeLabels.")
+    taints = spec.get("nodeTaints") or []
+    if len({(taint["key"], taint["effect"]) for taint in taints}) < len(taints):
+        problems.error(f"{place}.nodeTaints", "lists the same key and effect twice.")
+    for field in ("nodeTaints", "tolerations"):
+        for index, item in enumerate(spec.get(field) or []):
+            _check_taint_or_toleration(item, f"{place}.{field}[{index}]", problems)
+
+
+def _check_taint_or_toleration(item: Obj, place: str, problems: Problems) -> None:
+    LABEL_KEY.read(item.get("key"), f"{place}.key", problems)
+    LABEL_VALUE.read(item.get("value"), f"{place}.value", problems)
+    operator, effect = item.get("operator") or "Equal", item.get("effect") or ""
+    if effect not in ("", "NoSchedule", "PreferNoSchedule", "NoExecute"):
+        problems.error(f"{place}.effect", f"'{effect}' is not one of NoSchedule, PreferNoSchedule, NoExecute.")
+    if operator not in ("Equal", "Exists"):
+        problems.error(f"{place}.operator", f"'{operator}' is not one of Equal, Exists.")
+    if operator == "Exists" and item.get("value"):
+        problems.error(f"{place}.value", "must be left out when the operator is Exists.")
+    if operator == "Equal" and not item.get("key"):
+        problems.error(f"{place}.key", "is required unless the operator is Exists.")
+    if "tolerationSeconds" in item and effect != "NoExecute":
+        problems.error(f"{place}.tolerationSeconds", "needs the effect NoExecute.")
+
+
+def _check_topology(spec: Obj, place: str, problems: Problems) -> None:
+    levels = [level["nodeLabel"] for level in spec.get("levels") or []]
+    if len(set(levels)) < len(levels):
+        problems.error(f"{place}.levels", "lists a level twice.")
+    if "kubernetes.io/hostname" in levels[:-1]:
+        problems.error(f"{place}.levels", "kubernetes.io/hostname must be the last level. List the widest first.")
+
+
+_RULES = {
+    "ClusterQueue": _check_cluster_queue,
+    "Cohort": _check_groups,
+    "ResourceFlavor": _check_flavor,
+    "Topology": _check_topology,
+}

@@ -1,0 +1,144 @@
+"""The inventory after validation. The defaults of every variable stand here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+from .._core.objects import Obj
+from .._core.quantity import Amounts
+from .._core.version import Version
+
+STAGES = ("install", "node_pools", "queues", "admission")
+
+
+@dataclass(frozen=True)
+class Portion:
+    """Part of a pool as the user wrote it. Only the pool says which resource it counts."""
+
+    place: str
+    quantity: Any = None
+    percent: Fraction | None = None
+    by_resource: dict[str, Portion] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class PoolSettings:
+    name: str
+    place: str = ""
+    selector: Obj | None = None
+    taint: bool = False
+    taints: list[Obj] = field(default_factory=list)
+    tolerate: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    topology: list[str] = field(default_factory=list)
+    reserve: Amounts = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Members:
+    users: list[str] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    # As `name` or `namespace/name`.
+    service_accounts: list[str] = field(default_factory=list)
+    cluster_roles: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class NamespaceLimits:
+    objects: dict[str, int] = field(default_factory=dict)
+    storage: int | None = None
+    default_requests: Amounts = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Team:
+    name: str
+    place: str = ""
+    namespaces: list[str] = field(default_factory=list)
+    quota: dict[str, Portion] = field(default_factory=dict)
+    share: Fraction | None = None
+    borrow: bool | dict[str, bool | Portion] = True
+    lend: bool | dict[str, bool | Portion] = True
+    reclaim: str = "any"
+    preempt_lower_priority: bool = False
+    default_queue: bool = False
+    # None follows gpufleet_admission_mode.
+    admission_mode: str | None = None
+    members: Members = field(default_factory=Members)
+    limits: NamespaceLimits = field(default_factory=NamespaceLimits)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "namespaces", list(dict.fromkeys(self.namespaces or [self.name])))
+
+    @property
+    def weight(self) -> Fraction:
+        if self.share is not None:
+            return self.share
+        return Fraction(0 if self.quota else 1)
+
+
+@dataclass(frozen=True)
+class PriorityClass:
+    name: str
+    value: int
+    place: str = ""
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class WrittenFlavor:
+    name: str
+    place: str = ""
+    spec: Obj = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class QueueNamespace:
+    name: str
+    place: str = ""
+    local_queue: str | None = None
+
+
+@dataclass(frozen=True)
+class WrittenQueue:
+    name: str
+    spec: Obj
+    place: str = ""
+    namespaces: list[QueueNamespace] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One attribute for each variable, without its prefix `gpufleet_`."""
+
+    kueue_install: str = "manifest"
+    kueue_version: Version | None = None
+    kueue_manifest: str | None = None
+    kueue_checksum: str | None = None
+    kueue_config: Obj = field(default_factory=dict)
+    kueue_prometheus: bool = False
+    kueue_prometheus_manifest: str | None = None
+    kueue_visibility_apf: bool = False
+    kueue_visibility_apf_manifest: str | None = None
+    kueue_chart: str = "oci://registry.k8s.io/kueue/charts/kueue"
+    kueue_helm_values: Obj = field(default_factory=dict)
+    kueue_helm_binary: str = "helm"
+    kueue_delete_crds: bool = False
+    pools: list[PoolSettings] = field(default_factory=list)
+    # False excludes no node at all.
+    exclude_nodes: Obj | bool | None = None
+    capacity: str = "installed"
+    teams: list[Team] = field(default_factory=list)
+    priority_classes: list[PriorityClass] = field(default_factory=list)
+    resource_flavors: list[WrittenFlavor] = field(default_factory=list)
+    cluster_queues: list[WrittenQueue] = field(default_factory=list)
+    admission_mode: str = "deny"
+    admission_exempt_users: list[str] = field(default_factory=list)
+    wait: bool = True
+    wait_timeout: int = 300
+    prune: bool = True
+    allow: list[str] = field(default_factory=list)
+    # Variables with an entry that could not be read. What follows from that entry's absence is no news.
+    damaged: frozenset[str] = frozenset()

@@ -1,0 +1,281 @@
+"""Every `gpufleet_*` variable: its shape and its meaning."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .._core.limits import MAX_POOLS, MAX_TEAMS
+from .._core.objects import Obj
+from .._core.problems import Problems
+from .._core.version import OLDEST_KUEUE, Version
+from .fields import (
+    AnyMapping,
+    Boolean,
+    Choice,
+    Field,
+    Invalid,
+    ListOf,
+    MapOf,
+    Number,
+    Option,
+    Record,
+    Text,
+    as_boolean,
+    as_number,
+    as_structure,
+    describe,
+    trimmed,
+)
+from .kubernetes_fields import (
+    DNS_LABEL,
+    LABEL_KEY,
+    LABELS,
+    NAME_IN_LABEL,
+    OBJECT_NAME,
+    TAINT,
+    Amount,
+    Resources,
+    Selector,
+    bad_dns_label,
+    bad_subdomain,
+    read_amount,
+)
+from .settings import (
+    Members,
+    NamespaceLimits,
+    PoolSettings,
+    Portion,
+    PriorityClass,
+    QueueNamespace,
+    Team,
+    WrittenFlavor,
+    WrittenQueue,
+)
+
+PREFIX = "gpufleet_"
+RISKS = ("overcommit", "shrink", "drain", "replace", "adopt", "node_replacement")
+ADMISSION_MODE = Choice(("deny", "warn", "audit", "disabled"), booleans={False: "disabled"})
+
+
+class PortionField(Field):
+    """A quantity, a percentage, or a mapping of resource to either."""
+
+    def __init__(self, nested: bool = False) -> None:
+        self.nested = nested
+
+    def convert(self, value: Any, place: str, problems: Problems) -> Portion:
+        value = as_structure(value)
+        if isinstance(value, dict) and not self.nested:
+            return Portion(place, by_resource=MapOf(LABEL_KEY, PortionField(True)).convert(value, place, problems))
+        if isinstance(value, str) and trimmed(value).endswith("%"):
+            percent = as_number(trimmed(value)[:-1])
+            if not 0 <= percent <= 100:
+                raise Invalid(f"must be from 0% to 100%, not {describe(value)}.")
+            return Portion(place, percent=percent)
+        read_amount("", value)
+        return Portion(place, quantity=value)
+
+
+class SwitchOr(Field):
+    """True, false, or something finer. The numbers 0 and 1 are never a switch here."""
+
+    def __init__(self, finer: Field) -> None:
+        self.finer = finer
+
+    def convert(self, value: Any, place: str, problems: Problems) -> Any:
+        switch = None if trimmed(str(value)).isdigit() else as_boolean(value)
+        return self.finer.convert(value, place, problems) if switch is None else switch
+
+
+class PerPool(MapOf):
+    def convert(self, value: Any, place: str, problems: Problems) -> dict[str, Any]:
+        if not isinstance(as_structure(value), dict):
+            raise Invalid(f"must name the pool, as in {{h100: 8}}, not {describe(value)}.")
+        return super().convert(value, place, problems)
+
+
+class ExcludedNodes(Selector):
+    def convert(self, value: Any, place: str, problems: Problems) -> Any:
+        if as_boolean(value) is True:
+            raise Invalid("must be a label selector, or false to exclude no node.")
+        selector: Obj | bool | None = False if as_boolean(value) is False else super().convert(value, place, problems)
+        return selector
+
+
+class KueueVersion(Field):
+    def convert(self, value: Any, place: str, problems: Problems) -> Version:
+        text = trimmed(str(value)).lower()
+        version = Version.parse(text) if re.fullmatch(r"v?[0-9.]+", text) else None
+        if not version or version.patch is None:
+            raise Invalid(f"{describe(value)} is not a release. Give all three numbers, as in v0.19.2.")
+        if version.series < OLDEST_KUEUE:
+            raise Invalid(f"{version} is older than {Version(*OLDEST_KUEUE)}, the oldest supported Kueue.")
+        return version
+
+
+class Checksum(Field):
+    def convert(self, value: Any, place: str, problems: Problems) -> str:
+        match = re.fullmatch(r"(?:sha256:|sha512:)?([0-9a-f]{64}|[0-9a-f]{128})", trimmed(str(value)).lower())
+        if not match:
+            raise Invalid(f"{describe(value)} is not a checksum. Write sha256: and 64 hexadecimal digits.")
+        return f"sha{len(match[1]) * 4}:{match[1]}"
+
+
+class ConnectionOption(Field):
+    """Known by name only: the action plugin hands it to the connection."""
+
+    def convert(self, value: Any, place: str, problems: Problems) -> None:
+        return None
+
+
+def _bad_service_account(text: str) -> str | None:
+    namespace, slash, name = text.rpartition("/")
+    if text.startswith("system:serviceaccount:"):
+        return "is a user name. Write namespace/name, or list it under users."
+    return bad_subdomain(name) or (bad_dns_label(namespace) if slash else None)
+
+
+def _bad_role_name(text: str) -> str | None:
+    return None if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9:._-]{0,200}", text) else "is not the name of a ClusterRole."
+
+
+_POOL = Record(
+    {
+        "name": Option(DNS_LABEL, "Name of the pool and of its flavor.", required=True),
+        "selector": Option(
+            Selector(), "Its nodes. Without one, the entry configures the discovered pool of that name."
+        ),
+        "taint": Option(Boolean(), "Keep unqueued pods off its nodes. The flavor carries the toleration."),
+        "taints": Option(ListOf(TAINT), "Further taints for its nodes, which the flavor tolerates too."),
+        "tolerate": Option(ListOf(LABEL_KEY, words=True), "Keys of other people's taints that its jobs may ignore."),
+        "labels": Option(LABELS, "Further labels for its nodes."),
+        "topology": Option(ListOf(LABEL_KEY, words=True), "Node labels for topology-aware scheduling, widest first."),
+        "reserve": Option(Resources(), "Kept out of quota on each node, on top of DaemonSet requests."),
+    },
+    PoolSettings,
+    placed=True,
+)
+
+_CAPS = SwitchOr(PerPool(Text(), SwitchOr(PortionField())))
+
+_MEMBERS = Record(
+    {
+        "users": Option(ListOf(Text()), "User names, as the cluster authenticates them."),
+        "groups": Option(ListOf(Text()), "Group names."),
+        "service_accounts": Option(
+            ListOf(Text(_bad_service_account), words=True),
+            "A name is created in each of the team's namespaces. `namespace/name` is an account that exists elsewhere.",
+        ),
+        "cluster_roles": Option(ListOf(Text(_bad_role_name)), "Further ClusterRoles for them there, such as edit."),
+    },
+    Members,
+)
+
+_LIMITS = Record(
+    {
+        "objects": Option(
+            MapOf(Text(bad_subdomain), Number(0, 2**31 - 1)), "Most objects of each resource, such as jobs or secrets."
+        ),
+        "storage": Option(Amount("storage"), "Most storage that its PersistentVolumeClaims may request in all."),
+        "default_requests": Option(Resources(), "Requests for containers that state none."),
+    },
+    NamespaceLimits,
+)
+
+_TEAM = Record(
+    {
+        "name": Option(DNS_LABEL, "Name of the team and of its queues.", required=True),
+        "namespaces": Option(ListOf(DNS_LABEL, words=True), "Its namespaces. By default one, named after the team."),
+        "quota": Option(PerPool(Text(), PortionField()), "What it is owed in each pool."),
+        "share": Option(Number(0, 10**6, whole=False), "Its weight in what fixed quotas leave over."),
+        "borrow": Option(_CAPS, "Whether it may use idle quota of others, or how much in each pool."),
+        "lend": Option(_CAPS, "Whether others may use its idle quota, or how much in each pool."),
+        "reclaim": Option(
+            Choice(("any", "lower_priority", "never"), booleans={True: "any", False: "never"}),
+            "Which borrowers are evicted when it needs its quota back.",
+        ),
+        "preempt_lower_priority": Option(Boolean(), "Let its jobs evict its own jobs of lower priority."),
+        "default_queue": Option(Boolean(), "Queue unlabelled work instead of refusing it."),
+        "admission_mode": Option(ADMISSION_MODE, "Its own mode, in place of gpufleet_admission_mode."),
+        "members": Option(_MEMBERS, "Who may submit and watch jobs in its namespaces."),
+        "limits": Option(_LIMITS, "Limits for each of its namespaces, on what Kueue does not count."),
+    },
+    Team,
+    shorthand="name",
+    placed=True,
+)
+
+_PRIORITY_CLASS = Record(
+    {
+        "name": Option(NAME_IN_LABEL, "Name of the WorkloadPriorityClass.", required=True),
+        "value": Option(Number(-(2**31), 2**31 - 1), "Higher goes first.", required=True),
+        "description": Option(Text(), "When to use it."),
+    },
+    PriorityClass,
+    placed=True,
+)
+
+_FLAVOR = Record(
+    {
+        "name": Option(OBJECT_NAME, "Name of the ResourceFlavor.", required=True),
+        "spec": Option(AnyMapping(), "A whole ResourceFlavorSpec."),
+    },
+    WrittenFlavor,
+    shorthand="name",
+    placed=True,
+)
+
+_QUEUE_NAMESPACE = Record(
+    {
+        "name": Option(DNS_LABEL, "The namespace.", required=True),
+        "local_queue": Option(NAME_IN_LABEL, "Name of its LocalQueue. By default the ClusterQueue's."),
+    },
+    QueueNamespace,
+    shorthand="name",
+    placed=True,
+)
+
+_QUEUE = Record(
+    {
+        "name": Option(OBJECT_NAME, "Name of the ClusterQueue.", required=True),
+        "spec": Option(AnyMapping(), "A whole ClusterQueueSpec, in either API version.", required=True),
+        "namespaces": Option(ListOf(_QUEUE_NAMESPACE, words=True), "Namespaces that get a LocalQueue for it."),
+    },
+    WrittenQueue,
+    placed=True,
+)
+
+VARIABLES = {
+    PREFIX + name: option
+    for name, option in {
+        "kubeconfig": Option(ConnectionOption(), "Path or content of a kubeconfig."),
+        "context": Option(ConnectionOption(), "Context in the kubeconfig."),
+        "kueue_install": Option(Choice(("manifest", "helm", "external")), "How Kueue is installed."),
+        "kueue_version": Option(KueueVersion(), "The release of Kueue. Unset keeps what is installed."),
+        "kueue_manifest": Option(Text(), "Path or URL of the release manifest."),
+        "kueue_checksum": Option(Checksum(), "Checksum of the release manifest."),
+        "kueue_config": Option(AnyMapping(), "Merged over the release's controller Configuration."),
+        "kueue_prometheus": Option(Boolean(), "Install the release's ServiceMonitor."),
+        "kueue_prometheus_manifest": Option(Text(), "Path or URL of prometheus.yaml, if not beside the manifest."),
+        "kueue_visibility_apf": Option(Boolean(), "Install flow control for the visibility API."),
+        "kueue_visibility_apf_manifest": Option(Text(), "Path or URL of visibility-apf.yaml, likewise."),
+        "kueue_chart": Option(Text(), "Reference or path of the Helm chart."),
+        "kueue_helm_values": Option(AnyMapping(), "Further values for the chart."),
+        "kueue_helm_binary": Option(Text(), "Name or path of the helm program."),
+        "kueue_delete_crds": Option(Boolean(), "Whether the uninstall playbook deletes Kueue's CRDs too."),
+        "pools": Option(ListOf(_POOL, most=MAX_POOLS), "Declared pools. Other nodes are pooled by discovery."),
+        "exclude_nodes": Option(ExcludedNodes(), "Nodes that join no pool, besides tainted control-plane nodes."),
+        "capacity": Option(Choice(("installed", "healthy")), "Which devices count toward quota."),
+        "teams": Option(ListOf(_TEAM, words=True, most=MAX_TEAMS), "The teams and what each is owed."),
+        "priority_classes": Option(ListOf(_PRIORITY_CLASS), "Priorities that jobs can name."),
+        "resource_flavors": Option(ListOf(_FLAVOR), "Hand-written flavors."),
+        "cluster_queues": Option(ListOf(_QUEUE, most=MAX_TEAMS), "Hand-written queues."),
+        "admission_mode": Option(ADMISSION_MODE, "What happens to work that breaks a policy."),
+        "admission_exempt_users": Option(ListOf(Text()), "Users and service accounts that no policy applies to."),
+        "wait": Option(Boolean(), "Wait until everything is usable."),
+        "wait_timeout": Option(Number(1, 86_400), "Seconds that each wait may take."),
+        "prune": Option(Boolean(), "Remove what an earlier run made and the inventory no longer lists."),
+        "allow": Option(ListOf(Choice(RISKS), words=True), "Consent for one kind of risk each."),
+    }.items()
+}

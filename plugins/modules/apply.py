@@ -1,0 +1,80 @@
+#!/usr/bin/python
+# Copyright: The gpufleet.kueue contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: apply
+short_description: Bring one stage of a cluster to what the inventory asks
+version_added: 0.1.0
+description:
+  - Makes the changes that an earlier M(gpufleet.kueue.plan) of the same play found for this stage, and waits until
+    they are usable. Without such a plan, it plans this stage alone first.
+  - Each of the collection's roles is this module with the role's name as O(stage).
+extends_documentation_fragment:
+  - kubernetes.core.k8s_auth_options
+  - gpufleet.kueue._common
+  - gpufleet.kueue._common.writes
+options:
+  stage:
+    description: The stage to apply.
+    type: str
+    required: true
+    choices: [install, node_pools, queues, admission]
+  _steps:
+    description: Private. The action plugin passes the planned steps here.
+    type: str
+  _timeout:
+    description: Private. The action plugin passes C(gpufleet_wait_timeout) here.
+    type: int
+"""
+
+EXAMPLES = r"""
+- name: Build the teams' queues
+  gpufleet.kueue.apply:
+    stage: queues
+  vars:
+    gpufleet_teams: [vision, speech]
+"""
+
+RETURN = r"""
+changes:
+  description: Every change, in order.
+  returned: success
+  type: list
+  elements: str
+  sample: [create ClusterQueue vision, update Node gpu-1]
+msg:
+  description: The changes in one line.
+  returned: always
+  type: str
+  sample: create 2 ClusterQueues, 3 LocalQueues
+"""
+
+from typing import Any
+
+from ..module_utils._apply.steps import run_steps
+from ..module_utils._core.packing import unpack
+from ..module_utils._run.module import ClusterModule
+from ..module_utils._validate.settings import STAGES
+
+
+def run(module: ClusterModule) -> dict[str, Any]:
+    steps, timeout = unpack(module.params["_steps"]), module.params["_timeout"]
+    if not module.check_mode:
+        run_steps(module.client(webhook_seconds=timeout), steps, timeout)
+    return {"changed": any("writes" in step for step in steps)}
+
+
+def main() -> None:
+    options = {
+        "stage": {"type": "str", "required": True, "choices": list(STAGES)},
+        "_steps": {"type": "str", "no_log": True},
+        "_timeout": {"type": "int"},
+    }
+    ClusterModule(options).run(run)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+#!/usr/bin/python
+# Copyright: The gpufleet.kueue contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: plan
+short_description: Plan everything that an inventory asks of a cluster
+version_added: 0.1.0
+description:
+  - Validates the host's C(gpufleet_*) variables, reads the cluster once, and works out the changes of each stage.
+  - Fails with one message that holds every error and every change that lacks consent. It never writes.
+  - Later M(gpufleet.kueue.apply) tasks of the same play, and so the collection's roles, carry out this plan.
+extends_documentation_fragment:
+  - kubernetes.core.k8s_auth_options
+  - gpufleet.kueue._common
+  - gpufleet.kueue._common.reads
+options:
+  stages:
+    description: The stages that will be applied. Each is planned on the outcome of those before it.
+    type: list
+    elements: str
+    choices: [install, node_pools, queues, admission]
+    default: [install, node_pools, queues, admission]
+  variables:
+    description: The C(gpufleet_*) variables, by their full names. Those of the host, unless given.
+    type: dict
+    default: {}
+"""
+
+EXAMPLES = r"""
+- name: Plan two roles as one, so that neither writes unless both can
+  gpufleet.kueue.plan:
+    stages: [node_pools, queues]
+  register: fleet_plan
+
+- name: Fail on drift
+  ansible.builtin.assert:
+    that: not fleet_plan.drift
+"""
+
+RETURN = r"""
+drift:
+  description: Whether applying the plan would change anything.
+  returned: success
+  type: bool
+stages:
+  description: A one-line account of the changes of each stage.
+  returned: success
+  type: dict
+  sample: {install: nothing to change, queues: update 1 ClusterQueue}
+kueue_version:
+  description: The release that the cluster will run, or null when its image does not say.
+  returned: success
+  type: str
+  sample: v0.19.2
+pools:
+  description: The pools, as M(gpufleet.kueue.gpu_node_info) returns them.
+  returned: success
+  type: list
+  elements: dict
+teams:
+  description: What each team gets. Empty unless the stage C(queues) is planned.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{name: vision, namespaces: [vision], quota: {h100: {cpu: "96", memory: 1Ti, nvidia.com/gpu: "8"}}}]
+summary:
+  description: The pools and teams as the lines of a short table.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ..module_utils._compare.render import packed_stage
+from ..module_utils._plan.summary import pool_data, summary_lines, team_data
+from ..module_utils._run.module import ClusterModule
+from ..module_utils._run.planning import plan_run
+from ..module_utils._validate.settings import STAGES
+
+
+def run(module: ClusterModule) -> dict[str, Any]:
+    names = [stage for stage in STAGES if stage in module.params["stages"]]
+    plan, stages = plan_run(module.params["variables"], names, module.client, module.problems)
+    timeout, version = plan.context.settings.wait_timeout, plan.context.kueue.version
+    packed = {name: packed_stage(stages[name], timeout, module.diff_mode) for name in names}
+    return {
+        "changed": False,
+        "drift": any(stage.changes for stage in stages.values()),
+        "stages": {name: stage["headline"] for name, stage in packed.items()},
+        "kueue_version": str(version) if version else None,
+        "pools": pool_data(plan.fleet) if plan.fleet else [],
+        "teams": team_data(plan),
+        "summary": summary_lines(plan),
+        "_stages": packed,
+    }
+
+
+def main() -> None:
+    options = {
+        "stages": {"type": "list", "elements": "str", "choices": list(STAGES), "default": list(STAGES)},
+        # May hold an inline kubeconfig.
+        "variables": {"type": "dict", "default": {}, "no_log": True},
+    }
+    ClusterModule(options).run(run)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""The controller's side of every module: credentials from the inventory, local files, and the right Python."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleError
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._core.problems import Failure
+from ._variables import collect, variable_names
+
+_CONNECTION_VARIABLES = {"kubeconfig": "gpufleet_kubeconfig", "context": "gpufleet_context"}
+_FILE_VARIABLES = (
+    "gpufleet_kueue_manifest",
+    "gpufleet_kueue_prometheus_manifest",
+    "gpufleet_kueue_visibility_apf_manifest",
+)
+
+
+class ClusterAction(ActionBase):
+    _supports_check_mode = True
+
+    def run(self, tmp: Any = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self.task_vars: dict[str, Any] = task_vars or {}
+        result: dict[str, Any] = super().run(tmp, self.task_vars)
+        try:
+            return {**result, **self.act(dict(self._task.args))}
+        except Failure as failure:
+            return {**result, "failed": True, "msg": str(failure)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def act(self, args: dict[str, Any]) -> dict[str, Any]:
+        return self.call(self._task.resolved_action.rpartition(".")[2], args)
+
+    def call(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
+        args, task_vars = dict(args), self.task_vars
+        if not any(args.get(option) for option in ("kubeconfig", "host")):
+            given = self.variables(_CONNECTION_VARIABLES.values())
+            args |= {o: given[name] for o, name in _CONNECTION_VARIABLES.items() if given.get(name) and not args.get(o)}
+        if self._is_local and isinstance(args.get("kubeconfig"), str):
+            args["kubeconfig"] = os.pathsep.join(map(self._kubeconfig, args["kubeconfig"].strip().split(os.pathsep)))
+        interpreter = constants.config.get_config_value("INTERPRETER_PYTHON", variables=task_vars)
+        if self._is_local and str(interpreter).startswith("auto"):
+            # Discovery would find the system's Python, which rarely has the kubernetes library.
+            task_vars = {**task_vars, "ansible_python_interpreter": sys.executable}
+        result: dict[str, Any] = self._execute_module(f"gpufleet.kueue.{module}", args, task_vars=task_vars)
+        return result
+
+    def variables(self, names: Iterable[str] | None = None) -> dict[str, Any]:
+        """The host's variables of these names, or all that start with `gpufleet_`."""
+        present = variable_names(self.task_vars) if names is None else [n for n in names if n in self.task_vars]
+        variables = collect(present, self.task_vars, self._templar)
+        for name in _FILE_VARIABLES if self._is_local else ():
+            if isinstance(source := variables.get(name), str) and source.strip() and "://" not in source:
+                variables[name] = self._find(source.strip())
+        if self._is_local and isinstance(chart := variables.get("gpufleet_kueue_chart"), str):
+            # A reference such as repo/chart is no path, and stays as it is.
+            variables["gpufleet_kueue_chart"] = found if chart and os.path.exists(found := self._find(chart)) else chart
+        return variables
+
+    @property
+    def _is_local(self) -> bool:
+        return bool(self._connection.transport.rpartition(".")[2] == "local")
+
+    def _find(self, path: str) -> str:
+        """Look where the user would: the working directory, the inventory's, then the playbook's."""
+        path = os.path.expanduser(path)
+        for folder in (os.getcwd(), self.task_vars.get("inventory_dir")):
+            if folder and os.path.exists(found := os.path.join(folder, path)):
+                return found
+        try:
+            return str(self._find_needle("files", path))
+        except AnsibleError:
+            return os.path.abspath(path)
+
+    def _kubeconfig(self, path: str) -> str:
+        found = self._find(path)
+        if not os.path.isfile(found):
+            raise Failure(f"gpufleet_kubeconfig: there is no file {found}.")
+        try:
+            return str(self._loader.get_real_file(found, decrypt=True))
+        except AnsibleError as error:
+            raise Failure(f"gpufleet_kubeconfig: cannot decrypt {found}: {error}") from error

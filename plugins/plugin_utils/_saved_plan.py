@@ -1,0 +1,47 @@
+"""Hands a plan from the task that made it to those that apply it, without passing it through Jinja."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+
+from ._action import ClusterAction
+
+
+class PlanningAction(ClusterAction):
+    def plan(self, args: dict[str, Any]) -> dict[str, Any]:
+        """Run the module `plan`, and keep its stages for later tasks of this play."""
+        self.save({})
+        result = self.call("plan", {"variables": self._inventory, **args})
+        self.save(result.pop("_stages", {}))
+        return result
+
+    def saved(self) -> dict[str, Any]:
+        """The stages that are planned and not yet applied, in order."""
+        try:
+            stages: dict[str, Any] = json.loads(self._file.read_text())
+        except FileNotFoundError:
+            return {}
+        return stages
+
+    def save(self, stages: dict[str, Any]) -> None:
+        self._file.write_text(json.dumps(stages))
+
+    @cached_property
+    def _inventory(self) -> dict[str, Any]:
+        return self.variables()
+
+    @cached_property
+    def _file(self) -> Path:
+        """A plan is good for one host, play, mode and set of variables. Ansible removes the folder when it exits."""
+        task_vars = self.task_vars
+        key = [task_vars.get("inventory_hostname"), self._task.get_play()._uuid, self._task.check_mode, self._task.diff]
+        key += [self._task.args.get(option) for option in ("kubeconfig", "context", "host")]
+        key += [self._inventory]
+        name = hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()
+        return Path(constants.DEFAULT_LOCAL_TMP) / f"gpufleet-plan-{name}.json"

@@ -1,0 +1,59 @@
+"""Collects a host's `gpufleet_*` variables as plain data for a module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Set
+from datetime import date
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ..module_utils._core.limits import MAX_DEPTH, MAX_VALUES, is_too_large
+from ..module_utils._core.problems import Problems
+from ..module_utils._validate.fields import NOT_TEXT
+from ..module_utils._validate.variables import PREFIX
+
+_OMITTED = "__omit_place_holder__"
+
+
+def variable_names(task_vars: Mapping[str, Any]) -> list[str]:
+    return sorted(name for name in task_vars if isinstance(name, str) and name.startswith(PREFIX))
+
+
+def collect(names: Iterable[str], task_vars: Mapping[str, Any], templar: Any) -> dict[str, Any]:
+    """Raises Failure for variables that cannot be templated or are too large."""
+    problems, variables = Problems(), {}
+    for name in names:
+        if is_too_large(task_vars[name]):
+            problems.error(
+                name, f"expands to over {MAX_VALUES:,} values or {MAX_DEPTH} levels. Check its YAML aliases."
+            )
+        else:
+            variables[name] = _plain(task_vars[name], name, templar, problems)
+    problems.raise_errors()
+    return variables
+
+
+def _plain(value: Any, place: str, templar: Any, problems: Problems) -> Any:
+    """Only strings that hold a template go through Jinja, which is slow on large structures."""
+    if isinstance(value, str):
+        if templar is None or not ("{{" in value or "{%" in value):
+            return None if value.startswith(_OMITTED) else "".join([value, ""])
+        try:
+            return _plain(templar.template(value), place, None, problems)
+        except AnsibleError as error:
+            if type(error).__name__ != "AnsibleValueOmittedError":
+                cause = " ".join(str(error).split()).rstrip(".")
+                problems.error(place, f"its template failed: {cause}. For braces that are plain text, use !unsafe.")
+            return None
+    if isinstance(value, Mapping):
+        return {
+            key if isinstance(key, str) else f"{NOT_TEXT}{key}": _plain(item, f"{place}.{key}", templar, problems)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple | Set):
+        return [_plain(item, f"{place}[{index}]", templar, problems) for index, item in enumerate(value)]
+    if value is None or isinstance(value, bool | int) or (isinstance(value, float) and value - value == 0):
+        return value
+    # What remains is a date, infinity or bytes, or else a vaulted string.
+    return NOT_TEXT + str(value) if isinstance(value, date | float | bytes) else str(value)

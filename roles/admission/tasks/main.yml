@@ -1,0 +1,4 @@
+---
+- name: Apply admission policies
+  gpufleet.kueue.apply:
+    stage: admission

@@ -1,0 +1,4 @@
+---
+- name: Install Kueue and keep it configured
+  gpufleet.kueue.apply:
+    stage: install

@@ -1,0 +1,4 @@
+---
+- name: Build flavors, queues and namespaces
+  gpufleet.kueue.apply:
+    stage: queues

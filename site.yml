@@ -1,0 +1,3 @@
+---
+- name: Share the GPU clusters between teams
+  ansible.builtin.import_playbook: gpufleet.kueue.site

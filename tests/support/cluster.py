@@ -1,0 +1,196 @@
+"""A sandbox together with the ways in which tests run the collection against it."""
+
+import json
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+
+import yaml
+from ansible_collections.gpufleet.kueue.plugins.module_utils._api.client import Client
+from ansible_collections.gpufleet.kueue.plugins.module_utils._api.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._apply.steps import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kinds import KNOWN_KINDS, Kind
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kueue_api import QUEUEING_KINDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import plan_run
+from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import STAGES
+
+from tests.sandbox import Sandbox, programs, wait_for
+from tests.support.ansible import run_playbook
+
+_KUEUE_PLURALS = {**QUEUEING_KINDS, "Workload": "workloads"}
+
+
+@dataclass
+class Outcome:
+    changes: list
+    warnings: list
+    stages: dict
+
+
+class Cluster:
+    def __init__(self, box):
+        self.box, self.api = box, box.api
+        self.kueue_version = "v1beta2"
+        # Variables that every run gets, unless the test gives its own.
+        self.base = {
+            "gpufleet_kubeconfig": str(box.kubeconfig),
+            "gpufleet_kueue_manifest": str(programs.kueue_release().manifest),
+            "gpufleet_wait_timeout": 180,
+        }
+        self._numbers = count()
+
+    # Through ansible-playbook
+
+    def inventory(self, variables=None):
+        host = {"ansible_connection": "local", **self.base, **(variables or {})}
+        return self.write("inventory.yml", yaml.safe_dump({"gpu_clusters": {"hosts": {"sandbox": host}}}))
+
+    def write(self, name, text):
+        path = self.box.directory / f"{next(self._numbers)}-{name}"
+        path.write_text(text)
+        return path
+
+    def playbook(self, playbook, variables=None, *arguments, ok=True, env=None):
+        return self.run(playbook, "-i", self.inventory(variables), *arguments, ok=ok, env=env)
+
+    def site(self, variables=None, *arguments, **options):
+        return self.playbook("site.yml", variables, *arguments, **options)
+
+    def example(self, name, *arguments, **options):
+        """Run site.yml with one of the inventories that the project ships."""
+        return self.run("site.yml", "-i", f"inventories/{name}", "-e", json.dumps(self.base), *arguments, **options)
+
+    def tasks(self, tasks, variables=None, *arguments, **options):
+        play = [{"hosts": "gpu_clusters", "gather_facts": False, "tasks": tasks}]
+        return self.playbook(self.write("play.yml", yaml.safe_dump(play)), variables, *arguments, **options)
+
+    def run(self, *arguments, **options):
+        mark = self.box.audit.mark()
+        run = run_playbook(*arguments, **options)
+        run.requests, run.writes = self.box.audit.since(mark), self.box.audit.writes_since(mark)
+        return run
+
+    # The same code in this process, which saves the seconds that Ansible takes to start
+
+    def converge(self, variables=None, stages=STAGES, check=False):
+        variables, problems = {**self.base, **(variables or {})}, Problems()
+        timeout = int(variables["gpufleet_wait_timeout"])
+        client = Client(connect({"kubeconfig": variables["gpufleet_kubeconfig"]}), timeout)
+        _, planned = plan_run(variables, stages, lambda: client, problems)
+        for stage in () if check else stages:
+            run_steps(client, json.loads(json.dumps(planned[stage].steps)), timeout)
+        changes = [f"{change.action} {change.ref}" for stage in stages for change in planned[stage].changes]
+        return Outcome(changes, problems.warnings, planned)
+
+    def refusal(self, variables=None, stages=STAGES):
+        """Return the message of a run that must stop before its first write."""
+        with self.no_writes():
+            try:
+                outcome = self.converge(variables, stages)
+            except Failure as failure:
+                return str(failure)
+            raise AssertionError(f"The run was not refused: {outcome.changes}")
+
+    def assert_converged(self, variables=None, stages=STAGES):
+        with self.no_writes():
+            assert self.converge(variables, stages).changes == []
+
+    @contextmanager
+    def no_writes(self):
+        mark = self.box.audit.mark()
+        yield
+        assert self.box.audit.writes_since(mark) == []
+
+    # Objects, as the tester
+
+    def path(self, kind, name="", namespace=""):
+        if kind in KNOWN_KINDS:
+            return KNOWN_KINDS[kind].path(namespace, name)
+        served = Kind(kind, f"kueue.x-k8s.io/{self.kueue_version}", _KUEUE_PLURALS[kind], bool(namespace))
+        return served.path(namespace, name)
+
+    def get(self, kind, name, namespace=""):
+        return self.api.get(self.path(kind, name, namespace))
+
+    def list(self, kind, namespace="", **query):
+        return self.api.list(self.path(kind, "", namespace), **query)
+
+    def names(self, kind, namespace=""):
+        return sorted(obj["metadata"]["name"] for obj in self.list(kind, namespace))
+
+    def create(self, kind, name, namespace="", labels=None, **fields):
+        api_version = KNOWN_KINDS[kind].api_version if kind in KNOWN_KINDS else f"kueue.x-k8s.io/{self.kueue_version}"
+        body = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "labels": labels or {}}, **fields}
+        return self.api.create(self.path(kind, "", namespace), body)
+
+    def patch(self, kind, name, patch, namespace=""):
+        return self.api.patch(self.path(kind, name, namespace), patch)
+
+    def delete(self, kind, name, namespace=""):
+        return self.api.delete(self.path(kind, name, namespace))
+
+    def quota(self, queue, flavor, resource, field="nominalQuota", kind="ClusterQueue"):
+        groups = self.get(kind, queue)["spec"].get("resourceGroups", [])
+        flavors = [item for group in groups for item in group["flavors"] if item["name"] == flavor]
+        return next((q.get(field) for item in flavors for q in item["resources"] if q["name"] == resource), None)
+
+    # Jobs
+
+    def submit(self, job, api=None):
+        return (api or self.api).create(self.path("Job", "", job["metadata"]["namespace"]), job)
+
+    def workload(self, job):
+        uid, namespace = job["metadata"]["uid"], job["metadata"]["namespace"]
+        return next(iter(self.list("Workload", namespace, labelSelector=f"kueue.x-k8s.io/job-uid={uid}")), None)
+
+    def flavor(self, job):
+        """The flavor that the job is admitted into, or None."""
+        admission = (self.workload(job) or {}).get("status", {}).get("admission")
+        return admission and next(iter(admission["podSetAssignments"][0]["flavors"].values()))
+
+    def pods(self, job):
+        selector = f"batch.kubernetes.io/controller-uid={job['metadata']['uid']}"
+        pods = self.list("Pod", job["metadata"]["namespace"], labelSelector=selector)
+        return [pod for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+
+    def wait_running(self, job):
+        """Return the nodes of the job's pods, once all of them run."""
+
+        def nodes():
+            running = [pod["spec"]["nodeName"] for pod in self.pods(job) if pod["status"]["phase"] == "Running"]
+            return sorted(running) if len(running) == job["spec"]["parallelism"] else None
+
+        return wait_for(f"the pods of {job['metadata']['name']} to run", nodes, 90)
+
+    def wait_pending(self, job):
+        """Return Kueue's reason, once it has declined to admit the job."""
+
+        def reason():
+            conditions = (self.workload(job) or {}).get("status", {}).get("conditions", [])
+            return next(
+                (c["message"] for c in conditions if c["type"] == "QuotaReserved" and c["status"] == "False"), None
+            )
+
+        return wait_for(f"Kueue to hold back {job['metadata']['name']}", reason, 90)
+
+    def clear_jobs(self):
+        """Also deletes Workloads, which the garbage collector ignores for the first 30 s of their CRD."""
+        for kind in ("Job", "Workload", "Pod"):
+            for obj in self.list(kind):
+                self.delete(kind, obj["metadata"]["name"], obj["metadata"]["namespace"])
+
+        def gone():
+            workloads = self.list("Workload")
+            for workload in workloads:
+                self.delete("Workload", workload["metadata"]["name"], workload["metadata"]["namespace"])
+            return not workloads and not self.list("Pod")
+
+        wait_for("the jobs to be gone", gone, 90)
+
+
+@contextmanager
+def started(tmp_path_factory, nodes=(), **options):
+    with Sandbox(tmp_path_factory.mktemp("sandbox"), **options) as box:
+        box.add_nodes(nodes)
+        yield Cluster(box)

@@ -1,0 +1,21 @@
+"""Jobs as users write them."""
+
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+GPU = "nvidia.com/gpu"
+
+
+def pod_spec(resources=None, selector=None):
+    amounts = {name: str(amount) for name, amount in {"cpu": 1, "memory": "1Gi", **(resources or {})}.items()}
+    container = {"name": "main", "image": "example.invalid/work", "resources": {"limits": amounts}}
+    return {"restartPolicy": "Never", "containers": [container], "nodeSelector": selector or {}}
+
+
+def job(name, namespace, queue, resources=None, pods=1, selector=None, labels=None):
+    """`resources` are those of one pod. A queue of None leaves the label out."""
+    labels = {**({QUEUE_LABEL: queue} if queue else {}), **(labels or {})}
+    return {
+        "apiVersion": "batch/v1",
+        "kind": "Job",
+        "metadata": {"name": name, "namespace": namespace, "labels": labels},
+        "spec": {"parallelism": pods, "completions": pods, "template": {"spec": pod_spec(resources, selector)}},
+    }
