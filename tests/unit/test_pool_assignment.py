@@ -89,7 +89,7 @@ def test_a_selector_adds_to_the_default_exclusion_and_beats_stickiness():
     result = assign([without_driver(pooled(H100)), CONTROL_PLANE], [BY_PRODUCT], BY_PRODUCT[1])
     assert result.pool_of == {"node-01": None, "node-24": None}
     assert assign([CONTROL_PLANE], [], False).pool_of == {"node-24": "cpu"}
-    assert (result.excluded, result.unsettled, result.remembered) == ({"node-01"}, set(), {})
+    assert (result.excluded, result.unsettled, result.remembered) == ({"node-01", "node-24"}, set(), {})
 
 
 def test_a_driverless_node_joins_only_a_declared_pool():

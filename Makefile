@@ -1,0 +1,52 @@
+# A shell for every recipe, because older makes look programs up in the PATH that they started with.
+SHELL := bash
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+READY := $(VENV)/.installed
+# Sandboxes that the integration tests run side by side.
+WORKERS ?= 2
+
+export PATH := $(VENV)/bin:$(PATH)
+export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/collections
+# Without cached bytecode, every ansible command takes seconds longer to start.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: test lint unit integration molecule demo bench programs clean
+.NOTPARALLEL:
+
+test: lint unit integration molecule
+
+lint: $(READY)
+	ruff check .
+	ruff format --check .
+	mypy
+	ansible-lint --offline </dev/null
+
+unit: $(READY)
+	pytest -q tests/unit
+
+integration: programs
+	pytest -q tests/integration --numprocesses $(WORKERS) --dist loadfile --durations 10
+
+molecule: programs
+	molecule test </dev/null
+
+demo: $(READY)
+	python -m tests.demo
+
+bench: $(READY)
+	python -m tests.bench $(BENCH)
+
+programs: $(READY)
+	python -m tests.sandbox prepare
+
+clean:
+	rm -rf $(VENV) .sandbox .ansible .mypy_cache .pytest_cache .ruff_cache
+
+# uv unpacks the many files of the ansible package in seconds, where pip takes minutes.
+$(READY): requirements.txt requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON")'
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet uv
+	$(VENV)/bin/uv pip install --quiet --native-tls --python $(VENV)/bin/python --requirement requirements-dev.txt
+	touch $@

@@ -1,0 +1,10 @@
+---
+- name: Start the sandbox
+  hosts: gpu_clusters
+  gather_facts: false
+  tasks:
+    - name: Start the control plane
+      ansible.builtin.command:
+        argv: ["{{ ansible_playbook_python }}", -m, tests.sandbox, up, --dir, "{{ sandbox_folder }}"]
+        chdir: "{{ lookup('env', 'MOLECULE_PROJECT_DIRECTORY') }}"
+      changed_when: true

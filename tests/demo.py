@@ -1,0 +1,53 @@
+"""`make demo`: a mixed fleet in the sandbox, site.yml, and three jobs with three fates."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+
+from tests.sandbox import ApiError, Sandbox, fleet
+from tests.support.ansible import ROOT, environment
+from tests.support.cluster import Cluster
+from tests.support.jobs import GPU, job
+
+H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
+
+
+def say(text):
+    print(f"\n==> {text}", flush=True)
+
+
+def submit_jobs(cluster):
+    say("vision is owed 8 of the 16 H100s and may borrow 8 more. It submits three jobs.")
+    first = cluster.submit(job("train", "vision-dev", "vision", {GPU: 8}, pods=2, selector=H100))
+    nodes = cluster.wait_running(first)
+    print(f"\nADMITTED  train, 16 H100s: in the pool {cluster.flavor(first)}, running on {' and '.join(nodes)}")
+
+    second = cluster.submit(job("tune", "vision-dev", "vision", {GPU: 4}, selector=H100))
+    reasons = [reason.strip() for reason in cluster.wait_pending(second).split(",") if "insufficient" in reason]
+    print(f"\nWAITING   tune, 4 H100s: {'; '.join(reasons)}")
+
+    try:
+        cluster.submit(job("huge", "vision-dev", "vision", {GPU: 8}, pods=3, selector=H100))
+    except ApiError as refusal:
+        print(f"\nREFUSED   huge, 24 H100s: {refusal.message.partition('denied request: ')[2]}")
+    else:
+        sys.exit("The job of 24 H100s should have been refused.")
+
+
+def main():
+    say("Starting a real control plane with 16 H100s, 8 A100s, 8 MI300Xs and two CPU nodes")
+    with tempfile.TemporaryDirectory(prefix="gpufleet-demo-") as folder, Sandbox(folder) as box:
+        box.add_nodes(fleet.mixed())
+        cluster = Cluster(box)
+        say("ansible-playbook site.yml -i inventories/teams")
+        command = ["ansible-playbook", "site.yml", "-i", "inventories/teams", "-e", json.dumps(cluster.base)]
+        colour = {"ANSIBLE_NOCOLOR": int(not os.isatty(1))}
+        subprocess.run(command, cwd=ROOT, env=environment(**colour), stdin=subprocess.DEVNULL, check=True)
+        submit_jobs(cluster)
+    say("The sandbox has stopped. For one that stays up, see docs/sandbox.md.")
+
+
+if __name__ == "__main__":
+    main()
