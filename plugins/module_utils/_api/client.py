@@ -56,6 +56,7 @@ class Client:
         self._slots = threading.BoundedSemaphore(CONCURRENCY)
         self._webhook_seconds = webhook_seconds
         self._has_answered = False
+        self.configuration = connection.configuration
         self.host: str = connection.configuration.host
 
     def get(self, path: str) -> Obj | None:

@@ -17,6 +17,7 @@ TEAM_LABEL = "gpufleet/team"
 MANAGED_NAMESPACE_LABEL = "kueue-managed"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
+MEMBERS_BINDING = "gpufleet-members"
 COHORT = "gpufleet"
 DEFAULT_TEAM = "gpufleet"
 SYSTEM_NAMESPACE = "gpufleet-system"

@@ -19,6 +19,7 @@ from .namespaces import plan_namespaces
 from .quota import Division, divide
 from .shrink import check_shrink, pool_record
 from .team_queues import check_pool_names, plan_team_queues
+from .tenancy import plan_tenancy
 from .written_queues import check_references, plan_written, written_local_queues
 
 
@@ -52,6 +53,7 @@ def plan_queues(context: Context, fleet: Fleet) -> QueuePlan:
     if settings.teams:
         by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
         objects += plan_team_queues(context, pools, divisions, by_name)
+    objects += plan_tenancy(settings.teams, live, context.problems)
     objects += [new_object("Namespace", SYSTEM_NAMESPACE), pool_record(context, fleet)]
 
     pruned = _prunable(context, objects)

@@ -32,7 +32,7 @@ STAGE_KINDS = {
         *("FlowSchema", "PriorityLevelConfiguration", "ServiceMonitor"),
     ),
     "node_pools": (),
-    "queues": ("ClusterRole", "RoleBinding", "ServiceAccount", "ResourceQuota"),
+    "queues": ("ClusterRole", "RoleBinding", "ResourceQuota"),
     "admission": ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
 }
 # Read in Kueue's namespace alone, so that nobody needs the right to list every Secret.
@@ -116,6 +116,10 @@ def read_cluster(client: Client, snapshot: Snapshot, stages: Collection[str], al
         reads.append(partial(read_hardware, client, snapshot))
     if {"queues", "admission"} & set(stages):
         reads += [partial(objects, "LimitRange"), partial(objects, "ConfigMap", SYSTEM_NAMESPACE, OURS)]
+    if "queues" in stages:
+        # Members' accounts are bound whoever made them.
+        reads.append(partial(objects, "ServiceAccount"))
+        kinds.discard("ServiceAccount")
     reads += [partial(objects, kind, selector=OURS) for kind in sorted(kinds)]
     concurrently(lambda read: read(), reads)
 

@@ -29,7 +29,7 @@ class Snapshot:
     nodes: list[Node] = field(default_factory=list)
     resource_slices: list[Obj] = field(default_factory=list)
     daemon_sets: list[Obj] = field(default_factory=list)
-    # Every namespace, LimitRange, Kueue CRD and queueing object (as v1beta2). Of other kinds, only ours.
+    # Every namespace, LimitRange, ServiceAccount, Kueue CRD and queueing object (as v1beta2). Else only ours.
     objects: Objects = field(default_factory=Objects)
     api: KueueApi = field(default_factory=KueueApi)
     kueue: Installation | None = None

@@ -122,8 +122,19 @@ class Checksum(Field):
         return f"sha{len(match[1]) * 4}:{match[1]}"
 
 
-class ConnectionOption(Field):
-    """Known by name only: the action plugin hands it to the connection."""
+class Lifetime(Field):
+    def convert(self, value: Any, place: str, problems: Problems) -> int:
+        match = re.fullmatch(r"([0-9]{1,9}) ?([smhd])", trimmed(str(value)).lower())
+        if not match:
+            raise Invalid(f"{describe(value)} is not a duration such as 90m, 8h or 7d.")
+        seconds = int(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[match[2]]
+        if not 600 <= seconds <= 2**32:
+            raise Invalid(f"{describe(value)} is out of range: Kubernetes grants from 10 minutes to 136 years.")
+        return seconds
+
+
+class ReadElsewhere(Field):
+    """Known by name only: the connection or another playbook reads it."""
 
     def convert(self, value: Any, place: str, problems: Problems) -> None:
         return None
@@ -249,8 +260,8 @@ _QUEUE = Record(
 VARIABLES = {
     PREFIX + name: option
     for name, option in {
-        "kubeconfig": Option(ConnectionOption(), "Path or content of a kubeconfig."),
-        "context": Option(ConnectionOption(), "Context in the kubeconfig."),
+        "kubeconfig": Option(ReadElsewhere(), "Path or content of a kubeconfig."),
+        "context": Option(ReadElsewhere(), "Context in the kubeconfig."),
         "kueue_install": Option(Choice(("manifest", "helm", "external")), "How Kueue is installed."),
         "kueue_version": Option(KueueVersion(), "The release of Kueue. Unset keeps what is installed."),
         "kueue_manifest": Option(Text(), "Path or URL of the release manifest."),
@@ -276,6 +287,12 @@ VARIABLES = {
         "wait": Option(Boolean(), "Wait until everything is usable."),
         "wait_timeout": Option(Number(1, 86_400), "Seconds that each wait may take."),
         "prune": Option(Boolean(), "Remove what an earlier run made and the inventory no longer lists."),
+        "token_team": Option(ReadElsewhere(), "The team that the kubeconfig playbook writes a file for."),
+        "token_service_account": Option(ReadElsewhere(), "Its account, if it has several."),
+        "token_namespace": Option(ReadElsewhere(), "The account's namespace."),
+        "token_lifetime": Option(ReadElsewhere(), "How long the token lasts."),
+        "token_server": Option(ReadElsewhere(), "The address at which the team reaches the API server."),
+        "token_dest": Option(ReadElsewhere(), "The file to write."),
         "allow": Option(ListOf(Choice(RISKS), words=True), "Consent for one kind of risk each."),
     }.items()
 }

@@ -1,0 +1,62 @@
+"""A kubeconfig file that only its owner can read."""
+
+from __future__ import annotations
+
+import base64
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from .._core import yaml_text
+from .._core.objects import Obj
+from .._core.problems import Failure, Problems
+
+_HEADER = "# Written by gpufleet.kueue."
+
+
+def cluster_entry(configuration: Any, server: str | None, problems: Problems) -> Obj:
+    """How to reach and trust the server, from the run's own connection. None of its credentials."""
+    entry: Obj = {"server": server or configuration.host}
+    if not configuration.verify_ssl:
+        problems.warn("This run does not verify the server's certificate, so the kubeconfig cannot either.")
+        entry["insecure-skip-tls-verify"] = True
+    elif configuration.ssl_ca_cert:
+        entry["certificate-authority-data"] = base64.b64encode(Path(configuration.ssl_ca_cert).read_bytes()).decode()
+    if not server and (name := getattr(configuration, "tls_server_name", None)):
+        entry["tls-server-name"] = name
+    return entry
+
+
+def check_destination(path: Path) -> None:
+    """An administrator's own kubeconfig must never be overwritten by a slip."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(len(_HEADER))
+    except FileNotFoundError:
+        if not path.parent.is_dir():
+            raise Failure(f"dest: the folder {path.parent} does not exist.") from None
+    except OSError as error:
+        raise Failure(f"dest: cannot use {path}: {error.strerror}.") from error
+    else:
+        if start not in (b"", _HEADER.encode()):
+            raise Failure(f"dest: {path} exists and was not written by this module. Remove it, or choose another.")
+
+
+def write_kubeconfig(path: Path, cluster: Obj, namespace: str, account: str, token: str, expires: str) -> None:
+    name = f"{account}.{namespace}"
+    kubeconfig = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": name,
+        "clusters": [{"name": name, "cluster": cluster}],
+        "contexts": [{"name": name, "context": {"cluster": name, "namespace": namespace, "user": name}}],
+        "users": [{"name": name, "user": {"token": token}}],
+    }
+    try:
+        # Created with mode 0600, so the token is never readable by others, not even briefly.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
+            file.write(f"{_HEADER} The token expires at {expires}.\n{yaml_text.dump(kubeconfig)}")
+        os.replace(file.name, path)
+    except OSError as error:
+        raise Failure(f"dest: cannot write {path}: {error.strerror}.") from error

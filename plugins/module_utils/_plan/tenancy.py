@@ -1,0 +1,115 @@
+"""What a team's members may do in its namespaces, and the limits on what Kueue does not count."""
+
+from __future__ import annotations
+
+from .._core.kinds import KUEUE_GROUP
+from .._core.names import MEMBERS_BINDING, TEAM_LABEL
+from .._core.objects import Obj, Objects, Ref, is_ours, new_object, with_metadata
+from .._core.problems import Problems, suggest
+from .._core.quantity import spell
+from .._validate.settings import Team
+
+MEMBER_ROLE = "gpufleet-member"
+LIMITS_NAME = "gpufleet"
+
+_RBAC = "rbac.authorization.k8s.io"
+_READ = ["get", "list", "watch"]
+_SUBMIT = [*_READ, "create", "update", "patch", "delete", "deletecollection"]
+_MEMBER_RULES = (
+    ("batch", ["jobs", "cronjobs"], _SUBMIT),
+    ("jobset.x-k8s.io", ["jobsets"], _SUBMIT),
+    ("kubeflow.org", ["jaxjobs", "mpijobs", "paddlejobs", "pytorchjobs", "tfjobs", "xgboostjobs"], _SUBMIT),
+    ("trainer.kubeflow.org", ["trainjobs"], _SUBMIT),
+    ("ray.io", ["rayclusters", "rayjobs"], _SUBMIT),
+    ("batch", ["jobs/status", "cronjobs/status"], ["get"]),
+    ("", ["events", "limitranges", "pods", "pods/log", "resourcequotas"], _READ),
+    ("events.k8s.io", ["events"], _READ),
+    (KUEUE_GROUP, ["localqueues", "workloads"], _READ),
+    (f"visibility.{KUEUE_GROUP}", ["localqueues/pendingworkloads"], ["get"]),
+)
+_COUNTED = {
+    # `pods` counts only those that have not ended, unlike `count/pods`.
+    "pods": "pods",
+    **{name: f"count/{name}" for name in ("configmaps", "persistentvolumeclaims", "secrets", "services")},
+    **{name: f"count/{name}.batch" for name in ("cronjobs", "jobs")},
+    **{name: f"count/{name}.apps" for name in ("daemonsets", "deployments", "replicasets", "statefulsets")},
+    "jobsets": "count/jobsets.jobset.x-k8s.io",
+}
+_DEFAULTABLE = ("cpu", "memory", "ephemeral-storage")
+
+
+def plan_tenancy(teams: list[Team], live: Objects, problems: Problems) -> list[Obj]:
+    objects = []
+    for team in teams:
+        hard, defaults = _hard_limits(team, problems), _default_requests(team, problems)
+        for namespace in team.namespaces:
+            made = [*_service_accounts(team, namespace, live), *_bindings(team, namespace)]
+            if hard:
+                made.append(new_object("ResourceQuota", LIMITS_NAME, namespace, spec={"hard": hard}))
+            if defaults:
+                limits = [{"type": "Container", "defaultRequest": defaults}]
+                made.append(new_object("LimitRange", LIMITS_NAME, namespace, spec={"limits": limits}))
+            objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
+    if any(obj["kind"] == "RoleBinding" for obj in objects):
+        rules = [{"apiGroups": [group], "resources": names, "verbs": verbs} for group, names, verbs in _MEMBER_RULES]
+        objects.append(new_object("ClusterRole", MEMBER_ROLE, rules=rules))
+    return objects
+
+
+def _service_accounts(team: Team, namespace: str, live: Objects) -> list[Obj]:
+    """An account that someone else made is only bound, and so never pruned."""
+    refs = [Ref("ServiceAccount", namespace, name) for name in dict.fromkeys(team.members.service_accounts)]
+    return [
+        new_object(ref.kind, ref.name, namespace)
+        for ref in refs
+        if "/" not in ref.name and ref.name != "default" and ((found := live.get(ref)) is None or is_ours(found))
+    ]
+
+
+def _bindings(team: Team, namespace: str) -> list[Obj]:
+    members = team.members
+    subjects = [
+        {"apiGroup": _RBAC, "kind": kind, "name": name}
+        for kind, names in (("Group", members.groups), ("User", members.users))
+        for name in sorted(set(names))
+    ]
+    for account in sorted(set(members.service_accounts)):
+        home, _, name = account.rpartition("/")
+        # A team's own account works in all of the team's namespaces, whichever of them it lives in.
+        homes = [home] if home else sorted(team.namespaces)
+        subjects += [{"kind": "ServiceAccount", "name": name, "namespace": each} for each in homes]
+    roles = {MEMBERS_BINDING: MEMBER_ROLE, **{f"{MEMBERS_BINDING}-{role}": role for role in members.cluster_roles}}
+    return [
+        new_object(
+            "RoleBinding",
+            name,
+            namespace,
+            roleRef={"apiGroup": _RBAC, "kind": "ClusterRole", "name": role},
+            subjects=subjects,
+        )
+        for name, role in roles.items()
+        if subjects
+    ]
+
+
+def _hard_limits(team: Team, problems: Problems) -> dict[str, str]:
+    hard = {}
+    for name, most in team.limits.objects.items():
+        place = f"{team.place}.limits.objects.{name}"
+        if name in _DEFAULTABLE or name.startswith(("requests.", "limits.")):
+            problems.error(place, "is not a kind of object. Compute is Kueue's to limit: use the team's quota.")
+        elif name in _COUNTED or "." in name:
+            hard[_COUNTED.get(name, f"count/{name}")] = str(most)
+        else:
+            problems.error(place, f"unknown resource. {suggest(name, _COUNTED)} For others, write plural.group.")
+    if team.limits.storage is not None:
+        hard["requests.storage"] = spell("storage", team.limits.storage)
+    return hard
+
+
+def _default_requests(team: Team, problems: Problems) -> dict[str, str]:
+    requests = team.limits.default_requests
+    for resource in requests.keys() - set(_DEFAULTABLE):
+        place = f"{team.place}.limits.default_requests.{resource}"
+        problems.error(place, f"cannot be a default for every container. {suggest(resource, _DEFAULTABLE)}")
+    return {resource: spell(resource, amount) for resource, amount in requests.items()}
