@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from .._api.client import ApiError, Client, concurrently
-from .._core.kinds import Kind
+from .._core.kinds import KNOWN_KINDS, Kind
 from .._core.objects import Obj, Ref, is_terminating
 from .._core.problems import Failure, some
 from .._core.readiness import not_active, not_established, not_rolled_out
@@ -21,6 +21,7 @@ _ADVICE = {
     "active": "Check that Kueue's controller is running",
     "gone": "Kueue releases it once nothing uses it. Check that its controller is running",
     "drained": "Check that Kueue's controller is running, and that the jobs' pods can stop",
+    "in_force": "Check that the API server runs the admission plugin ValidatingAdmissionPolicy",
 }
 
 
@@ -79,12 +80,26 @@ def _webhook(client: Client, kind: list[Any]) -> str | None:
     return None
 
 
+def _in_force(client: Client, probe: Obj, answer: str) -> str | None:
+    """The policy that was written last refuses the probe, in words that name its revision."""
+    try:
+        client.create(KNOWN_KINDS[probe["kind"]].path(), probe, dry_run=True, retry=False)
+    except ApiError as error:
+        if answer in error.detail:
+            return None
+        if error.status == 401 or (error.status == 403 and "cannot create" in error.detail):
+            raise
+        return error.detail
+    return "the API server has not loaded them"
+
+
 CHECKS: dict[str, Callable[..., str | None]] = {
     "established": _existing(not_established),
     "rollout": _existing(not_rolled_out),
     "active": _existing(not_active),
     "gone": partial(_objects, _not_gone),
     "webhook": _webhook,
+    "in_force": _in_force,
     "idle": require_idle,
     "drained": not_drained,
 }

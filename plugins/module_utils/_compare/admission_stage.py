@@ -1,19 +1,33 @@
-"""The order in which policies are written."""
+"""The order in which policies are written: a namespace is selected only once what selects it is in force."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from .._core.objects import Obj, Ref, stamped
+from .._plan.admission.policy import BINDING, POLICY
+from .._plan.admission.sentinel import SENTINEL, answer, next_revision, probe, revision_of, sentinel
 from .._plan.plan import Plan
 from .changes import Stage, in_order
 from .comparer import Comparer
+from .unqueued import warn_of_unqueued
 
-_ORDER = (("ValidatingAdmissionPolicy",), ("*",))
+_ORDER = ((POLICY,), ("*",))
 
 
-def admission_stage(plan: Plan, comparer: Comparer) -> Stage:
+def admission_stage(plan: Plan, comparer: Comparer, read: Callable[[str], list[Obj]]) -> Stage:
     stage, desired = Stage(), plan.desired["admission"]
-    for group in in_order(comparer.objects(desired.objects), _ORDER):
+    wanted = {Ref.of(obj): obj for obj in desired.objects}
+    changes = comparer.objects(desired.objects)
+    for group in in_order((change for change in changes if change.ref.name != SENTINEL), _ORDER):
         stage.write(group)
+    if changes:
+        revision = next_revision(revision_of(wanted[Ref(BINDING, "", SENTINEL)]))
+        stage.write(comparer.objects(stamped(obj, "admission") for obj in sentinel(revision)))
+        if plan.context.settings.wait:
+            stage.wait("in_force", "the policies to be in force", probe=probe(revision), answer=answer(revision))
     stage.write(comparer.marks([*desired.marks, *desired.releases]))
     for group in reversed(in_order(map(comparer.deleting, plan.pruned["admission"]), _ORDER)):
         stage.write(group)
+    warn_of_unqueued(plan.context, desired.marks, read)
     return stage

@@ -32,13 +32,14 @@ def compare(plan: Plan, read_work: Callable[[], list[Work]], read: Callable[[str
         stages["install"] = install_stage(plan, comparer, needed_next)
     if "queues" in stages:
         stages["queues"] = QueuesStage(plan, comparer, read_work).build()
+        stages["queues"].write(comparer.marks(plan.refreshed_limits))
     if "node_pools" in stages:
         marks = plan.desired["node_pools"].marks
         stages["node_pools"].write(comparer.marks(m for m in marks if m.labels[POOL_LABEL]))
         # A node leaves its pool only after the pool's quota has shrunk or gone.
         stages.get("queues", stages["node_pools"]).write(comparer.marks(m for m in marks if not m.labels[POOL_LABEL]))
     if "admission" in stages:
-        stages["admission"] = admission_stage(plan, comparer)
+        stages["admission"] = admission_stage(plan, comparer, read)
 
     if not context.allows("adopt"):
         for name, desired in plan.desired.items():

@@ -12,9 +12,9 @@ from .._core.version import OLDEST_KUEUE, Version
 from .._snapshot.release import Release
 from .._snapshot.snapshot import Snapshot
 from .._validate.settings import Settings, Team
-from .admission import plan_admission
+from .admission.stage import plan_admission, refresh_limits
 from .context import Context
-from .desired import Desired, leftovers
+from .desired import Desired, Marks, leftovers
 from .fleet import Fleet, plan_fleet
 from .install import installed_kueue, plan_install, released_kueue
 from .queues import plan_queues
@@ -31,6 +31,8 @@ class Plan:
     divisions: dict[str, Division] = field(default_factory=dict)
     # The cluster's objects once the queues stage has run.
     after: Objects = field(default_factory=Objects)
+    # New limits for the policies in force, when queues change without the admission stage.
+    refreshed_limits: list[Marks] = field(default_factory=list)
 
     def add(self, stage: str, desired: Desired, pruned: list[Obj]) -> None:
         self.desired[stage] = replace(desired, objects=[stamped(obj, stage) for obj in desired.objects])
@@ -68,7 +70,9 @@ def make_plan(
         plan.after.add(plan.desired["queues"].objects)
     if "admission" in stages and not problems.errors:
         desired = plan_admission(context, fleet, plan.after)
-        plan.add("admission", desired, leftovers(live, desired.objects, "admission"))
+        plan.add("admission", desired, leftovers(live, desired.objects, "admission") if settings.prune else [])
+    elif "queues" in stages and not problems.errors:
+        plan.refreshed_limits = refresh_limits(context, fleet, plan.after)
     return plan
 
 

@@ -1,0 +1,62 @@
+"""Warns of running services that would lose their next pods when a namespace enters the mode deny."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from .._core.names import QUEUE_LABEL
+from .._core.objects import Obj, Ref, dig, labels_of
+from .._core.pod_spec import pod_requests
+from .._core.problems import some
+from .._discover.resources import is_accelerator
+from .._plan.admission.integrations import JOB, Integrations
+from .._plan.admission.names import DEFAULT_QUEUE, MODE_LABEL, QUEUES_ANNOTATION
+from .._plan.context import Context
+from .._plan.desired import Marks
+
+_ADVICE = f"Give them the label {QUEUE_LABEL}, or start with the admission mode warn."
+
+
+def warn_of_unqueued(context: Context, marks: Iterable[Marks], read: Callable[[str], list[Obj]]) -> None:
+    integrations = Integrations.of(context.kueue)
+    # Each entering namespace, and whether its unlabelled work is queued.
+    entering = {
+        m.ref.name: integrations.defaulting and DEFAULT_QUEUE in (m.annotations[QUEUES_ANNOTATION] or "").split(",")
+        for m in marks
+        if m.labels[MODE_LABEL] == "deny"
+        and (live := context.snapshot.objects.get(m.ref))
+        and labels_of(live).get(MODE_LABEL) != "deny"
+    }
+    queues_pods = "pod" in integrations.pod_based
+    without_default = {name for name, has_default in entering.items() if not has_default}
+
+    if namespaces := without_default if queues_pods else set(entering):
+        services = [
+            obj
+            for obj in (*read("Deployment"), *read("StatefulSet"), *context.snapshot.daemon_sets)
+            if obj["metadata"]["namespace"] in namespaces
+            and _has_accelerators(obj["spec"]["template"]["spec"])
+            and not (obj["kind"].lower() in integrations.pod_based and _names_queue(obj))
+            and not (queues_pods and _names_queue(obj["spec"]["template"]))
+        ]
+        _warn(context, services, "These use accelerators outside a queue, so their next pods will be refused")
+    if without_default and JOB in integrations.jobs:
+        cron_jobs = [
+            obj
+            for obj in read("CronJob")
+            if obj["metadata"]["namespace"] in without_default and not _names_queue(obj["spec"]["jobTemplate"])
+        ]
+        _warn(context, cron_jobs, "The job templates of these name no queue, so their next Jobs will be refused")
+
+
+def _warn(context: Context, objects: list[Obj], fate: str) -> None:
+    if objects:
+        context.problems.warn(f"{fate}: {some(map(str, sorted(map(Ref.of, objects))), 20)}. {_ADVICE}")
+
+
+def _names_queue(obj: Obj) -> bool:
+    return bool(dig(obj, "metadata", "labels", QUEUE_LABEL))
+
+
+def _has_accelerators(spec: Obj) -> bool:
+    return bool(spec.get("resourceClaims")) or any(map(is_accelerator, pod_requests(spec)))

@@ -1,0 +1,66 @@
+"""The annotations that tell the policies a namespace's queues and limits. Members cannot edit a Namespace."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from ..._core.objects import Obj, Objects, Ref, annotations_of, stage_of
+from ..._core.problems import some
+from ..context import Context
+from ..fleet import Fleet
+from .names import LIMITS_PREFIX, QUEUES_ANNOTATION
+from .record import Records
+from .shapes import Shapes
+
+# Half of what the API server allows for all annotations of an object.
+MOST_BYTES = 128 * 2**10
+# A longer name fits neither an annotation's key nor a job's label.
+_LONGEST_NAME = 63
+
+
+def plan_annotations(
+    context: Context, fleet: Fleet, after: Objects, namespaces: Collection[str]
+) -> dict[str, dict[str, str | None]]:
+    if not namespaces:
+        return {}
+    nodes = fleet.nodes
+    if "node_pools" not in context.stages:
+        # Until that stage runs, jobs go by the labels that nodes have now.
+        planned = {node.name: node.labels for node in nodes}
+        nodes = [*nodes, *(node for node in context.snapshot.nodes if node.labels != planned[node.name])]
+    records = Records(after, context.kueue, Shapes(nodes, fleet))
+    queues: dict[str, dict[str, Obj]] = defaultdict(dict)
+    for queue in after.of("LocalQueue"):
+        queues[queue["metadata"]["namespace"]][queue["metadata"]["name"]] = queue
+    return {
+        name: {
+            **without_annotations(context.snapshot.objects.get(Ref("Namespace", "", name))),
+            **_annotations(context, name, dict(sorted(queues[name].items())), records),
+        }
+        for name in namespaces
+    }
+
+
+def without_annotations(namespace: Obj | None) -> dict[str, str | None]:
+    keys = annotations_of(namespace) if namespace else {}
+    return {key: None for key in keys if key == QUEUES_ANNOTATION or key.startswith(LIMITS_PREFIX)}
+
+
+def _annotations(context: Context, namespace: str, queues: dict[str, Obj], records: Records) -> dict[str, str]:
+    annotations = {QUEUES_ANNOTATION: ",".join(queues)}
+    room, left_out = MOST_BYTES - len(annotations[QUEUES_ANNOTATION]), []
+    for name, queue in queues.items():
+        # Someone else's queue can change between runs, so its limits would go stale.
+        if not stage_of(queue) or len(name) > _LONGEST_NAME:
+            continue
+        if record := records.of(queue["spec"].get("clusterQueue", ""), namespace):
+            if (size := len(LIMITS_PREFIX + name + record)) > room:
+                left_out.append(name)
+            else:
+                annotations[LIMITS_PREFIX + name], room = record, room - size
+    if left_out:
+        context.problems.warn(
+            f"Namespace {namespace} has no room for the limits of {some(left_out)}, so oversized jobs are not refused."
+        )
+    return annotations

@@ -1,0 +1,83 @@
+"""Pieces of CEL that several policies use. All of it runs on Kubernetes 1.30."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+from ..._core.names import QUEUE_LABEL
+from ..._discover.resources import ACCELERATOR_PATTERN
+from .integrations import Integrations, resource_of
+from .names import ADMISSION_GATE, DEFAULT_QUEUE, QUEUES_ANNOTATION
+
+CREATING = "request.operation == 'CREATE'"
+# Members have rights in their own namespaces only. Controllers and administrators have them everywhere.
+TRUSTED = """['update', 'patch'].exists(verb,
+    authorizer.group(request.resource.group).resource(request.resource.resource).check(verb).allowed())"""
+QUEUES = f"namespaceObject.metadata.?annotations[?'{QUEUES_ANNOTATION}'].orValue('').split(',')"
+NAME_A_QUEUE = f"""'the label {QUEUE_LABEL}. Queues in ' + request.namespace + ': ' + {QUEUES}.join(', ') + '.'"""
+
+
+def literal(value: object) -> str:
+    """JSON's strings, lists, maps and booleans are also CEL's, escapes included."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def let(name: str, value: str, body: str) -> str:
+    """Kubernetes has no cel.bind."""
+    return f"[{value}].map({name}, {body})[0]"
+
+
+def clipped(text: str) -> str:
+    """The API server drops a message of more than 5 KiB."""
+    return let("text", text, "size(text) > 4000 ? text.substring(0, 4000) + '...' : text")
+
+
+def queue_of(obj: str) -> str:
+    return f"{obj}.?metadata.?labels[?'{QUEUE_LABEL}'].orValue('')"
+
+
+def default_queue(integrations: Integrations) -> str:
+    """The queue that unlabelled work gets, or ''."""
+    return f"('{DEFAULT_QUEUE}' in {QUEUES} ? '{DEFAULT_QUEUE}' : '')" if integrations.defaulting else "''"
+
+
+def controllers_of(obj: str) -> str:
+    """A list of at most one owner reference."""
+    return f"{obj}.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))"
+
+
+def kind_of(owner: str) -> str:
+    return f"{owner}.apiVersion.split('/')[0] + '/' + {owner}.kind.lowerAscii()"
+
+
+def owned_by(obj: str, kinds: Iterable[str]) -> str:
+    return f"{controllers_of(obj)}.exists(o, {kind_of('o')} in {literal(list(kinds))})"
+
+
+def sent_by_owner(kinds: Iterable[str]) -> str:
+    """Whether the object's controller is of one of these kinds, and the requester runs that kind cluster-wide."""
+    resources = literal({kind: resource_of(kind) for kind in kinds})
+    return f"""{controllers_of("object")}.exists(o, {resources}[?({kind_of("o")})].optMap(r,
+        authorizer.group(r[0]).resource(r[1]).subresource('status').check('update').allowed()).orValue(false))"""
+
+
+def containers_of(spec: str) -> str:
+    return f"({spec}.containers + {spec}.?initContainers.orValue([]))"
+
+
+def has_accelerators(spec: str) -> str:
+    """A device is always named in `limits`. What a resource claim holds cannot be seen, so any claim counts."""
+    spec = f"dyn({spec})"
+    return f"""(size({spec}.?resourceClaims.orValue([])) > 0 || {containers_of(spec)}.exists(c,
+        c.?resources.?limits.orValue({{}}).exists(r,
+            r.contains('/') && r.matches({literal(ACCELERATOR_PATTERN)}) && string(c.resources.limits[r]) != '0')))"""
+
+
+def is_gated(pod: str) -> str:
+    return f"{pod}.spec.?schedulingGates.orValue([]).exists(g, g.name == '{ADMISSION_GATE}')"
+
+
+def pods_at_once(job_spec: str) -> str:
+    parallelism = f"{job_spec}.?parallelism.orValue(1)"
+    return f"[int({parallelism}), int({job_spec}.?completions.orValue({parallelism}))].min()"

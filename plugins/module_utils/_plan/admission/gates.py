@@ -1,0 +1,276 @@
+"""The policies that keep accelerators behind the queues. They fail closed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ..._core.names import QUEUE_LABEL
+from ..._core.objects import Obj
+from . import cel
+from .cel import CREATING, NAME_A_QUEUE, QUEUES, TRUSTED, controllers_of, has_accelerators, literal, owned_by, queue_of
+from .integrations import JOB, Integrations, resource_of
+from .names import KUEUE_PREFIX, PARENT_ANNOTATION
+from .policy import Check, Policy, rule
+
+_IS_JOB = "(request.kind.group == 'batch')"
+
+
+def gate_policies(integrations: Integrations) -> list[Policy]:
+    policies = [_new_pods(integrations), _changed_pods(integrations), _services(integrations)]
+    if integrations.jobs:
+        policies += [_new_jobs(integrations), _changed_jobs(integrations), _deletions(integrations)]
+    if JOB in integrations.jobs:
+        policies.append(_cron_jobs(integrations))
+    return policies
+
+
+def _job_rules(integrations: Integrations, operation: str) -> list[Obj]:
+    plurals = defaultdict(list)
+    for group, plural in map(resource_of, integrations.jobs):
+        plurals[group].append(plural)
+    return [rule(group, names, operation) for group, names in plurals.items()]
+
+
+def _queue_exists(unless: str = "false") -> Check:
+    return Check(
+        f"variables.queue == '' || {QUEUES}.exists(q, q in ['', variables.queue]) || {unless}",
+        "The queue does not exist in this namespace.",
+        cel.clipped(
+            f"""'There is no queue "' + variables.queue + '" in the namespace ' + request.namespace
+            + '. Its queues: ' + {QUEUES}.join(', ') + '.'"""
+        ),
+    )
+
+
+def _names_a_queue(holds: str, what: str, where: str = "it") -> Check:
+    return Check(
+        holds,
+        f"Work in this namespace must name a queue, with the label {QUEUE_LABEL}.",
+        cel.clipped(f"'This ' + request.kind.kind + ' {what} name a queue. Give {where} ' + {NAME_A_QUEUE}"),
+    )
+
+
+def _new_jobs(integrations: Integrations) -> Policy:
+    followed = integrations.followed_owners
+    return Policy(
+        "gpufleet-jobs",
+        _job_rules(integrations, "CREATE"),
+        variables={"queue": queue_of("object"), "child": owned_by("object", integrations.jobs)},
+        checks=[
+            Check(
+                f"!{owned_by('object', followed)} || {cel.sent_by_owner(followed)}",
+                "Kueue does not queue what has an owner of this kind, so only that owner's controller may create it. "
+                "Remove the owner reference, or set its `controller` to false.",
+            ),
+            _names_a_queue("variables.queue != '' || variables.child", "must"),
+            _queue_exists(unless="variables.child"),
+            Check(
+                f"""!{_IS_JOB} || !dyn(object).spec.?selector.?matchExpressions.orValue([]).exists(e,
+                    e.operator in ['NotIn', 'DoesNotExist'])
+                || !{has_accelerators("dyn(object).spec.template.spec")}""",
+                "A Job with accelerators cannot select its pods with NotIn or DoesNotExist: "
+                "one more label would take a running pod out of the queue.",
+            ),
+        ],
+    )
+
+
+def _suspended(obj: str) -> str:
+    return f"dyn({obj}).?spec.?suspend.or(dyn({obj}).?spec.?runPolicy.?suspend).orValue(false)"
+
+
+def _changed_jobs(integrations: Integrations) -> Policy:
+    def followed_owner(obj: str) -> str:
+        return f"""{controllers_of(obj)}.filter(o, {cel.kind_of("o")} in {literal(integrations.followed_owners)})
+            .map(o, [o.apiVersion, o.kind, o.name, o.uid])"""
+
+    def accelerator_pods(obj: str) -> str:
+        spec = f"dyn({obj}).spec"
+        return f"({has_accelerators(f'{spec}.template.spec')} ? {cel.pods_at_once(spec)} : 0)"
+
+    return Policy(
+        "gpufleet-job-changes",
+        _job_rules(integrations, "UPDATE"),
+        variables={
+            "queue": queue_of("object"),
+            "before": queue_of("oldObject"),
+            "child": owned_by("oldObject", integrations.jobs),
+            "trusted": TRUSTED,
+        },
+        checks=[
+            Check(
+                "variables.queue != '' || variables.before == '' || variables.child",
+                f"The label {QUEUE_LABEL} cannot be removed: work in this namespace must name a queue.",
+            ),
+            _queue_exists(unless="variables.queue == variables.before || variables.child"),
+            Check(
+                f"{followed_owner('object')} == {followed_owner('oldObject')} || variables.trusted",
+                "This owner reference decides whether Kueue queues the job, so it cannot be added, changed or removed.",
+            ),
+            Check(
+                f"""!{_suspended("oldObject")} || {_suspended("object")}
+                || (variables.queue == '' && !variables.child) || variables.trusted""",
+                "Only Kueue resumes queued work, once there is quota for it. Leave `suspend` as it is.",
+            ),
+            Check(
+                f"""!{_IS_JOB} || (variables.queue != '' && !variables.child)
+                || {accelerator_pods("object")} <= {accelerator_pods("oldObject")} || variables.trusted""",
+                "No queue counts this Job's own size, so it cannot get more pods with accelerators. "
+                "Submit a new Job to a queue.",
+            ),
+        ],
+    )
+
+
+def _deletions(integrations: Integrations) -> Policy:
+    """Kueue cannot stop the pods of a job that is gone, and it lifts the gates of a lost StatefulSet's pods."""
+    rules = _job_rules(integrations, "DELETE")
+    if "statefulset" in integrations.pod_based:
+        rules.append(rule("apps", ["statefulsets"], "DELETE"))
+    options, old = "dyn(request).?options", "dyn(oldObject)"
+    orphaning = f"""{options}.?orphanDependents.orValue(
+        {options}.?propagationPolicy.orValue({_IS_JOB}
+            || 'orphan' in oldObject.metadata.?finalizers.orValue([]) ? 'Orphan' : '') == 'Orphan') == true"""
+    finished = f"""{old}.?status.?conditions.orValue([]).exists(c,
+        c.?type.orValue('') in ['Complete', 'Completed', 'Succeeded', 'Failed'] && c.?status.orValue('') == 'True')"""
+    return Policy(
+        "gpufleet-deletions",
+        rules,
+        conditions={"orphaning": orphaning},
+        checks=[
+            Check(
+                f"""({queue_of("oldObject")} == '' && !{owned_by("oldObject", integrations.jobs)})
+                || (request.kind.group in ['batch', 'apps'] && !{has_accelerators(f"{old}.spec.template.spec")})
+                || ({_suspended("oldObject")} && !({_IS_JOB} && {old}.?status.?active.orValue(0) > 0))
+                || {finished} || {TRUSTED}""",
+                "This would leave its pods running outside the queue. Delete them with it: use propagationPolicy "
+                "Background or Foreground, as `kubectl delete` does by default.",
+            )
+        ],
+    )
+
+
+def _cron_jobs(integrations: Integrations) -> Policy:
+    return Policy(
+        "gpufleet-cronjobs",
+        [rule("batch", ["cronjobs"], "CREATE", "UPDATE")],
+        conditions={"changed": f"{CREATING} || object.spec.jobTemplate != oldObject.spec.jobTemplate"},
+        variables={"queue": queue_of("object.spec.jobTemplate")},
+        checks=[
+            _names_a_queue(
+                f"variables.queue != '' || {cel.default_queue(integrations)} != ''", "must", "spec.jobTemplate.metadata"
+            ),
+            _queue_exists(),
+        ],
+    )
+
+
+def _services(integrations: Integrations) -> Policy:
+    """Only a courtesy: their pods would be refused, but that shows in events alone."""
+    kinds = literal(integrations.pod_based)
+
+    def queue(obj: str) -> str:
+        own = f"(request.kind.kind.lowerAscii() in {kinds} ? {queue_of(obj)} : '')"
+        if "pod" not in integrations.pod_based:
+            return own
+        return cel.let("own", own, f"own != '' ? own : {queue_of(f'{obj}.spec.template')}")
+
+    default = cel.default_queue(integrations) if "pod" in integrations.pod_based else "''"
+    holds = f"variables.queue != '' || !{has_accelerators('object.spec.template.spec')} || {default} != ''"
+    return Policy(
+        "gpufleet-services",
+        [
+            rule("apps", ["daemonsets", "deployments", "replicasets", "statefulsets"], "CREATE", "UPDATE"),
+            rule("", ["replicationcontrollers"], "CREATE", "UPDATE"),
+        ],
+        conditions={
+            "top-level": f"size({controllers_of('object')}) == 0",
+            "changed": f"""{CREATING} || object.spec.template != oldObject.spec.template
+                || {queue_of("object")} != {queue_of("oldObject")}
+                || dyn(object).spec.?replicas.orValue(0) > dyn(oldObject).spec.?replicas.orValue(0)""",
+        },
+        variables={"queue": queue("object")},
+        checks=[
+            _accelerators_need_a_queue(
+                holds, integrations, "a Deployment or StatefulSet itself, or the pod template of another kind,"
+            ),
+            _queue_exists(),
+        ],
+    )
+
+
+def _accelerators_need_a_queue(holds: str, integrations: Integrations, where: str) -> Check:
+    if "pod" in integrations.pod_based:
+        return _names_a_queue(holds, "asks for accelerators, so it must", where)
+    return Check(holds, "Accelerators come only through a queue, and Kueue here does not queue pods. Submit a Job.")
+
+
+def _new_pods(integrations: Integrations) -> Policy:
+    """Every way to a device ends here."""
+    gated = cel.is_gated("object") if integrations.pod_based else "false"
+    # Kueue gates any pod with this annotation, and lifts the gate if it finds no such parent.
+    parent = f"object.metadata.?annotations[?'{PARENT_ANNOTATION}'].orValue('')"
+    queued = f"""variables.gated && (
+        variables.parent == '' ? variables.queue != '' && {literal("pod" in integrations.pod_based)}
+        : variables.parent == 'deployment' ? variables.queue != ''
+        : {cel.sent_by_owner(["apps/statefulset"])})"""
+    delegated = cel.sent_by_owner(integrations.jobs) if integrations.jobs else "false"
+    return Policy(
+        "gpufleet-pods",
+        [rule("", ["pods"], "CREATE")],
+        variables={"gated": gated, "parent": parent, "queue": f"variables.gated ? {queue_of('object')} : ''"},
+        checks=[
+            _accelerators_need_a_queue(
+                f"!{has_accelerators('object.spec')} || ({queued}) || {delegated}",
+                integrations,
+                "it",
+            ),
+            _queue_exists(),
+        ],
+    )
+
+
+def _changed_pods(integrations: Integrations) -> Policy:
+    def gates(pod: str) -> str:
+        return f"{pod}.spec.?schedulingGates.orValue([]).map(g, g.name).filter(n, n.startsWith('{KUEUE_PREFIX}'))"
+
+    def same(section: str, keys: str, of: str) -> str:
+        def value(pod: str) -> str:
+            return f"{pod}.metadata.?{section}[?k]"
+
+        return f"{of}.metadata.?{section}.orValue({{}}).all(k, !({keys}) || {value('object')} == {value('oldObject')})"
+
+    # A waiting pod may move to another queue, and a group's owner may declare it not retriable.
+    kueues = f"""k.startsWith('{KUEUE_PREFIX}') && !(k == '{QUEUE_LABEL}' && variables.queue != '')
+        && !(k in ['{KUEUE_PREFIX}priority-class', '{KUEUE_PREFIX}retriable-in-group'])"""
+    untouched = " && ".join(same(s, kueues, pod) for s in ("labels", "annotations") for pod in ("object", "oldObject"))
+    return Policy(
+        "gpufleet-pod-changes",
+        [rule("", ["pods"], "UPDATE")],
+        conditions={
+            "holds-accelerators": f"""!(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed'])
+                && {has_accelerators("oldObject.spec")}"""
+        },
+        variables={"queue": queue_of("object"), "trusted": TRUSTED},
+        checks=[
+            Check(
+                f"{gates('object')} == {gates('oldObject')} || variables.trusted",
+                "Only Kueue removes its scheduling gates, once there is quota for the pod.",
+            ),
+            Check(
+                f"{untouched} || variables.trusted",
+                f"The {KUEUE_PREFIX} labels and annotations of a pod with accelerators cannot be changed.",
+            ),
+            Check(
+                f"{controllers_of('object')} == {controllers_of('oldObject')} || variables.trusted",
+                "The owner of a pod with accelerators cannot be changed: its quota is counted there.",
+            ),
+            Check(
+                f"""!{owned_by("oldObject", integrations.jobs)} || {same("labels", "true", "oldObject")}
+                || variables.trusted""",
+                "A job finds its pods by their labels, and would replace this one while it keeps its accelerators. "
+                "Labels can be added, but not changed or removed.",
+            ),
+            _queue_exists(unless=f"variables.queue == {queue_of('oldObject')} || !{cel.is_gated('object')}"),
+        ],
+    )

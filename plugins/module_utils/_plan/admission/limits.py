@@ -1,0 +1,233 @@
+"""The policies that refuse what can never run. They fail open: an error means that CEL cannot know.
+
+They read what record.py writes. A flavor `f` is the list [name, maxima, node shapes, labels, taints].
+"""
+
+from __future__ import annotations
+
+from ..._core.objects import Obj
+from ..context import Kueue
+from . import cel
+from .cel import CREATING, clipped, let, queue_of
+from .integrations import JOB, JOBSET, Integrations
+from .names import LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION
+from .policy import Check, Policy, rule
+from .requests import charged, exceeds, number, scheduled, spelt
+
+# Earlier releases may count only the containers, which never ask for more.
+_POD_LEVEL_SINCE = (0, 17)
+_NEVER = """'This ' + request.kind.kind + ' can never start in the queue "' + variables.queue + '"'"""
+
+
+def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
+    pod_level = kueue.version is None or kueue.version.series >= _POD_LEVEL_SINCE
+    partial = kueue.has_feature("PartialAdmission", on_since=(0, 5))
+    top_level = f"!{cel.owned_by('object', integrations.jobs)}"
+    moved = f"{CREATING} || {queue_of('object')} != {queue_of('oldObject')}"
+    policies = []
+
+    def add(name: str, matched: Obj, applies: str, queue: str, pod_sets: str, *more: Check) -> None:
+        policies.append(
+            Policy(
+                f"gpufleet-{name}-limits",
+                [matched],
+                conditions={"applies": applies},
+                variables=_variables(queue, pod_sets, pod_level),
+                checks=[_covered(), _fits(), *more],
+                failure_policy="Ignore",
+            )
+        )
+
+    if JOB in integrations.jobs:
+        grown = f"{_fewest_pods('object', partial)} > {_fewest_pods('oldObject', partial)}"
+        pod_set = _pod_set("''", _fewest_pods("object", partial), "object.spec.template.spec")
+        matched = rule("batch", ["jobs"], "CREATE", "UPDATE")
+        add("job", matched, f"({moved} || {grown}) && {top_level}", queue_of("object"), f"[{pod_set}]")
+
+        template = "object.spec.jobTemplate"
+        queue = let("named", queue_of(template), f"named != '' ? named : {cel.default_queue(integrations)}")
+        pod_set = _pod_set("''", _fewest_pods(template, partial), f"{template}.spec.template.spec")
+        changed = f"{CREATING} || {template} != oldObject.spec.jobTemplate"
+        add("cronjob", rule("batch", ["cronjobs"], "CREATE", "UPDATE"), changed, queue, f"[{pod_set}]")
+    if JOBSET in integrations.jobs:
+        pods = f"int(j.?replicas.orValue(1)) * {cel.pods_at_once('j.template.spec')}"
+        grown = " > ".join(f"dyn({obj}).spec.replicatedJobs.map(j, {pods}).sum()" for obj in ("object", "oldObject"))
+        pod_set = _pod_set("j.name", pods, "j.template.spec.template.spec")
+        matched = rule("jobset.x-k8s.io", ["jobsets"], "CREATE", "UPDATE", version="v1alpha2")
+        pod_sets = f"dyn(object).spec.replicatedJobs.map(j, {pod_set})"
+        add("jobset", matched, f"({moved} || {grown}) && {top_level}", queue_of("object"), pod_sets, _fit_together())
+    if integrations.pod_based:
+        pod_set, matched = _pod_set("''", "1", "object.spec"), rule("", ["pods"], "CREATE", "UPDATE")
+        add("pod", matched, f"({moved}) && {cel.is_gated('object')}", queue_of("object"), f"[{pod_set}]")
+    return policies
+
+
+def _record(**fields: str) -> str:
+    """Kubernetes wants all values of a map literal to have one type."""
+    return "{" + ", ".join(f"'{name}': dyn({value})" for name, value in fields.items()) + "}"
+
+
+def _pod_set(name: str, count: str, spec: str) -> str:
+    return _record(name=name, count=count, spec=spec)
+
+
+def _fewest_pods(job: str, partial: bool) -> str:
+    pods = cel.pods_at_once(f"{job}.spec")
+    if not partial:
+        return pods
+    least = f"{job}.?metadata.?annotations[?'{MIN_PARALLELISM_ANNOTATION}']"
+    return f"({least}.hasValue() ? [int({least}.value()), {pods}].min() : {pods})"
+
+
+def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
+    default = "variables.defaults[i]"
+    # The two counts differ only under a LimitRange or with pod-level resources.
+    on_node = f"{default} == '' && !has(s.spec.resources) ? each : {scheduled('s.spec', default)}"
+    ask = _record(i="i", name="r", total="each * double(s.count)", pod=on_node)
+    each = f"r == 'pods' ? 1.0 : {charged('s.spec', default, pod_level)}"
+    asks = f"""variables.resources.filter(r, r == 'pods' || has(s.spec.resources) || has(s.spec.overhead)
+            || variables.defaults[variables.resources.indexOf(r)] != '' || s.containers.exists(c,
+                c.?resources.?limits[?r].hasValue() || c.?resources.?requests[?r].hasValue()))
+        .map(r, {let("i", "variables.resources.indexOf(r)", let("each", each, ask))})"""
+    sized = _record(name="s.name", spec="s.spec", asks=asks)
+    with_containers = _record(name="s.name", count="s.count", spec="s.spec", containers=cel.containers_of("s.spec"))
+    return {
+        "queue": queue,
+        "record": f"""namespaceObject.metadata.?annotations[?('{LIMITS_PREFIX}' + variables.queue)]
+            .orValue('').split('|')""",
+        "resources": "variables.record[1].split(',')",
+        "defaults": "variables.record[3].split(',')",
+        # Only a group has spaces.
+        "groups": "variables.record.filter(g, g.contains(' ')).map(g, g.split(';'))",
+        "podSets": f"""variables.record[0] != '{LIMITS_FORMAT}' ? []
+            : {pod_sets}.filter(s, s.count > 0).map(s, {with_containers})""",
+        "uncovered": _uncovered(),
+        "sized": f"variables.podSets.map(s, {sized})",
+        "stuck": f"variables.sized.filter(s, variables.groups.exists(g, {_is_stuck_in_group()}))",
+    }
+
+
+def _uncovered() -> str:
+    """For each container that asks for resources which the queue does not cover: what it asks for."""
+    amount = "c.resources.?requests[?r].or(c.resources.?limits[?r]).value()"
+    names = """(c.?resources.?requests.orValue({}).filter(r, !(r in variables.resources))
+        + c.?resources.?limits.orValue({}).filter(r,
+            !(r in variables.resources) && !c.resources.?requests[?r].hasValue()))"""
+    unchecked = "variables.record[2].split(',').exists(p, p == '*' || (p != '' && r.startsWith(p)))"
+    asked = f"{names}.filter(r, !{unchecked} && {number(amount)} > 0.0).map(r, string({amount}) + ' ' + string(r))"
+    return f"""variables.podSets.map(s, s.containers.map(c, {asked}.join(', ')).filter(t, t != '').join(', '))
+        .filter(t, t != '')"""
+
+
+def _covered() -> Check:
+    return Check(
+        "size(variables.uncovered) == 0",
+        "This asks for a resource that its queue cannot give.",
+        clipped(
+            f"""{_NEVER} + ': it asks for ' + variables.uncovered.join(', ') + ', and the queue gives '
+            + (variables.record[1] == '' ? 'nothing' : 'only ' + variables.resources.join(', ')) + '.'"""
+        ),
+    )
+
+
+def _over(amount: str, row: str, asks: str = "s.asks") -> str:
+    """The asks that exceed a comma-separated row, each with its limit."""
+    over = f"row[a.i] != '' && {exceeds(f'double(a.{amount})', number('row[a.i]'))}"
+    found = _record(name="a.name", asked=f"a.{amount}", limit=number("row[a.i]"))
+    return let("row", f"{row}.split(',')", f"{asks}.filter(a, {over}).map(a, {found})")
+
+
+def _within(amount: str, row: str) -> str:
+    within = f"s.asks.all(a, row[a.i] == '' || !({exceeds(f'double(a.{amount})', number('row[a.i]'))}))"
+    return f"[{row}.split(',')].all(row, {within})"
+
+
+def _is_eligible() -> str:
+    """A label without a value is one that no node of the flavor has. Other labels than these are not judged."""
+    labels = "f[3].split(',').map(l, l.split('='))"
+    selector = "!(l[0] in s.spec.nodeSelector) || (size(l) == 2 && s.spec.nodeSelector[l[0]] == l[1])"
+    requirement = """e.key != l[0] || (size(l) == 1 ? e.operator in ['NotIn', 'DoesNotExist']
+        : e.operator == 'In' ? l[1] in e.values : e.operator == 'NotIn' ? !(l[1] in e.values)
+        : e.operator != 'DoesNotExist')"""
+    terms = "s.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms"
+    tolerated = """s.spec.?tolerations.orValue([]).exists(o,
+        o.?key.orValue('') in ['', t[0]] && o.?effect.orValue('') in ['', t[2]]
+        && (!(o.?operator.orValue('') in ['', 'Equal']) || o.?value.orValue('') == t[1]))"""
+    return f"""(!has(s.spec.nodeSelector) || {labels}.all(l, {selector}))
+        && (!{terms}.hasValue() || {terms}.value().exists(term,
+            term.?matchExpressions.orValue([]).all(e, {labels}.all(l, {requirement}))))
+        && (f[4] == '-' || f[4].split(',').map(t, t.split(':')).all(t, {tolerated}))"""
+
+
+def _fits_a_node() -> str:
+    return f"(f[2] == '-' || f[2].split('/').exists(shape, {_within('pod', 'shape')}))"
+
+
+def _is_feasible() -> str:
+    return f"{_within('total', 'f[1]')} && {_fits_a_node()} && {_is_eligible()}"
+
+
+def _uses_group() -> str:
+    return "[g[0].split(' ')[1].split(',')].all(row, s.asks.exists(a, row[a.i] != '' && double(a.total) > 0.0))"
+
+
+def _is_stuck_in_group() -> str:
+    return f"{_uses_group()} && !g.exists(flavor, [flavor.split(' ')].all(f, {_is_feasible()}))"
+
+
+def _comparison(over: str, between: str) -> str:
+    pair = f"{spelt('x.asked', 'x.name')} + ' ' + string(x.name) + '{between}' + {spelt('x.limit', 'x.name')}"
+    return f"{over}.map(x, {pair}).join(', and ')"
+
+
+def _fits() -> Check:
+    quota = _comparison(_over("total", "f[1]"), " where the queue can get at most ")
+    nodes = f"f[2].split('/').map(shape, {_comparison(_over('pod', 'shape'), ' where a node has ')}).join(', or ')"
+    reason = f"""'In the flavor ' + f[0] + ', '
+        + ({_within("total", "f[1]")} ? 'one pod asks for ' + {nodes} : 'it asks for ' + {quota}) + '.'"""
+    # Flavors that lack a resource altogether are noise, unless all do.
+    relevant = let(
+        "some",
+        f"eligible.filter(f, {_over('total', 'f[1]')}.all(x, double(x.limit) > 0.0))",
+        "size(some) > 0 ? some : eligible",
+    )
+    none = """'Its node selector, affinity or tolerations rule out every flavor: '
+        + g.map(flavor, flavor.split(' ')[0]).join(', ') + '.'"""
+    reasons = let(
+        "eligible",
+        f"g.map(flavor, flavor.split(' ')).filter(f, {_is_eligible()})",
+        f"size(eligible) == 0 ? {none} : {relevant}.map(f, {reason}).join(' ')",
+    )
+    per_set = f"""(s.name == '' ? '. ' : ', because of "' + string(s.name) + '". ')
+        + variables.groups.filter(g, {_is_stuck_in_group()}).map(g, {reasons}).join(' ')"""
+    return Check(
+        "size(variables.stuck) == 0",
+        "This asks for more than its queue or any node can give.",
+        f"size(variables.stuck) == 0 ? '' : {clipped(_NEVER + ' + ' + let('s', 'variables.stuck[0]', per_set))}",
+    )
+
+
+def _fit_together() -> Check:
+    """Pod sets that are confined to the same flavors must fit the sum of those."""
+    options = _record(asks="s.asks", flavors=f"g.filter(flavor, [flavor.split(' ')].all(f, {_is_feasible()}))")
+    total = """choices.filter(other, other.flavors.all(flavor, flavor in choice.flavors))
+        .map(other, ([0.0] + other.asks.filter(b, b.i == a.i).map(b, double(b.total))).sum()).sum()"""
+    most = f"""choice.flavors.map(flavor, {number("flavor.split(' ')[1].split(',')[a.i]")}).sum()"""
+    over = f"""choice.asks.filter(a, g[0].split(' ')[1].split(',')[a.i] != '')
+        .map(a, {_record(name="a.name", asked=total, limit=most)})
+        .filter(x, {exceeds("double(x.asked)", "double(x.limit)")})"""
+    reason = f"""size(over) == 0 ? '' : 'In ' + choice.flavors.map(flavor, flavor.split(' ')[0]).join(' and ')
+        + ', its jobs together ask for ' + {_comparison("over", " where the queue can get at most ")} + '.'"""
+    per_group = let(
+        "choices",
+        f"variables.sized.filter(s, {_uses_group()}).map(s, {options})",
+        f"(choices.map(choice, {let('over', over, reason)}).filter(t, t != '') + [''])[0]",
+    )
+    crowded = (
+        f"size(variables.sized) < 2 || size(variables.stuck) > 0 ? '' : variables.groups.map(g, {per_group}).join()"
+    )
+    return Check(
+        f"({crowded}) == ''",
+        "Its jobs together ask for more than its queue can give.",
+        clipped(f"{_NEVER} + '. ' + ({crowded})"),
+    )

@@ -1,0 +1,72 @@
+"""ValidatingAdmissionPolicies and their bindings, with the server's defaults spelt out so that none shows as drift."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..._core.objects import Obj, new_object
+from .cel import literal
+from .names import MODE_LABEL
+
+POLICY, BINDING = "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"
+ACTIONS = {"deny": ["Deny"], "warn": ["Warn"], "audit": ["Audit"]}
+EVERYTHING: Obj = {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}}
+
+
+@dataclass(frozen=True)
+class Check:
+    holds: str
+    # Shown when there is no `explanation`, or it cannot be evaluated.
+    message: str
+    # CEL. The server evaluates it for every request, without the authorizer.
+    explanation: str = ""
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    rules: list[Obj]
+    checks: list[Check]
+    variables: dict[str, str] = field(default_factory=dict)
+    # These see neither variables nor the namespace.
+    conditions: dict[str, str] = field(default_factory=dict)
+    failure_policy: str = "Fail"
+
+    def object(self, exempt_users: Sequence[str] = ()) -> Obj:
+        conditions = dict(self.conditions)
+        if exempt_users:
+            conditions["not-exempt"] = f"!(request.userInfo.username in {literal(sorted(set(exempt_users)))})"
+        spec = {
+            "failurePolicy": self.failure_policy,
+            "matchConstraints": {**EVERYTHING, "resourceRules": self.rules},
+            "matchConditions": [{"name": name, "expression": _line(text)} for name, text in conditions.items()],
+            "variables": [{"name": name, "expression": _line(text)} for name, text in self.variables.items()],
+            "validations": [_validation(check) for check in self.checks],
+        }
+        return new_object(POLICY, self.name, spec={key: value for key, value in spec.items() if value})
+
+    def binding(self, mode: str) -> Obj:
+        selected = {**EVERYTHING, "namespaceSelector": {"matchLabels": {MODE_LABEL: mode}}}
+        spec = {"policyName": self.name, "validationActions": ACTIONS[mode], "matchResources": selected}
+        return new_object(BINDING, f"{self.name}-{mode}", spec=spec)
+
+
+def rule(group: str, plurals: Sequence[str], *operations: str, version: str = "") -> Obj:
+    version = version or ("v1" if group in ("", "apps", "batch") else "*")
+    return {
+        "apiGroups": [group],
+        "apiVersions": [version],
+        "operations": list(operations),
+        "resources": list(plurals),
+        "scope": "*",
+    }
+
+
+def _validation(check: Check) -> Obj:
+    validation = {"expression": _line(check.holds), "message": check.message, "reason": "Forbidden"}
+    return {**validation, "messageExpression": _line(check.explanation)} if check.explanation else validation
+
+
+def _line(expression: str) -> str:
+    return " ".join(line.strip() for line in expression.strip().split("\n"))

@@ -1,0 +1,105 @@
+"""A queue's limits as the text that a policy reads with split(). docs/policies.md describes the format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from ..._core.objects import Obj, Objects, Ref, dig
+from ..._core.quantity import Amounts, amounts, spell
+from ..._core.selectors import tolerates
+from ..context import Kueue
+from .maxima import Maxima
+from .names import LIMITS_FORMAT
+from .shapes import Shapes
+
+_spell = lru_cache(maxsize=4096)(spell)
+
+
+class Records:
+    def __init__(self, objects: Objects, kueue: Kueue, shapes: Shapes) -> None:
+        self._objects, self._kueue, self._shapes = objects, kueue, shapes
+        self._maxima = Maxima(objects, kueue.has_feature("LendingLimit", on_since=(0, 9)))
+        self._defaults = _default_requests(objects.of("LimitRange"))
+        resources = dig(kueue.config, "resources") or {}
+        self._transformed = sorted({item["input"] for item in resources.get("transformations") or []})
+        anything_goes = kueue.config is None or resources.get("quotaCheckStrategy") == "IgnoreUndeclared"
+        excluded = resources.get("excludeResourcePrefixes") or []
+        self._unchecked = "*" if anything_goes or "" in excluded else ",".join(excluded)
+        # Teams share flavors, and a team's namespaces share its queue.
+        self._queues: dict[str, tuple[tuple[str, ...], list[str]] | None] = {}
+        self._places: dict[tuple[object, ...], str] = {}
+
+    def of(self, cluster_queue: str, namespace: str) -> str | None:
+        """None when nothing is known of the queue's limits."""
+        if cluster_queue not in self._queues:
+            self._queues[cluster_queue] = self._queue(cluster_queue)
+        if not (queue := self._queues[cluster_queue]):
+            return None
+        resources, groups = queue
+        defaults = _row(resources, map(self._defaults.get(namespace, {}).get, resources))
+        return "|".join([LIMITS_FORMAT, ",".join(resources), self._unchecked, defaults, *groups])
+
+    def _queue(self, name: str) -> tuple[tuple[str, ...], list[str]] | None:
+        queue = self._objects.get(Ref("ClusterQueue", "", name))
+        if not queue or (maxima := self._maxima.of(name)) is None:
+            return None
+        groups = dig(queue, "spec", "resourceGroups") or []
+        covered = [resource for group in groups for resource in group["coveredResources"]]
+        resources = tuple(dict.fromkeys([*covered, *self._transformed]))
+        counted = [None if r in self._transformed or self._kueue.ignores(r) else r for r in resources]
+        checks = dig(queue, "spec", "admissionChecksStrategy", "admissionChecks") or []
+        texts = []
+        for group in groups:
+            names = [flavor["name"] for flavor in group["flavors"]]
+            siblings, flavors = frozenset(names), []
+            for flavor in names:
+                # An admission check may provision nodes, or send the job to another cluster.
+                elsewhere = any(flavor in (check.get("onFlavors") or names) for check in checks)
+                key = (flavor, siblings, resources, elsewhere)
+                if key not in self._places:
+                    self._places[key] = self._place(*key)
+                most = _row(resources, (maxima.get((flavor, r)) if r else None for r in counted))
+                flavors.append(f"{flavor} {most} {self._places[key]}")
+            if flavors:
+                texts.append(";".join(flavors))
+        return resources, texts
+
+    def _place(self, flavor: str, siblings: Iterable[str], resources: Sequence[str], elsewhere: bool) -> str:
+        """Where a flavor puts pods: its node shapes, labels and taints."""
+        spec = self._spec(flavor)
+        labels = (spec or {}).get("nodeLabels") or {}
+        nodes = [] if elsewhere or spec is None else self._shapes.reached(labels)
+        shapes = "/".join(_row(resources, shape) for shape in self._shapes.largest(nodes, resources))
+        # A job that selects a sibling's label cannot run here if no node has that label.
+        others = {key for name in siblings for key in dig(self._spec(name), "nodeLabels") or {}} - labels.keys()
+        absent = [key for key in others if nodes and not any(key in node.labels for node in nodes)]
+        taints = [
+            f"{taint['key']}:{taint.get('value') or ''}:{taint['effect']}"
+            for taint in dig(spec, "nodeTaints") or []
+            if taint["effect"] != "PreferNoSchedule" and not tolerates(dig(spec, "tolerations") or [], taint)
+        ]
+        described = sorted([*(f"{key}={value}" for key, value in labels.items()), *absent])
+        return " ".join(part or "-" for part in (shapes, ",".join(described), ",".join(taints)))
+
+    def _spec(self, flavor: str) -> Obj | None:
+        obj = self._objects.get(Ref("ResourceFlavor", "", flavor))
+        return None if obj is None else obj.get("spec") or {}
+
+
+def _row(resources: Sequence[str], values: Iterable[int | None]) -> str:
+    return ",".join("" if value is None else _spell(r, value) for r, value in zip(resources, values, strict=True))
+
+
+def _default_requests(limit_ranges: Iterable[Obj]) -> dict[str, Amounts]:
+    """By namespace. Which of several LimitRanges wins is not defined, so the smallest default counts."""
+    by_namespace: dict[str, Amounts] = {}
+    for limit_range in limit_ranges:
+        for item in dig(limit_range, "spec", "limits") or []:
+            if item.get("type") == "Container":
+                defaults = by_namespace.setdefault(limit_range["metadata"]["namespace"], {})
+                # The API server fills defaultRequest from the others, in this order.
+                given = [item.get(field) or {} for field in ("min", "max", "default", "defaultRequest")]
+                for resource, value in amounts({r: q for quantities in given for r, q in quantities.items()}).items():
+                    defaults[resource] = min(value, defaults.get(resource, value))
+    return by_namespace

@@ -1,0 +1,67 @@
+"""CEL for what one pod asks of the resource `r`, as a double in cores, bytes or devices."""
+
+from __future__ import annotations
+
+from .cel import let
+
+
+def number(quantity: str) -> str:
+    return f"quantity(string({quantity})).asApproximateFloat()"
+
+
+def exceeds(asked: str, limit: str) -> str:
+    """The tolerance is above a double's rounding and below Kueue's smallest unit, a millicore."""
+    return f"{asked} > {limit} * 1.000000000000001 + 0.0005"
+
+
+def spelt(value: str, resource: str) -> str:
+    """An exact amount with its resource, as in `1536Mi (about 1.5Gi) memory`."""
+    cores = let("m", "int(v * 1000.0 + 0.5)", "m % 1000 == 0 ? string(m / 1000) : string(m) + 'm'")
+    size = let(
+        "b",
+        "int(v + 0.5)",
+        """b == 0 ? '0' : b % 1073741824 == 0 ? string(b / 1073741824) + 'Gi'
+        : (b % 1048576 == 0 ? string(b / 1048576) + 'Mi' : string(b) + ' bytes') + (b < 1073741824 ? ''
+            : ' (about ' + string(b / 1073741824) + '.' + string(b % 1073741824 * 10 / 1073741824) + 'Gi)')""",
+    )
+    is_bytes = f"{resource} in ['memory', 'ephemeral-storage'] || {resource}.startsWith('hugepages-')"
+    return let("v", f"double({value})", f"v > 9e15 ? string(v) : {is_bytes} ? {size} : {cores}")
+
+
+def charged(spec: str, default: str, pod_level: bool) -> str:
+    """What Kueue counts. It lets a LimitRange's default request stand even beside a larger limit."""
+    container = f"""c.?resources.?requests[?r].hasValue() || {default} == '' ? {_written("'0'")}
+        : [{_written(default)}, {number(default)}].min()"""
+    total = _total(spec, container)
+    if pod_level:
+        total = f"({spec}.?resources.?requests[?r].hasValue() ? {number(f'{spec}.resources.requests[r]')} : {total})"
+    return f"{total} + {_overhead(spec)}"
+
+
+def scheduled(spec: str, default: str) -> str:
+    """What the scheduler counts. A pod-level limit stands in only where no container asks."""
+    containers = _total(spec, _written(f"({default} == '' ? '0' : {default})"))
+    or_limit = let("t", containers, f"""t > 0.0 ? t : {number(f"{spec}.?resources.?limits[?r].orValue('0')")}""")
+    pod_level = number(f"{spec}.resources.requests[r]")
+    return f"({spec}.?resources.?requests[?r].hasValue() ? {pod_level} : {or_limit}) + {_overhead(spec)}"
+
+
+def _written(default: str) -> str:
+    return number(f"c.?resources.?requests[?r].or(c.?resources.?limits[?r]).orValue({default})")
+
+
+def _overhead(spec: str) -> str:
+    overhead = number(f"{spec}.overhead[?r].orValue('0')")
+    return f"(has({spec}.overhead) ? {overhead} : 0.0)"
+
+
+def _total(spec: str, container: str) -> str:
+    """Init containers run alone, except beside the sidecars before them."""
+    inits = f"""{spec}.initContainers.map(c, {{'name': dyn(c.name), 'asks': dyn({container}),
+        'sidecar': dyn(c.?restartPolicy.orValue('') == 'Always')}})"""
+    peak = """(inits.map(i, double(i.asks) + ([0.0] + inits.filter(j,
+        j.sidecar && names.indexOf(j.name) < names.indexOf(i.name)).map(j, double(j.asks))).sum())
+        + [([main] + inits.filter(j, j.sidecar).map(j, double(j.asks))).sum()]).max()"""
+    with_inits = let("inits", inits, let("names", "inits.map(i, string(i.name))", peak))
+    main = f"{spec}.containers.map(c, {container}).sum()"
+    return let("main", main, f"has({spec}.initContainers) ? {with_inits} : main")

@@ -1,0 +1,71 @@
+"""The largest nodes that a flavor reaches. Every answer errs towards larger."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..._core.node import Node
+from ..._discover.resources import is_accelerator
+from ..capacity import step_of
+from ..fleet import Fleet
+
+MOST_SHAPES = 4
+# Their provisioners pick a machine to suit the pod, so today's nodes say nothing about tomorrow's.
+_PROVISIONED = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name", "cloud.google.com/compute-class")
+
+# An amount for each resource asked about. None is unknown.
+Shape = tuple[int | None, ...]
+
+
+class Shapes:
+    def __init__(self, nodes: Sequence[Node], fleet: Fleet) -> None:
+        self._nodes, self._fleet = nodes, fleet
+        self._by_label: dict[str, dict[str | None, set[int]]] = {}
+        self._advertised = set().union(*(node.capacity for node in nodes)) - {"pods"}
+
+    def reached(self, labels: Mapping[str, str]) -> list[Node]:
+        """The nodes with these labels, or none when others of unknown size may join them."""
+        matching = [self._with_key(key).get(value, set()) for key, value in labels.items()]
+        nodes = [self._nodes[index] for index in set.intersection(*matching)] if matching else list(self._nodes)
+        return nodes if all(map(self._is_known, nodes)) else []
+
+    def largest(self, nodes: Iterable[Node], resources: Sequence[str]) -> list[Shape]:
+        # Devices lead, so that shapes which must be merged are those with the fewest.
+        known = sorted(self._advertised.intersection(resources), key=lambda r: (not is_accelerator(r), r))
+        # A device that is unhealthy for now still counts.
+        sizes = {tuple((n.capacity if "/" in r else n.allocatable).get(r, 0) for r in known) for n in nodes}
+        steps = [step_of(resource) for resource in known]
+        rounded = {tuple(-(-n // step) * step for n, step in zip(size, steps, strict=True)) for size in sizes}
+        return [tuple(map(dict(zip(known, size, strict=True)).get, resources)) for size in _front(rounded)]
+
+    def _with_key(self, key: str) -> dict[str | None, set[int]]:
+        if key not in self._by_label:
+            self._by_label[key] = defaultdict(set)
+            for index, node in enumerate(self._nodes):
+                self._by_label[key][node.labels.get(key)].add(index)
+        return self._by_label[key]
+
+    def _is_known(self, node: Node) -> bool:
+        hardware = self._fleet.hardware[node.name]
+        driver_is_away = hardware.pool_name is None or node.name in self._fleet.assignment.unsettled
+        return not (
+            (driver_is_away and not hardware.installed)
+            or hardware.dra_devices
+            or not node.allocatable
+            or any(label in node.labels for label in _PROVISIONED)
+            or node.labels.get("cloud.google.com/gke-nodepool", "").startswith("nap-")
+        )
+
+
+def _front(sizes: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """The sizes that no other exceeds in everything. The last stands for all that there is no room for."""
+    front: list[tuple[int, ...]] = []
+    for size in sorted(sizes, reverse=True):
+        if any(all(a <= b for a, b in zip(size, other, strict=True)) for other in front):
+            continue
+        if len(front) < MOST_SHAPES:
+            front.append(size)
+        else:
+            front[-1] = tuple(map(max, front[-1], size))
+    return front
