@@ -13,3 +13,12 @@ action_groups:
     - resource_flavor
     - topology
     - workload_priority_class
+  # The modules that also share state, wait, wait_timeout, allow, labels and annotations.
+  kueue_objects:
+    - admission_check
+    - cluster_queue
+    - cohort
+    - local_queue
+    - resource_flavor
+    - topology
+    - workload_priority_class

@@ -1,0 +1,41 @@
+"""Completes and checks the requested object against the cluster that it is for."""
+
+from __future__ import annotations
+
+import json
+
+from .._core.kueue_api import KueueApi
+from .._core.objects import Obj, dig
+from .._core.problems import Problems
+from .._validate.kueue_objects import checked_object
+from .request import Request
+
+
+def desired_object(request: Request, live: Obj | None, api: KueueApi, problems: Problems) -> Obj:
+    """Raises Failure when Kueue would refuse it."""
+    obj = request.obj
+    if obj["kind"] == "ClusterQueue" and obj["spec"].get("namespaceSelector") is None:
+        # Without a selector it would admit nothing. One that it has is kept, so that access never widens unasked.
+        obj = {**obj, "spec": {**obj["spec"], "namespaceSelector": dig(live, "spec", "namespaceSelector") or {}}}
+    if request.has_raw_spec and not api.schemas[obj["kind"]]:
+        # Kueue's rules can only be applied to something of the right shape, and there is no schema to tell.
+        return obj
+    found = Problems()
+    checked = checked_object(obj, _with_python_patterns(api, obj["kind"]), "", found)
+    problems.errors += [_with_source(error, request) for error in found.errors]
+    problems.raise_errors()
+    return checked or obj
+
+
+def _with_python_patterns(api: KueueApi, kind: str) -> KueueApi:
+    """AdmissionCheck's schema has a flag after the `^` of a pattern, which Go accepts and Python does not."""
+    return KueueApi(api.kinds, {kind: json.loads(json.dumps(api.schemas[kind]).replace('"^(?i)', '"(?i)^'))})
+
+
+def _with_source(error: str, request: Request) -> str:
+    """Name the option behind a field that the user never wrote."""
+    place, _, cause = error.partition(": ")
+    for path, option in request.sources.items():
+        if place != option and (place.startswith(path) or path.startswith(f"{place}.")):
+            return f"{option} (as {place}): {cause}"
+    return error

@@ -1,0 +1,52 @@
+"""What a LocalQueue needs of its namespace."""
+
+from __future__ import annotations
+
+import random
+import time
+
+from .._api.client import ApiError, Client
+from .._core.kinds import KNOWN_KINDS
+from .._core.names import MANAGED_NAMESPACE_LABEL
+from .._core.objects import Obj, Ref, annotations_of, labels_of
+from .._plan.desired import Marks, owned_keys, owned_record
+from .request import Request
+
+# The LocalQueues that the admission policy accepts in a namespace.
+QUEUES_ANNOTATION = "gpufleet/queues"
+_CONFLICT_ATTEMPTS = 30
+
+
+def namespace_marks(request: Request, namespace: Obj) -> Marks:
+    """Return only what differs. The label outlives the queue, because another may be arriving at that moment."""
+    present = annotations_of(namespace)
+    labels: dict[str, str | None] = {}
+    annotations: dict[str, str | None] = {}
+    if request.present and request.label_namespace and labels_of(namespace).get(MANAGED_NAMESPACE_LABEL) != "true":
+        labels[MANAGED_NAMESPACE_LABEL] = "true"
+        annotations |= owned_record({*owned_keys(present, "labels"), MANAGED_NAMESPACE_LABEL})
+    if QUEUES_ANNOTATION in present:
+        names = {name.strip() for name in present[QUEUES_ANNOTATION].split(",")} - {""}
+        if (request.ref.name in names) != request.present:
+            annotations[QUEUES_ANNOTATION] = ",".join(sorted(names ^ {request.ref.name}))
+    return Marks(Ref.of(namespace), labels, annotations)
+
+
+def mark_namespace(client: Client, request: Request) -> None:
+    """Both annotations are lists in one string, so the patch holds only for the revision that was read."""
+    path = KNOWN_KINDS["Namespace"].path(name=request.ref.namespace)
+    for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
+        if not (namespace := client.get(path)):
+            return
+        marks = namespace_marks(request, namespace)
+        if not marks.labels and not marks.annotations:
+            return
+        edits = {"labels": marks.labels, "annotations": marks.annotations}
+        try:
+            client.patch(path, {"metadata": {"resourceVersion": namespace["metadata"]["resourceVersion"], **edits}})
+        except ApiError as error:
+            if error.status != 409 or attempt == _CONFLICT_ATTEMPTS:
+                raise
+            time.sleep(random.uniform(0, 0.02 * attempt))
+        else:
+            return

@@ -1,0 +1,211 @@
+"""The steps that bring one object to what a task asks, and the guards before them."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+
+from .._compare.changes import Change, Stage
+from .._compare.comparer import Comparer
+from .._compare.guards import Vacating, busy_message, check_replacement
+from .._compare.install_stage import replace_first
+from .._core.kinds import Kind
+from .._core.kueue_api import CANONICAL_VERSION, QUEUEING_KINDS, KueueApi, is_stopped
+from .._core.names import APPLIED_ANNOTATION, MANAGED_BY_LABEL, STAGE_LABEL
+from .._core.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
+from .._core.problems import Failure, Problems, some
+from .._core.selectors import selector_matches
+from .._plan.desired import Marks
+from .._plan.namespaces import labels_after
+from .desired import desired_object
+from .namespace import namespace_marks
+from .references import cohort_parents, lineage, missing_references, users_of
+from .request import Request
+from .surroundings import HOW_TO_INSTALL, NO_KUEUE, Surroundings
+
+_QUEUES = ("ClusterQueue", "LocalQueue")
+# Kueue's finalizer holds these for as long as anything names them.
+_HELD_WHILE_USED = ("AdmissionCheck", "ResourceFlavor", "Topology")
+
+
+class Planner:
+    """Reads and decides, and writes nothing."""
+
+    def __init__(self, request: Request, cluster: Surroundings, check_mode: bool, problems: Problems) -> None:
+        self.request, self.cluster, self.check_mode, self.problems = request, cluster, check_mode, problems
+        self.ref = request.ref
+        self.live = cluster.get(self.ref)
+        self.comparer = Comparer(Objects([self.live] if self.live else []), cluster.kinds, cluster.api)
+        self.stage = Stage()
+        # Shown like any change, but written by mark_namespace, between the stage and the closing waits.
+        self.namespace_changes: list[Change] = []
+        self.closing = Stage()
+        # Why the object cannot become usable, as far as is known before the first write.
+        self.obstacles: list[str] = []
+        self.predicted: Obj | None = None
+
+    def plan(self) -> None:
+        """Raises one Failure that holds every error."""
+        if self.live and is_ours(self.live) and "adopt" not in self.request.allow:
+            self.problems.error(
+                str(self.ref),
+                "is managed by site.yml. Change it in the inventory, or add `adopt` to allow to take it over.",
+            )
+        elif self.live and is_ours(self.live):
+            self.problems.warn(f"{self.ref} was managed by site.yml. Remove it from the inventory too.")
+        if self.request.present:
+            self._present()
+        else:
+            self._absent()
+        self.problems.raise_errors()
+
+    def _present(self) -> None:
+        self._require_kind()
+        desired = desired_object(self.request, self.live, self.comparer.api, self.problems)
+        self.predicted = self.comparer.api.served(desired)
+        if dig(self.live, "spec", "topologyName"):
+            self.comparer.version = self.cluster.version()
+        namespace_labels = self._plan_namespace()
+        if change := self.comparer.object(desired):
+            self._guard(change, desired)
+            self.stage.write([change])
+        if self.live and is_ours(self.live):
+            self._disown(shown=change is None)
+        if self.cluster.api.kinds:
+            self._check_usable(desired, namespace_labels)
+
+    def _absent(self) -> None:
+        self._plan_namespace()
+        if not self.live:
+            return
+        self._vacate(self.live, "deleted")
+        if not is_terminating(self.live):
+            self.stage.write([self.comparer.deleting(self.live)])
+        self._closing_wait("gone", "to be deleted")
+
+    def _require_kind(self) -> None:
+        kind = self.ref.kind
+        if kind in self.cluster.kinds:
+            return
+        if self.cluster.api.kinds:
+            raise Failure(f"This Kueue release has no {kind}. Upgrade Kueue, or install its missing CRD.")
+        if not self.check_mode:
+            raise Failure(f"{NO_KUEUE}. {HOW_TO_INSTALL}")
+        self.problems.warn(f"{NO_KUEUE}. A real run fails unless an earlier task installs it.")
+        assumed = {kind: Kind(kind, CANONICAL_VERSION, QUEUEING_KINDS[kind], bool(self.ref.namespace))}
+        self.comparer.api, self.comparer.kinds = KueueApi(assumed, {kind: {}}), {**self.cluster.kinds, **assumed}
+
+    def _guard(self, change: Change, desired: Obj) -> None:
+        if dig(change.before, "spec", "resourceGroups") and "resourceGroups" not in desired["spec"]:
+            self.problems.error(
+                "quotas",
+                f"is left out, which would remove all quota from {self.ref}: a task describes the whole object. "
+                "Repeat the quotas, or write `quotas: {}` to remove them.",
+            )
+        if self.live and change.action == "replace":
+            if "replace" not in self.request.allow:
+                check_replacement(self.comparer.frozen, self.problems)
+            self._vacate(self.live, "replaced")
+            replace_first(self.stage, self.comparer, [self.ref])
+
+    def _disown(self, shown: bool) -> None:
+        """The apply drops site.yml's labels unless another manager owns them too, as after a restore from backup."""
+        labels = {key: None for key in (MANAGED_BY_LABEL, STAGE_LABEL) if key not in labels_of(self.request.obj)}
+        write = {"op": "mark", "path": self.comparer.path(self.ref), "labels": labels}
+        before = {"labels": {key: value for key, value in labels_of(self.live or {}).items() if key in labels}}
+        self.stage.write([Change("update", self.ref, before, {}, write)], shown)
+
+    def _unless_earlier_task(self, place: str, cause: str) -> None:
+        """In check mode the tasks before this one have done nothing, so what they would mend is no error."""
+        if self.check_mode:
+            self.problems.warn(f"{place}: {cause} A real run fails here unless an earlier task does so.")
+        else:
+            self.problems.error(place, cause)
+
+    def _plan_namespace(self) -> dict[str, str]:
+        """Return the labels that the namespace will have."""
+        if not self.ref.namespace:
+            return {}
+        ref = Ref("Namespace", "", self.ref.namespace)
+        namespace = self.cluster.get(ref)
+        marks = namespace_marks(self.request, namespace or new_object(ref.kind, ref.name))
+        self.comparer.live.add([namespace] if namespace else [])
+        if namespace and self.request.present and is_terminating(namespace):
+            self.problems.error(str(ref), "is being deleted. Run again when it is gone.")
+        elif namespace:
+            self.namespace_changes = self.comparer.marks([marks])
+        elif self.request.present and self.request.create_namespace:
+            self.stage.write(self.comparer.marks([Marks(ref, marks.labels, marks.annotations, create=True)]))
+        elif self.request.present:
+            self._unless_earlier_task(str(ref), "does not exist. Set create_namespace, or create it first.")
+        return labels_after(marks, self.comparer.live)
+
+    def _vacate(self, live: Obj, fate: str) -> None:
+        """See that nothing uses the object and that it holds no work, evicting that if it is allowed."""
+        kind, name = self.ref.kind, self.ref.name
+        users = [Ref.of(user) for user in users_of(self.ref, self.cluster)]
+        if users and kind in _HELD_WHILE_USED:
+            cause = f"cannot be {fate} while it is used by {some(map(str, users), 10)}. Remove that use first."
+            self._unless_earlier_task(str(self.ref), cause)
+            return
+        if users and fate == "deleted":
+            self.problems.warn(f"{self.ref} is still named by {some(map(str, users))}.")
+        local_queues = [f"{ref.namespace}/{ref.name}" for ref in (self.ref, *users) if ref.kind == "LocalQueue"]
+        vacating = Vacating(
+            [name] if kind == "ClusterQueue" else [], local_queues, [name] if kind == "ResourceFlavor" else []
+        )
+        if not vacating:
+            return
+        work = [item for held in vacating.holding(self.cluster.work()).values() for item in held]
+        arguments = {"kind": list(self.cluster.kinds["Workload"]), "vacating": asdict(vacating)}
+        if "drain" not in self.request.allow:
+            if work:
+                self.problems.error(str(self.ref), busy_message(work))
+            self.stage.wait("idle", f"{self.ref} to prove empty", **arguments)
+            return
+        if kind in _QUEUES and dig(live, "spec", "stopPolicy") != "HoldAndDrain":
+            self.stage.write([self.comparer.applying("update", _draining(live))], shown=False)
+        self.stage.wait("drained", "the evicted jobs to stop", **arguments)
+        for item in work:
+            if item.cluster_queue:
+                before, after = {item.job: f"admitted to {item.cluster_queue}"}, {item.job: f"evicted from {self.ref}"}
+                self.stage.changes.append(
+                    Change("evict", Ref("Workload", item.namespace, item.name), before, after, {})
+                )
+
+    def _check_usable(self, desired: Obj, namespace_labels: dict[str, str]) -> None:
+        """Kueue accepts all of these mistakes, and then admits nothing."""
+        self.obstacles = missing_references(desired, self.cluster)
+        for obstacle in self.obstacles:
+            self.problems.warn(f"{self.ref} is of no use until this is mended: {obstacle}")
+        if self.ref.kind == "Cohort" and (parent := desired["spec"].get("parentName")):
+            above = lineage(parent, cohort_parents(self.cluster.all("Cohort")))
+            if self.ref.name in above:
+                cycle = " > ".join([self.ref.name, *above[: above.index(self.ref.name) + 1]])
+                self._unless_earlier_task("parent", f"would close the cycle {cycle}, which admits nothing. Break it.")
+        if self.ref.kind == "LocalQueue" and (
+            queue := self.cluster.get(Ref("ClusterQueue", "", desired["spec"]["clusterQueue"]))
+        ):
+            selector = dig(queue, "spec", "namespaceSelector")
+            if selector is None or not selector_matches(selector, namespace_labels):
+                self.problems.warn(
+                    f"{Ref.of(queue)} does not select the namespace {self.ref.namespace}, so its jobs will not start."
+                )
+            if is_stopped(queue):
+                self.problems.warn(f"{Ref.of(queue)} has a stopPolicy, so {self.ref} admits nothing.")
+                return
+            self.obstacles += missing_references(queue, self.cluster)
+        if self.ref.kind in _QUEUES:
+            self._closing_wait("active", "to be Active")
+
+    def _closing_wait(self, check: str, what: str) -> None:
+        if self.request.wait:
+            self.closing.wait_for_objects(check, f"{self.ref} {what}", self.cluster.kinds[self.ref.kind], [self.ref])
+
+
+def _draining(live: Obj) -> Obj:
+    """A live queue, stopped. Should the run end here, the next apply takes the stop back."""
+    ref = Ref.of(live)
+    obj = new_object(ref.kind, ref.name, ref.namespace, spec={**live["spec"], "stopPolicy": "HoldAndDrain"})
+    annotations = {key: value for key, value in annotations_of(live).items() if key != APPLIED_ANNOTATION}
+    obj["metadata"].update(labels=labels_of(live), annotations=annotations)
+    return obj

@@ -1,0 +1,45 @@
+"""Reads the little of a cluster that one object depends on, each part when it is first needed."""
+
+from __future__ import annotations
+
+from .._api.client import Client
+from .._core.kinds import KNOWN_KINDS
+from .._core.kueue_api import KueueApi, canonical
+from .._core.objects import Obj, Ref
+from .._core.problems import Failure
+from .._core.version import Version
+from .._core.workloads import Work
+from .._snapshot.installation import read_installation
+from .._snapshot.read import read_api, read_kueue_api, read_work
+
+NO_KUEUE = "Kueue is not installed: the cluster has none of its CRDs"
+HOW_TO_INSTALL = "Install it first, for example with the role gpufleet.kueue.install."
+
+
+class Surroundings:
+    def __init__(self, client: Client) -> None:
+        snapshot = read_api(client)
+        read_kueue_api(client, snapshot)
+        self.client = client
+        self.api: KueueApi = snapshot.api
+        self.kinds = {**KNOWN_KINDS, **self.api.kinds}
+
+    def get_served(self, ref: Ref) -> Obj | None:
+        kind = self.kinds.get(ref.kind)
+        return self.client.get(kind.path(ref.namespace, ref.name)) if kind else None
+
+    def get(self, ref: Ref) -> Obj | None:
+        found = self.get_served(ref)
+        return canonical(found) if found else None
+
+    def all(self, kind: str) -> list[Obj]:
+        return self.client.list_as(self.kinds[kind], canonical) if kind in self.kinds else []
+
+    def work(self) -> list[Work]:
+        if "Workload" not in self.kinds:
+            raise Failure("Cannot tell whether jobs would be disturbed: Kueue's Workload CRD is missing. Install it.")
+        return read_work(self.client, self.kinds["Workload"])
+
+    def version(self) -> Version | None:
+        installed = read_installation(self.client)
+        return installed.version if installed else None
