@@ -8,6 +8,7 @@ WORKERS ?= 2
 
 export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/collections
+export PYTHONPATH := $(CURDIR)/collections
 # Without cached bytecode, every ansible command takes seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 

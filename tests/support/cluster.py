@@ -1,6 +1,7 @@
 """A sandbox together with the ways in which tests run the collection against it."""
 
 import json
+import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -62,7 +63,8 @@ class Cluster:
         return self.run("site.yml", "-i", f"inventories/{name}", "-e", json.dumps(self.base), *arguments, **options)
 
     def tasks(self, tasks, variables=None, *arguments, **options):
-        play = [{"hosts": "gpu_clusters", "gather_facts": False, "tasks": tasks}]
+        python = {"ansible_python_interpreter": sys.executable}
+        play = [{"hosts": "gpu_clusters", "gather_facts": False, "vars": python, "tasks": tasks}]
         return self.playbook(self.write("play.yml", yaml.safe_dump(play)), variables, *arguments, **options)
 
     def run(self, *arguments, **options):
@@ -176,6 +178,7 @@ class Cluster:
 
     def clear_jobs(self):
         """Also deletes Workloads, which the garbage collector ignores for the first 30 s of their CRD."""
+        of_jobs = {"labelSelector": "batch.kubernetes.io/job-name"}
         for kind in ("Job", "Workload", "Pod"):
             for obj in self.list(kind):
                 self.delete(kind, obj["metadata"]["name"], obj["metadata"]["namespace"])
@@ -184,7 +187,7 @@ class Cluster:
             workloads = self.list("Workload")
             for workload in workloads:
                 self.delete("Workload", workload["metadata"]["name"], workload["metadata"]["namespace"])
-            return not workloads and not self.list("Pod")
+            return not workloads and not self.list("Pod", **of_jobs)
 
         wait_for("the jobs to be gone", gone, 90)
 

@@ -39,12 +39,10 @@ class Problems:
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     by_lower_case = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
-    if close:
-        return by_lower_case[close[0]]
-    # `h100` for `nvidia-h100-80gb-hbm3` is too far for difflib.
-    containing = sorted(name for lower, name in by_lower_case.items() if len(word) > 2 and word.lower() in lower)
-    return containing[0] if containing else None
+    # By its letters alone, `a100` is nearer to `h100` than to `nvidia-a100-sxm4-80gb`.
+    containing = sorted(lower for lower in by_lower_case if f"-{word.lower()}-" in f"-{lower}-")
+    close = containing or difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
+    return by_lower_case[close[0]] if close else None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from .._core.names import POOL_LABEL
 from .._core.objects import Obj, Ref, dig, is_ours, new_object
 from .._core.problems import some
-from .._validate.inventory import HOSTNAME_LABEL
-from .._validate.kueue_objects import checked_object
+from .._validate.kueue_objects import HOSTNAME_LABEL, checked_object
 from .context import Context
 from .fleet import Pool
 from .taints import pool_tolerations

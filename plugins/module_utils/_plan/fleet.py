@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from .._core.names import POOL_LABEL
 from .._core.node import Node
@@ -41,7 +41,13 @@ class Pool:
     def name(self) -> str:
         return self.settings.name
 
-    @property
+    @cached_property
+    def most_devices(self) -> int:
+        """The most units that one pod can get."""
+        devices = [unit for unit in self.units if unit != "cpu"]
+        return max((node.capacity.get(unit, 0) for node in self.nodes for unit in devices), default=0)
+
+    @cached_property
     def is_cpu_only(self) -> bool:
         return self.units == ["cpu"] and not any(hardware.dra_devices for hardware in self.hardware)
 

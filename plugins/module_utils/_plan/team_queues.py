@@ -56,16 +56,17 @@ def plan_team_queues(
     return objects
 
 
-def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[bool, bool, bool, str]:
-    """Kueue takes the first flavor that fits.
+def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[int | str, ...]:
+    """Kueue takes the first flavor whose quota fits, whatever its nodes are like.
 
     CPU pools lead, to keep CPU jobs off GPU nodes. The team's own pools follow, as nobody can reclaim those.
-    A flavor without a model label matches any model, so it comes last.
+    A flavor without a model label may match any model, so it comes late. Large nodes come early: any pod fits there.
     """
-    is_owner = any(grant.nominal.get(unit) for unit in pool.units)
+    owed = sum(grant.nominal.get(unit, 0) for unit in pool.units)
     if pool.is_cpu_only:
-        return False, pool.name != "cpu" and not is_owner, not is_owner, pool.name
-    return True, not is_owner, len(flavor["spec"]["nodeLabels"]) == 1, pool.name
+        # Pools of another architecture follow `cpu`, as most images cannot run there.
+        return 0, pool.name.startswith("cpu-") and not pool.settings.selector, -owed, pool.name
+    return 1, not owed, len(flavor["spec"]["nodeLabels"]) == 1, -pool.most_devices, -owed, pool.name
 
 
 def _quota_spec(context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool]) -> Obj:

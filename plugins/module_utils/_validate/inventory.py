@@ -12,7 +12,6 @@ from .fields import Record
 from .settings import PoolSettings, Settings
 from .variables import PREFIX, VARIABLES
 
-HOSTNAME_LABEL = "kubernetes.io/hostname"
 # Kueue's webhooks fail closed, so a queue in one of these could keep Kueue or the cluster from starting.
 RESERVED_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", "kueue-system", SYSTEM_NAMESPACE)
 
@@ -74,10 +73,6 @@ def _check_namespaces(settings: Settings, problems: Problems) -> None:
 
 
 def _check_pool(pool: PoolSettings, problems: Problems) -> None:
-    if len(set(pool.topology)) < len(pool.topology):
-        problems.error(f"{pool.place}.topology", "lists a level twice.")
-    if HOSTNAME_LABEL in pool.topology[:-1]:
-        problems.error(f"{pool.place}.topology", f"{HOSTNAME_LABEL} must be the last level. List the widest first.")
     for option, keys in (("labels", list(pool.labels)), ("taints", [taint["key"] for taint in pool.taints])):
         for key in keys:
             if key.startswith("gpufleet/"):

@@ -10,6 +10,7 @@ from .crd_schema import conform
 from .fields import child
 from .kubernetes_fields import LABEL_KEY, LABEL_VALUE, Amount, Selector
 
+HOSTNAME_LABEL = "kubernetes.io/hostname"
 MAX_QUOTAS_PER_GROUP = 512
 MAX_PER_QUEUE = 256
 _QUOTA_FIELDS = ("nominalQuota", "borrowingLimit", "lendingLimit")
@@ -131,8 +132,8 @@ def _check_topology(spec: Obj, place: str, problems: Problems) -> None:
     levels = [level["nodeLabel"] for level in spec.get("levels") or []]
     if len(set(levels)) < len(levels):
         problems.error(f"{place}.levels", "lists a level twice.")
-    if "kubernetes.io/hostname" in levels[:-1]:
-        problems.error(f"{place}.levels", "kubernetes.io/hostname must be the last level. List the widest first.")
+    if HOSTNAME_LABEL in levels[:-1]:
+        problems.error(f"{place}.levels", f"{HOSTNAME_LABEL} must be the last level. List the widest first.")
 
 
 _RULES = {

@@ -1,0 +1,69 @@
+"""Large fleets: nodes of realistic size in four pools, and teams with every kind of quota."""
+
+import hashlib
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.sandbox import fleet, wait_for
+from tests.support.jobs import pod_spec
+
+_MAKERS = (fleet.h100, fleet.a100, fleet.mi300x, fleet.node)
+
+
+def _realistic(node):
+    """About 15 kB once stored, most of it feature labels and cached images, as on real GPU nodes."""
+    node["metadata"]["labels"] |= {f"feature.node.kubernetes.io/cpu-cpuid.FLAG{n:02}": "true" for n in range(60)}
+    node["status"]["images"] = [
+        {
+            "names": [
+                f"registry.example/team/image-{n}@sha256:{hashlib.sha256(str(n).encode()).hexdigest()}",
+                f"registry.example/team/image-{n}:v1.{n}.0",
+            ],
+            "sizeBytes": 10**9 + n,
+        }
+        for n in range(38)
+    ]
+    return node
+
+
+def nodes(count):
+    return [_realistic(_MAKERS[number % 4](f"node-{number:04}")) for number in range(count)]
+
+
+def variables(teams, first_quota=4):
+    """One team in four has fixed quotas, and the others share. The last has no policies, to measure their cost."""
+    entries = []
+    for number in range(teams):
+        entry = {"name": f"team-{number:04}", "members": {"groups": [f"team-{number:04}"]}}
+        if number % 4 == 0:
+            entry |= {"quota": {"h100": 4 if number else first_quota, "a100": 2}, "borrow": {"h100": 8}}
+        else:
+            entry["share"] = number % 4
+        entries.append(entry)
+    entries[-1]["admission_mode"] = "disabled"
+    return {
+        "gpufleet_pools": [
+            {"name": "h100", "selector": {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}},
+            {"name": "a100", "selector": {"nvidia.com/gpu.product": "NVIDIA-A100-SXM4-80GB"}},
+        ],
+        "gpufleet_teams": entries,
+        "gpufleet_wait_timeout": 1800,
+    }
+
+
+def run_pods(cluster, count, node_count):
+    """Bind pods straight to the nodes, and wait until all of them run."""
+    cluster.create("Namespace", "load")
+    wait_for("the namespace's service account", lambda: cluster.get("ServiceAccount", "default", "load"))
+
+    def create(number):
+        spec = {**pod_spec({"cpu": "100m"}), "nodeName": f"node-{number % node_count:04}"}
+        cluster.create("Pod", f"pod-{number}", "load", spec=spec)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(create, range(count)))
+    path = cluster.path("Pod", "", "load")
+    wait_for(
+        "the pods to run",
+        lambda: not cluster.api.request("GET", path, fieldSelector="status.phase!=Running", limit=1)["items"],
+        3600,
+    )

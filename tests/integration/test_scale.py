@@ -1,0 +1,26 @@
+"""The benchmark's fleet. Only requests are counted here: times belong to `make bench`."""
+
+from tests.bench import fleets
+from tests.sandbox.settings import LIGHT_CONTROLLERS
+from tests.support.cluster import started
+
+
+def test_a_fleet_of_1000_nodes_and_200_teams_costs_few_requests_and_little_output(tmp_path_factory):
+    options = {"scheduler": False, "controllers": LIGHT_CONTROLLERS}
+    with started(tmp_path_factory, fleets.nodes(1000), **options) as cluster:
+        first = cluster.site(fleets.variables(200))
+        assert len(first.output.splitlines()) < 100
+
+        for arguments in ([], ["--check", "--diff"]):
+            run = cluster.site(fleets.variables(200), *arguments)
+            assert (run.changed, run.writes) == (0, [])
+            assert len(run.requests) <= 60
+
+        before = {queue["metadata"]["name"]: queue["spec"] for queue in cluster.list("ClusterQueue")}
+        run = cluster.site(fleets.variables(200, first_quota=5))
+        differing = [
+            q["metadata"]["name"] for q in cluster.list("ClusterQueue") if q["spec"] != before[q["metadata"]["name"]]
+        ]
+        assert "team-0000" in differing
+        assert sorted(event.name for event in run.writes if event.resource == "clusterqueues") == differing
+        assert len(run.writes) < 20
