@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import sys
+from itertools import groupby
 from typing import Any
 
+from ansible import constants
 from ansible.utils.display import Display
 
+from ..module_utils._core.packing import pack, unpack
 from ..module_utils._core.problems import Failure, suggest
 from ..module_utils._validate.settings import STAGES
 from ..plugin_utils._saved_plan import PlanningAction
 
 display = Display()
+# Every run reads all of Helm's records, and each holds the whole chart.
+_HELM_HISTORY = 3
 
 
 class ActionModule(PlanningAction):
@@ -32,13 +38,39 @@ class ActionModule(PlanningAction):
             display.display(f"{self.task_vars.get('inventory_hostname')}: {stage['outlook']}", stderr=True)
             # The later stages were planned on this one's success.
             self.save({})
-            applied = self.call(
-                "apply", {**args, "stage": name, "_steps": stage["steps"], "_timeout": stage["timeout"]}
-            )
+            applied = self._carry_out(args, name, stage["steps"], stage["timeout"])
             if applied.get("failed"):
                 return {**applied, "changed": result["changed"]}
         self.save(remaining)
         return result
+
+    def _carry_out(self, args: dict[str, Any], name: str, packed: str, timeout: int) -> dict[str, Any]:
+        """Helm's step is a call of its own module, between two calls of ours."""
+        for for_helm, group in groupby(unpack(packed), lambda step: "helm" in step):
+            steps = list(group)
+            if for_helm:
+                result = self._helm(args, steps[0])
+            else:
+                result = self.call("apply", {**args, "stage": name, "_steps": pack(steps), "_timeout": timeout})
+            if result.get("failed"):
+                return result
+        return {}
+
+    def _helm(self, args: dict[str, Any], step: dict[str, Any]) -> dict[str, Any]:
+        directory = self._connection._shell.tmpdir or self._make_tmp_path()
+        files = self.call("helm_files", {**args, "directory": directory, "manifest": pack(step["manifest"])})
+        if files.get("failed"):
+            return files
+        options = {**step["helm"], **files["helm_options"], "create_namespace": True, "history_max": _HELM_HISTORY}
+        task_vars = self.task_vars
+        interpreter = constants.config.get_config_value("INTERPRETER_PYTHON", variables=task_vars)
+        if self._is_local and str(interpreter).startswith("auto"):
+            task_vars = {**task_vars, "ansible_python_interpreter": sys.executable}
+        result = self._execute_module("kubernetes.core.helm", options, task_vars=task_vars)
+        if result.get("failed"):
+            cause = " ".join(str(result.get("stderr") or result.get("msg")).rpartition("Error: ")[2].split())
+            return {"failed": True, "msg": f"Helm failed: {cause[:800].rstrip('.')}. Remove the cause and run again."}
+        return {}
 
     def _is_next(self, name: str) -> bool:
         """A stage's plan holds only if the changes planned before it were made."""

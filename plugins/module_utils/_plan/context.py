@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .._core.kueue_api import KueueApi
 from .._core.objects import Obj, dig
 from .._core.problems import Problems
 from .._core.version import Version
+from .._snapshot.chart import Chart
+from .._snapshot.helm_history import HelmHistory
+from .._snapshot.installation import flag_gates
 from .._snapshot.snapshot import Snapshot
 from .._validate.settings import Settings
 
@@ -28,13 +31,18 @@ class Kueue:
         return resource.startswith(tuple(dig(self.config, "resources", "excludeResourcePrefixes") or ()))
 
     def has_feature(self, gate: str, on_since: tuple[int, int]) -> bool:
-        gates = dict(dig(self.config, "featureGates") or {})
-        for container in dig(self.deployment, "spec", "template", "spec", "containers") or []:
-            for argument in container.get("args") or []:
-                if argument.startswith("--feature-gates="):
-                    pairs = (pair.partition("=") for pair in argument.partition("=")[2].split(","))
-                    gates.update({name.strip(): value.strip() == "true" for name, _, value in pairs})
+        gates = {**(dig(self.config, "featureGates") or {}), **flag_gates(self.deployment)}
         return bool(gates.get(gate, self.version is None or self.version.series >= on_since))
+
+
+@dataclass
+class HelmPlan:
+    """What Helm is to install. These objects carry Helm's label instead of ours."""
+
+    chart: Chart
+    values: Obj
+    history: HelmHistory
+    objects: list[Obj]
 
 
 @dataclass
@@ -44,6 +52,9 @@ class Context:
     stages: Collection[str]
     kueue: Kueue
     problems: Problems
+    # From the install stage's planner: Helm's part, and what an earlier Helm release leaves behind.
+    helm: HelmPlan | None = None
+    helm_leftovers: list[Obj] = field(default_factory=list)
 
     def allows(self, risk: str) -> bool:
         return risk in self.settings.allow

@@ -1,24 +1,31 @@
-"""Kueue's release manifest, made safe to apply again and again."""
+"""Kueue's release, made safe to apply again and again."""
 
 from __future__ import annotations
 
 from .._core import yaml_text
-from .._core.kinds import KUEUE_GROUP
 from .._core.kueue_api import KueueApi
-from .._core.objects import Obj, Ref, annotations_of, dig, digest, with_metadata
+from .._core.objects import Obj, Ref, annotations_of, compact_json, dig, digest, is_ours, with_metadata
 from .._core.problems import Problems
-from .._snapshot.installation import CONFIG_KEY, VERSION_ANNOTATION, config_of
-from .._snapshot.release import Release
+from .._core.selectors import selector_matches
+from .._core.version import Version
+from .._snapshot.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_of, flag_gates
+from .._snapshot.read import STAGE_KINDS
+from .._snapshot.release import Release, placed
 from .._snapshot.snapshot import Snapshot
-from .._validate.kueue_config import merged_config
+from .._validate.kueue_config import PLACE, merged_config
 from .._validate.settings import Settings
-from .context import Context, Kueue
+from .changed_defaults import changed_defaults, lost_by_adoption
+from .context import Context, HelmPlan, Kueue
 from .desired import Desired
-from .namespaces import keep_in_scope, managed_selector
+from .helm import check_takeover, in_release
+from .namespaces import NAME_LABEL, keep_in_scope, managed_selector
+from .upgrade import CRD, check_upgrade
+from .webhooks import scoped
 
 # On the ConfigMap and on the pod template, so that the controller restarts exactly when its configuration is written.
 REVISION_ANNOTATION = "gpufleet/config-revision"
 _PLACEHOLDER_BUNDLES = (None, "", "Cg==")
+_LISTED_KINDS = (*STAGE_KINDS["install"], CRD, "Namespace", "ConfigMap", "Deployment", "Secret", "Service")
 
 
 def installed_kueue(snapshot: Snapshot) -> Kueue:
@@ -28,39 +35,80 @@ def installed_kueue(snapshot: Snapshot) -> Kueue:
 
 
 def released_kueue(release: Release, settings: Settings, problems: Problems) -> Kueue:
-    config = merged_config(release.config, settings.kueue_config, release.version, problems)
-    if dig(settings.kueue_config, "managedJobsNamespaceSelector") is None:
-        config["managedJobsNamespaceSelector"] = managed_selector(release.deployment["metadata"]["namespace"])
-    crds = [obj for obj in release.objects if obj["kind"] == "CustomResourceDefinition"]
+    config = controller_config(release.config, settings, release.version, release.namespace, problems)
+    crds = [obj for obj in release.objects if obj["kind"] == CRD]
     return Kueue(KueueApi.from_crds(crds), release.version, config, release.deployment)
 
 
+def controller_config(
+    base: Obj, settings: Settings, version: Version | None, namespace: str, problems: Problems
+) -> Obj:
+    config = merged_config(base, settings.kueue_config, version, problems)
+    if dig(settings.kueue_config, "managedJobsNamespaceSelector") is None:
+        config["managedJobsNamespaceSelector"] = managed_selector(namespace)
+    return config
+
+
 def plan_install(context: Context, release: Release) -> Desired:
+    """With Helm, the objects go to `context.helm` instead of into the result."""
+    objects, history = _objects(context, release), release.history
+    _check_controller(context, release)
+    check_upgrade(context, release)
+    check_takeover(context, history, objects if release.chart else None)
+    if installed := context.snapshot.kueue:
+        context.problems.warnings += changed_defaults(context, installed)
+        if not (history.is_ours or is_ours(installed.deployment)):
+            context.problems.warnings += lost_by_adoption(context, installed)
+
+    wanted = {Ref.of(obj) for obj in objects}
+    dropped = (ref for ref in release.recorded if ref not in wanted and ref.kind not in (CRD, "Namespace"))
+    context.helm_leftovers = [obj for ref in dropped if (obj := context.snapshot.objects.get(ref))]
+    if not release.chart:
+        # Without its records, Helm can no longer uninstall what is now ours.
+        context.helm_leftovers += history.records
+        return Desired(objects, keep_in_scope(context))
+    context.helm = HelmPlan(release.chart, release.values, history, [in_release(obj, history) for obj in objects])
+    return Desired([], keep_in_scope(context))
+
+
+def _objects(context: Context, release: Release) -> list[Obj]:
     snapshot, config = context.snapshot, context.kueue.config or {}
-    if snapshot.kueue and Ref.of(snapshot.kueue.deployment) != Ref.of(release.deployment):
-        context.problems.error(
-            "gpufleet_kueue_install",
-            f"Kueue already runs as {Ref.of(snapshot.kueue.deployment)}, and the manifest would add a second "
-            "controller. Set this variable to external.",
-        )
     config_map = _config_map(release.config_map, config, snapshot.objects.get(Ref.of(release.config_map)))
     objects = []
     for obj in release.objects:
         if obj is release.config_map:
             obj = config_map
         elif obj is release.deployment:
-            obj = _controller(release, annotations_of(config_map)[REVISION_ANNOTATION])
-        elif "webhooks" in obj:
-            obj = {
-                **obj,
-                "webhooks": [_scoped(hook, config["managedJobsNamespaceSelector"]) for hook in obj["webhooks"]],
-            }
-        if _is_served(obj, context):
-            objects.append(_without_filled_fields(obj, snapshot))
-    return Desired(objects, keep_in_scope(context))
+            obj = _versioned(_controller(release, annotations_of(config_map)[REVISION_ANNOTATION]), release)
+        elif obj["kind"] == CRD:
+            obj = _versioned(obj, release)
+        elif obj.get("webhooks"):
+            obj = scoped(obj, config["managedJobsNamespaceSelector"])
+        if _is_served(obj, context, release):
+            objects.append(_without_filled_fields(placed(obj, snapshot.kinds, release.namespace)))
+    return objects
 
 
-def _is_served(obj: Obj, context: Context) -> bool:
+def _check_controller(context: Context, release: Release) -> None:
+    """Refuse what would keep the new controller from starting, or start it beside another."""
+    installed, config, problems = context.snapshot.kueue, context.kueue.config or {}, context.problems
+    if installed and Ref.of(installed.deployment) != Ref.of(release.deployment):
+        problems.error(
+            "gpufleet_kueue_install",
+            f"Kueue already runs as {Ref.of(installed.deployment)}, and this release would add a second "
+            "controller. Set this variable to external.",
+        )
+    if config.get("featureGates") and flag_gates(release.deployment):
+        cause = "the controller has --feature-gates too, and refuses to start with both. Set all gates in one place."
+        problems.error(f"{PLACE}.featureGates", cause)
+    # A selector that is malformed has been reported already.
+    for name in () if problems.errors else ("kube-system", release.namespace):
+        if selector_matches(config["managedJobsNamespaceSelector"], {NAME_LABEL: name}):
+            cause = f"selects {name}, where no pod could start while Kueue is down. Exclude that namespace."
+            problems.error(f"{PLACE}.managedJobsNamespaceSelector", cause)
+
+
+def _is_served(obj: Obj, context: Context, release: Release) -> bool:
     kind = context.snapshot.kinds.get(obj["kind"])
     if kind and context.snapshot.serves(kind):
         return True
@@ -69,7 +117,7 @@ def _is_served(obj: Obj, context: Context) -> bool:
         context.problems.error("gpufleet_kueue_prometheus", cause)
     else:
         cause = f"it holds a {obj['kind']}, and the cluster does not serve {obj['apiVersion']}. Install that API first."
-        context.problems.error("gpufleet_kueue_manifest", cause)
+        context.problems.error("gpufleet_kueue_chart" if release.chart else "gpufleet_kueue_manifest", cause)
     return False
 
 
@@ -88,24 +136,20 @@ def _controller(release: Release, revision: str) -> Obj:
     deployment = release.deployment
     template = with_metadata(deployment["spec"]["template"], "annotations", {REVISION_ANNOTATION: revision})
     deployment = {**deployment, "spec": {**deployment["spec"], "template": template}}
-    if release.version:
-        return with_metadata(deployment, "annotations", {VERSION_ANNOTATION: str(release.version)})
+    unlisted = {(obj["apiVersion"], obj["kind"]) for obj in release.objects if obj["kind"] not in _LISTED_KINDS}
+    if unlisted and not release.chart:
+        return with_metadata(deployment, "annotations", {KINDS_ANNOTATION: compact_json(sorted(unlisted))})
     return deployment
 
 
-def _scoped(webhook: Obj, selector: Obj) -> Obj:
-    """The webhooks fail closed, so those for jobs and pods must not see other namespaces."""
-    groups = {group for rule in webhook.get("rules") or [] for group in rule.get("apiGroups") or []}
-    return webhook if groups == {KUEUE_GROUP} else {**webhook, "namespaceSelector": selector}
+def _versioned(obj: Obj, release: Release) -> Obj:
+    return with_metadata(obj, "annotations", {VERSION_ANNOTATION: str(release.version)}) if release.version else obj
 
 
-def _without_filled_fields(obj: Obj, snapshot: Snapshot) -> Obj:
+def _without_filled_fields(obj: Obj) -> Obj:
     """Leave out what a controller fills in, or it would be emptied on every run."""
     dropped = {"status", "rules"} if "aggregationRule" in obj else {"status"}
-    metadata = {key: obj["metadata"][key] for key in ("name", "labels", "annotations") if obj["metadata"].get(key)}
-    if snapshot.kinds[obj["kind"]].namespaced:
-        metadata["namespace"] = obj["metadata"].get("namespace") or "default"
-    obj = {**{key: value for key, value in obj.items() if key not in dropped}, "metadata": metadata}
+    obj = {key: value for key, value in obj.items() if key not in dropped}
     holders = [hook.get("clientConfig") for hook in obj.get("webhooks") or []]
     for holder in (*holders, dig(obj, "spec", "conversion", "webhook", "clientConfig")):
         if holder and holder.get("caBundle") in _PLACEHOLDER_BUNDLES:

@@ -6,16 +6,20 @@ from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any
 
-from .._api.client import Client
+from .._api.client import ApiError, Client
 from .._compare.changes import Stage
 from .._compare.stages import compare
-from .._core.objects import Ref
+from .._core.kinds import KNOWN_KINDS
+from .._core.objects import Obj, Ref
 from .._core.problems import Failure, Problems
 from .._core.workloads import Work
+from .._plan.external import check_external
 from .._plan.plan import Plan, make_plan
-from .._snapshot.read import learn_kinds, look_up, read_api, read_cluster, read_work
-from .._snapshot.release import Release, load_release
+from .._plan.webhooks import WEBHOOK_KINDS
+from .._snapshot.read import look_up, read_api, read_cluster, read_work
+from .._snapshot.release import Release
 from .._validate.inventory import read_settings
+from .release_loading import find_release, read_release_objects
 
 
 def plan_run(
@@ -29,14 +33,14 @@ def plan_run(
     def load() -> None:
         nonlocal release
         if installs and not any(name.startswith("kueue_") for name in settings.damaged):
-            release = load_release(settings, snapshot.kueue, problems)
+            release = find_release(client, settings, snapshot, problems)
 
     try:
         client = connect()
         snapshot = read_api(client)
         read_cluster(client, snapshot, [stage for stage in stages if stage != "install" or installs], load)
         if release:
-            learn_kinds(client, snapshot, release.objects)
+            read_release_objects(client, snapshot, release)
     except Failure as failure:
         if not problems.errors:
             raise
@@ -44,6 +48,8 @@ def plan_run(
         problems.raise_errors()
 
     plan = make_plan(settings, snapshot, release, stages, problems)
+    if "install" in stages and not installs:
+        check_external(plan.context, _webhook_configurations(client, problems))
     problems.raise_errors()
     look_up(client, snapshot, (Ref.of(obj) for desired in plan.desired.values() for obj in desired.objects))
 
@@ -58,3 +64,14 @@ def plan_run(
     changes = compare(plan, work, lambda kind: client.list_objects(snapshot.kinds[kind]))
     problems.raise_errors()
     return plan, changes
+
+
+def _webhook_configurations(client: Client, problems: Problems) -> list[Obj]:
+    """Whoever only manages queues may lack the right to read them."""
+    try:
+        return [obj for kind in WEBHOOK_KINDS for obj in client.list_objects(KNOWN_KINDS[kind])]
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        problems.warn("The scope of Kueue's webhooks was not checked, for lack of the right to list them.")
+        return []

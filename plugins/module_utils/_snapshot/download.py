@@ -6,9 +6,10 @@ import contextlib
 import hashlib
 import os
 import random
+import re
 import tempfile
 import time
-from http.client import HTTPException
+from http.client import HTTPException, InvalidURL
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit, urlunsplit
@@ -30,8 +31,9 @@ def shown(source: str) -> str:
     """A URL may hold a password or a signature."""
     if not is_url(source):
         return source
-    parts = urlsplit(source)
-    return urlunsplit((parts.scheme, parts.netloc.rpartition("@")[2], parts.path, "", ""))
+    scheme, _, rest = re.split(r"[?#]", source)[0].partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
 
 
 def beside(source: str, name: str) -> str:
@@ -81,6 +83,9 @@ def _download(url: str) -> bytes:
                 if len(content) <= MAX_MANIFEST_BYTES and response.length:
                     raise HTTPException("the download was cut short")
                 return content
+        except (ValueError, InvalidURL) as error:
+            # Their text may quote the URL. A certificate error is a ValueError too, but arrives wrapped.
+            raise ValueError("is not a valid URL") from error
         except (OSError, HTTPException) as error:
             if attempt == _ATTEMPTS or (isinstance(error, HTTPError) and error.code < 500 and error.code != 429):
                 raise ValueError(

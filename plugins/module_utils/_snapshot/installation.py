@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import json
+
 from .._api.client import Client
 from .._core import yaml_text
-from .._core.kinds import KNOWN_KINDS
-from .._core.objects import Obj, Ref, annotations_of, labels_of
+from .._core.kinds import KNOWN_KINDS, KUEUE_GROUP
+from .._core.names import MANAGED_BY_LABEL
+from .._core.objects import Obj, Ref, annotations_of, dig, labels_of
 from .._core.problems import Failure, some
-from .._core.version import Version
+from .._core.version import PINNED_KUEUE, Version
 from .snapshot import Installation
 
 CONFIG_KEY = "controller_manager_config.yaml"
-# For images that are named by digest alone.
+# On the Deployment, for images that are named by digest alone, and on the CRDs, which outlive it.
 VERSION_ANNOTATION = "gpufleet/kueue-version"
+# On the Deployment: [apiVersion, kind] of the manifest's objects that no listing would find again.
+KINDS_ANNOTATION = "gpufleet/other-kinds"
 
 
 def manager_container(deployment: Obj) -> Obj:
@@ -45,6 +50,37 @@ def read_installation(client: Client) -> Installation | None:
     name = config_map_name(deployment)
     config_map = client.get(KNOWN_KINDS["ConfigMap"].path(deployment["metadata"]["namespace"], name)) if name else None
     return Installation(deployment, version, config_of(config_map))
+
+
+def crd_release(crd: Obj) -> Version | None:
+    labels = labels_of(crd)
+    by_helm = labels.get("app.kubernetes.io/version", "") if labels.get(MANAGED_BY_LABEL) == "Helm" else ""
+    return Version.parse(by_helm) or Version.parse(annotations_of(crd).get(VERSION_ANNOTATION, ""))
+
+
+def present_release(client: Client, installed: Installation | None) -> Version | None:
+    """What an unset gpufleet_kueue_version stands for."""
+    if installed:
+        return installed.version
+    crd = client.get(KNOWN_KINDS["CustomResourceDefinition"].path(name=f"resourceflavors.{KUEUE_GROUP}"))
+    return (crd_release(crd) if crd else None) or PINNED_KUEUE
+
+
+def other_kinds(installed: Installation | None) -> list[Obj]:
+    try:
+        pairs = json.loads(annotations_of(installed.deployment)[KINDS_ANNOTATION]) if installed else []
+        return [{"apiVersion": str(api_version), "kind": str(kind)} for api_version, kind in pairs]
+    except (KeyError, ValueError, TypeError):
+        return []
+
+
+def flag_gates(deployment: Obj | None) -> dict[str, bool]:
+    """The feature gates in the controller's arguments."""
+    containers = dig(deployment, "spec", "template", "spec", "containers") or []
+    arguments = [argument for container in containers for argument in container.get("args") or []]
+    lists = [argument.partition("=")[2] for argument in arguments if argument.startswith("--feature-gates=")]
+    pairs = (pair.partition("=") for text in lists for pair in text.split(","))
+    return {name.strip(): value.strip() == "true" for name, _, value in pairs}
 
 
 def config_of(config_map: Obj | None) -> Obj | None:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from .._core import yaml_text
-from .._core.objects import Obj, dig
+from .._core.kinds import Kind
+from .._core.objects import Obj, Ref, dig
 from .._core.problems import Problems
-from .._core.version import PINNED_KUEUE, Version
+from .._core.version import Version
 from .._validate.settings import Settings
+from .chart import Chart
 from .download import RELEASES, beside, fetch, shown
+from .helm_history import HelmHistory
 from .installation import config_map_name, config_of, is_controller, manager_container
-from .snapshot import Installation
 
 _MANIFEST = "gpufleet_kueue_manifest"
 
@@ -23,25 +26,49 @@ class Release:
     deployment: Obj
     config_map: Obj
     config: Obj
+    # Set when Helm installs it.
+    chart: Chart | None = None
+    values: Obj = field(default_factory=dict)
+    # What Helm has installed so far, whichever way this run installs, and which of those objects exist.
+    history: HelmHistory = field(default_factory=HelmHistory)
+    recorded: list[Ref] = field(default_factory=list)
+
+    @property
+    def namespace(self) -> str:
+        return str(self.deployment["metadata"].get("namespace") or self.history.namespace)
 
 
-def load_release(settings: Settings, installed: Installation | None, problems: Problems) -> Release | None:
-    version = settings.kueue_version or (installed.version if installed else PINNED_KUEUE)
-    if not settings.kueue_manifest and (version is None or version.patch is None):
+def target_version(settings: Settings, present: Version | None, problems: Problems) -> Version | None:
+    """The release to fetch when no file names one."""
+    version = settings.kueue_version or present
+    if version is None or version.patch is None:
         problems.error(
             "gpufleet_kueue_version",
-            "the installed Kueue's image does not name its release. Set this variable, or gpufleet_kueue_manifest, "
-            "or gpufleet_kueue_install: external.",
+            "the installed Kueue's image does not name its release. Set this variable, or name a manifest or chart, "
+            "or set gpufleet_kueue_install to external.",
         )
         return None
-    source = settings.kueue_manifest or f"{RELEASES}/{version}/manifests.yaml"
+    return version
+
+
+def with_version(release: Release, settings: Settings, source: str, problems: Problems) -> Release:
+    asked = settings.kueue_version
+    if asked and release.version and not release.version.same_as(asked):
+        problems.error("gpufleet_kueue_version", f"is {asked}, but {source} holds Kueue {release.version}.")
+        return release
+    return replace(release, version=asked or release.version)
+
+
+def load_release(settings: Settings, present: Version | None, problems: Problems) -> Release | None:
+    if not (source := settings.kueue_manifest):
+        if not (version := target_version(settings, present, problems)):
+            return None
+        source = f"{RELEASES}/{version}/manifests.yaml"
     objects = _load(source, settings.kueue_checksum, _MANIFEST, problems)
     release = release_of(objects, shown(source), _MANIFEST, problems) if objects else None
     if not release:
         return None
-    if settings.kueue_version and release.version and not release.version.same_as(settings.kueue_version):
-        problems.error("gpufleet_kueue_version", f"is {version}, but {shown(source)} holds Kueue {release.version}.")
-    release.version = settings.kueue_version or release.version
+    release = with_version(release, settings, shown(source), problems)
     for name, wanted, given in (
         ("prometheus", settings.kueue_prometheus, settings.kueue_prometheus_manifest),
         ("visibility_apf", settings.kueue_visibility_apf, settings.kueue_visibility_apf_manifest),
@@ -70,6 +97,14 @@ def release_of(objects: list[Obj], source: str, place: str, problems: Problems) 
         return None
     version = Version.of_image(manager_container(deployment).get("image", ""))
     return Release(version, objects, deployment, config_map, config)
+
+
+def placed(obj: Obj, kinds: Mapping[str, Kind], namespace: str) -> Obj:
+    """With a namespace exactly if its kind has one, and no metadata that a server fills in."""
+    metadata = {key: obj["metadata"][key] for key in ("name", "labels", "annotations") if obj["metadata"].get(key)}
+    if kinds[obj["kind"]].namespaced:
+        metadata["namespace"] = obj["metadata"].get("namespace") or namespace
+    return {**obj, "metadata": metadata}
 
 
 def parse_objects(content: str | bytes) -> list[Obj]:

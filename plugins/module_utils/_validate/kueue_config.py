@@ -14,6 +14,7 @@ PLACE = "gpufleet_kueue_config"
 # Later releases may have fields that the table lacks.
 TABLE_COMPLETE_UP_TO = (0, 17)
 
+_SELECTOR = "managedJobsNamespaceSelector"
 _SWITCH, _COUNT, _TEXT, _TEXTS = Boolean(), Number(0, 2**31 - 1), Text(), ListOf(Text(), words=True)
 _FIELDS: dict[str, Any] = {
     "apiVersion": _TEXT,
@@ -21,7 +22,7 @@ _FIELDS: dict[str, Any] = {
     "namespace": _TEXT,
     "pprofBindAddress": _TEXT,
     "manageJobsWithoutQueueName": _SWITCH,
-    "managedJobsNamespaceSelector": {"matchLabels": None, "matchExpressions": None},
+    _SELECTOR: {"matchLabels": None, "matchExpressions": None},
     "featureGates": MapOf(_TEXT, _SWITCH),
     "webhook": {"port": _COUNT, "host": _TEXT, "certDir": _TEXT},
     "leaderElection": {
@@ -66,6 +67,15 @@ _FIELDS: dict[str, Any] = {
     "visibilityServer": {"bindAddress": _TEXT, "bindPort": _COUNT},
     "queueVisibility": None,
 }
+_FRAMEWORKS = (
+    *("batch/job", "pod", "deployment", "statefulset", "jobset.x-k8s.io/jobset", "trainer.kubeflow.org/trainjob"),
+    *(f"kubeflow.org/{kind}job" for kind in ("jax", "mpi", "mx", "paddle", "pytorch", "tf", "xgboost")),
+    *(f"ray.io/ray{kind}" for kind in ("cluster", "job", "service")),
+    "leaderworkerset.x-k8s.io/leaderworkerset",
+    "sparkoperator.k8s.io/sparkapplication",
+    "workload.codeflare.dev/appwrapper",
+)
+_GATES_GONE = dict.fromkeys(("DynamicResourceAllocation", "LendingLimit", "LocalQueueDefaulting"), (0, 19))
 _GONE_IN_V1BETA2 = {
     ("queueVisibility",): "Remove it.",
     ("integrations", "podOptions"): "Use managedJobsNamespaceSelector.",
@@ -77,8 +87,10 @@ _GONE_IN_V1BETA2 = {
 def merged_config(release_config: Obj, overrides: Obj, version: Version | None, problems: Problems) -> Obj:
     """Mappings merge, lists and scalars replace, and a key left empty keeps the release's value."""
     strict = version is not None and version.series <= TABLE_COMPLETE_UP_TO
-    config = _merge(release_config, _read(overrides, _FIELDS, PLACE, strict, problems))
-    Selector().read(config.get("managedJobsNamespaceSelector"), f"{PLACE}.managedJobsNamespaceSelector", problems)
+    config = merged(release_config, _read(overrides, _FIELDS, PLACE, strict, problems))
+    if _SELECTOR in config:
+        config[_SELECTOR] = Selector().read(config[_SELECTOR], f"{PLACE}.{_SELECTOR}", problems) or {}
+    _check_names(config, version, strict, problems)
     if str(config.get("apiVersion")).endswith("/v1beta2"):
         _check_v1beta2(config, version, problems)
     return config
@@ -104,12 +116,33 @@ def _read(given: Obj, known: dict[str, Any], place: str, strict: bool, problems:
     return result
 
 
-def _merge(base: Obj, overrides: Obj) -> Obj:
-    merged = dict(base)
+def merged(base: Obj, overrides: Obj) -> Obj:
+    result = dict(base)
     for key, value in overrides.items():
         both_mappings = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if both_mappings else value
-    return merged
+        result[key] = merged(base[key], value) if both_mappings else value
+    return result
+
+
+def differences(wanted: Obj, other: Obj, prefix: str = "") -> list[str]:
+    """The paths of the settings in `wanted` that `other` lacks or sets otherwise."""
+    paths = []
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(other.get(key), dict):
+            paths += differences(value, other[key], f"{prefix}{key}.")
+        elif value is not None and value != other.get(key):
+            paths.append(f"{prefix}{key}")
+    return paths
+
+
+def _check_names(config: Obj, version: Version | None, strict: bool, problems: Problems) -> None:
+    for name in dig(config, "integrations", "frameworks") or []:
+        if name not in _FRAMEWORKS and (strict or nearest(name, _FRAMEWORKS, cutoff=0.9)):
+            cause = f"Kueue has no framework '{name}', and would not start. {suggest(name, _FRAMEWORKS)}"
+            problems.error(f"{PLACE}.integrations.frameworks", cause)
+    for gate in config.get("featureGates") or {}:
+        if version and gate in _GATES_GONE and version.series >= _GATES_GONE[gate]:
+            problems.error(f"{PLACE}.featureGates.{gate}", f"is gone from {version}, which would not start. Remove it.")
 
 
 def _check_v1beta2(config: Obj, version: Version | None, problems: Problems) -> None:

@@ -1,0 +1,60 @@
+"""The step that has Helm install or upgrade the release, and what must precede it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+from .._core.objects import Obj, Ref, annotations_of, digest
+from .._plan.context import HelmPlan
+from .._plan.helm import HELM_LABEL, KEEP, is_in_release, ownership
+from .._snapshot.download import shown
+from .._snapshot.helm_history import MARKER_VALUE
+from .changes import Change, Stage
+from .comparer import Comparer
+
+
+def manifest_text(objects: Iterable[Obj]) -> str:
+    """JSON, because Helm and PyYAML disagree on what plain words such as `y` mean."""
+    return "".join(f"---\n{json.dumps(obj, indent=1, sort_keys=True)}\n" for obj in objects)
+
+
+def is_recorded(helm: HelmPlan) -> bool:
+    """Whether Helm's last revision is the wanted one, so that any difference is a hand edit."""
+    history = helm.history
+    return history.is_ours and not history.unfinished and history.manifest == manifest_text(helm.objects)
+
+
+def add_helm_step(stage: Stage, helm: HelmPlan, comparer: Comparer) -> None:
+    history, manifest = helm.history, manifest_text(helm.objects)
+    # Helm refuses to go on after a run that was killed, until the record of that run is gone.
+    stage.write(map(comparer.deleting, history.unfinished), shown=False)
+    stage.write(_preparations(helm, comparer), shown=False)
+    # kubernetes.core.helm acts only when a value differs.
+    marker = {"manifest": digest(manifest), "revision": history.revision + 1}
+    arguments = {
+        "binary_path": helm.chart.binary,
+        "chart_ref": helm.chart.reference,
+        **({"chart_version": helm.chart.version} if helm.chart.version else {}),
+        "release_name": history.name,
+        "release_namespace": history.namespace,
+        "release_values": {**helm.values, MARKER_VALUE: marker},
+    }
+    stage.steps.append({"helm": arguments, "manifest": manifest})
+    before = {"manifest": f"(digest {digest(history.manifest)})"} if history.records else None
+    after = {"chart": shown(helm.chart.reference), "manifest": f"(digest {digest(manifest)})"}
+    stage.changes.append(Change("update" if before else "create", history.ref, before, after, {}))
+
+
+def _preparations(helm: HelmPlan, comparer: Comparer) -> Iterable[Change]:
+    """Helm takes over only what is marked as its own, and would delete a CRD that the new chart lacks."""
+    wanted = {Ref.of(obj) for obj in helm.objects}
+    for live in comparer.live:
+        ref, marks = Ref.of(live), {}
+        if ref in wanted and not is_in_release(live, helm.history):
+            marks = {"labels": HELM_LABEL, "annotations": ownership(helm.history)}
+        elif ref not in wanted and ref.kind == "CustomResourceDefinition":
+            unprotected = is_in_release(live, helm.history) and not KEEP.items() <= annotations_of(live).items()
+            marks = {"annotations": KEEP} if unprotected else {}
+        if marks:
+            yield Change("update", ref, None, None, {"op": "mark", "path": comparer.path(ref), **marks})

@@ -1,0 +1,68 @@
+"""Warnings about what Kueue will do differently after this run, where that evicts or ignores work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from .._core.objects import Obj, dig
+from .._core.problems import some
+from .._snapshot.installation import flag_gates
+from .._snapshot.snapshot import Installation
+from .._validate.kueue_config import differences
+from .context import Context
+
+_POD_FRAMEWORKS = ("pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset")
+
+
+def changed_defaults(context: Context, installed: Installation) -> Iterator[str]:
+    kueue, target = context.kueue, context.kueue.version
+
+    def crosses(series: tuple[int, int]) -> bool:
+        return bool(installed.version and target and installed.version.series < series <= target.series)
+
+    if installed.config is not None:
+        before, after = _frameworks(installed.config), _frameworks(kueue.config)
+        if dropped := [name for name in before if name not in after]:
+            yield (
+                f"Kueue will no longer manage {some(dropped, 20)}: such jobs that wait never start, and new ones "
+                "bypass quota or stay suspended. To keep them, list them in "
+                "gpufleet_kueue_config.integrations.frameworks."
+            )
+        added = [name for name in _POD_FRAMEWORKS if name in after and name not in before]
+        if added and not _frameworks(context.settings.kueue_config):
+            yield (
+                f"Kueue will also manage {some(added)}, as it does by default from 0.16. In managed namespaces, those "
+                "that name a queue, or have a LocalQueue named default, will wait for quota and can be evicted. "
+                "To prevent that, set gpufleet_kueue_config.integrations.frameworks."
+            )
+    configured = dig(kueue.config, "waitForPodsReady") is not None
+    if crosses((0, 19)) and not configured and not kueue.has_feature("DisableWaitForPodsReady", (99, 0)):
+        yield (
+            "From 0.19, waitForPodsReady is on by default: a job whose pods are not ready for 30 minutes is evicted. "
+            "In gpufleet_kueue_config, set waitForPodsReady.timeout or featureGates.DisableWaitForPodsReady."
+        )
+    classes = context.snapshot.objects.names("WorkloadPriorityClass")
+    if crosses((0, 20)) and "default" in classes | {item.name for item in context.settings.priority_classes}:
+        yield (
+            "From 0.20, the WorkloadPriorityClass named default applies to every job that names none, which changes "
+            "who preempts whom. Rename it if that is not meant."
+        )
+
+
+def lost_by_adoption(context: Context, installed: Installation) -> Iterator[str]:
+    if lost := differences(installed.config or {}, context.kueue.config or {}):
+        yield (
+            f"Taking Kueue over changes these settings of its configuration: {some(lost, 20)}. "
+            "To keep them, copy them to gpufleet_kueue_config."
+        )
+    kept = {**flag_gates(context.kueue.deployment), **(dig(context.kueue.config, "featureGates") or {})}
+    if gates := [name for name, on in flag_gates(installed.deployment).items() if kept.get(name) != on]:
+        yield (
+            f"Taking Kueue over drops the feature gates {some(gates, 20)} from its arguments. "
+            "To keep them, copy them to gpufleet_kueue_config.featureGates."
+        )
+
+
+def _frameworks(config: Obj | None) -> list[str]:
+    frameworks = dig(config, "integrations", "frameworks") or []
+    return [str(name) for name in frameworks] if isinstance(frameworks, list) else [str(frameworks)]

@@ -1,0 +1,77 @@
+"""Kueue as a Helm release: the values that Helm is given, and whose release it is."""
+
+from __future__ import annotations
+
+from .._core import yaml_text
+from .._core.names import MANAGED_BY_LABEL
+from .._core.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of, with_metadata
+from .._core.problems import some
+from .._snapshot.helm_history import NAME_ANNOTATION, NAMESPACE_ANNOTATION, HelmHistory
+from .._validate.kueue_config import merged
+from .._validate.settings import Settings
+from .context import Context
+
+# Helm then spares the object, both in an upgrade and in `helm uninstall`.
+KEEP = {"helm.sh/resource-policy": "keep"}
+HELM_LABEL = {MANAGED_BY_LABEL: "Helm"}
+_CONFIG = ("managerConfig", "controllerManagerConfigYaml")
+
+
+def chart_config(defaults: Obj, settings: Settings) -> Obj:
+    """The Configuration that gpufleet_kueue_config is merged over. Raises ValueError with the cause."""
+    config = yaml_text.load(str(dig(settings.kueue_helm_values, *_CONFIG) or dig(defaults, *_CONFIG) or ""))
+    if not isinstance(config, dict):
+        raise ValueError(f"has no Configuration in the value {'.'.join(_CONFIG)}")
+    return config
+
+
+def helm_values(settings: Settings, config: Obj) -> Obj:
+    assets = {"enablePrometheus": settings.kueue_prometheus, "enableVisibilityAPF": settings.kueue_visibility_apf}
+    ours: Obj = {name: True for name, wanted in assets.items() if wanted}
+    return merged(settings.kueue_helm_values, {**ours, _CONFIG[0]: {_CONFIG[1]: yaml_text.dump(config)}})
+
+
+def ownership(history: HelmHistory) -> dict[str, str]:
+    return {NAME_ANNOTATION: history.name, NAMESPACE_ANNOTATION: history.namespace}
+
+
+def in_release(obj: Obj, history: HelmHistory) -> Obj:
+    """Mark an object as Helm would. The chart leaves its CRDs unprotected, and every queue would go with them."""
+    kept = KEEP if obj["kind"] == "CustomResourceDefinition" else {}
+    return with_metadata(with_metadata(obj, "labels", HELM_LABEL), "annotations", {**ownership(history), **kept})
+
+
+def is_in_release(obj: Obj, history: HelmHistory) -> bool:
+    return HELM_LABEL.items() <= labels_of(obj).items() and ownership(history).items() <= annotations_of(obj).items()
+
+
+def check_takeover(context: Context, history: HelmHistory, helm_objects: list[Obj] | None) -> None:
+    """`helm_objects` is None when this run installs from a manifest."""
+    if history.records and history.chart_name != "kueue":
+        cause = f"Kueue is part of {history.ref}, of the chart {history.chart_name}. Set this variable to external."
+        context.problems.error("gpufleet_kueue_install", cause)
+    elif not context.allows("adopt") and (objection := _needs_consent(context, history, helm_objects)):
+        context.problems.error("gpufleet_kueue_install", objection)
+
+
+def _needs_consent(context: Context, history: HelmHistory, helm_objects: list[Obj] | None) -> str | None:
+    leave_or_adopt = (
+        "To leave it alone, set this variable to external. To take it over, with the configuration of this "
+        "inventory, add `adopt` to gpufleet_allow."
+    )
+    switch = "To switch, which keeps every queue and job, add `adopt` and `replace` to gpufleet_allow."
+    if history.records and not history.is_ours:
+        return f"someone else has installed Kueue, as {history.ref}. {leave_or_adopt}"
+    if helm_objects is None:
+        return (
+            f"an earlier run installed Kueue with helm. Set this variable to helm. {switch}"
+            if history.records
+            else None
+        )
+    live = (context.snapshot.objects.get(Ref.of(obj)) for obj in helm_objects)
+    outside = [obj for obj in live if obj and not is_in_release(obj, history)]
+    if foreign := [str(Ref.of(obj)) for obj in outside if not (is_ours(obj) or history.records)]:
+        return f"someone else has installed Kueue ({some(foreign, 3)}). {leave_or_adopt}"
+    if any(obj["kind"] == "Deployment" for obj in outside) and not history.records:
+        return f"an earlier run installed Kueue from a manifest. Set this variable to manifest. {switch}"
+    return None

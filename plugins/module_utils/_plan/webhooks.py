@@ -1,0 +1,29 @@
+"""Kueue's webhooks fail closed, so those for jobs and pods must see managed namespaces only."""
+
+from __future__ import annotations
+
+from .._core.kinds import KUEUE_GROUP
+from .._core.objects import Obj
+from .._core.selectors import selector_matches
+from .namespaces import NAME_LABEL
+
+WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+
+
+def is_for_workloads(webhook: Obj) -> bool:
+    return {group for rule in webhook.get("rules") or [] for group in rule.get("apiGroups") or []} != {KUEUE_GROUP}
+
+
+def scoped(configuration: Obj, selector: Obj) -> Obj:
+    hooks = configuration["webhooks"]
+    return {
+        **configuration,
+        "webhooks": [{**hook, "namespaceSelector": selector} if is_for_workloads(hook) else hook for hook in hooks],
+    }
+
+
+def blocks_every_namespace(webhook: Obj) -> bool:
+    """Whether it stops work in a namespace that nobody has opted in, while Kueue is down."""
+    fails_closed = webhook.get("failurePolicy") != "Ignore" and not webhook.get("objectSelector")
+    selected = selector_matches(webhook.get("namespaceSelector") or {}, {NAME_LABEL: "any-new-namespace"})
+    return is_for_workloads(webhook) and fails_closed and selected

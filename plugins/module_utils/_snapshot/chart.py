@@ -1,0 +1,78 @@
+"""Asks the helm program what a chart holds. Nothing here reaches a cluster."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from .._core import yaml_text
+from .._core.objects import Obj
+from .._core.problems import Problems
+from .._core.version import Version
+from .._validate.settings import Settings
+from .download import is_url, shown
+
+CHART = "gpufleet_kueue_chart"
+_TIMEOUT_SECONDS = 120
+# kubernetes.core joins both into a command line, which it splits again and in which it expands variables.
+_PLAIN_PATH = re.compile(r"[\w@%+=:,./-]+")
+_QUOTABLE = re.compile(r"[^-'$\s][^'$\n]*")
+
+
+@dataclass(frozen=True)
+class Chart:
+    binary: str
+    reference: str
+    # None for a folder or an archive, which holds one version only.
+    version: str | None
+
+    def default_values(self) -> Obj:
+        """Raises ValueError with the cause, as does `render`."""
+        values = yaml_text.load(self._helm(["show", "values"]))
+        return values if isinstance(values, dict) else {}
+
+    def render(self, name: str, namespace: str, values: Obj, kubernetes: tuple[int, int]) -> bytes:
+        flags = [f"--namespace={namespace}", f"--kube-version={kubernetes[0]}.{kubernetes[1]}.0"]
+        return self._helm(["template", name, *flags, "--no-hooks", "--values=-"], yaml_text.dump(values))
+
+    def _helm(self, arguments: list[str], given: str = "") -> bytes:
+        version = [f"--version={self.version}"] if self.version else []
+        try:
+            result = subprocess.run(
+                [self.binary, *arguments, *version, "--", self.reference],
+                input=given.encode(),
+                capture_output=True,
+                timeout=_TIMEOUT_SECONDS,
+                env={**os.environ, "KUBECONFIG": os.devnull},
+                check=False,
+            )
+        except subprocess.TimeoutExpired as error:
+            raise ValueError(f"was not loaded in {_TIMEOUT_SECONDS} s. Without internet, name a local copy") from error
+        except OSError as error:
+            raise ValueError(f"cannot be loaded, because {self.binary} does not run: {error.strerror}") from error
+        if result.returncode:
+            said = result.stderr.decode(errors="replace").replace(self.reference, shown(self.reference))
+            cause = " ".join(said.rpartition("Error: ")[2].split())[:400].rstrip(".")
+            raise ValueError(f"cannot be loaded by Helm: {cause}")
+        return result.stdout
+
+
+def names_its_version(reference: str) -> bool:
+    return is_url(reference) or os.path.exists(reference)
+
+
+def find_chart(settings: Settings, version: Version | None, problems: Problems) -> Chart | None:
+    binary, reference = shutil.which(os.path.expanduser(settings.kueue_helm_binary)), settings.kueue_chart
+    if not binary:
+        cause = f"there is no program '{settings.kueue_helm_binary}'. Install Helm 3, or give its path here."
+        problems.error("gpufleet_kueue_helm_binary", cause)
+    elif not _PLAIN_PATH.fullmatch(binary := os.path.abspath(binary)):
+        problems.error("gpufleet_kueue_helm_binary", f"'{binary}' has a space or a special character. Move it.")
+    elif not _QUOTABLE.fullmatch(reference):
+        problems.error(CHART, "must not start with a dash, or hold a quote or a dollar sign.")
+    else:
+        return Chart(binary, reference, None if names_its_version(reference) else str(version).removeprefix("v"))
+    return None

@@ -1,0 +1,98 @@
+"""What Helm has recorded about Kueue's release, read from its Secrets so that no helm program is needed."""
+
+from __future__ import annotations
+
+import base64
+import json
+import zlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from .._api.client import Client
+from .._core import yaml_text
+from .._core.kinds import KNOWN_KINDS
+from .._core.limits import MAX_MANIFEST_BYTES
+from .._core.objects import Obj, Ref, annotations_of, dig, labels_of
+from .._core.problems import Failure
+from .read import KUEUE_NAMESPACE
+from .snapshot import Installation
+
+NAME_ANNOTATION = "meta.helm.sh/release-name"
+NAMESPACE_ANNOTATION = "meta.helm.sh/release-namespace"
+# A value that the chart ignores, by which we know our own release.
+MARKER_VALUE = "gpufleet"
+
+
+@dataclass
+class HelmHistory:
+    name: str = "kueue"
+    namespace: str = KUEUE_NAMESPACE
+    # One Secret for each revision, the oldest first. Empty when there is no release.
+    records: list[Obj] = field(default_factory=list)
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Helm release", self.namespace, self.name)
+
+    @property
+    def revision(self) -> int:
+        return _revision(self.records[-1]) if self.records else 0
+
+    @property
+    def unfinished(self) -> list[Obj]:
+        """The revisions since the last one that succeeded."""
+        done = max((_revision(record) for record in self.records if _succeeded(record)), default=0)
+        return [record for record in self.records if _revision(record) > done]
+
+    @property
+    def is_ours(self) -> bool:
+        return dig(self._newest, "config", MARKER_VALUE) is not None
+
+    @property
+    def chart_name(self) -> str:
+        return str(dig(self._newest, "chart", "metadata", "name"))
+
+    @property
+    def manifest(self) -> str:
+        return str(self._newest.get("manifest") or "")
+
+    @cached_property
+    def objects(self) -> list[Obj]:
+        """Everything that Helm may have made: that of the last good revision and of the attempts since."""
+        records = self.records[-len(self.unfinished) - 1 :]
+        documents = [
+            doc for record in records for doc in yaml_text.load_documents(_decoded(record).get("manifest", ""))
+        ]
+        return [document for document in documents if dig(document, "metadata", "name")]
+
+    @cached_property
+    def _newest(self) -> Obj:
+        return _decoded(self.records[-1]) if self.records else {}
+
+
+def read_history(client: Client, installed: Installation | None) -> HelmHistory:
+    history = HelmHistory()
+    if installed:
+        annotations = annotations_of(installed.deployment)
+        history.name = annotations.get(NAME_ANNOTATION, history.name)
+        history.namespace = annotations.get(NAMESPACE_ANNOTATION, installed.deployment["metadata"]["namespace"])
+    records = client.list_objects(KNOWN_KINDS["Secret"], history.namespace, f"owner=helm,name={history.name}")
+    history.records = sorted(records, key=_revision)
+    return history
+
+
+def _revision(record: Obj) -> int:
+    return int(labels_of(record).get("version", 0))
+
+
+def _succeeded(record: Obj) -> bool:
+    return labels_of(record).get("status") == "deployed"
+
+
+def _decoded(record: Obj) -> Obj:
+    try:
+        packed = base64.b64decode(base64.b64decode(record["data"]["release"]))
+        release: Obj = json.loads(zlib.decompressobj(wbits=31).decompress(packed, MAX_MANIFEST_BYTES))
+    except (KeyError, ValueError, zlib.error) as error:
+        raise Failure(f"Helm's record in {Ref.of(record)} is damaged. Delete that Secret and run again.") from error
+    return release
