@@ -12,6 +12,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._single.info import
 from ansible_collections.gpufleet.kueue.plugins.module_utils._single.request import argument_spec
 
 from tests.sandbox import fleet, wait_for
+from tests.sandbox.api import ApiError
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
 from tests.support.upstream import kueue_asset
@@ -153,25 +154,28 @@ class TestWithKueue:
 
     def test_a_playbook_is_predicted_applied_and_then_converged(self, cluster):
         quotas = {"z-first": {GPU: {"nominal": 8, "borrowing_limit": 2}}, "a-second": {GPU: 8.0}}
-        tasks = [
+        # Each call costs seconds, so these run once. The tests in process cover their check mode and convergence.
+        others = [
             {"gpufleet.kueue.topology": {"name": "play", "levels": ["kubernetes.io/hostname"]}},
-            {"resource_flavor": {"name": "{{ item }}"}, "loop": list(quotas)},
             {"cohort": {"name": "play", "wait": None}},
             {"workload_priority_class": {"name": "play", "value": "100", "description": "First"}},
             {"admission_check": {"name": "play", "controller_name": "example.com/x", "parameters": CHECK}},
+        ]
+        tasks = [
+            {"resource_flavor": {"name": "{{ item }}"}, "loop": list(quotas)},
             {"cluster_queue": {"name": "play", "cohort": "play", "quotas": quotas}},
             {"local_queue": {"name": "play", "namespace": "play", "cluster_queue": "play", "create_namespace": "yes"}},
         ]
         predicted = playbook(cluster, tasks, "--check", "--diff")
-        assert (predicted.changed, predicted.writes) == (7, [])
+        assert (predicted.changed, predicted.writes) == (3, [])
         assert "+  cohortName: play" in predicted.output
 
-        assert playbook(cluster, tasks).changed == 7
+        assert playbook(cluster, others + tasks).changed == 7
         assert cluster.get("ClusterQueue", "play")["metadata"]["labels"] == {"from": "defaults"}
 
         expected = "info.cluster_queues[0].flavors == ['z-first', 'a-second'] and info.local_queues[0].active"
         tasks += [{"queue_info": {"name": "play"}, "register": "info"}, {"assert": {"that": expected}}]
-        again = playbook(cluster, tasks)
+        again = playbook(cluster, tasks[1:])
         assert (again.changed, again.writes) == (0, [])
 
     def test_what_yaml_made_ambiguous_is_refused_in_a_playbook(self, cluster):
@@ -326,3 +330,23 @@ class TestWithKueue:
         assert [change for change in changes if change.startswith("delete")] == ["delete WorkloadPriorityClass dropped"]
         modules.converged("LocalQueue", "mine", namespace="mine", cluster_queue="mine")
         cluster.assert_converged()
+
+    def test_the_admission_policy_follows_a_local_queue(self, cluster, modules):
+        def accepted(queue):
+            try:
+                body = job("probe", "gpufleet", queue, {GPU: 1})
+                return cluster.api.create(cluster.path("Job", "", "gpufleet"), body, dry_run=True)
+            except ApiError:
+                return None
+
+        def annotations():
+            return cluster.get("Namespace", "gpufleet")["metadata"]["annotations"]
+
+        options = {"namespace": "gpufleet", "cluster_queue": "gpufleet"}
+        wait_for("the policy to refuse an unknown queue", lambda: not accepted("extra"))
+        modules.change("LocalQueue", "extra", **options)
+        wait_for("the policy to accept the new queue", lambda: accepted("extra"))
+        cluster.assert_converged()
+        assert "limits.gpufleet/gpufleet" in annotations()
+        modules.change("LocalQueue", "gpufleet", **options, allow="adopt")
+        assert "limits.gpufleet/gpufleet" not in annotations()

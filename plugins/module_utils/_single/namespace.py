@@ -9,11 +9,10 @@ from .._api.client import ApiError, Client
 from .._core.kinds import KNOWN_KINDS
 from .._core.names import MANAGED_NAMESPACE_LABEL
 from .._core.objects import Obj, Ref, annotations_of, labels_of
+from .._plan.admission.names import LIMITS_PREFIX, QUEUES_ANNOTATION
 from .._plan.desired import Marks, owned_keys, owned_record
 from .request import Request
 
-# The LocalQueues that the admission policy accepts in a namespace.
-QUEUES_ANNOTATION = "gpufleet/queues"
 _CONFLICT_ATTEMPTS = 30
 
 
@@ -29,11 +28,14 @@ def namespace_marks(request: Request, namespace: Obj) -> Marks:
         names = {name.strip() for name in present[QUEUES_ANNOTATION].split(",")} - {""}
         if (request.ref.name in names) != request.present:
             annotations[QUEUES_ANNOTATION] = ",".join(sorted(names ^ {request.ref.name}))
+    # The policy knows limits only for site.yml's queues. Those of one that was taken over would go stale.
+    if (limits := LIMITS_PREFIX + request.ref.name) in present:
+        annotations[limits] = None
     return Marks(Ref.of(namespace), labels, annotations)
 
 
 def mark_namespace(client: Client, request: Request) -> None:
-    """Both annotations are lists in one string, so the patch holds only for the revision that was read."""
+    """Two of the annotations are lists in one string, so the patch holds only for the revision that was read."""
     path = KNOWN_KINDS["Namespace"].path(name=request.ref.namespace)
     for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
         if not (namespace := client.get(path)):

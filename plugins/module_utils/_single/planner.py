@@ -7,7 +7,6 @@ from dataclasses import asdict
 from .._compare.changes import Change, Stage
 from .._compare.comparer import Comparer
 from .._compare.guards import Vacating, busy_message, check_replacement
-from .._compare.install_stage import replace_first
 from .._core.kinds import Kind
 from .._core.kueue_api import CANONICAL_VERSION, QUEUEING_KINDS, KueueApi, is_stopped
 from .._core.names import APPLIED_ANNOTATION, MANAGED_BY_LABEL, STAGE_LABEL
@@ -105,7 +104,9 @@ class Planner:
             if "replace" not in self.request.allow:
                 check_replacement(self.comparer.frozen, self.problems)
             self._vacate(self.live, "replaced")
-            replace_first(self.stage, self.comparer, [self.ref])
+            self.stage.write([self.comparer.deleting(self.live)], shown=False)
+            kind = self.cluster.kinds[self.ref.kind]
+            self.stage.wait_for_objects("gone", f"the old {self.ref} to be deleted", kind, [self.ref])
 
     def _disown(self, shown: bool) -> None:
         """The apply drops site.yml's labels unless another manager owns them too, as after a restore from backup."""
