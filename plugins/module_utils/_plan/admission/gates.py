@@ -55,10 +55,15 @@ def _new_jobs(integrations: Integrations) -> Policy:
     return Policy(
         "gpufleet-jobs",
         _job_rules(integrations, "CREATE"),
-        variables={"queue": queue_of("object"), "child": owned_by("object", integrations.jobs)},
+        variables={
+            "queue": queue_of("object"),
+            "child": owned_by("object", integrations.jobs),
+            "ownerIsReal": f"!{owned_by('object', followed)} || {cel.sent_by_owner(followed)}",
+            "accelerators": has_accelerators("dyn(object).spec.template.spec"),
+        },
         checks=[
             Check(
-                f"!{owned_by('object', followed)} || {cel.sent_by_owner(followed)}",
+                "!has(object.metadata.ownerReferences) || variables.ownerIsReal",
                 "Kueue does not queue what has an owner of this kind, so only that owner's controller may create it. "
                 "Remove the owner reference, or set its `controller` to false.",
             ),
@@ -67,7 +72,7 @@ def _new_jobs(integrations: Integrations) -> Policy:
             Check(
                 f"""!{_IS_JOB} || !dyn(object).spec.?selector.?matchExpressions.orValue([]).exists(e,
                     e.operator in ['NotIn', 'DoesNotExist'])
-                || !{has_accelerators("dyn(object).spec.template.spec")}""",
+                || !variables.accelerators""",
                 "A Job with accelerators cannot select its pods with NotIn or DoesNotExist: "
                 "one more label would take a running pod out of the queue.",
             ),
@@ -96,6 +101,8 @@ def _changed_jobs(integrations: Integrations) -> Policy:
             "before": queue_of("oldObject"),
             "child": owned_by("oldObject", integrations.jobs),
             "trusted": TRUSTED,
+            "sameOwner": f"{followed_owner('object')} == {followed_owner('oldObject')}",
+            "grown": f"{accelerator_pods('object')} > {accelerator_pods('oldObject')}",
         },
         checks=[
             Check(
@@ -104,7 +111,8 @@ def _changed_jobs(integrations: Integrations) -> Policy:
             ),
             _queue_exists(unless="variables.queue == variables.before || variables.child"),
             Check(
-                f"{followed_owner('object')} == {followed_owner('oldObject')} || variables.trusted",
+                """object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
+                || variables.sameOwner || variables.trusted""",
                 "This owner reference decides whether Kueue queues the job, so it cannot be added, changed or removed.",
             ),
             Check(
@@ -114,7 +122,7 @@ def _changed_jobs(integrations: Integrations) -> Policy:
             ),
             Check(
                 f"""!{_IS_JOB} || (variables.queue != '' && !variables.child)
-                || {accelerator_pods("object")} <= {accelerator_pods("oldObject")} || variables.trusted""",
+                || !variables.grown || variables.trusted""",
                 "No queue counts this Job's own size, so it cannot get more pods with accelerators. "
                 "Submit a new Job to a queue.",
             ),
@@ -218,10 +226,16 @@ def _new_pods(integrations: Integrations) -> Policy:
     return Policy(
         "gpufleet-pods",
         [rule("", ["pods"], "CREATE")],
-        variables={"gated": gated, "parent": parent, "queue": f"variables.gated ? {queue_of('object')} : ''"},
+        variables={
+            "gated": gated,
+            "parent": parent,
+            "queue": f"variables.gated ? {queue_of('object')} : ''",
+            "queued": queued,
+            "delegated": delegated,
+        },
         checks=[
             _accelerators_need_a_queue(
-                f"!{has_accelerators('object.spec')} || ({queued}) || {delegated}",
+                f"!{has_accelerators('object.spec')} || variables.delegated || variables.queued",
                 integrations,
                 "it",
             ),

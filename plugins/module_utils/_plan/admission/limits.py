@@ -12,11 +12,28 @@ from .cel import CREATING, clipped, let, queue_of
 from .integrations import JOB, JOBSET, Integrations
 from .names import LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION
 from .policy import Check, Policy, rule
-from .requests import charged, exceeds, number, scheduled, spelt
+from .requests import charged, exceeds, number, scheduled, spelt, summed
 
 # Earlier releases may count only the containers, which never ask for more.
 _POD_LEVEL_SINCE = (0, 17)
 _NEVER = """'This ' + request.kind.kind + ' can never start in the queue "' + variables.queue + '"'"""
+_CHECKS = [
+    Check(
+        "size(variables.uncovered) == 0",
+        "This asks for a resource that its queue cannot give.",
+        "size(variables.uncovered) == 0 ? '' : variables.whyUncovered",
+    ),
+    Check(
+        "size(variables.stuck) == 0",
+        "This asks for more than its queue or any node can give.",
+        "size(variables.stuck) == 0 ? '' : variables.whyStuck",
+    ),
+]
+_TOGETHER = Check(
+    "size(variables.sized) < 2 || size(variables.stuck) > 0 || variables.crowded == ''",
+    "Its jobs together ask for more than its queue can give.",
+    "size(variables.sized) < 2 ? '' : " + clipped(f"{_NEVER} + '. ' + variables.crowded"),
+)
 
 
 def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
@@ -26,14 +43,15 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
     moved = f"{CREATING} || {queue_of('object')} != {queue_of('oldObject')}"
     policies = []
 
-    def add(name: str, matched: Obj, applies: str, queue: str, pod_sets: str, *more: Check) -> None:
+    def add(name: str, matched: Obj, applies: str, queue: str, pod_sets: str, several: bool = False) -> None:
+        variables = _variables(queue, pod_sets, pod_level)
         policies.append(
             Policy(
                 f"gpufleet-{name}-limits",
                 [matched],
                 conditions={"applies": applies},
-                variables=_variables(queue, pod_sets, pod_level),
-                checks=[_covered(), _fits(), *more],
+                variables={**variables, "crowded": _crowded()} if several else variables,
+                checks=[*_CHECKS, _TOGETHER] if several else _CHECKS,
                 failure_policy="Ignore",
             )
         )
@@ -55,7 +73,7 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
         pod_set = _pod_set("j.name", pods, "j.template.spec.template.spec")
         matched = rule("jobset.x-k8s.io", ["jobsets"], "CREATE", "UPDATE", version="v1alpha2")
         pod_sets = f"dyn(object).spec.replicatedJobs.map(j, {pod_set})"
-        add("jobset", matched, f"({moved} || {grown}) && {top_level}", queue_of("object"), pod_sets, _fit_together())
+        add("jobset", matched, f"({moved} || {grown}) && {top_level}", queue_of("object"), pod_sets, several=True)
     if integrations.pod_based:
         pod_set, matched = _pod_set("''", "1", "object.spec"), rule("", ["pods"], "CREATE", "UPDATE")
         add("pod", matched, f"({moved}) && {cel.is_gated('object')}", queue_of("object"), f"[{pod_set}]")
@@ -79,18 +97,32 @@ def _fewest_pods(job: str, partial: bool) -> str:
     return f"({least}.hasValue() ? [int({least}.value()), {pods}].min() : {pods})"
 
 
+def _sized(pod_level: bool, plain: bool) -> str:
+    """Each pod set with its asks: a resource's column, the total for Kueue, and one pod's part for a node."""
+    default, asked = "variables.defaults[i]", "r in s.names || r == 'pods'"
+    if plain:
+        each, on_node = summed("s.spec"), "each"
+    else:
+        each, on_node = charged("s.spec", default, pod_level), scheduled("s.spec", default)
+        asked += " || has(s.spec.overhead) || variables.defaults[variables.resources.indexOf(r)] != ''"
+    ask = let("each", f"r == 'pods' ? 1.0 : {each}", _record(i="i", total="each * double(s.count)", pod=on_node))
+    asks = f"variables.resources.map(r, {asked}, {let('i', 'variables.resources.indexOf(r)', ask)})"
+    return f"variables.podSets.map(s, {_record(name='s.name', spec='s.spec', asks=asks)})"
+
+
 def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
-    default = "variables.defaults[i]"
-    # The two counts differ only under a LimitRange or with pod-level resources.
-    on_node = f"{default} == '' && !has(s.spec.resources) ? each : {scheduled('s.spec', default)}"
-    ask = _record(i="i", name="r", total="each * double(s.count)", pod=on_node)
-    each = f"r == 'pods' ? 1.0 : {charged('s.spec', default, pod_level)}"
-    asks = f"""variables.resources.filter(r, r == 'pods' || has(s.spec.resources) || has(s.spec.overhead)
-            || variables.defaults[variables.resources.indexOf(r)] != '' || s.containers.exists(c,
-                c.?resources.?limits[?r].hasValue() || c.?resources.?requests[?r].hasValue()))
-        .map(r, {let("i", "variables.resources.indexOf(r)", let("each", each, ask))})"""
-    sized = _record(name="s.name", spec="s.spec", asks=asks)
-    with_containers = _record(name="s.name", count="s.count", spec="s.spec", containers=cel.containers_of("s.spec"))
+    """Older API servers pay for an expression's whole length whenever they evaluate it, whichever branch they take.
+
+    So whatever most requests do not need stands in a variable of its own, which is evaluated only when read.
+    """
+    owners = f"({cel.containers_of('s.spec')} + (has(s.spec.resources) ? [s.spec] : []))"
+    keys = " + ".join(f"c.?resources.?{section}.orValue({{}}).map(r, string(r))" for section in ("requests", "limits"))
+    named = _record(
+        name="s.name",
+        count="s.count",
+        spec="s.spec",
+        names=f"{owners}.map(c, ({keys}).join(',')).join(',').split(',')",
+    )
     return {
         "queue": queue,
         "record": f"""namespaceObject.metadata.?annotations[?('{LIMITS_PREFIX}' + variables.queue)]
@@ -98,43 +130,46 @@ def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
         "resources": "variables.record[1].split(',')",
         "defaults": "variables.record[3].split(',')",
         # Only a group has spaces.
-        "groups": "variables.record.filter(g, g.contains(' ')).map(g, g.split(';'))",
-        "podSets": f"""variables.record[0] != '{LIMITS_FORMAT}' ? []
-            : {pod_sets}.filter(s, s.count > 0).map(s, {with_containers})""",
-        "uncovered": _uncovered(),
-        "sized": f"variables.podSets.map(s, {sized})",
+        "groups": "variables.record.map(g, g.contains(' '), g.split(';'))",
+        "podSets": f"variables.record[0] != '{LIMITS_FORMAT}' ? [] : {pod_sets}.map(s, s.count > 0, {named})",
+        "strangers": _uncovered(),
+        "uncovered": """variables.podSets.all(s, sets.contains(variables.resources + [''], s.names))
+            ? [] : variables.strangers""",
+        "plainSizes": _sized(pod_level, plain=True),
+        "fullSizes": _sized(pod_level, plain=False),
+        "sized": """variables.podSets.all(s, variables.record[3].replace(',', '') == ''
+                && !has(s.spec.initContainers) && !has(s.spec.resources) && !has(s.spec.overhead))
+            ? variables.plainSizes : variables.fullSizes""",
         "stuck": f"variables.sized.filter(s, variables.groups.exists(g, {_is_stuck_in_group()}))",
+        "whyUncovered": _why_uncovered(),
+        "whyStuck": _why_stuck(),
     }
 
 
 def _uncovered() -> str:
-    """For each container that asks for resources which the queue does not cover: what it asks for."""
+    """For each pod set that asks for resources which the queue does not cover: what its containers ask for."""
     amount = "c.resources.?requests[?r].or(c.resources.?limits[?r]).value()"
     names = """(c.?resources.?requests.orValue({}).filter(r, !(r in variables.resources))
         + c.?resources.?limits.orValue({}).filter(r,
             !(r in variables.resources) && !c.resources.?requests[?r].hasValue()))"""
     unchecked = "variables.record[2].split(',').exists(p, p == '*' || (p != '' && r.startsWith(p)))"
     asked = f"{names}.filter(r, !{unchecked} && {number(amount)} > 0.0).map(r, string({amount}) + ' ' + string(r))"
-    return f"""variables.podSets.map(s, s.containers.map(c, {asked}.join(', ')).filter(t, t != '').join(', '))
-        .filter(t, t != '')"""
+    return f"""variables.podSets.map(s,
+        {cel.containers_of("s.spec")}.map(c, {asked}.join(', ')).filter(t, t != '').join(', ')).filter(t, t != '')"""
 
 
-def _covered() -> Check:
-    return Check(
-        "size(variables.uncovered) == 0",
-        "This asks for a resource that its queue cannot give.",
-        clipped(
-            f"""{_NEVER} + ': it asks for ' + variables.uncovered.join(', ') + ', and the queue gives '
-            + (variables.record[1] == '' ? 'nothing' : 'only ' + variables.resources.join(', ')) + '.'"""
-        ),
+def _why_uncovered() -> str:
+    return clipped(
+        f"""{_NEVER} + ': it asks for ' + variables.uncovered.join(', ') + ', and the queue gives '
+        + (variables.record[1] == '' ? 'nothing' : 'only ' + variables.resources.join(', ')) + '.'"""
     )
 
 
-def _over(amount: str, row: str, asks: str = "s.asks") -> str:
+def _over(amount: str, row: str) -> str:
     """The asks that exceed a comma-separated row, each with its limit."""
     over = f"row[a.i] != '' && {exceeds(f'double(a.{amount})', number('row[a.i]'))}"
-    found = _record(name="a.name", asked=f"a.{amount}", limit=number("row[a.i]"))
-    return let("row", f"{row}.split(',')", f"{asks}.filter(a, {over}).map(a, {found})")
+    found = _record(name="variables.resources[a.i]", asked=f"a.{amount}", limit=number("row[a.i]"))
+    return let("row", f"{row}.split(',')", f"s.asks.filter(a, {over}).map(a, {found})")
 
 
 def _within(amount: str, row: str) -> str:
@@ -172,7 +207,7 @@ def _uses_group() -> str:
 
 
 def _is_stuck_in_group() -> str:
-    return f"{_uses_group()} && !g.exists(flavor, [flavor.split(' ')].all(f, {_is_feasible()}))"
+    return f"!g.exists(flavor, [flavor.split(' ')].all(f, {_is_feasible()})) && {_uses_group()}"
 
 
 def _comparison(over: str, between: str) -> str:
@@ -180,7 +215,7 @@ def _comparison(over: str, between: str) -> str:
     return f"{over}.map(x, {pair}).join(', and ')"
 
 
-def _fits() -> Check:
+def _why_stuck() -> str:
     quota = _comparison(_over("total", "f[1]"), " where the queue can get at most ")
     nodes = f"f[2].split('/').map(shape, {_comparison(_over('pod', 'shape'), ' where a node has ')}).join(', or ')"
     reason = f"""'In the flavor ' + f[0] + ', '
@@ -200,21 +235,17 @@ def _fits() -> Check:
     )
     per_set = f"""(s.name == '' ? '. ' : ', because of "' + string(s.name) + '". ')
         + variables.groups.filter(g, {_is_stuck_in_group()}).map(g, {reasons}).join(' ')"""
-    return Check(
-        "size(variables.stuck) == 0",
-        "This asks for more than its queue or any node can give.",
-        f"size(variables.stuck) == 0 ? '' : {clipped(_NEVER + ' + ' + let('s', 'variables.stuck[0]', per_set))}",
-    )
+    return clipped(f"{_NEVER} + {let('s', 'variables.stuck[0]', per_set)}")
 
 
-def _fit_together() -> Check:
-    """Pod sets that are confined to the same flavors must fit the sum of those."""
+def _crowded() -> str:
+    """Pod sets that are confined to the same flavors must fit the sum of those. Says why they do not, or is ''."""
     options = _record(asks="s.asks", flavors=f"g.filter(flavor, [flavor.split(' ')].all(f, {_is_feasible()}))")
     total = """choices.filter(other, other.flavors.all(flavor, flavor in choice.flavors))
         .map(other, ([0.0] + other.asks.filter(b, b.i == a.i).map(b, double(b.total))).sum()).sum()"""
     most = f"""choice.flavors.map(flavor, {number("flavor.split(' ')[1].split(',')[a.i]")}).sum()"""
     over = f"""choice.asks.filter(a, g[0].split(' ')[1].split(',')[a.i] != '')
-        .map(a, {_record(name="a.name", asked=total, limit=most)})
+        .map(a, {_record(name="variables.resources[a.i]", asked=total, limit=most)})
         .filter(x, {exceeds("double(x.asked)", "double(x.limit)")})"""
     reason = f"""size(over) == 0 ? '' : 'In ' + choice.flavors.map(flavor, flavor.split(' ')[0]).join(' and ')
         + ', its jobs together ask for ' + {_comparison("over", " where the queue can get at most ")} + '.'"""
@@ -223,11 +254,4 @@ def _fit_together() -> Check:
         f"variables.sized.filter(s, {_uses_group()}).map(s, {options})",
         f"(choices.map(choice, {let('over', over, reason)}).filter(t, t != '') + [''])[0]",
     )
-    crowded = (
-        f"size(variables.sized) < 2 || size(variables.stuck) > 0 ? '' : variables.groups.map(g, {per_group}).join()"
-    )
-    return Check(
-        f"({crowded}) == ''",
-        "Its jobs together ask for more than its queue can give.",
-        clipped(f"{_NEVER} + '. ' + ({crowded})"),
-    )
+    return f"variables.groups.map(g, {per_group}).join()"

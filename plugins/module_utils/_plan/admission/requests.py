@@ -15,7 +15,7 @@ def exceeds(asked: str, limit: str) -> str:
 
 
 def spelt(value: str, resource: str) -> str:
-    """An exact amount with its resource, as in `1536Mi (about 1.5Gi) memory`."""
+    """An exact amount, as in `1536Mi (about 1.5Gi)`."""
     cores = let("m", "int(v * 1000.0 + 0.5)", "m % 1000 == 0 ? string(m / 1000) : string(m) + 'm'")
     size = let(
         "b",
@@ -26,6 +26,11 @@ def spelt(value: str, resource: str) -> str:
     )
     is_bytes = f"{resource} in ['memory', 'ephemeral-storage'] || {resource}.startsWith('hugepages-')"
     return let("v", f"double({value})", f"v > 9e15 ? string(v) : {is_bytes} ? {size} : {cores}")
+
+
+def summed(spec: str) -> str:
+    """All there is to count in a pod that has only ordinary containers, where no LimitRange has defaults."""
+    return f"""{spec}.containers.map(c, {_written("'0'")}).sum()"""
 
 
 def charged(spec: str, default: str, pod_level: bool) -> str:
