@@ -94,7 +94,7 @@ def _fewest_pods(job: str, partial: bool) -> str:
     if not partial:
         return pods
     least = f"{job}.?metadata.?annotations[?'{MIN_PARALLELISM_ANNOTATION}']"
-    return f"({least}.hasValue() ? [int({least}.value()), {pods}].min() : {pods})"
+    return f"({least}.hasValue() ? [int(dyn({least}.value())), {pods}].min() : {pods})"
 
 
 def _sized(pod_level: bool, plain: bool) -> str:
@@ -148,7 +148,7 @@ def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
 
 def _uncovered() -> str:
     """For each pod set that asks for resources which the queue does not cover: what its containers ask for."""
-    amount = "c.resources.?requests[?r].or(c.resources.?limits[?r]).value()"
+    amount = "dyn(c.resources.?requests[?r].or(c.resources.?limits[?r]).value())"
     names = """(c.?resources.?requests.orValue({}).filter(r, !(r in variables.resources))
         + c.?resources.?limits.orValue({}).filter(r,
             !(r in variables.resources) && !c.resources.?requests[?r].hasValue()))"""

@@ -6,7 +6,8 @@ from .cel import let
 
 
 def number(quantity: str) -> str:
-    return f"quantity(string({quantity})).asApproximateFloat()"
+    """In a custom resource, a quantity may be an integer. Without dyn, CEL would settle on one overload too early."""
+    return f"quantity(string(dyn({quantity}))).asApproximateFloat()"
 
 
 def exceeds(asked: str, limit: str) -> str:
