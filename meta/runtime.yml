@@ -11,6 +11,7 @@ action_groups:
     - plan
     - queue_info
     - resource_flavor
+    - team_kubeconfig
     - topology
     - workload_priority_class
   # The modules that also share state, wait, wait_timeout, allow, labels and annotations.

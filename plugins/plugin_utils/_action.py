@@ -11,6 +11,7 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
+from ..module_utils._core import yaml_text
 from ..module_utils._core.problems import Failure
 from ._variables import collect, variable_names
 
@@ -20,6 +21,17 @@ _FILE_VARIABLES = (
     "gpufleet_kueue_prometheus_manifest",
     "gpufleet_kueue_visibility_apf_manifest",
 )
+
+
+def _parsed_kubeconfig(text: str) -> dict[str, Any]:
+    """Content, as from a lookup or a vault. No message may quote it."""
+    try:
+        content = yaml_text.load(text)
+    except ValueError:
+        content = None
+    if not isinstance(content, dict):
+        raise Failure("gpufleet_kubeconfig: is neither a path nor the YAML of a kubeconfig.")
+    return content
 
 
 class ClusterAction(ActionBase):
@@ -43,6 +55,8 @@ class ClusterAction(ActionBase):
         if not any(args.get(option) for option in ("kubeconfig", "host")):
             given = self.variables(_CONNECTION_VARIABLES.values())
             args |= {o: given[name] for o, name in _CONNECTION_VARIABLES.items() if given.get(name) and not args.get(o)}
+        if isinstance(text := args.get("kubeconfig"), str) and ("\n" in text.strip() or text.lstrip().startswith("{")):
+            args["kubeconfig"] = _parsed_kubeconfig(text)
         if self._is_local and isinstance(args.get("kubeconfig"), str):
             args["kubeconfig"] = os.pathsep.join(map(self._kubeconfig, args["kubeconfig"].strip().split(os.pathsep)))
         interpreter = constants.config.get_config_value("INTERPRETER_PYTHON", variables=task_vars)

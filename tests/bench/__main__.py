@@ -108,7 +108,7 @@ def small_fleet(options, objects):
 
             size = len(json.dumps(cluster.get("Node", "node-0000"), separators=(",", ":")))
             header(
-                f"{options.nodes:,} nodes of {size // 1000} kB, {options.teams} teams, {count:,} objects; ratio to kubectl"
+                f"{options.nodes:,} nodes of {size // 1000} kB, {options.teams} teams, {count:,} objects; to kubectl"
             )
             for key, measures in steady.items():
                 row(*key, measures, steady["Converged", "kubectl"])

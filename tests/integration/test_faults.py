@@ -44,6 +44,9 @@ def state(cluster):
     for kind, selector in (("Node", None), ("Namespace", "kueue-managed")):
         for obj in cluster.list(kind, labelSelector=selector):
             metadata = obj["metadata"]
+            # These tell whether a namespace was new when its team came, which depends on the order of the tests.
+            metadata["labels"].pop("app.kubernetes.io/managed-by", None)
+            metadata.get("annotations", {}).pop("gpufleet/owned", None)
             objects[kind, metadata["name"]] = (metadata["labels"], metadata.get("annotations"), obj["spec"])
     return objects
 
@@ -163,7 +166,7 @@ def test_bad_credentials_fail_in_bounded_time_with_one_line_that_says_what_to_do
             "refused": kubeconfig(f"https://127.0.0.1:{closed.getsockname()[1]}", box.token),
             "silent": kubeconfig(f"https://127.0.0.1:{silent.getsockname()[1]}", box.token),
             "no_file": str(box.directory / "missing"),
-            "healthy": str(box.kubeconfig),
+            "healthy": box.kubeconfig.read_text(),
         }
         hosts = {name: {"ansible_connection": "local", "gpufleet_kubeconfig": value} for name, value in configs.items()}
         inventory = {"gpu_clusters": {"hosts": hosts, "vars": {**cluster.base, **SECOND}}}

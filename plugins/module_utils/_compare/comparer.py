@@ -9,7 +9,7 @@ from typing import Any
 from .._core.kinds import Kind
 from .._core.kueue_api import KueueApi
 from .._core.node import Node
-from .._core.objects import Obj, Objects, Ref, annotations_of, is_terminating, labels_of, new_object
+from .._core.objects import Obj, Objects, Ref, annotations_of, is_ours, is_terminating, labels_of, new_object
 from .._core.version import Version
 from .._plan.desired import Marks, overlaid, taint_id
 from .changes import Change
@@ -39,6 +39,9 @@ class Comparer:
         ref = Ref.of(desired)
         if not (live := self.live.get(ref)):
             return self.applying("create", desired)
+        if ref.kind == "Namespace" and not is_ours(live):
+            # We only move into a namespace that someone else made. Its labels stay theirs.
+            return None
         before = project(live, desired)
         if is_terminating(live):
             return self.applying("replace", desired, before)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-
 from .._core.kueue_api import KueueApi
 from .._core.objects import Obj, dig
 from .._core.problems import Problems
@@ -21,15 +19,10 @@ def desired_object(request: Request, live: Obj | None, api: KueueApi, problems: 
         # Kueue's rules can only be applied to something of the right shape, and there is no schema to tell.
         return obj
     found = Problems()
-    checked = checked_object(obj, _with_python_patterns(api, obj["kind"]), "", found)
+    checked = checked_object(obj, api, "", found)
     problems.errors += [_with_source(error, request) for error in found.errors]
     problems.raise_errors()
     return checked or obj
-
-
-def _with_python_patterns(api: KueueApi, kind: str) -> KueueApi:
-    """AdmissionCheck's schema has a flag after the `^` of a pattern, which Go accepts and Python does not."""
-    return KueueApi(api.kinds, {kind: json.loads(json.dumps(api.schemas[kind]).replace('"^(?i)', '"(?i)^'))})
 
 
 def _with_source(error: str, request: Request) -> str:

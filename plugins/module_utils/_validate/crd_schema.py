@@ -65,9 +65,17 @@ def _conform_text(value: Any, schema: Obj, place: str, problems: Problems) -> st
         raise Invalid("is empty.")
     text = as_text(value)
     _check_size(len(text), schema.get("minLength"), schema.get("maxLength"), "characters")
-    if "pattern" in schema and not re.search(schema["pattern"], text):
+    if "pattern" in schema and not _matches(schema["pattern"], text):
         raise Invalid(f"{describe(text)} does not have the form that Kueue requires: {schema['pattern']}")
     return text
+
+
+def _matches(pattern: str, text: str) -> bool:
+    """Patterns are Go's. One that Python cannot read is left to the server."""
+    try:
+        return bool(re.search(pattern.replace("^(?i)", "(?i)^"), text))
+    except re.error:
+        return True
 
 
 def _check_size(size: int, least: int | None, most: int | None, unit: str) -> None:
