@@ -22,7 +22,7 @@ def manifest_text(objects: Iterable[Obj]) -> str:
 def is_recorded(helm: HelmPlan) -> bool:
     """Whether Helm's last revision is the wanted one, so that any difference is a hand edit."""
     history = helm.history
-    return history.is_ours and not history.unfinished and history.manifest == manifest_text(helm.objects)
+    return history.is_ours and history.is_deployed and history.manifest == manifest_text(helm.objects)
 
 
 def add_helm_step(stage: Stage, helm: HelmPlan, comparer: Comparer) -> None:

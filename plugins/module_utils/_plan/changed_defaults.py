@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from .._core.objects import Obj, dig
 from .._core.problems import some
 from .._snapshot.installation import flag_gates
+from .._snapshot.release import Release
 from .._snapshot.snapshot import Installation
 from .._validate.kueue_config import differences
 from .context import Context
@@ -49,12 +50,16 @@ def changed_defaults(context: Context, installed: Installation) -> Iterator[str]
         )
 
 
-def lost_by_adoption(context: Context, installed: Installation) -> Iterator[str]:
+def lost_by_adoption(context: Context, installed: Installation, release: Release) -> Iterator[str]:
     if lost := differences(installed.config or {}, context.kueue.config or {}):
         yield (
             f"Taking Kueue over changes these settings of its configuration: {some(lost, 20)}. "
             "To keep them, copy them to gpufleet_kueue_config."
         )
+    theirs = {key: value for key, value in release.history.values.items() if key != "managerConfig"}
+    if values := differences(theirs, release.values):
+        advice = " To keep them, copy them to gpufleet_kueue_helm_values." if release.chart else ""
+        yield f"Taking Kueue over drops these values of its Helm release: {some(values, 20)}.{advice}"
     kept = {**flag_gates(context.kueue.deployment), **(dig(context.kueue.config, "featureGates") or {})}
     if gates := [name for name, on in flag_gates(installed.deployment).items() if kept.get(name) != on]:
         yield (

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from .._core import yaml_text
 from .._core.kueue_api import KueueApi
-from .._core.objects import Obj, Ref, annotations_of, compact_json, dig, digest, is_ours, with_metadata
+from .._core.names import DEFAULT_TEAM, MANAGED_NAMESPACE_LABEL
+from .._core.objects import Obj, Ref, annotations_of, compact_json, dig, digest, is_ours, labels_of, with_metadata
 from .._core.problems import Problems
 from .._core.selectors import selector_matches
 from .._core.version import Version
@@ -16,9 +17,9 @@ from .._validate.kueue_config import PLACE, merged_config
 from .._validate.settings import Settings
 from .changed_defaults import changed_defaults, lost_by_adoption
 from .context import Context, HelmPlan, Kueue
-from .desired import Desired
+from .desired import Desired, Marks, owned_keys, owned_record
 from .helm import check_takeover, in_release
-from .namespaces import NAME_LABEL, keep_in_scope, managed_selector
+from .namespaces import NAME_LABEL, keep_in_scope, listed_namespaces, managed_selector
 from .upgrade import CRD, check_upgrade
 from .webhooks import scoped
 
@@ -58,17 +59,35 @@ def plan_install(context: Context, release: Release) -> Desired:
     if installed := context.snapshot.kueue:
         context.problems.warnings += changed_defaults(context, installed)
         if not (history.is_ours or is_ours(installed.deployment)):
-            context.problems.warnings += lost_by_adoption(context, installed)
+            context.problems.warnings += lost_by_adoption(context, installed, release)
 
     wanted = {Ref.of(obj) for obj in objects}
     dropped = (ref for ref in release.recorded if ref not in wanted and ref.kind not in (CRD, "Namespace"))
     context.helm_leftovers = [obj for ref in dropped if (obj := context.snapshot.objects.get(ref))]
+    marks = keep_in_scope(context)
+    marks += _resuming(context, {mark.ref for mark in marks})
     if not release.chart:
         # Without its records, Helm can no longer uninstall what is now ours.
         context.helm_leftovers += history.records
-        return Desired(objects, keep_in_scope(context))
+        return Desired(objects, marks)
     context.helm = HelmPlan(release.chart, release.values, history, [in_release(obj, history) for obj in objects])
-    return Desired([], keep_in_scope(context))
+    return Desired([], marks)
+
+
+def _resuming(context: Context, marked: set[Ref]) -> list[Marks]:
+    """Kueue looks at an idle Job only when it starts, so a team's namespace that holds one must be in scope first."""
+    live, marks = context.snapshot.objects, []
+    teams = listed_namespaces(context.settings) or [DEFAULT_TEAM]
+    waiting = {job["metadata"]["namespace"] for job in live.of("Job") if dig(job, "spec", "suspend")}
+    for ref in (Ref("Namespace", "", name) for name in sorted(waiting.intersection(teams))):
+        if (
+            ref not in marked
+            and (namespace := live.get(ref))
+            and labels_of(namespace).get(MANAGED_NAMESPACE_LABEL) != "true"
+        ):
+            owned = {*owned_keys(annotations_of(namespace), "labels"), MANAGED_NAMESPACE_LABEL}
+            marks.append(Marks(ref, {MANAGED_NAMESPACE_LABEL: "true"}, owned_record(owned)))
+    return marks
 
 
 def _objects(context: Context, release: Release) -> list[Obj]:

@@ -10,6 +10,7 @@ from .._api.client import ApiError, Client
 from .._compare.changes import Stage
 from .._compare.stages import compare
 from .._core.kinds import KNOWN_KINDS
+from .._core.names import QUEUE_LABEL
 from .._core.objects import Obj, Ref
 from .._core.problems import Failure, Problems
 from .._core.workloads import Work
@@ -41,6 +42,9 @@ def plan_run(
         read_cluster(client, snapshot, [stage for stage in stages if stage != "install" or installs], load)
         if release:
             read_release_objects(client, snapshot, release)
+        if release and not snapshot.kueue and "queues" in stages:
+            # Jobs that an uninstall left suspended.
+            snapshot.objects.add(client.list_objects(KNOWN_KINDS["Job"], selector=QUEUE_LABEL))
     except Failure as failure:
         if not problems.errors:
             raise

@@ -23,8 +23,12 @@ from .._validate.settings import Settings
 def find_release(client: Client, settings: Settings, snapshot: Snapshot, problems: Problems) -> Release | None:
     history, present = read_history(client, snapshot.kueue), present_release(client, snapshot.kueue)
     if settings.kueue_install == "helm":
+        if settings.kueue_checksum:
+            problems.warn("gpufleet_kueue_checksum verifies only a manifest, so the chart is not verified.")
         release = _from_chart(settings, snapshot, history, present, problems)
     else:
+        if settings.kueue_helm_values:
+            problems.warn("gpufleet_kueue_helm_values has no effect unless gpufleet_kueue_install is helm.")
         release = load_release(settings, present, problems)
     return release and replace(release, history=history)
 
@@ -60,6 +64,8 @@ def read_other_kinds(client: Client, snapshot: Snapshot) -> None:
 def _from_chart(
     settings: Settings, snapshot: Snapshot, history: HelmHistory, present: Version | None, problems: Problems
 ) -> Release | None:
+    if any(error.startswith((CHART, "gpufleet_kueue_helm_")) for error in problems.errors):
+        return None
     version = None
     if not names_its_version(settings.kueue_chart) and not (version := target_version(settings, present, problems)):
         return None

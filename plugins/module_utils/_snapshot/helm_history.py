@@ -45,8 +45,16 @@ class HelmHistory:
         return [record for record in self.records if _revision(record) > done]
 
     @property
+    def is_deployed(self) -> bool:
+        return bool(self.records) and labels_of(self.records[-1]).get("status") == "deployed"
+
+    @property
+    def values(self) -> Obj:
+        return self._newest.get("config") or {}
+
+    @property
     def is_ours(self) -> bool:
-        return dig(self._newest, "config", MARKER_VALUE) is not None
+        return MARKER_VALUE in self.values
 
     @property
     def chart_name(self) -> str:
@@ -86,7 +94,7 @@ def _revision(record: Obj) -> int:
 
 
 def _succeeded(record: Obj) -> bool:
-    return labels_of(record).get("status") == "deployed"
+    return labels_of(record).get("status") in ("deployed", "superseded")
 
 
 def _decoded(record: Obj) -> Obj:
