@@ -1,0 +1,73 @@
+"""Rewrites Kueue's stored objects in the current storage version, and then tells the CRDs that no other is left."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+from .._api.client import ApiError, Client, concurrently
+from .._core.kinds import KNOWN_KINDS, KUEUE_GROUP, Kind
+from .._core.objects import Obj
+from .._core.problems import Failure
+from .._plan.upgrade import CRD, storage_version, stored_versions
+from .._snapshot.read import read_api, read_kueue_api
+
+TARGET = "v1beta2"
+_CONFLICT_ATTEMPTS = 10
+
+
+@dataclass
+class Migration:
+    crd: str
+    kind: Kind
+    stored: list[str]
+    # The paths of its objects.
+    paths: list[str]
+
+
+def plan_migrations(client: Client) -> list[Migration]:
+    snapshot = read_api(client)
+    read_kueue_api(client, snapshot)
+    crds = [crd for crd in snapshot.objects.of(CRD) if crd["spec"]["group"] == KUEUE_GROUP]
+    if not crds:
+        raise Failure("The cluster has no Kueue, so there is nothing to migrate.")
+    pending = sorted((crd for crd in crds if stored_versions(crd) != [TARGET]), key=lambda crd: crd["metadata"]["name"])
+    # Alpha APIs of later releases have no v1beta2.
+    pending = [crd for crd in pending if "v1beta1" in stored_versions(crd) or len(stored_versions(crd)) > 1]
+    if any(storage_version(crd) != TARGET for crd in pending):
+        raise Failure(
+            f"Nothing was changed. This Kueue does not store {TARGET} yet. "
+            "Upgrade it to a release from 0.16 to 0.19 first."
+        )
+    migrations = []
+    for crd in pending:
+        kind = snapshot.api.kinds[crd["spec"]["names"]["kind"]]
+        paths = client.list_as(kind, partial(_path, kind))
+        migrations.append(Migration(crd["metadata"]["name"], kind, stored_versions(crd), paths))
+    return migrations
+
+
+def migrate(client: Client, migration: Migration) -> None:
+    """Objects made since the listing are stored in the new version already."""
+    concurrently(partial(_rewrite, client), migration.paths)
+    path = KNOWN_KINDS[CRD].path(name=migration.crd)
+    if storage_version(client.request("GET", path)) != TARGET:
+        raise Failure(f"The CRD {migration.crd} was changed during the run. Run again.")
+    client.patch(f"{path}/status", {"status": {"storedVersions": [TARGET]}})
+
+
+def _path(kind: Kind, obj: Obj) -> str:
+    return kind.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+
+def _rewrite(client: Client, path: str) -> None:
+    """An empty patch changes no field and overwrites nobody's edit, yet makes the server encode the object anew."""
+    for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
+        try:
+            client.patch(path, {})
+        except ApiError as error:
+            if error.status == 409 and attempt < _CONFLICT_ATTEMPTS:
+                continue
+            if error.status != 404:
+                raise
+        return
