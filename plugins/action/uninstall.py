@@ -1,0 +1,12 @@
+"""Gives the module `uninstall` the host's variables."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..plugin_utils._action import ClusterAction
+
+
+class ActionModule(ClusterAction):
+    def act(self, args: dict[str, Any]) -> dict[str, Any]:
+        return super().act({"variables": self.variables(), **args})
