@@ -1,0 +1,108 @@
+"""Loading a release from a file, a URL or a chart."""
+
+import hashlib
+
+import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.version import Version
+from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot import download, release
+from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.chart import Chart, find_chart
+from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import Settings
+
+from tests.support.lifecycle import manifest_text, served
+from tests.support.releases import small_release
+
+CONTENT = manifest_text(small_release("v0.17.0")).encode()
+CHECKSUM = "sha256:" + hashlib.sha256(CONTENT).hexdigest()
+
+
+@pytest.fixture(autouse=True)
+def _private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(download.time, "sleep", lambda _: None)
+
+
+def load(present=None, **settings):
+    problems = Problems()
+    return release.load_release(Settings(**settings), present, problems), "\n".join(problems.errors)
+
+
+def test_a_file_names_the_target_and_is_verified(tmp_path):
+    (path := tmp_path / "manifests.yaml").write_bytes(CONTENT)
+    loaded, errors = load(Version(0, 15, 8), kueue_manifest=str(path), kueue_checksum=CHECKSUM)
+    assert (loaded.version, errors) == (Version(0, 17, 0), "")
+    assert f"has the checksum {CHECKSUM}, but" in load(kueue_manifest=str(path), kueue_checksum="sha256:00")[1]
+    assert "holds Kueue v0.17.0" in load(kueue_manifest=str(path), kueue_version=Version(0, 19, 2))[1]
+
+
+def test_an_unset_version_fetches_the_installed_release(monkeypatch):
+    with served({"/v0.17.0/manifests.yaml": CONTENT}) as (url, requested):
+        monkeypatch.setattr(release, "RELEASES", url)
+        assert load(Version(0, 17, 0))[0].version == Version(0, 17, 0)
+        assert "does not name its release" in load(Version(0, 17))[1]
+    assert requested == ["/v0.17.0/manifests.yaml"]
+
+
+def test_a_download_is_kept_only_with_a_checksum():
+    with served({"/m.yaml": CONTENT}) as (url, requested):
+        for checksum in (CHECKSUM, CHECKSUM, None, None):
+            assert load(kueue_manifest=f"{url}/m.yaml", kueue_checksum=checksum)[1] == ""
+    assert len(requested) == 3
+
+
+@pytest.mark.parametrize(
+    ("path", "attempts", "cause"),
+    [("/missing.yaml", 1, "404"), ("/busy.yaml", 3, "503"), ("/cut.yaml", 3, "cut short")],
+)
+def test_a_failed_download_says_why_without_its_signature(path, attempts, cause):
+    with served({"/busy.yaml": 503, "/cut.yaml": CONTENT}) as (url, requested):
+        loaded, errors = load(kueue_manifest=f"{url}{path}?signature=private")
+    assert (loaded, len(requested)) == (None, attempts)
+    assert cause in errors
+    assert "private" not in errors
+
+
+def test_a_url_that_cannot_be_parsed_is_an_error():
+    assert "is not a valid URL" in load(kueue_manifest="http://[127.0.0.1/m.yaml")[1]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "is empty"),
+        ("<html>Sign in</html>", "is not a Kubernetes manifest"),
+        (manifest_text(small_release("v0.17.0")[:-1]), "is not a whole Kueue release"),
+    ],
+)
+def test_other_content_is_refused(tmp_path, content, cause):
+    (path := tmp_path / "manifests.yaml").write_text(content)
+    assert cause in load(kueue_manifest=str(path))[1]
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"kueue_helm_binary": "no-such-helm"}, "there is no program"),
+        ({"kueue_chart": "--debug"}, "must not start with a dash"),
+        ({"kueue_chart": "it's"}, "hold a quote"),
+        ({"kueue_chart": "$HOME/chart"}, "dollar sign"),
+    ],
+)
+def test_text_that_helm_would_misread_is_refused(settings, cause):
+    problems = Problems()
+    assert find_chart(Settings(**{"kueue_helm_binary": "true", **settings}), None, problems) is None
+    assert cause in problems.errors[0]
+
+
+def test_only_a_chart_reference_is_given_a_version(tmp_path):
+    def version(**settings):
+        return find_chart(Settings(kueue_helm_binary="true", **settings), Version(0, 19, 2), Problems()).version
+
+    assert (version(), version(kueue_chart=str(tmp_path))) == ("0.19.2", None)
+
+
+def test_helms_failure_becomes_one_line(tmp_path):
+    (program := tmp_path / "helm").write_text("#!/bin/sh\nprintf 'noise\\nError: no such\\nchart\\n' >&2\nexit 1\n")
+    program.chmod(0o700)
+    with pytest.raises(ValueError, match=r"^cannot be loaded by Helm: no such chart$"):
+        Chart(str(program), "chart", None).default_values()
