@@ -1,23 +1,32 @@
-"""Flavors and queues that the inventory spells out by hand."""
+"""Topologies, flavors, cohorts and queues that the inventory spells out by hand."""
 
 from __future__ import annotations
 
-from .._core.kueue_api import flavor_names
-from .._core.objects import Obj, Objects, Ref, dig, new_object
+from .._core.kueue_api import canonical, flavor_names, flavor_quotas
+from .._core.names import COHORT
+from .._core.objects import Obj, Objects, Ref, dig, is_ours, new_object
 from .._core.problems import suggest
+from .._core.quantity import amount
 from .._core.selectors import selector_matches
 from .._validate.kueue_objects import checked_object
 from .context import Context
 from .desired import Marks
+from .flavors import PLAIN_TOPOLOGY
 from .namespaces import labels_after, selector_of
 from .team_queues import local_queue
 
 
 def plan_written(context: Context) -> dict[str, Obj]:
-    """Return the flavors and ClusterQueues that Kueue would accept, by their place in the inventory."""
-    written = {}
-    for flavor in context.settings.resource_flavors:
-        written[flavor.place] = new_object("ResourceFlavor", flavor.name, spec=flavor.spec)
+    """Return the cluster-wide objects that Kueue would accept, by their place in the inventory."""
+    written: dict[str, Obj] = {}
+    for kind, entries in (
+        ("Topology", context.settings.topologies),
+        ("ResourceFlavor", context.settings.resource_flavors),
+        ("Cohort", context.settings.cohorts),
+    ):
+        written |= {entry.place: new_object(kind, entry.name, spec=entry.spec) for entry in entries}
+    _check_names(context)
+    _check_cohort_cycles(context, written)
     for queue in context.settings.cluster_queues:
         spec = queue.spec
         # Without a selector, Kueue admits from no namespace at all.
@@ -27,27 +36,76 @@ def plan_written(context: Context) -> dict[str, Obj]:
             context.problems.warn(f"{queue.place} has no namespaces and no namespaceSelector, so it admits nothing.")
         written[queue.place] = new_object("ClusterQueue", queue.name, spec=spec)
     checked = {place: checked_object(obj, context.kueue.api, place, context.problems) for place, obj in written.items()}
-    return {place: obj for place, obj in checked.items() if obj}
+    return {place: _as_found(obj, context.snapshot.objects) for place, obj in checked.items() if obj}
+
+
+def _as_found(obj: Obj, objects: Objects) -> Obj:
+    """Adopting an object must not rewrite its spec only to spell it differently."""
+    live = objects.get(Ref.of(obj))
+    # An empty spec is left out. Applied over our earlier fields it would become null, which the server refuses.
+    if live and not obj.get("spec") and obj["kind"] != "ClusterQueue":
+        return {key: value for key, value in obj.items() if key != "spec"}
+    if not live or is_ours(live):
+        return obj
+    found = {(f["name"], quota["name"]): quota for f in flavor_quotas(live) for quota in f.get("resources") or []}
+    for flavor in flavor_quotas(obj):
+        for quota in flavor["resources"]:
+            resource, spelt = quota["name"], found.get((flavor["name"], quota["name"]), {})
+            for field in (quota.keys() & spelt.keys()) - {"name"}:
+                if amount(resource, spelt[field]) == amount(resource, quota[field]):
+                    quota[field] = spelt[field]
+    return obj
+
+
+def _check_names(context: Context) -> None:
+    settings = context.settings
+    of_pools = {pool.name for pool in settings.pools if pool.topology}
+    for topology in settings.topologies:
+        if of_pools and topology.name in {*of_pools, PLAIN_TOPOLOGY}:
+            context.problems.error(f"{topology.place}.name", f"'{topology.name}' is also the topology of a pool.")
+    for cohort in settings.cohorts:
+        if settings.teams and cohort.name == COHORT:
+            context.problems.error(f"{cohort.place}.name", f"'{COHORT}' is the teams' cohort. Choose another name.")
+
+
+def _check_cohort_cycles(context: Context, written: dict[str, Obj]) -> None:
+    """Kueue accepts a cycle, and then admits nothing under it."""
+    cohorts = context.settings.cohorts
+    parents = {cohort.name: str(canonical(written[cohort.place])["spec"].get("parentName")) for cohort in cohorts}
+    for cohort in cohorts:
+        name, above = parents[cohort.name], set()
+        while name in parents and name not in above:
+            above.add(name)
+            name = parents[name]
+        if cohort.name in above:
+            context.problems.error(f"{cohort.place}.spec.parentName", f"makes '{cohort.name}' its own ancestor.")
 
 
 def written_local_queues(context: Context) -> list[Obj]:
-    return [
-        local_queue(namespace.local_queue or queue.name, namespace.name, queue.name)
-        for queue in context.settings.cluster_queues
-        for namespace in queue.namespaces
-    ]
+    objects = []
+    for queue in context.settings.cluster_queues:
+        for namespace in queue.namespaces:
+            obj = local_queue(namespace.local_queue or queue.name, namespace.name, queue.name)
+            if namespace.spec.get("clusterQueue", queue.name) != queue.name:
+                context.problems.error(f"{namespace.place}.spec.clusterQueue", f"is '{queue.name}'. Leave it out.")
+            elif namespace.spec:
+                whole = {**obj, "spec": {**obj["spec"], **namespace.spec}}
+                obj = checked_object(whole, context.kueue.api, namespace.place, context.problems) or obj
+            objects.append(obj)
+    return objects
 
 
 def check_references(context: Context, written: dict[str, Obj], after: Objects, namespaces: list[Marks]) -> None:
     """Kueue accepts a queue that names something missing, and then admits nothing from it."""
     declared = {flavor.name for flavor in context.settings.resource_flavors}
+    topologies = {topology.name for topology in context.settings.topologies}
     for place, obj in written.items():
         checks = dig(obj, "spec", "admissionChecksStrategy", "admissionChecks") or []
         topology = dig(obj, "spec", "topologyName")
         for kind, names in (
             ("ResourceFlavor", flavor_names(obj) - declared),
             ("AdmissionCheck", {check["name"] for check in checks}),
-            ("Topology", {topology} if topology else set()),
+            ("Topology", {topology} - topologies if topology else set()),
         ):
             for name in sorted(name for name in names if Ref(kind, "", name) not in after):
                 cause = f"names the {kind} '{name}', which does not exist. {suggest(name, after.names(kind))}"

@@ -17,7 +17,8 @@ RESERVED_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", "kueue-s
 
 # An error at one of these places leaves out a whole entry, or changes which nodes a pool has.
 _LOSES_AN_ENTRY = re.compile(
-    r"gpufleet_(pools|teams|resource_flavors|cluster_queues)(?:\[\d+\](?:\.name|\.selector[^:]*|\.spec)?)?:"
+    r"gpufleet_(pools|teams|topologies|resource_flavors|cohorts|cluster_queues)"
+    r"(?:\[\d+\](?:\.name|\.selector[^:]*|\.spec)?)?:"
     r"|gpufleet_(exclude_nodes|kueue_(?:install|version|manifest|checksum))\b"
 )
 
@@ -32,7 +33,9 @@ def read_settings(variables: dict[str, Any], problems: Problems) -> Settings:
     for entries in (
         settings.pools,
         settings.priority_classes,
+        settings.topologies,
         settings.resource_flavors,
+        settings.cohorts,
         [*settings.teams, *settings.cluster_queues],
     ):
         _check_unique_names(entries, problems)

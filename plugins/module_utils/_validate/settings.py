@@ -88,7 +88,7 @@ class PriorityClass:
 
 
 @dataclass(frozen=True)
-class WrittenFlavor:
+class WrittenObject:
     name: str
     place: str = ""
     spec: Obj = field(default_factory=dict)
@@ -99,6 +99,7 @@ class QueueNamespace:
     name: str
     place: str = ""
     local_queue: str | None = None
+    spec: Obj = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,9 @@ class Settings:
     capacity: str = "installed"
     teams: list[Team] = field(default_factory=list)
     priority_classes: list[PriorityClass] = field(default_factory=list)
-    resource_flavors: list[WrittenFlavor] = field(default_factory=list)
+    topologies: list[WrittenObject] = field(default_factory=list)
+    resource_flavors: list[WrittenObject] = field(default_factory=list)
+    cohorts: list[WrittenObject] = field(default_factory=list)
     cluster_queues: list[WrittenQueue] = field(default_factory=list)
     admission_mode: str = "deny"
     admission_exempt_users: list[str] = field(default_factory=list)

@@ -49,7 +49,7 @@ from .settings import (
     PriorityClass,
     QueueNamespace,
     Team,
-    WrittenFlavor,
+    WrittenObject,
     WrittenQueue,
 )
 
@@ -227,12 +227,12 @@ _PRIORITY_CLASS = Record(
     placed=True,
 )
 
-_FLAVOR = Record(
+_WRITTEN = Record(
     {
-        "name": Option(OBJECT_NAME, "Name of the ResourceFlavor.", required=True),
-        "spec": Option(AnyMapping(), "A whole ResourceFlavorSpec."),
+        "name": Option(OBJECT_NAME, "Name of the object.", required=True),
+        "spec": Option(AnyMapping(), "Its whole spec."),
     },
-    WrittenFlavor,
+    WrittenObject,
     shorthand="name",
     placed=True,
 )
@@ -241,6 +241,7 @@ _QUEUE_NAMESPACE = Record(
     {
         "name": Option(DNS_LABEL, "The namespace.", required=True),
         "local_queue": Option(NAME_IN_LABEL, "Name of its LocalQueue. By default the ClusterQueue's."),
+        "spec": Option(AnyMapping(), "Further fields of that LocalQueue, such as fairSharing."),
     },
     QueueNamespace,
     shorthand="name",
@@ -280,7 +281,9 @@ VARIABLES = {
         "capacity": Option(Choice(("installed", "healthy")), "Which devices count toward quota."),
         "teams": Option(ListOf(_TEAM, words=True, most=MAX_TEAMS), "The teams and what each is owed."),
         "priority_classes": Option(ListOf(_PRIORITY_CLASS), "Priorities that jobs can name."),
-        "resource_flavors": Option(ListOf(_FLAVOR), "Hand-written flavors."),
+        "topologies": Option(ListOf(_WRITTEN), "Hand-written topologies."),
+        "resource_flavors": Option(ListOf(_WRITTEN), "Hand-written flavors."),
+        "cohorts": Option(ListOf(_WRITTEN), "Hand-written cohorts."),
         "cluster_queues": Option(ListOf(_QUEUE, most=MAX_TEAMS), "Hand-written queues."),
         "admission_mode": Option(ADMISSION_MODE, "What happens to work that breaks a policy."),
         "admission_exempt_users": Option(ListOf(Text()), "Users and service accounts that no policy applies to."),
@@ -293,6 +296,22 @@ VARIABLES = {
         "token_lifetime": Option(ReadElsewhere(), "How long the token lasts."),
         "token_server": Option(ReadElsewhere(), "The address at which the team reaches the API server."),
         "token_dest": Option(ReadElsewhere(), "The file to write."),
+        "prometheus_url": Option(ReadElsewhere(), "The Prometheus that the idle playbook asks."),
+        "prometheus_token": Option(ReadElsewhere(), "A bearer token for it."),
+        "prometheus_username": Option(ReadElsewhere(), "A user for basic authentication."),
+        "prometheus_password": Option(ReadElsewhere(), "That user's password."),
+        "prometheus_ca_cert": Option(ReadElsewhere(), "Path of the CA that signed its certificate."),
+        "prometheus_validate_certs": Option(ReadElsewhere(), "Whether its certificate is verified."),
+        "prometheus_labels": Option(ReadElsewhere(), "Labels that pick this cluster's series."),
+        "prometheus_metric_prefixes": Option(ReadElsewhere(), "Further prefixes of metric names."),
+        "prometheus_timeout": Option(ReadElsewhere(), "Seconds that each query may take."),
+        "idle_window": Option(ReadElsewhere(), "The time over which utilisation is averaged."),
+        "idle_threshold": Option(ReadElsewhere(), "The utilisation below which a GPU is idle."),
+        "idle_min_age": Option(ReadElsewhere(), "The age from which a pod is judged."),
+        "idle_namespaces": Option(ReadElsewhere(), "The namespaces to look at."),
+        "import_src": Option(ReadElsewhere(), "Files and folders that the import playbook reads."),
+        "import_dest": Option(ReadElsewhere(), "The file or folder that it writes to."),
+        "import_overwrite": Option(ReadElsewhere(), "Whether it may replace a different file."),
         "allow": Option(ListOf(Choice(RISKS), words=True), "Consent for one kind of risk each."),
     }.items()
 }
