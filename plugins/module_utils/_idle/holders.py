@@ -1,0 +1,138 @@
+"""The pods that hold GPUs now, and the workloads that they belong to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from .._api.client import Client, concurrently
+from .._core.kinds import KNOWN_KINDS
+from .._core.names import TEAM_LABEL
+from .._core.node import Node
+from .._core.objects import Obj, Ref, dig, labels_of
+from .._core.pod_spec import pod_requests
+from .._core.problems import Problems, suggest
+from .._discover.hardware import Hardware, discover
+from .._discover.resources import countable, vendor_of
+from .._snapshot.read import read_api, read_hardware
+from .parts import part_of_card
+
+# Labels that name a workload better than the pod's owner does.
+_GROUP_LABELS = {
+    "jobset.sigs.k8s.io/jobset-name": "JobSet",
+    "leaderworkerset.sigs.k8s.io/name": "LeaderWorkerSet",
+    "kueue.x-k8s.io/pod-group-name": "PodGroup",
+}
+_GKE_SHARERS = "cloud.google.com/gke-max-shared-clients-per-gpu"
+
+
+@dataclass(frozen=True)
+class Holder:
+    namespace: str
+    name: str
+    node: str
+    team: str
+    workload: Ref
+    started: float | None
+    vendor: str | None
+    # What it asked for. 0 when it has its devices through DRA.
+    devices: int
+    # How much of a card each is, as far as the node tells.
+    part: float = 1
+    # How many pods may take turns on each.
+    sharers: int = 1
+
+
+@dataclass
+class Surroundings:
+    nodes: Mapping[str, Node]
+    hardware: Mapping[str, Hardware]
+    # By namespace.
+    teams: Mapping[str, str]
+    job_owners: Mapping[Ref, Ref]
+
+
+def read_holders(client: Client, namespaces: list[str], problems: Problems) -> list[Holder]:
+    snapshot = read_api(client)
+    teams = dict(client.list_as(KNOWN_KINDS["Namespace"], _team))
+    for name in namespaces:
+        if name not in teams:
+            problems.error("gpufleet_idle_namespaces", f"there is no namespace '{name}'. {suggest(name, teams)}")
+    problems.raise_errors()
+    read_hardware(client, snapshot)
+    scopes = list(dict.fromkeys(namespaces)) or [""]
+    jobs = concurrently(lambda scope: client.list_as(KNOWN_KINDS["Job"], _with_owner, scope), scopes)
+    around = Surroundings(
+        {node.name: node for node in snapshot.nodes},
+        discover(snapshot.nodes, snapshot.resource_slices),
+        teams,
+        {job: owner for listed in jobs for job, owner in listed},
+    )
+    pods = concurrently(lambda scope: client.list_as(KNOWN_KINDS["Pod"], lambda p: holder(p, around), scope), scopes)
+    return [pod for listed in pods for pod in listed if pod]
+
+
+def holder(pod: Obj, around: Surroundings) -> Holder | None:
+    """A pod holds its devices from being bound until it ends, also while it pulls its image or crashes."""
+    spec, ref = pod["spec"], Ref.of(pod)
+    if not (node := spec.get("nodeName")) or dig(pod, "status", "phase") in ("Succeeded", "Failed"):
+        return None
+    requests, hardware = pod_requests(spec), around.hardware.get(node)
+    resources = countable(requests)
+    if not resources and not (spec.get("resourceClaims") and hardware and hardware.dra_devices):
+        return None
+    labels = around.nodes[node].labels if node in around.nodes else {}
+    devices = sum(requests[resource] for resource in resources)
+    sizes = {resource: _size(resource, hardware, labels) for resource in resources}
+    started = dig(pod, "status", "startTime")
+    return Holder(
+        ref.namespace,
+        ref.name,
+        node,
+        around.teams.get(ref.namespace, ref.namespace),
+        _workload(pod, around.job_owners),
+        datetime.fromisoformat(started).timestamp() if started else None,
+        vendor_of(resources[0]) if resources else hardware.vendor if hardware else None,
+        devices,
+        sum(requests[resource] * part for resource, (part, _) in sizes.items()) / devices if devices else 1,
+        max((sharers for _, sharers in sizes.values()), default=1),
+    )
+
+
+def _size(resource: str, hardware: Hardware | None, labels: Mapping[str, str]) -> tuple[float, int]:
+    """One device of this resource: its part of a card, and how many take turns on it."""
+    said = labels.get(f"{resource.removesuffix('.shared')}.replicas") or labels.get(_GKE_SHARERS, "")
+    sharers = max(1, int(said)) if said.isdecimal() else 1
+    model = (hardware and hardware.model) or ""
+    if named := part_of_card(resource.partition("/")[2].removeprefix("mig-"), model):
+        return named, sharers
+    if not hardware or hardware.sharing in ("none", "mig-mixed"):
+        return 1, sharers
+    advertised, cards = hardware.installed.get(resource, 0), hardware.physical_gpus or 0
+    per_card = max(1, advertised / cards) if cards else 1
+    if hardware.sharing in ("time-slicing", "mps"):
+        return 1, sharers if sharers > 1 else max(2, round(per_card))
+    # Where the node does not say how its cards are divided, they are at least halved.
+    return min(1, sharers / per_card) if per_card > 1 else 1 / 2, sharers
+
+
+def _team(namespace: Obj) -> tuple[str, str]:
+    name = namespace["metadata"]["name"]
+    return name, labels_of(namespace).get(TEAM_LABEL, name)
+
+
+def _with_owner(obj: Obj) -> tuple[Ref, Ref]:
+    """An object without a controller is its own owner."""
+    ref, owners = Ref.of(obj), obj["metadata"].get("ownerReferences") or []
+    return ref, next((Ref(o["kind"], ref.namespace, o["name"]) for o in owners if o.get("controller")), ref)
+
+
+def _workload(pod: Obj, job_owners: Mapping[Ref, Ref]) -> Ref:
+    (ref, owner), labels = _with_owner(pod), labels_of(pod)
+    if owner.kind == "ReplicaSet" and (suffix := labels.get("pod-template-hash")):
+        return Ref("Deployment", ref.namespace, owner.name.removesuffix(f"-{suffix}"))
+    for label, kind in _GROUP_LABELS.items():
+        if label in labels and not (kind == "PodGroup" and owner != ref):
+            return Ref(kind, ref.namespace, labels[label])
+    return job_owners.get(owner, owner)

@@ -1,0 +1,127 @@
+"""The exporters' series, as one history for each device of each pod."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from .._api.client import concurrently
+from .._core.objects import Obj
+from .options import Options
+from .parts import part_of_card
+from .prometheus import Prometheus, selector
+
+# Time is cut into slots, each of which either has a sample or not. A scrape interval up to this fills them all.
+SLOT = 120
+FRESH_SECONDS = 300
+# Slots are added up in Prometheus, so that a longer window gives no larger answer.
+_MOST_BUCKETS = 60
+_PREFIXES = ("", "amd_")
+
+# Where a scrape's own labels name the exporter's pod, the workload is in one of the earlier ones.
+_NAMESPACE_LABELS = ("exported_namespace", "pod_namespace", "namespace")
+_POD_LABELS = ("exported_pod", "pod_name", "pod")
+# Grouping by these alone merges a device's duplicate scrapes, and the compute cores of a partition.
+_KEPT = ",".join(
+    (
+        *(*_NAMESPACE_LABELS, *_POD_LABELS),
+        *("UUID", "gpu", "GPU_I_ID", "GPU_I_PROFILE", "modelName"),
+        *("gpu_id", "gpu_partition_id", "gpu_compute_partition_type", "card_model"),
+    )
+)
+
+
+class Metric(NamedTuple):
+    name: str
+    # Its value at full use.
+    full: int
+    # The others read 0, or speak for the whole card, once it is divided.
+    sees_parts: bool
+
+
+METRICS = (
+    Metric("DCGM_FI_DEV_GPU_UTIL", 100, False),
+    Metric("DCGM_FI_PROF_GR_ENGINE_ACTIVE", 1, True),
+    Metric("gpu_gfx_activity", 100, False),
+    Metric("gpu_gfx_busy_instantaneous", 100, True),
+)
+
+
+class Window(NamedTuple):
+    now: float
+    # Of each bucket, which is named by its end.
+    step: int
+    ends: range
+
+    @classmethod
+    def ending(cls, now: float, seconds: int) -> Window:
+        step, end = SLOT * math.ceil(seconds / SLOT / _MOST_BUCKETS), int(now // SLOT * SLOT)
+        return cls(now, step, range(end - (seconds // step - 1) * step, end + 1, step))
+
+
+@dataclass
+class History:
+    """One metric of one device."""
+
+    metric: Metric
+    # Of a card, where the series says that it is a slice or a partition.
+    part: float | None
+    # By bucket: the mean utilisation in percent, and the seconds that have samples.
+    percent: dict[int, float] = field(default_factory=dict)
+    seconds: dict[int, int] = field(default_factory=dict)
+    fresh: bool = False
+
+
+# By namespace and pod, then by device.
+Histories = dict[tuple[str, str], dict[tuple[str, str], list[History]]]
+
+
+def read_histories(prometheus: Prometheus, options: Options, window: Window) -> Histories:
+    def read(named: tuple[str, Metric]) -> list[tuple[Obj, History]]:
+        return _read_metric(prometheus, selector(named[0], options.prometheus_labels), named[1], window)
+
+    prefixes = dict.fromkeys((*_PREFIXES, *options.prometheus_metric_prefixes))
+    histories: Histories = defaultdict(lambda: defaultdict(list))
+    for found in concurrently(read, [(prefix + metric.name, metric) for prefix in prefixes for metric in METRICS]):
+        for labels, history in found:
+            pod = _first(labels, *_NAMESPACE_LABELS), _first(labels, *_POD_LABELS)
+            device = _first(labels, "UUID", "gpu", "gpu_id"), _first(labels, "GPU_I_ID", "gpu_partition_id")
+            histories[pod][device].append(history)
+    return histories
+
+
+def _read_metric(prometheus: Prometheus, series: str, metric: Metric, window: Window) -> list[tuple[Obj, History]]:
+    # Exporters write NaN or a huge number for what they cannot read. Such a slot has no sample.
+    slots = f"max by ({_KEPT}) (avg_over_time({series}[{SLOT}s]) >= 0 <= {metric.full * 1.01})"
+    # One second less, as Prometheus 2 includes both ends of a range.
+    bucket = f"({slots})[{window.step - 1}s:{SLOT}s]"
+    span = window.ends[0], window.ends[-1], window.step
+    means = prometheus.range(f"avg_over_time({bucket})", *span)
+    if not means:
+        return []
+    counts = {_key(item): item["values"] for item in prometheus.range(f"count_over_time({bucket})", *span)}
+    recent = f"max by ({_KEPT}) (last_over_time({series}[{FRESH_SECONDS}s]) >= 0 <= {metric.full * 1.01})"
+    fresh = set(map(_key, prometheus.instant(recent, window.now)))
+    found = []
+    for item in means:
+        labels = item["metric"]
+        profile = _first(labels, "GPU_I_PROFILE", "gpu_compute_partition_type")
+        history = History(
+            metric,
+            part_of_card(profile, _first(labels, "modelName", "card_model")),
+            {round(end): float(value) * 100 / metric.full for end, value in item["values"]},
+            {round(end): int(value) * SLOT for end, value in counts.get(_key(item), [])},
+            _key(item) in fresh,
+        )
+        found.append((labels, history))
+    return found
+
+
+def _key(item: Obj) -> frozenset[tuple[str, str]]:
+    return frozenset(item["metric"].items())
+
+
+def _first(labels: Obj, *names: str) -> str:
+    return next((str(labels[name]) for name in names if labels.get(name)), "")

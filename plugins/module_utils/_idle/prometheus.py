@@ -1,0 +1,121 @@
+"""Every request to Prometheus."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import time
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+
+from ansible.module_utils.urls import open_url
+
+from .._core.objects import Obj, dig
+from .._core.problems import Failure, Problems
+from .options import Options
+
+_ATTEMPTS = 3
+_TRANSIENT = (429, 502, 503, 504)
+_MOST_BYTES = 256 * 2**20
+
+
+def selector(metric: str, labels: dict[str, str]) -> str:
+    """PromQL reads a JSON string as the same text, so no value can become syntax."""
+    return metric + "{" + ",".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in labels.items()) + "}"
+
+
+class Prometheus:
+    def __init__(self, options: Options, problems: Problems) -> None:
+        self._options, self._problems = options, problems
+        self._headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
+        basic = base64.b64encode(f"{options.prometheus_username}:{options.prometheus_password}".encode()).decode()
+        self._secrets = [secret for secret in (options.prometheus_token, options.prometheus_password, basic) if secret]
+        if options.prometheus_token:
+            self._headers["Authorization"] = f"Bearer {options.prometheus_token}"
+        elif options.prometheus_username:
+            self._headers["Authorization"] = f"Basic {basic}"
+        if options.prometheus_ca_cert and not os.path.isfile(options.prometheus_ca_cert):
+            raise Failure(f"gpufleet_prometheus_ca_cert: there is no file {options.prometheus_ca_cert}.")
+
+    def now(self) -> float:
+        """Its clock stamps the samples, and the controller's may be off."""
+        return float(self._ask("query", {"query": "time()"})[1])
+
+    def instant(self, query: str, at: float) -> list[Obj]:
+        return self._ask("query", {"query": query, "time": at})
+
+    def range(self, query: str, start: int, end: int, step: int) -> list[Obj]:
+        return self._ask("query_range", {"query": query, "start": start, "end": end, "step": step})
+
+    def _ask(self, endpoint: str, form: Obj) -> list[Any]:
+        answer = _parsed(self._post(endpoint, urlencode(form)))
+        result = dig(answer, "data", "result")
+        if dig(answer, "status") != "success" or not isinstance(result, list):
+            raise self._failure("did not answer as Prometheus does", "Check the address and its path.")
+        for warning in answer.get("warnings") or []:
+            self._problems.warn(f"Prometheus warns: {self._quoted(warning)}")
+        return result
+
+    def _post(self, endpoint: str, form: str) -> bytes:
+        options, attempt = self._options, 1
+        while True:
+            try:
+                with open_url(
+                    f"{options.prometheus_url}/api/v1/{endpoint}",
+                    data=form,
+                    headers=self._headers,
+                    timeout=options.prometheus_timeout,
+                    ca_path=options.prometheus_ca_cert,
+                    validate_certs=options.prometheus_validate_certs,
+                    # Credentials go to the address that was given, and to no other.
+                    follow_redirects="none",
+                    use_netrc=False,
+                ) as response:
+                    body: bytes = response.read(_MOST_BYTES + 1)
+                if len(body) > _MOST_BYTES:
+                    raise self._failure("answered with over 256 MiB", "Narrow it with gpufleet_prometheus_labels.")
+                return body
+            except HTTPError as error:
+                if error.code not in _TRANSIENT or attempt == _ATTEMPTS:
+                    raise self._refusal(error) from None
+            except (OSError, HTTPException, ValueError) as error:
+                cause = self._quoted(getattr(error, "reason", None) or error)
+                advice = "Check gpufleet_prometheus_url."
+                if "certificate" in cause.lower():
+                    advice = "Set gpufleet_prometheus_ca_cert to the PEM file of its CA."
+                elif "timed out" in cause:
+                    advice = "Shorten gpufleet_idle_window, or raise gpufleet_prometheus_timeout."
+                raise self._failure(f"cannot be queried ({cause})", advice) from None
+            time.sleep(attempt / 2)
+            attempt += 1
+
+    def _refusal(self, error: HTTPError) -> Failure:
+        if error.code in (401, 403):
+            advice = "Check gpufleet_prometheus_token, or gpufleet_prometheus_username and _password."
+        elif error.code < 400:
+            advice = "It redirects, perhaps to a login page. Give the address of the API itself."
+        elif detail := dig(_parsed(error.read(65_536)), "error"):
+            advice = f"It says: {self._quoted(detail)}"
+        else:
+            advice = "Check the address, its scheme and its path."
+        return self._failure(f"answered HTTP {error.code}", advice)
+
+    def _failure(self, what: str, advice: str) -> Failure:
+        return Failure(f"Prometheus at {self._options.prometheus_url} {what}. {advice}")
+
+    def _quoted(self, said: object) -> str:
+        """A gateway may repeat the request's credentials in its answer."""
+        text = str(said)
+        for secret in self._secrets:
+            text = text.replace(secret, "********")
+        return " ".join(text.split())[:400]
+
+
+def _parsed(body: bytes) -> Any:
+    try:
+        return json.loads(body)
+    except ValueError:
+        return None

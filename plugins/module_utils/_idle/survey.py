@@ -1,0 +1,24 @@
+"""One look at who holds GPUs and how much they use them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .._api.client import Client
+from .._core.objects import Obj
+from .._core.problems import Problems
+from .holders import read_holders
+from .metrics import Window, read_histories
+from .options import read_options
+from .prometheus import Prometheus
+from .report import idle_report
+
+
+def survey(given: dict[str, Any], connect: Callable[[], Client], problems: Problems) -> Obj:
+    options = read_options(given, problems)
+    prometheus = Prometheus(options, problems)
+    window = Window.ending(prometheus.now(), options.window)
+    pods = read_holders(connect(), options.namespaces, problems)
+    histories = read_histories(prometheus, options, window) if pods else {}
+    return idle_report(pods, histories, window, options, problems)

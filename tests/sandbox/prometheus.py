@@ -1,0 +1,102 @@
+"""A real Prometheus on loopback. conda-forge's package has no promtool, so history goes in by remote write."""
+
+import json
+import ssl
+import struct
+import subprocess
+import urllib.request
+from base64 import b64encode
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Self
+
+from . import ports, programs
+from .credentials import Authority
+from .errors import SandboxError
+from .waiting import wait_for
+
+USER, PASSWORD = "reader", "correct-horse-battery"
+_BCRYPT = "$2b$04$o/R/k1C4qgXY0nF3svXIleSTqaqlToB5GxEAtJYwa7gyDyAhuQkmy"
+# Prometheus refuses samples an hour older than its newest, so all series advance together.
+_BATCH_SECONDS = 1200
+
+# Labels, with the name as __name__, and values by Unix time.
+Series = tuple[Mapping[str, str], Mapping[int, float]]
+
+
+class Prometheus:
+    def __init__(self, directory: Path, secured: bool = False) -> None:
+        """`secured` serves TLS, signed by `ca_file`, to USER alone."""
+        self._directory, self._secured, self._port = directory, secured, ports.reserve()
+        self.ca_file = directory / "ca.crt"
+        self.url = f"{'https' if secured else 'http'}://127.0.0.1:{self._port}"
+
+    def __enter__(self) -> Self:
+        folder = self._directory
+        (folder / "prometheus.yml").write_text("{}")
+        command = [
+            str(programs.binary("prometheus")),
+            f"--web.listen-address=127.0.0.1:{self._port}",
+            "--web.enable-remote-write-receiver",
+        ]
+        if self._secured:
+            authority = Authority.create("prometheus-ca", self.ca_file, folder / "ca.key")
+            authority.issue_to("prometheus", folder / "server.crt", folder / "server.key")
+            tls = {"cert_file": "server.crt", "key_file": "server.key"}
+            (folder / "web.yml").write_text(json.dumps({"tls_server_config": tls, "basic_auth_users": {USER: _BCRYPT}}))
+            command.append("--web.config.file=web.yml")
+        with (folder / "log").open("wb") as log:
+            self._process = subprocess.Popen(command, cwd=folder, env={}, stdout=log, stderr=log)
+        try:
+            wait_for("Prometheus to be ready", self._is_ready)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def write(self, series: Iterable[Series]) -> None:
+        """Give all history in one call."""
+        batches: dict[int, list[bytes]] = {}
+        for labels, values in series:
+            named = b"".join(
+                _field(1, _field(1, k.encode()) + _field(2, v.encode())) for k, v in sorted(labels.items())
+            )
+            samples: dict[int, list[bytes]] = {}
+            for at, value in sorted(values.items()):
+                sample = b"\x09" + struct.pack("<d", value) + b"\x10" + _varint(at * 1000)
+                samples.setdefault(at // _BATCH_SECONDS, []).append(_field(2, sample))
+            for batch, encoded in samples.items():
+                batches.setdefault(batch, []).append(_field(1, named + b"".join(encoded)))
+        for batch in sorted(batches):
+            message = b"".join(batches[batch])
+            # Snappy's block format, as one literal.
+            self._send("/api/v1/write", _varint(len(message)) + b"\xfc" + struct.pack("<I", len(message) - 1) + message)
+
+    def _is_ready(self) -> bool:
+        if self._process.poll() is not None:
+            raise SandboxError(f"Prometheus exited: {(self._directory / 'log').read_text()[-2000:]}")
+        try:
+            self._send("/-/ready")
+        except OSError:
+            return False
+        return True
+
+    def _send(self, path: str, body: bytes | None = None) -> None:
+        context = ssl.create_default_context(cafile=self.ca_file) if self._secured else None
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
+        )
+        headers = {"Authorization": "Basic " + b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
+        opener.open(urllib.request.Request(self.url + path, body, headers), timeout=60).close()
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def _field(number: int, content: bytes) -> bytes:
+    return bytes([number << 3 | 2]) + _varint(len(content)) + content
