@@ -8,13 +8,13 @@ from typing import Any
 from .._core.kueue_api import nominal_quotas
 from .._core.objects import Ref
 from .._core.quantity import GI, Amounts, is_bytes, spell
+from .._core.table import table
 from .._discover.resources import is_accelerator
 from .capacity import counted_resources
 from .fleet import Fleet, Pool
 from .plan import Plan
 from .quota import Division, Grant
 
-MOST_ROWS = 25
 _MOST_CELL_ITEMS = 6
 
 
@@ -80,7 +80,7 @@ def summary_lines(plan: Plan) -> list[str]:
     if not plan.fleet:
         return lines
     pools = plan.fleet.pools
-    lines += _table(
+    lines += table(
         ("POOL", "NODES", "DEVICES", "CPU", "MEMORY", "UNOWED"),
         [_pool_row(pool, plan.divisions.get(name) if settings.teams else None) for name, pool in pools.items()],
     )
@@ -100,8 +100,8 @@ def summary_lines(plan: Plan) -> list[str]:
         queue_rows.append(
             (queue.name, _cell(local_queues), _cell([f"{f} {spell(r, n)} {r}" for f, r, n in quotas if n]))
         )
-    lines += _table(("TEAM", "NAMESPACES", "QUOTA", "MAY BORROW"), team_rows)
-    lines += _table(("QUEUE", "LOCAL QUEUES", "QUOTA"), queue_rows)
+    lines += table(("TEAM", "NAMESPACES", "QUOTA", "MAY BORROW"), team_rows)
+    lines += table(("QUEUE", "LOCAL QUEUES", "QUOTA"), queue_rows)
     return lines
 
 
@@ -143,15 +143,6 @@ def _about(resource: str, amount: int) -> str:
 def _cell(items: Sequence[str]) -> str:
     more = f", and {len(items) - _MOST_CELL_ITEMS} more" if len(items) > _MOST_CELL_ITEMS else ""
     return ", ".join(items[:_MOST_CELL_ITEMS]) + more or "-"
-
-
-def _table(header: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> list[str]:
-    if not rows:
-        return []
-    shown = [header, *rows[:MOST_ROWS]]
-    widths = [max(len(row[column]) for row in shown) for column in range(len(header))]
-    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in shown]
-    return ["", *lines, *([f"... and {len(rows) - MOST_ROWS} more"] if len(rows) > MOST_ROWS else [])]
 
 
 def _uniform(values: list[str | None]) -> str | None:
