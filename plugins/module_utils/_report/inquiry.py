@@ -1,0 +1,45 @@
+"""What the module `fleet_report` does: validate, read, add up and render."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._api.client import Client
+from .._core.packing import pack
+from .._core.problems import Problems
+from .._core.table import MOST_ROWS
+from .._validate.fields import Number, Text
+from .._validate.inventory import read_settings
+from .live import read_live
+from .page import sheet_page
+from .sheet import balance_sheet
+from .text import sheet_lines
+
+# Each option, and the variable that it defaults to.
+OPTIONS = {
+    "pools": "gpufleet_pools",
+    "exclude_nodes": "gpufleet_exclude_nodes",
+    "rows": "gpufleet_report_rows",
+    "dir": "gpufleet_report_dir",
+}
+
+
+def fleet_report(params: Mapping[str, Any], connect: Callable[[], Client], problems: Problems) -> dict[str, Any]:
+    settings = read_settings({OPTIONS[name]: params.get(name) for name in ("pools", "exclude_nodes")}, problems)
+    rows = Number(1, 100_000).read(params.get("rows"), OPTIONS["rows"], problems) or MOST_ROWS
+    folder = Text().read(params.get("dir"), OPTIONS["dir"], problems)
+    problems.raise_errors()
+    sheet = balance_sheet(read_live(connect()), settings)
+    result = {"changed": False, "report": sheet, "lines": sheet_lines(sheet, rows)}
+    if folder:
+        cluster = params.get("name") or "cluster"
+        texts = {
+            "html": sheet_page(sheet, cluster),
+            "json": json.dumps({"cluster": cluster, **sheet}, indent=1) + "\n",
+            "txt": "\n".join(sheet_lines(sheet, sys.maxsize)) + "\n",
+        }
+        result["_files"] = pack({"dir": folder, "texts": texts})
+    return result

@@ -1,0 +1,94 @@
+"""Reads what a cluster has and what runs on it. It only ever lists and gets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+
+from .._api.client import ApiError, Client, concurrently
+from .._core.kinds import KNOWN_KINDS
+from .._core.objects import Ref, dig
+from .._plan.context import Kueue
+from .._snapshot.installation import read_installation
+from .._snapshot.read import read_api, read_hardware, read_kueue_api, read_queueing_objects
+from .._snapshot.snapshot import Snapshot
+from .records import Pod, Workload
+
+
+@dataclass
+class Live:
+    snapshot: Snapshot
+    workloads: list[Workload] = field(default_factory=list)
+    pods: list[Pod] = field(default_factory=list)
+    now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def kueue(self) -> Kueue:
+        api, found = self.snapshot.api, self.snapshot.kueue
+        return Kueue(api, found.version, found.config, found.deployment) if found else Kueue(api)
+
+    @cached_property
+    def kueue_state(self) -> str:
+        """One of running, down, absent, and unknown: its CRDs are there, but no controller can be seen."""
+        if "Workload" not in self.snapshot.api.kinds:
+            return "absent"
+        if not self.kueue.deployment:
+            return "unknown"
+        return "running" if dig(self.kueue.deployment, "status", "availableReplicas") else "down"
+
+    @cached_property
+    def unfinished(self) -> list[Workload]:
+        return [workload for workload in self.workloads if not workload.finished.holds]
+
+    @cached_property
+    def workload_by_owner(self) -> dict[Ref, Workload]:
+        return {ref: workload for workload in self.unfinished for ref in (workload.ref, *workload.owners)}
+
+    def workload_of(self, pod: Pod) -> Workload | None:
+        known = self.workload_by_owner
+        return next((known[ref] for ref in (pod.ref, *pod.owners) if ref in known), None)
+
+    def heading(self) -> dict[str, str | None]:
+        version = str(self.kueue.version) if self.kueue.version else None
+        return {"read_at": f"{self.now:%Y-%m-%dT%H:%M:%SZ}", "kueue": self.kueue_state, "kueue_version": version}
+
+    def remarks(self) -> list[str]:
+        about_kueue = {
+            "absent": ["Kueue is not installed, so nothing is queued. Run site.yml to install it."],
+            "down": ["Kueue's controller is down. Nothing is admitted, and jobs that end do not free their quota."],
+            "unknown": ["Kueue's controller could not be found, so whether it runs is unknown."],
+        }
+        return [*about_kueue.get(self.kueue_state, []), *self.notes]
+
+
+def read_pods(client: Client, namespace: str = "") -> list[Pod]:
+    return [pod for pod in client.list_as(KNOWN_KINDS["Pod"], Pod.from_object, namespace) if pod]
+
+
+def read_live(client: Client, pods_in: str = "") -> Live:
+    snapshot = read_api(client)
+    live = Live(snapshot)
+
+    def queues() -> None:
+        read_kueue_api(client, snapshot)
+        read_queueing_objects(client, snapshot)
+        if kind := snapshot.api.kinds.get("Workload"):
+            live.workloads = client.list_as(kind, Workload.from_object)
+
+    def controller() -> None:
+        try:
+            snapshot.kueue = read_installation(client)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            live.notes.append("Kueue's Deployment or ConfigMap may not be read, so its default settings are assumed.")
+
+    def pods() -> None:
+        live.pods = read_pods(client, pods_in)
+
+    reads: list[Callable[[], None]] = [queues, controller, pods, lambda: read_hardware(client, snapshot)]
+    concurrently(lambda read: read(), reads)
+    return live

@@ -1,0 +1,170 @@
+"""The sheet as one HTML file. Charts are plain elements, so it needs no script and fetches nothing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from .._core.objects import Obj
+from .._core.problems import count
+from .sheet import TEAM_FIGURES
+from .style import STYLE
+from .text import OWNERSHIP, USE, busiest_first, heading, team_label
+from .wording import figure, printable
+
+# Beyond these, rows are folded away.
+OPEN_TEAMS, OPEN_NOTES = 12, 6
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_LABELS = {"own": "in own quota", "in_use": "in use", "quota": "promised"}
+_MEANINGS = {
+    "unavailable": "Unhealthy, or on a node that is cordoned or not Ready.",
+    "overhead": "Requested by DaemonSets, or the pool's reserve.",
+    "promised, spare": "Teams' quotas, and what is left: installed = unavailable + overhead + promised + spare.",
+    "in use, borrowed": "Quota that admitted jobs hold, and the part of it above their team's own.",
+    "unqueued": "Held by pods that went through no queue.",
+    "free": "What is left: installed = unavailable + overhead + in use + unqueued + free.",
+    "waiting": "Asked for by jobs that have no quota yet. Each counts in one pool.",
+}
+
+
+class Html(str):
+    """Markup that `tag` made. Every other string is escaped."""
+
+
+def tag(name: str, /, *children: str, **attributes: str) -> Html:
+    given = "".join(
+        f' {key.rstrip("_").replace("_", "-")}="{escape(text)}"' for key, text in attributes.items() if text
+    )
+    inner = "".join(child if isinstance(child, Html) else escape(child) for child in children)
+    return Html(f"<{name}{given}>" if name in ("meta", "link") else f"<{name}{given}>{inner}</{name}>")
+
+
+def sheet_page(sheet: Obj, cluster: str) -> str:
+    teams = defaultdict(list)
+    for team in sheet["teams"]:
+        for row in team["pools"]:
+            teams[row["pool"], row["resource"]].append({**row, "team": team_label(team)})
+    main = sorted((row for row in sheet["pools"] if row["main"]), key=lambda row: row["resource"] == "cpu")
+    others = [row for row in sheet["pools"] if not row["main"]]
+    title = f"GPU balance sheet: {printable(cluster)}"
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        # Else a browser asks the server for one.
+        tag("link", rel="icon", href="data:,"),
+        tag("title", title),
+        tag("style", Html(STYLE)),
+    )
+    meanings = [part for word, meaning in _MEANINGS.items() for part in (tag("dt", word), tag("dd", meaning))]
+    body = tag(
+        "body",
+        tag("h1", title),
+        tag("p", f"{heading(sheet)} {count(len(sheet['teams']), 'team')}.", class_="soft"),
+        tag("section", tag("h2", "Pools"), _pool_table(main) if main else tag("p", "No node is in a pool.")),
+        _notes(sheet["notes"]),
+        *(_pool(row, teams[row["pool"], row["resource"]], f"pool-{index}") for index, row in enumerate(main)),
+        tag("section", tag("h2", "CPU and memory"), _pool_table(others)) if others else "",
+        tag("section", tag("h2", "What the figures mean"), tag("dl", *meanings)),
+    )
+    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def _label(name: str) -> str:
+    return _LABELS.get(name, name)
+
+
+def _table(first: Sequence[Html], figures: Sequence[str], rows: Iterable[Html], style: str = "") -> Html:
+    titles = tag("tr", *first, *(tag("th", _label(name).capitalize()) for name in figures))
+    return tag("div", tag("table", tag("thead", titles), tag("tbody", *rows), class_=style), class_="scroll")
+
+
+def _cells(row: Obj, figures: Sequence[str]) -> list[Html]:
+    return [
+        tag("td", figure(row["resource"], row[name]), class_="short" if row[name] < 0 else "" if row[name] else "zero")
+        for name in figures
+    ]
+
+
+def _pool_table(rows: list[Obj]) -> Html:
+    def line(index: int, row: Obj) -> Html:
+        name = tag("a", row["pool"], href=f"#pool-{index}") if row["main"] else row["pool"]
+        title = tag("th", name, " ", tag("small", row["resource"]), scope="row")
+        return tag("tr", title, *_cells(row, (*OWNERSHIP, *USE)))
+
+    return _table([tag("th", "Pool")], (*OWNERSHIP, *USE), (line(index, row) for index, row in enumerate(rows)))
+
+
+def _notes(notes: list[str]) -> str:
+    if not notes:
+        return ""
+    items = [tag("li", note) for note in notes]
+    rest = items[OPEN_NOTES:]
+    folded = tag("details", tag("summary", f"{len(rest)} more"), tag("ul", *rest)) if rest else ""
+    return tag("section", tag("h2", "Warnings"), tag("ul", *items[:OPEN_NOTES]), folded)
+
+
+def _percent(amount: int, scale: int) -> str:
+    return f"{100 * amount / scale:.2f}%"
+
+
+def _bar(resource: str, parts: dict[str, int], scale: int, *over: Html) -> Html:
+    shown = {name: amount for name, amount in parts.items() if amount > 0}
+    words = {name: f"{_label(name)}: {figure(resource, amount)}" for name, amount in shown.items()}
+    pieces = [tag("i", class_=n, style=f"width:{_percent(a, scale)}", title=words[n]) for n, a in shown.items()]
+    return tag("div", *pieces, *over, class_="bar", role="img", aria_label="; ".join(words.values()) or "nothing")
+
+
+def _legend(entries: dict[str, str]) -> Html:
+    return tag("div", *(tag("span", tag("i", class_=name), text) for name, text in entries.items()), class_="legend")
+
+
+def _pool(row: Obj, teams: list[Obj], anchor: str) -> Html:
+    resource = row["resource"]
+    # What jobs still use of the unavailable devices is drawn once, as in use.
+    use = {**row, "own": row["in_use"] - row["borrowed"], "unavailable": row["unavailable"] - row["draining"]}
+    stacks = {
+        "Quota": {name: row[name] for name in ("promised", "spare", "overhead", "unavailable")},
+        "Use": {name: use[name] for name in ("own", "borrowed", "unqueued", "free", "overhead", "unavailable")},
+    }
+    scale = max(1, *(sum(max(0, amount) for amount in parts.values()) for parts in stacks.values()))
+    grid = []
+    for title, parts in stacks.items():
+        legend = _legend({name: f"{figure(resource, n)} {_label(name)}" for name, n in parts.items() if n > 0})
+        grid += [tag("span", title), _bar(resource, parts, scale), legend]
+    about = tag("small", f"{figure(resource, row['installed'])} {resource} on {count(row['nodes'], 'node')}")
+    return tag(
+        "section", tag("h2", row["pool"], " ", about), tag("div", *grid, class_="stack"), *_teams(teams), id=anchor
+    )
+
+
+def _teams(teams: list[Obj]) -> list[Html]:
+    if not teams:
+        return []
+    teams = sorted(teams, key=busiest_first)
+    # One long backlog must not shrink every other bar to a sliver, so it is cut off at the edge.
+    held = max(max(row["promised"] + row["borrowed"] for row in teams), 1)
+    wanted = max(row["in_use"] + row["waiting"] for row in teams)
+    scale = max(held, min(wanted, 2 * held))
+    key = _legend({"own": "own", **{name: _label(name) for name in ("borrowed", "unused", "waiting", "quota")}})
+    first = [tag("th", "Team"), tag("th", key, class_="chart")]
+    rows = [_team(row, scale) for row in teams]
+    tables = [_table(first, TEAM_FIGURES, rows[:OPEN_TEAMS], "teams")]
+    if rest := rows[OPEN_TEAMS:]:
+        summary = tag("summary", f"{count(len(rest), 'more team')}, with less in use and waiting")
+        tables.append(tag("details", summary, _table(first, TEAM_FIGURES, rest, "teams")))
+    return tables
+
+
+def _team(row: Obj, scale: int) -> Html:
+    parts = {"own": row["in_use"] - row["borrowed"], "borrowed": row["borrowed"], "unused": row["unused"]}
+    over = []
+    if waiting := min(row["waiting"], scale - row["in_use"]):
+        place = f"left:{_percent(row['in_use'], scale)};width:{_percent(waiting, scale)}"
+        over.append(tag("i", class_="waiting", style=place))
+    if row["promised"]:
+        over.append(tag("i", class_="quota", style=f"width:{_percent(row['promised'], scale)}"))
+    chart = tag("td", _bar(row["resource"], parts, scale, *over), class_="chart")
+    return tag("tr", tag("th", row["team"], scope="row"), chart, *_cells(row, TEAM_FIGURES))

@@ -1,0 +1,135 @@
+"""The queues as Kueue's scheduler sees them: where a workload waits, and which flavors could take it."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+
+from .._core.kueue_api import flavor_names
+from .._core.objects import Obj, Ref, dig
+from .._core.quantity import Amounts, parse
+from .._plan.admission.maxima import Key
+from .flavor_rules import placement_objection, topology_objection
+from .ledger import Ledger
+from .live import Live
+from .records import PodSet, Workload
+
+
+@dataclass
+class Ask:
+    """What one set of pods needs from one resource group. A single flavor must give all of it."""
+
+    pod_set: PodSet
+    amounts: Amounts
+    flavors: list[str] = field(default_factory=list)
+    # Flavor: why it is passed over.
+    objections: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Fit:
+    # The flavor of each ask, up to the first that none has room for.
+    chosen: list[str]
+    stuck: Ask | None = None
+    # For that ask, by flavor: a resource that is short, how much the workload needs, and how much there is.
+    short: dict[str, tuple[str, int, int]] = field(default_factory=dict)
+
+
+class Queues:
+    def __init__(self, live: Live) -> None:
+        self.objects, self._kueue = live.snapshot.objects, live.kueue
+        self.ledger = Ledger(self.objects, live.unfinished, live.kueue.has_feature("LendingLimit", on_since=(0, 9)))
+        self._topology_aware = live.kueue.has_feature("TopologyAwareScheduling", on_since=(0, 14))
+        self.maxima, self.free = cache(self.ledger.of), cache(self.ledger.free)
+        self._objections = cache(self._objections_to)
+        self._shapes: dict[str, PodSet] = {}
+
+    def spec(self, kind: str, name: str, namespace: str = "") -> Obj:
+        return dig(self.objects.get(Ref(kind, namespace, name)), "spec") or {}
+
+    def cluster_queue(self, workload: Workload) -> str | None:
+        local_queue = self.spec("LocalQueue", workload.local_queue, workload.ref.namespace)
+        return workload.cluster_queue or local_queue.get("clusterQueue")
+
+    def levels(self, flavor: str) -> list[str] | None:
+        if name := self.spec("ResourceFlavor", flavor).get("topologyName"):
+            return [level["nodeLabel"] for level in self.spec("Topology", name).get("levels") or []]
+        return None
+
+    def charge(self, pod_set: PodSet, pods: int) -> Amounts:
+        """What Kueue charges for so many pods of the set."""
+        if pod_set.charged is not None and pod_set.pods:
+            return {r: amount * pods // pod_set.pods for r, amount in pod_set.charged.items() if amount and pods}
+        asked = {r: amount for r, amount in pod_set.per_pod.items() if not self._kueue.ignores(r)}
+        charged = Counter(asked)
+        for rule in dig(self._kueue.config, "resources", "transformations") or []:
+            if amount := asked.get(rule["input"]):
+                units = parse(amount) / _scale(rule["input"])
+                if rule.get("multiplyBy") in asked:
+                    units *= parse(asked[rule["multiplyBy"]]) / _scale(rule["multiplyBy"])
+                if rule.get("strategy") == "Replace":
+                    charged[rule["input"]] -= amount
+                for resource, factor in (rule.get("outputs") or {}).items():
+                    charged[resource] += math.ceil(units * parse(factor) * _scale(resource))
+        return {r: amount * pods for r, amount in charged.items() if amount and pods}
+
+    def asks(self, workload: Workload, queue: str, smallest: bool = False) -> tuple[list[Ask], Amounts]:
+        """Also returns what the queue does not cover."""
+        groups = self.spec("ClusterQueue", queue).get("resourceGroups") or []
+        asks: list[Ask] = []
+        uncovered: Counter[str] = Counter()
+        for pod_set in workload.pod_sets:
+            pods = pod_set.fewest if smallest else pod_set.pods
+            left = self.charge(pod_set, pods)
+            self._shapes.setdefault(shape := repr((pod_set.placement, pod_set.topology)), pod_set)
+            for index, group in enumerate(groups):
+                covered = group["coveredResources"]
+                amounts = {r: left.pop(r) for r in covered if r in left}
+                if pods and "pods" in covered:
+                    amounts["pods"] = pods
+                if amounts:
+                    objections = self._objections(queue, index, shape)
+                    flavors = [flavor["name"] for flavor in group["flavors"] if flavor["name"] not in objections]
+                    asks.append(Ask(pod_set, amounts, flavors, objections))
+            uncovered.update(left)
+        ignored = dig(self._kueue.config, "resources", "quotaCheckStrategy") == "IgnoreUndeclared"
+        return asks, {} if ignored else dict(uncovered)
+
+    def _objections_to(self, queue: str, index: int, shape: str) -> dict[str, str]:
+        spec, pod_set = self.spec("ClusterQueue", queue), self._shapes[shape]
+        flavors = {f["name"]: self.spec("ResourceFlavor", f["name"]) for f in spec["resourceGroups"][index]["flavors"]}
+        keys = {key for flavor in flavors.values() for key in flavor.get("nodeLabels") or {}}
+        implied = all(self.levels(name) is not None for name in flavor_names({"spec": spec}))
+        found = {
+            name: placement_objection(pod_set, flavor, keys)
+            or (topology_objection(pod_set, self.levels(name), implied) if self._topology_aware else None)
+            for name, flavor in flavors.items()
+        }
+        return {name: objection for name, objection in found.items() if objection}
+
+
+def fit(asks: list[Ask], room: Mapping[Key, int]) -> Fit:
+    """Give each ask the first flavor that has room, as Kueue does."""
+    taken: Counter[Key] = Counter()
+    chosen: list[str] = []
+    for ask in asks:
+        short = {}
+        for flavor in ask.flavors:
+            sizes = [(r, taken[flavor, r] + n, room.get((flavor, r), 0)) for r, n in ask.amounts.items()]
+            if lacking := [size for size in sizes if size[1] > size[2]]:
+                # CPU and memory follow the devices, so a lack of devices says most.
+                short[flavor] = min(lacking, key=lambda size: "/" not in size[0])
+            else:
+                taken.update({(flavor, r): amount for r, amount in ask.amounts.items()})
+                chosen.append(flavor)
+                break
+        else:
+            return Fit(chosen, ask, short)
+    return Fit(chosen)
+
+
+def _scale(resource: str) -> int:
+    return 1000 if resource == "cpu" else 1

@@ -1,0 +1,176 @@
+"""The balance sheet: hardware on one side, and quota and its use on the other."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cache
+
+from .._core.names import POOL_LABEL
+from .._core.objects import Obj, Ref, condition
+from .._core.problems import count
+from .._core.quantity import is_bytes
+from .._core.selectors import has_labels
+from .._discover.resources import is_accelerator
+from .._plan.admission.maxima import Key
+from .._validate.settings import Settings
+from .live import Live
+from .queues import Queues, fit
+from .records import Workload
+from .stock import FIGURES, Stock, take_stock
+from .wording import figure, measure, printable
+
+# The pools that a line covers, and its resource.
+Line = tuple[tuple[str, ...], str]
+TEAM_FIGURES = ("promised", "in_use", "borrowed", "unused", "waiting")
+
+
+def balance_sheet(live: Live, settings: Settings) -> Obj:
+    pools, warnings = take_stock(live, settings)
+    queues = Queues(live)
+    accounts, jobs = _accounts(live, queues)
+    keys = {key for account in accounts.values() for key in account}
+    line_of, lines = _lines(keys, pools, queues)
+
+    totals: dict[Line, Counter[str]] = {line: Counter() for line in lines}
+    by_team: dict[str, dict[Line, Counter[str]]] = {name: defaultdict(Counter) for name in accounts}
+    for name, account in accounts.items():
+        for key, figures in account.items():
+            totals[line_of[key]].update(figures)
+            by_team[name][line_of[key]].update(figures)
+    with_devices = {pool for names, resource in lines if is_accelerator(resource) for pool in names}
+    rows = {line: _pool_row(line, pools, totals[line], with_devices) for line in sorted(lines)}
+    teams = [
+        {
+            "name": name,
+            "state": _state(queues.objects.get(Ref("ClusterQueue", "", name))),
+            "admitted_jobs": len(queues.ledger.holders[name]),
+            "waiting_jobs": jobs[name],
+            "pools": [
+                {"pool": rows[line]["pool"], "resource": line[1], **{f: figures[f] for f in TEAM_FIGURES}}
+                for line, figures in sorted(by_team[name].items())
+                if rows[line]["main"]
+            ],
+        }
+        for name in sorted(accounts)
+    ]
+    notes = [note for line, row in rows.items() if row["main"] for note in _notes(row, line, pools)]
+    if jobs[None]:
+        notes.append(f"Not counted as waiting, for want of a queue or a flavor: {count(jobs[None], 'job')}.")
+    sheet = {"pools": list(rows.values()), "teams": teams, "notes": [*live.remarks(), *notes, *warnings]}
+    return dict(printable({**live.heading(), **sheet}))
+
+
+def _is_listed(resource: str) -> bool:
+    return resource in ("cpu", "memory") or is_accelerator(resource)
+
+
+def _accounts(live: Live, queues: Queues) -> tuple[dict[str, dict[Key, Counter[str]]], Counter[str | None]]:
+    """Each queue's figures, and its number of waiting jobs. None counts those that wait for no pool."""
+    ledger, known = queues.ledger, queues.objects.names("ClusterQueue")
+    accounts: dict[str, dict[Key, Counter[str]]] = {name: defaultdict(Counter) for name in {*known, *ledger.used}}
+    for name, account in accounts.items():
+        nominal, used = ledger.nominal(name), ledger.used[name]
+        for key in {*nominal, *used}:
+            if (nominal[key] or used[key]) and _is_listed(key[1]):
+                over = used[key] - nominal[key]
+                account[key].update(
+                    promised=nominal[key], in_use=used[key], borrowed=max(0, over), unused=max(0, -over)
+                )
+    jobs: Counter[str | None] = Counter()
+    for workload in live.unfinished:
+        if workload.active and not workload.cluster_queue:
+            name = queues.cluster_queue(workload) or ""
+            wanted = _wanted(workload, name, queues) if name in known else []
+            jobs.update([name] if wanted else [name, None])
+            for key, amount in wanted:
+                if _is_listed(key[1]):
+                    accounts[name][key]["waiting"] += amount
+    return accounts, jobs
+
+
+def _wanted(workload: Workload, queue: str, queues: Queues) -> list[tuple[Key, int]]:
+    """A job that several pools would suit counts once: in its team's own, else in the first that could hold it."""
+    asks, _ = queues.asks(workload, queue)
+    most = queues.maxima(queue) or {}
+    for room in (queues.ledger.nominal(queue), most):
+        if not (found := fit(asks, room)).stuck:
+            chosen = found.chosen
+            break
+    else:
+        if not all(ask.flavors for ask in asks):
+            return []
+        chosen = [
+            max(ask.flavors, key=lambda f: min(most.get((f, r), 0) / amount for r, amount in ask.amounts.items()))
+            for ask in asks
+        ]
+    return [((flavor, r), n) for ask, flavor in zip(asks, chosen, strict=True) for r, n in ask.amounts.items()]
+
+
+def _lines(keys: Iterable[Key], pools: dict[str, Stock], queues: Queues) -> tuple[dict[Key, Line], set[Line]]:
+    """Quota in a flavor that spans several pools belongs to none of them alone, so they share one line."""
+
+    @cache
+    def selected(flavor: str) -> list[str]:
+        if Ref("ResourceFlavor", "", flavor) not in queues.objects:
+            return []
+        labels = queues.spec("ResourceFlavor", flavor).get("nodeLabels") or {}
+        if POOL_LABEL in labels:
+            return [labels[POOL_LABEL]]
+        return [name for name, pool in pools.items() if any(has_labels(labels, node.labels) for node in pool.nodes)]
+
+    joined: dict[tuple[str, str], tuple[str, ...]] = {
+        (name, r): (name,) for name, pool in pools.items() for r in pool.figures["installed"] if _is_listed(r)
+    }
+    homes = {}
+    for flavor, resource in sorted(keys):
+        having = [name for name in selected(flavor) if (name, resource) in joined]
+        names = having or (selected(flavor) if len(selected(flavor)) == 1 else [f"flavor {flavor}"])
+        together = tuple(sorted({pool for name in names for pool in joined.get((name, resource), (name,))}))
+        joined.update({(name, resource): together for name in together})
+        homes[flavor, resource] = names[0]
+    line_of = {key: (joined[name, key[1]], key[1]) for key, name in homes.items()}
+    return line_of, {(names, resource) for (_, resource), names in joined.items()}
+
+
+def _pool_row(line: Line, pools: dict[str, Stock], quota: Counter[str], with_devices: set[str]) -> Obj:
+    names, resource = line
+    stocks = [pools[name] for name in names if name in pools]
+    has = {name: sum(stock.figures[name][resource] for stock in stocks) for name in FIGURES}
+    has["draining"] = min(has["draining"], quota["in_use"])
+    working = has["installed"] - has["unavailable"] - has["overhead"]
+    return {
+        "pool": " + ".join(names),
+        "resource": resource,
+        "unit": "millicores" if resource == "cpu" else "bytes" if is_bytes(resource) else "devices",
+        "main": is_accelerator(resource) or (resource == "cpu" and not with_devices.issuperset(names)),
+        "nodes": sum(len(stock.nodes) for stock in stocks),
+        **has,
+        **{name: quota[name] for name in TEAM_FIGURES},
+        "spare": working - quota["promised"],
+        "free": working - (quota["in_use"] - has["draining"]) - has["unqueued"],
+    }
+
+
+def _state(queue: Obj | None) -> str:
+    if not queue:
+        return "deleted"
+    if queue["spec"].get("stopPolicy") in ("Hold", "HoldAndDrain"):
+        return "held"
+    return "active" if condition(queue, "Active").get("status") == "True" else "inactive"
+
+
+def _notes(row: Obj, line: Line, pools: dict[str, Stock]) -> Iterable[str]:
+    (names, resource), pool = line, row["pool"]
+    if len(names) > 1:
+        sizes = [(name, pools[name].figures["installed"][resource]) for name in names if name in pools]
+        parts = ", ".join(f"{name} has {figure(resource, size)}" for name, size in sizes)
+        yield f"One flavor spans several pools, so they share a line for {resource}: {parts}."
+    if row["spare"] < 0:
+        yield f"{pool}: quotas promise {measure(resource, -row['spare'])} more than it can give now."
+    if row["free"] < 0:
+        yield f"{pool}: jobs hold {measure(resource, -row['free'])} more than it can give, so some pods have no node."
+    if row["draining"]:
+        yield f"{pool}: {measure(resource, row['draining'])} count as both unavailable and in use, as jobs still run."
+    if row["unqueued"] and resource != "cpu":
+        yield f"{pool}: pods outside any queue hold {measure(resource, row['unqueued'])}. Kueue does not count them."

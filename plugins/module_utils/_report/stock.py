@@ -1,0 +1,70 @@
+"""The hardware side of the sheet: what each pool has, and what pods hold of it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+from .._core.names import POOL_LABEL, POOL_TAINT
+from .._core.node import Node
+from .._core.problems import Problems, count, some
+from .._discover.resources import is_accelerator
+from .._plan.capacity import Daemon, counted_resources, installed_resources, usable
+from .._plan.fleet import plan_fleet
+from .._plan.taints import lasting_taints
+from .._validate.settings import PoolSettings, Settings
+from .live import Live
+
+FIGURES = ("installed", "unavailable", "overhead", "unqueued", "draining")
+
+
+@dataclass
+class Stock:
+    nodes: list[Node] = field(default_factory=list)
+    # By the names in FIGURES, then by resource.
+    figures: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+
+def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[str]]:
+    """Return the pools, and discovery's warnings."""
+    problems = Problems()
+    fleet = plan_fleet(settings, replace(live.snapshot, daemon_sets=[]), problems)
+    warnings = [*problems.warnings, *(f"site.yml would stop at {error}" for error in problems.errors)]
+    daemons = [Daemon.from_object(daemon_set) for daemon_set in live.snapshot.daemon_sets]
+    declared = {pool.name: pool for pool in settings.pools}
+    queued: dict[str, Counter[str]] = defaultdict(Counter)
+    unqueued: dict[str, Counter[str]] = defaultdict(Counter)
+    for pod in live.pods:
+        if pod.node and not pod.is_daemon:
+            workload = live.workload_of(pod)
+            (queued if workload and workload.cluster_queue else unqueued)[pod.node].update(pod.requests)
+
+    pools: dict[str, Stock] = defaultdict(Stock)
+    down, left_out = [], []
+    for node in live.snapshot.nodes:
+        # Flavors go by the label, whatever the inventory has come to say since.
+        name = node.labels.get(POOL_LABEL) or fleet.assignment.pool_of[node.name]
+        installed, working = installed_resources(node), counted_resources(node, "healthy")
+        if not name:
+            left_out += [node.name] if any(map(is_accelerator, installed)) else []
+            continue
+        pool = declared.get(name) or PoolSettings(name)
+        ours = {POOL_TAINT, *(taint["key"] for taint in pool.taints)}
+        taints = [taint for taint in lasting_taints(node) if taint["key"] not in ours]
+        left = usable(working, [daemon for daemon in daemons if daemon.runs_on(node, taints)], pool.reserve)
+        pools[name].nodes.append(node)
+        figures = pools[name].figures
+        for resource, amount in installed.items():
+            works = min(amount, working.get(resource, 0))
+            figures["installed"][resource] += amount
+            figures["unavailable"][resource] += amount - works
+            figures["overhead"][resource] += max(0, works - left.get(resource, 0))
+            # Pods go on running on a cordoned node, and take nothing from the nodes that work.
+            figures["unqueued"][resource] += min(works, unqueued[node.name][resource])
+            figures["draining"][resource] += min(amount - works, max(0, queued[node.name][resource] - works))
+        down += [node.name] if node.cordoned or not node.ready else []
+    if down:
+        warnings.append(f"Cordoned or not Ready: {count(len(down), 'node')} ({some(down)}).")
+    if left_out:
+        warnings.append(f"In no pool, so not counted: {count(len(left_out), 'node')} with devices ({some(left_out)}).")
+    return dict(pools), warnings

@@ -1,0 +1,50 @@
+"""The sheet as lines for a terminal."""
+
+from __future__ import annotations
+
+from .._core.objects import Obj
+from .._core.table import table
+from .sheet import TEAM_FIGURES
+from .wording import figure, wrapped
+
+OWNERSHIP = ("installed", "unavailable", "overhead", "promised", "spare")
+USE = ("in_use", "borrowed", "unqueued", "free", "waiting")
+
+
+def heading(data: Obj) -> str:
+    kueue = " ".join(filter(None, ("Kueue", data["kueue_version"])))
+    state = {"absent": "is not installed", "unknown": "has no controller in sight"}.get(data["kueue"])
+    return f"Read at {data['read_at']}. {kueue} {state or 'is ' + data['kueue']}."
+
+
+def busiest_first(row: Obj) -> tuple[bool | int, ...]:
+    return row["resource"] == "cpu", -row["in_use"] - row["waiting"], -row["promised"]
+
+
+def team_label(team: Obj) -> str:
+    return str(team["name"]) if team["state"] == "active" else f"{team['name']} ({team['state']})"
+
+
+def sheet_lines(sheet: Obj, most: int) -> list[str]:
+    pools = [row for row in sheet["pools"] if row["main"]]
+    lines = [heading(sheet)]
+    # Two narrow tables, as one would not fit a terminal.
+    for figures in (OWNERSHIP, USE):
+        lines += table(("POOL", "RESOURCE", *_titles(figures)), [_cells(row, figures) for row in pools], len(pools))
+    rows = [{**row, "team": team_label(team)} for team in sheet["teams"] for row in team["pools"]]
+    if len(rows) > most:
+        rows.sort(key=busiest_first)
+    cells = [(row["team"], *_cells(row, TEAM_FIGURES)) for row in rows]
+    lines += table(("TEAM", "POOL", "RESOURCE", *_titles(TEAM_FIGURES)), cells, most)
+    if notes := sheet["notes"]:
+        lines += ["", *(line for note in notes[:most] for line in wrapped(note, "- "))]
+        lines += [f"... and {len(notes) - most} more"] if len(notes) > most else []
+    return lines
+
+
+def _titles(figures: tuple[str, ...]) -> list[str]:
+    return [name.replace("_", " ").upper() for name in figures]
+
+
+def _cells(row: Obj, figures: tuple[str, ...]) -> tuple[str, ...]:
+    return row["pool"], row["resource"], *(figure(row["resource"], row[name]) for name in figures)

@@ -1,0 +1,22 @@
+"""Lets a read-only module's options default to the host's variables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._core.problems import Problems, suggest
+from ._action import ClusterAction
+from ._variables import variable_names
+
+
+class InquiryAction(ClusterAction):
+    def with_defaults(self, args: dict[str, Any], options: Mapping[str, str], prefix: str) -> dict[str, Any]:
+        """A misspelt variable with the module's own prefix would silently ask another question, so it is an error."""
+        problems = Problems()
+        for name in variable_names(self.task_vars):
+            if name.startswith(prefix) and name not in options.values():
+                problems.error(name, f"unknown variable. {suggest(name, options.values())}")
+        problems.raise_errors()
+        given = self.variables(name for option, name in options.items() if option not in args)
+        return {**{option: given[name] for option, name in options.items() if name in given}, **args}
