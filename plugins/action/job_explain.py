@@ -1,0 +1,13 @@
+"""Lets the module `job_explain` default to the host's variables."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils._explain.inquiry import OPTIONS
+from ..plugin_utils._inquiry_action import InquiryAction
+
+
+class ActionModule(InquiryAction):
+    def act(self, args: dict[str, Any]) -> dict[str, Any]:
+        return super().act(self.with_defaults(args, OPTIONS, "gpufleet_explain_"))

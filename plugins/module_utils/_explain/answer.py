@@ -1,0 +1,85 @@
+"""The answer for a job, a namespace or the cluster: as data, and as lines for a terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from .._core.objects import Obj
+from .._core.problems import count
+from .._core.table import table
+from .._report.live import Live
+from .._report.records import Job
+from .._report.text import heading
+from .._report.wording import age, printable, wrapped
+from .finding import CAUSES, NOT_WAITING, Finding
+from .subjects import Subject, gather, named
+from .unqueued import explain_unqueued
+from .workloads import Explainer
+
+_URGENCY = {cause: index for index, cause in enumerate(CAUSES)}
+
+
+def answer(live: Live, jobs: list[Job], namespace: str, name: str, limit: int) -> Obj:
+    explainer, subjects = Explainer(live), gather(live, jobs, namespace)
+    found = [(s, _finding(explainer, s)) for s in (named(subjects, name, namespace) if name else subjects)]
+    found = [(subject, finding) for subject, finding in found if name or _is_news(subject, finding)]
+    found.sort(key=lambda pair: (_URGENCY[pair[1].cause], pair[0].created, pair[0].ref))
+    # The oldest of each cause first, so that a thousand jobs with one cause do not hide another.
+    causes: Counter[str] = Counter()
+    turns = []
+    for index, (_, finding) in enumerate(found):
+        turns.append((causes[finding.cause], index))
+        causes[finding.cause] += 1
+    shown = sorted(index for _, index in sorted(turns)[:limit])
+    data = {
+        **live.heading(),
+        "waiting": sum(number for cause, number in causes.items() if cause not in NOT_WAITING),
+        "causes": dict(causes),
+        "jobs": [_entry(explainer, *found[index]) for index in shown],
+        "notes": live.remarks(),
+    }
+    return dict(printable(data))
+
+
+def answer_lines(data: Obj, namespace: str, name: str) -> list[str]:
+    lines = [heading(data), *(line for note in data["notes"] for line in wrapped(note, "- "))]
+    if not name:
+        lines.append(f"Waiting in {namespace or 'the cluster'}: {count(data['waiting'], 'job')}.")
+        lines += table(("JOBS", "WHY"), [(str(n), CAUSES[cause]) for cause, n in data["causes"].items()], len(CAUSES))
+    for job in data["jobs"]:
+        lines += ["", f"{job['kind']} {job['namespace']}/{job['name']} ({job['age']} old): {CAUSES[job['cause']]}"]
+        lines += wrapped(job["reason"], "  ")
+        lines += [line for detail in job["details"] for line in wrapped(detail, "  - ", "    ")]
+        lines += wrapped(job["advice"], "  What to do: ", "    ")
+    if hidden := sum(data["causes"].values()) - len(data["jobs"]):
+        lines += ["", f"... and {hidden} more. Name a namespace or a job, or raise gpufleet_explain_limit."]
+    return lines
+
+
+def _finding(explainer: Explainer, subject: Subject) -> Finding:
+    if subject.workload:
+        return explainer.explain(subject.workload, subject.pods)
+    return explain_unqueued(explainer, subject.ref.namespace, subject.job, subject.pods)
+
+
+def _is_news(subject: Subject, finding: Finding) -> bool:
+    """A job that someone suspended where Kueue has no say, and that asks for no queue, waits for nothing."""
+    parked = finding.cause in ("no_kueue", "unmanaged_namespace") and subject.job and not subject.job.queue
+    return finding.cause not in NOT_WAITING and not parked
+
+
+def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
+    workload = subject.workload
+    return {
+        **subject.ref._asdict(),
+        "workload": workload.ref.name if workload else None,
+        "local_queue": (workload.local_queue if workload else subject.job.queue if subject.job else "") or None,
+        "cluster_queue": explainer.queues.cluster_queue(workload) if workload else None,
+        "created": subject.created,
+        "age": age(subject.created, explainer.live.now),
+        "cause": finding.cause,
+        "reason": finding.reason,
+        "details": [*finding.more(), *finding.details],
+        "advice": finding.advice,
+        "kueue_message": (workload.reserved.message if workload else "") or None,
+    }

@@ -1,0 +1,53 @@
+"""Why one job waits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+# Each cause and its title. Those that need someone to act come first, and are shown first.
+CAUSES = {
+    "kueue_down": "Kueue is down",
+    "no_kueue": "Kueue is not installed",
+    "queue_inactive": "its queue is inactive",
+    "queue_missing": "its queue is missing",
+    "queue_held": "its queue is held",
+    "namespace_excluded": "its queue excludes its namespace",
+    "unmanaged_namespace": "Kueue does not manage its namespace",
+    "unmanaged_kind": "Kueue does not manage its kind",
+    "no_queue_label": "it names no queue",
+    "resource_not_covered": "a resource is not covered",
+    "no_flavor": "every flavor is ruled out",
+    "never_fits": "it can never fit",
+    "invalid_request": "Kueue refuses its requests",
+    "deactivated": "it is deactivated",
+    "pods_unplaced": "its pods cannot be placed",
+    "pods_not_starting": "its pods do not start",
+    "topology": "its topology has no room",
+    "admission_check": "an admission check is pending",
+    "evicted": "it was evicted",
+    "quota": "it waits for quota",
+    "behind_others": "it is behind others",
+    "undecided": "Kueue has not admitted it yet",
+    "running": "it is not waiting",
+    "finished": "it has finished",
+}
+NOT_WAITING = ("running", "finished")
+
+
+@dataclass
+class Finding:
+    cause: str
+    reason: str
+    advice: str = ""
+    details: list[str] = field(default_factory=list)
+    # Details that take a walk over every node, and so are worked out only for the jobs that are shown.
+    more: Callable[[], list[str]] = list
+
+
+def kueue_down() -> Finding:
+    return Finding(
+        "kueue_down",
+        "Kueue's controller has no pod that is ready, and nothing is admitted without it.",
+        "An administrator should look at the controller's pods and logs. The job goes on by itself afterwards.",
+    )

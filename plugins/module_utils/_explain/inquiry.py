@@ -1,0 +1,78 @@
+"""What the module `job_explain` does: validate, read and answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .._api.client import ApiError, Client, concurrently
+from .._core.kinds import KNOWN_KINDS, Kind
+from .._core.objects import dig
+from .._core.problems import Failure, Problems, suggest
+from .._plan.admission.integrations import Integrations
+from .._plan.context import Kueue
+from .._report.live import Live, read_live, read_pods
+from .._report.records import Job
+from .._validate.fields import Number, Text
+from .._validate.kubernetes_fields import DNS_LABEL, bad_dns_label, bad_subdomain
+from .answer import answer, answer_lines
+
+# Each option, and the variable that it defaults to.
+OPTIONS = {name: f"gpufleet_explain_{name}" for name in ("job", "namespace", "limit")}
+DEFAULT_LIMIT = 20
+
+
+def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], problems: Problems) -> dict[str, Any]:
+    job = Text(_bad_job).read(params.get("job"), OPTIONS["job"], problems) or ""
+    namespace = DNS_LABEL.read(params.get("namespace"), OPTIONS["namespace"], problems) or ""
+    limit = Number(1, 10_000).read(params.get("limit"), OPTIONS["limit"], problems) or DEFAULT_LIMIT
+    prefix, _, name = job.rpartition("/")
+    if prefix and namespace not in ("", prefix):
+        problems.error(OPTIONS["job"], f"names the namespace '{prefix}', but {OPTIONS['namespace']} is '{namespace}'.")
+    problems.raise_errors()
+    namespace = namespace or prefix
+
+    client = connect()
+    live = read_live(client, namespace)
+    objects = live.snapshot.objects
+    objects.add(client.list_objects(KNOWN_KINDS["Namespace"]))
+    if namespace and namespace not in objects.names("Namespace"):
+        raise Failure(f"There is no namespace '{namespace}'. {suggest(namespace, objects.names('Namespace'))}")
+    if namespace and _nodes_matter(live, namespace):
+        live.pods = read_pods(client)
+    data = answer(live, _read_jobs(client, live, namespace), namespace, name, limit)
+    return {"changed": False, "explanation": data, "lines": answer_lines(data, namespace, name)}
+
+
+def _bad_job(text: str) -> str | None:
+    namespace, slash, name = text.rpartition("/")
+    return bad_subdomain(name) or (bad_dns_label(namespace) if slash else None)
+
+
+def _nodes_matter(live: Live, namespace: str) -> bool:
+    """Other namespaces' pods are the longest listing, and only say how full the nodes are."""
+    return any(pod.pending and not pod.node and not pod.gates for pod in live.pods) or any(
+        workload.ref.namespace == namespace and workload.lacks_topology for workload in live.unfinished
+    )
+
+
+def _read_jobs(client: Client, live: Live, namespace: str) -> list[Job]:
+    """Every kind that Kueue could queue, whether or not it is set up to."""
+    wanted = {*Integrations.of(Kueue(live.snapshot.api)).jobs, *Integrations.of(live.kueue).jobs}
+    kinds: dict[str, Kind] = {}
+    for group in sorted({name.partition("/")[0] for name in wanted}):
+        for version in live.snapshot.groups.get(group, []):
+            for item in dig(client.get(f"/apis/{group}/{version}"), "resources") or []:
+                if "/" not in item["name"] and (name := f"{group}/{item['kind'].lower()}") in wanted:
+                    kinds.setdefault(name, Kind(item["kind"], f"{group}/{version}", item["name"], True))
+
+    def read(kind: Kind) -> list[Job]:
+        try:
+            return client.list_as(kind, Job.from_object, namespace)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            live.notes.append(f"Listing {kind.plural} is forbidden, so those without a Workload are left out.")
+            return []
+
+    return [job for jobs in concurrently(read, kinds.values()) for job in jobs]

@@ -1,0 +1,109 @@
+"""Which nodes a pod could run on, and how much room they have."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from functools import cached_property
+
+from .._core.node import Node
+from .._core.objects import Obj
+from .._core.pod_spec import selects_node
+from .._core.problems import count, some
+from .._core.quantity import Amounts
+from .._report.flavor_rules import untolerated
+from .._report.live import Live
+from .._report.records import PodSet
+from .._report.wording import figure, measure
+
+
+class Nodes:
+    def __init__(self, live: Live) -> None:
+        self._live = live
+
+    @cached_property
+    def _taken(self) -> dict[str, Counter[str]]:
+        taken: dict[str, Counter[str]] = defaultdict(Counter)
+        for pod in self._live.pods:
+            taken[pod.node].update({**pod.requests, "pods": 1})
+        return taken
+
+    def placing(self, placement: Obj, requests: Amounts) -> list[str]:
+        """Say what keeps one pod off the nodes."""
+        nodes, lines = self._open_to(placement)
+        if not nodes:
+            return lines
+        wanted = sorted({**requests, "pods": 1}.items(), key=lambda item: "/" not in item[0])
+        where = f"the {count(len(nodes), 'node')} that it may use"
+        for resource, amount in wanted:
+            if (largest := max(node.allocatable.get(resource, 0) for node in nodes)) < amount:
+                asks = f"A pod asks for {measure(resource, amount)}, and the largest of {where} has"
+                return [*lines, f"{asks} {figure(resource, largest)}. Waiting will not help."]
+        for resource, amount in wanted:
+            free = [max(0, node.allocatable.get(resource, 0) - self._taken[node.name][resource]) for node in nodes]
+            if max(free) < amount:
+                lines.append(
+                    f"A pod asks for {measure(resource, amount)}. Of {where}, none has more than "
+                    f"{figure(resource, max(free))} free ({figure(resource, sum(free))} in all)."
+                )
+                return [*lines, *self._outsiders(nodes, resource)]
+        return lines
+
+    def domains(self, pod_set: PodSet, name: str, flavor: Obj, levels: list[str]) -> list[str]:
+        """Say how many of the pods the best part of a flavor's topology holds."""
+        placement = {
+            **pod_set.placement,
+            "nodeSelector": {**pod_set.placement["nodeSelector"], **(flavor.get("nodeLabels") or {})},
+            "tolerations": [*pod_set.placement["tolerations"], *(flavor.get("tolerations") or [])],
+        }
+        nodes, lines = self._open_to(placement)
+        level = pod_set.topology.get("required")
+        path = levels[: levels.index(level) + 1] if level in levels else []
+        empty: Counter[tuple[str, ...]] = Counter()
+        now: Counter[tuple[str, ...]] = Counter()
+        for node in nodes:
+            if all(key in node.labels for key in levels):
+                domain = tuple(node.labels[key] for key in path)
+                empty[domain] += _slots(node, pod_set.per_pod, Counter())
+                now[domain] += _slots(node, pod_set.per_pod, self._taken[node.name])
+        most = max(empty.values(), default=0)
+        within, best = (f" within one {level}", "the best one has") if path else ("", "its nodes have")
+        verdict = " Waiting will not help." if most < pod_set.fewest else ""
+        room = (
+            f"the job needs {count(pod_set.fewest, 'pod')}{within}; {best} room for "
+            f"{max(now.values(), default=0)} now, and for {most} when empty.{verdict}"
+        )
+        return [f"{name}: {line}" for line in (room, *lines)]
+
+    def _open_to(self, placement: Obj) -> tuple[list[Node], list[str]]:
+        selected = [node for node in self._live.snapshot.nodes if selects_node(placement, node.name, node.labels)]
+        if not selected:
+            wanted = [f"{key}={value}" for key, value in placement["nodeSelector"].items()]
+            affinity = ["its node affinity"] if placement["affinity"]["nodeAffinity"] else []
+            return [], [f"No node matches {' and '.join([*wanted, *affinity]) or 'it: the cluster has none'}."]
+        closed = defaultdict(list)
+        nodes = []
+        for node in selected:
+            if node.cordoned or not node.ready:
+                closed["Cordoned or not Ready"].append(node.name)
+            elif taint := untolerated(node.taints, placement["tolerations"]):
+                closed[f"Tainted {taint}, which it does not tolerate"].append(node.name)
+            else:
+                nodes.append(node)
+        return nodes, [f"{why}: {some(names)}." for why, names in list(closed.items())[:5]]
+
+    def _outsiders(self, nodes: list[Node], resource: str) -> list[str]:
+        names = {node.name for node in nodes}
+        pods = [
+            pod
+            for pod in self._live.pods
+            if pod.node in names and pod.requests.get(resource) and not pod.is_daemon
+            if not self._live.workload_of(pod)
+        ]
+        held = measure(resource, sum(pod.requests[resource] for pod in pods))
+        who = some(f"{pod.ref.namespace}/{pod.ref.name}" for pod in pods)
+        return [f"Pods outside any queue hold {held} there: {who}."] if pods else []
+
+
+def _slots(node: Node, requests: Amounts, taken: Counter[str]) -> int:
+    wanted = {**requests, "pods": 1}
+    return max(0, min((node.allocatable.get(r, 0) - taken[r]) // amount for r, amount in wanted.items() if amount))

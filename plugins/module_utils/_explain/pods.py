@@ -1,0 +1,47 @@
+"""Why the pods of a job that may run do not."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from .._core.kinds import KUEUE_GROUP
+from .._core.problems import some
+from .._report.records import Pod
+from .._report.wording import quoted
+from .finding import Finding
+from .nodes import Nodes
+
+
+def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
+    """`standing` starts the sentence, as in "It is admitted"."""
+
+    def part(these: list[Pod]) -> str:
+        return f"{len(these)} of its {len(pods)} pods" if len(pods) > 1 else "its pod"
+
+    if unplaced := [pod for pod in pods if pod.pending and not pod.node and not pod.gates]:
+        first = next((pod for pod in unplaced if pod.complaint), unplaced[0])
+        return Finding(
+            "pods_unplaced",
+            f"{standing}, but there is no node for {part(unplaced)}.",
+            "Make the pods smaller, or select a pool whose nodes suit them. An administrator can free, uncordon or add "
+            "nodes, or give the pool a `topology`, so that Kueue checks nodes before it admits.",
+            [
+                f"The scheduler says {quoted(first.complaint)}."
+                if first.complaint
+                else "The scheduler has said nothing."
+            ],
+            partial(nodes.placing, first.placement or {}, first.requests),
+        )
+    if gated := [pod for pod in pods if pod.gates]:
+        gates = sorted({gate for pod in gated for gate in pod.gates})
+        whose = "Kueue's logs" if all(g.startswith(KUEUE_GROUP) for g in gates) else "the controller that set the gate"
+        reason = f"{standing}, but the scheduling gate {some(gates)} holds {part(gated)}."
+        return Finding("pods_not_starting", reason, f"If this lasts, look at {whose}.")
+    if failing := [pod for pod in pods if pod.complaint]:
+        ref = failing[0].ref
+        return Finding(
+            "pods_not_starting",
+            f"{standing}, but {part(failing)} cannot start: {quoted(failing[0].complaint)}.",
+            f"Correct the image or what the pod mounts. See: kubectl -n {ref.namespace} describe pod {ref.name}",
+        )
+    return None

@@ -1,0 +1,118 @@
+"""Whether a workload fits its queue, ever and now, and who holds what it lacks."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from .._core.objects import dig
+from .._core.problems import nearest, some
+from .._core.quantity import Amounts
+from .._plan.admission.maxima import Key
+from .._report.queues import Ask, Fit, Queues, fit
+from .._report.wording import figure, measure
+from .finding import Finding
+
+_MOST_FLAVORS = 6
+
+
+class Quota:
+    def __init__(self, queues: Queues) -> None:
+        self._queues, self._ledger = queues, queues.ledger
+        self._users = cache(self._users_of)
+        self._jobs = cache(self._jobs_of)
+
+    def impossible(self, queue: str, asks: list[Ask], uncovered: Amounts) -> Finding | None:
+        if uncovered:
+            return self._uncovered(queue, uncovered)
+        for ask in asks:
+            if not ask.flavors:
+                return Finding(
+                    "no_flavor",
+                    f"No flavor of ClusterQueue {queue} suits it.",
+                    "Change the job's selector, tolerations or topology annotation to suit one of these flavors.",
+                    _limited([f"{flavor}: {objection}." for flavor, objection in ask.objections.items()]),
+                )
+        most = self._queues.maxima(queue)
+        if most is None:
+            reason = f"The cohorts above ClusterQueue {queue} form a cycle, so Kueue admits nothing there."
+            return Finding("queue_inactive", reason, "An administrator should correct the cohorts' parents.")
+        found = fit(asks, most)
+        if not found.stuck:
+            return None
+        own = self._ledger.nominal(queue)
+        lines = [
+            f"{flavor}: it needs {measure(r, needed)}, and the queue can get at most {figure(r, room)} "
+            f"({figure(r, own[flavor, r])} of its own, {figure(r, room - own[flavor, r])} borrowed)."
+            for flavor, (r, needed, room) in _nearest_first(found)
+        ]
+        return Finding(
+            "never_fits",
+            f"It is larger than ClusterQueue {queue} can give in any one flavor, even with the cluster idle.",
+            "Use fewer or smaller pods, or ask for a higher quota or borrowing limit. Waiting will not help.",
+            _limited([*lines, *(f"{flavor}: {objection}." for flavor, objection in found.stuck.objections.items())]),
+        )
+
+    def shortage(self, queue: str, found: Fit) -> Finding:
+        most, nominal, used = self._queues.maxima(queue) or {}, self._ledger.nominal(queue), self._ledger.used[queue]
+        asked = found.stuck.amounts if found.stuck else {}
+        # A flavor that could never hold it is no news.
+        short = [(f, size) for f, size in _nearest_first(found) if all(most[f, r] >= n for r, n in asked.items())]
+        details, owed = [], False
+        for flavor, (resource, needed, room) in short[:3]:
+            key = flavor, resource
+            limit = self._ledger.borrowing_limit(queue, key)
+            capped = limit is not None and used[key] + needed > nominal[key] + limit
+            owed = owed or used[key] + needed <= nominal[key]
+            details.append(
+                f"{flavor}: it needs {measure(resource, needed)}, and can get {figure(resource, room)} now. "
+                f"{queue} uses {figure(resource, used[key])} with a quota of {figure(resource, nominal[key])}"
+                + (f", and may borrow {figure(resource, limit or 0)}." if capped else ".")
+            )
+            users = [queue] if capped else self._users(self._ledger.family(queue)[0], key)
+            details += [f"Held by {self._jobs(name, key)}." for name in users[:4] if self._ledger.used[name][key]]
+            details += [f"Held by {len(users) - 4} more queues."] if len(users) > 4 else []
+        advice = "Wait for those jobs to end, ask their owners, or submit a smaller job."
+        if owed:
+            policy = dig(self._queues.spec("ClusterQueue", queue), "preemption", "reclaimWithinCohort") or "Never"
+            advice = {
+                "Never": "Its quota is lent out, and its queue never takes it back. Wait, or set `reclaim`.",
+                "LowerPriority": "Its queue takes quota back only from jobs of lower priority. Raise its own, or wait.",
+            }.get(policy, "Its quota is lent out, and Kueue evicts borrowers to take it back. Wait for them to stop.")
+        return Finding("quota", f"It fits ClusterQueue {queue}, but other jobs hold the quota.", advice, details)
+
+    def _uncovered(self, queue: str, uncovered: Amounts) -> Finding:
+        groups = self._queues.spec("ClusterQueue", queue).get("resourceGroups") or []
+        covered = [resource for group in groups for resource in group["coveredResources"]]
+        asked = some(measure(resource, amount) for resource, amount in sorted(uncovered.items()))
+        hints = [f"Did you mean {match}?" for r in uncovered if (match := nearest(r, covered, 0.85))]
+        return Finding(
+            "resource_not_covered",
+            f"It asks for {asked}, for which ClusterQueue {queue} has no quota.",
+            "Drop the request, or have an administrator cover the resource (site.yml covers what nodes advertise) "
+            "or list it under resources.excludeResourcePrefixes in gpufleet_kueue_config.",
+            [f"The queue covers {some(covered, 12) or 'nothing'}.", *hints],
+        )
+
+    def _users_of(self, member: str, key: Key) -> list[str]:
+        """Those who borrow most come first."""
+        used = {name: self._ledger.used[name][key] for name in self._ledger.family(member)}
+        return sorted(filter(used.get, used), key=lambda n: (self._ledger.nominal(n)[key] - used[n], -used[n], n))
+
+    def _jobs_of(self, queue: str, key: Key) -> str:
+        resource, used = key[1], self._ledger.used[queue][key]
+        holders = sorted(
+            (w for w in self._ledger.holders[queue] if w.held.get(key)), key=lambda w: (-w.held[key], w.job)
+        )
+        jobs = some((f"{w.job} ({figure(resource, w.held[key])})" for w in holders), 3)
+        borrowed = used - self._ledger.nominal(queue)[key]
+        part = f", {figure(resource, borrowed)} of them borrowed" if borrowed > 0 else ""
+        return f"{queue}: {figure(resource, used)}{part}, in {jobs}"
+
+
+def _nearest_first(found: Fit) -> list[tuple[str, tuple[str, int, int]]]:
+    return sorted(found.short.items(), key=lambda item: -item[1][2] / item[1][1])
+
+
+def _limited(lines: list[str]) -> list[str]:
+    more = len(lines) - _MOST_FLAVORS
+    return [*lines[:_MOST_FLAVORS], f"And {more} more flavors."] if more > 1 else lines

@@ -1,0 +1,89 @@
+"""What stands between a workload and its ClusterQueue."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from functools import cached_property
+
+from .._core.kueue_api import is_stopped
+from .._core.names import QUEUE_LABEL
+from .._core.objects import Obj, Objects, Ref, dig
+from .._core.problems import some, suggest
+from .._core.selectors import selector_matches
+from .._report.records import Condition, Workload
+from .._report.wording import quoted, selector_text
+from .finding import Finding
+
+
+class Routing:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+
+    @cached_property
+    def _local_queues(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for queue in self._objects.of("LocalQueue"):
+            names[queue["metadata"]["namespace"]].append(queue["metadata"]["name"])
+        return names
+
+    def labels(self, namespace: str) -> dict[str, str]:
+        return dig(self._objects.get(Ref("Namespace", "", namespace)), "metadata", "labels") or {}
+
+    def choice(self, namespace: str) -> str:
+        if names := sorted(self._local_queues[namespace]):
+            return f"Set the label {QUEUE_LABEL} to a queue of the namespace: {some(names)}."
+        return f"{namespace} has no LocalQueue. Use a team's namespace, or add this one to a team and run site.yml."
+
+    def obstacle(self, workload: Workload) -> Finding | None:
+        namespace, name = workload.ref.namespace, workload.local_queue
+        if not name:
+            return Finding("no_queue_label", "Kueue holds it back, and it names no queue.", self.choice(namespace))
+        local_queue = self._objects.get(Ref("LocalQueue", namespace, name))
+        if not local_queue:
+            hint = f" {suggest(name, known)}" if (known := self._local_queues[namespace]) else ""
+            return Finding("queue_missing", f"{namespace} has no LocalQueue '{name}'.{hint}", self.choice(namespace))
+        target = dig(local_queue, "spec", "clusterQueue") or ""
+        queue = self._objects.get(Ref("ClusterQueue", "", target))
+        if not queue:
+            return Finding(
+                "queue_missing",
+                f"LocalQueue {namespace}/{name} leads to the ClusterQueue '{target}', which does not exist.",
+                "An administrator should create that ClusterQueue, or make the LocalQueue again with another target.",
+            )
+        return _held(local_queue) or _held(queue) or _inactive(queue) or self._excluded(queue, namespace)
+
+    def _excluded(self, queue: Obj, namespace: str) -> Finding | None:
+        selector = queue["spec"].get("namespaceSelector")
+        if selector is not None and selector_matches(selector, self.labels(namespace)):
+            return None
+        if selector is None:
+            reason = f"{Ref.of(queue)} has no namespaceSelector, so no namespace may use it."
+            return Finding("namespace_excluded", reason, "An administrator should set one. {} admits every namespace.")
+        return Finding(
+            "namespace_excluded",
+            f"{Ref.of(queue)} takes namespaces that match {selector_text(selector)}. {namespace} does not.",
+            f"Submit from a namespace that matches, or have an administrator add {namespace} to the team or selector.",
+        )
+
+
+def _held(queue: Obj) -> Finding | None:
+    if not is_stopped(queue):
+        return None
+    ref = Ref.of(queue)
+    where = f"-n {ref.namespace} " if ref.namespace else ""
+    return Finding(
+        "queue_held",
+        f"{ref} has the stopPolicy {queue['spec']['stopPolicy']}, so it admits nothing.",
+        f"Ask who held it. To release it: kubectl {where}edit {ref.kind.lower()} {ref.name}, and set stopPolicy: None.",
+    )
+
+
+def _inactive(queue: Obj) -> Finding | None:
+    active = Condition.of(queue, "Active")
+    if active.holds or not active.reason:
+        return None
+    return Finding(
+        "queue_inactive",
+        f"{Ref.of(queue)} is inactive: {quoted(active.message or active.reason)}.",
+        "An administrator should create or repair what it names. For a queue of the inventory, run site.yml.",
+    )

@@ -1,0 +1,56 @@
+"""Why a job that has no Workload waits."""
+
+from __future__ import annotations
+
+from .._core.kinds import KUEUE_GROUP
+from .._core.names import QUEUE_LABEL
+from .._core.objects import dig
+from .._core.selectors import selector_matches
+from .._discover.resources import is_accelerator
+from .._plan.admission.integrations import Integrations
+from .._report.records import Job, Pod
+from .._report.wording import selector_text
+from .finding import Finding, kueue_down
+from .pods import stuck_pods
+from .workloads import Explainer
+
+
+def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods: list[Pod]) -> Finding:
+    """`job` is None for pods of any other owner, or of none."""
+    if job and job.finished:
+        return Finding("finished", "It has finished.")
+    if not (job.suspended if job else any(f"{KUEUE_GROUP}/admission" in pod.gates for pod in pods)):
+        stuck = stuck_pods(pods, explainer.nodes, "It goes through no queue")
+        if stuck and stuck.cause == "pods_unplaced":
+            stuck.advice = "Make the pods smaller, change their selector or tolerations, or free or add nodes."
+            if explainer.live.kueue_state != "absent" and any(is_accelerator(r) for p in pods for r in p.requests):
+                stuck.advice = f"Only queued jobs get a pool's tolerations. {explainer.routing.choice(namespace)}"
+        return stuck or Finding("running", "It goes through no queue, and nothing holds it back.")
+
+    live, routing = explainer.live, explainer.routing
+    if live.kueue_state == "absent":
+        reason = "It is suspended, and the cluster has no Kueue to start it."
+        return Finding("no_kueue", reason, "Run site.yml to install Kueue, or lift the suspension by hand.")
+    selector = dig(live.kueue.config, "managedJobsNamespaceSelector")
+    if selector and not selector_matches(selector, routing.labels(namespace)):
+        return Finding(
+            "unmanaged_namespace",
+            f"It is suspended, and Kueue manages only namespaces that match {selector_text(selector)}.",
+            "Submit it in a team's namespace, or have an administrator add this one to a team and run site.yml.",
+        )
+    if job and not job.queue and not dig(live.kueue.config, "manageJobsWithoutQueueName"):
+        reason = f"It is suspended and has no label {QUEUE_LABEL}, so Kueue will never start it."
+        return Finding("no_queue_label", reason, routing.choice(namespace))
+    if job and job.integration not in Integrations.of(live.kueue).jobs:
+        return Finding(
+            "unmanaged_kind",
+            f"It is suspended, and {job.integration} is not among Kueue's integrations.",
+            "An administrator should add it to integrations.frameworks in gpufleet_kueue_config.",
+        )
+    if live.kueue_state == "down":
+        return kueue_down()
+    return Finding(
+        "undecided",
+        "Kueue has made no Workload for it.",
+        "Ask again in a moment. If this lasts, see its events and Kueue's logs. A pod group needs all its pods.",
+    )

@@ -1,0 +1,177 @@
+"""Why a Workload waits, asking in the order in which Kueue would stop at each cause."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from datetime import datetime
+from functools import cache
+
+from .._core.problems import count, some
+from .._report.live import Live
+from .._report.queues import Ask, Queues, fit
+from .._report.records import Pod, Workload
+from .._report.wording import age, quoted
+from .finding import CAUSES, Finding, kueue_down
+from .nodes import Nodes
+from .pods import stuck_pods
+from .quota import Quota
+from .routing import Routing
+
+_REFUSALS = ("resources validation failed", "LimitRange constraints")
+
+
+class Explainer:
+    def __init__(self, live: Live) -> None:
+        self.live, self.queues = live, Queues(live)
+        self.routing, self.nodes, self._quota = Routing(live.snapshot.objects), Nodes(live), Quota(self.queues)
+        self._line = cache(self._line_of)
+        self._pending: dict[str | None, list[Workload]] = defaultdict(list)
+        for workload in live.unfinished:
+            if workload.active and not workload.cluster_queue and not self._backs_off(workload):
+                self._pending[self.queues.cluster_queue(workload)].append(workload)
+
+    def explain(self, workload: Workload, pods: list[Pod]) -> Finding:
+        if workload.finished.holds:
+            return Finding("finished", f"It has finished: {quoted(workload.finished.message)}.")
+        if not workload.active:
+            return _deactivated(workload)
+        if workload.cluster_queue:
+            return self._holding(workload, pods)
+        finding = self._waiting(workload)
+        if workload.evicted.holds:
+            when = age(workload.evicted.since, self.live.now)
+            finding.details.append(f"It was evicted {when} ago: {quoted(workload.evicted.message)}.")
+        return finding
+
+    def _holding(self, workload: Workload, pods: list[Pod]) -> Finding:
+        if workload.evicted.holds:
+            reason = (
+                f"It is being evicted, and holds its quota until its pods stop: {quoted(workload.evicted.message)}."
+            )
+            return Finding("evicted", reason, "Nothing: it is queued again by itself.")
+        if not workload.admitted.holds and workload.checks:
+            return self._checks(workload)
+        if self.live.kueue_state == "down" and (not pods or any(pod.gates for pod in pods)):
+            return kueue_down()
+        if not workload.admitted.holds:
+            return _undecided(f"It has quota, but is not admitted: {quoted(workload.admitted.message or 'no reason')}.")
+        flavors = some(sorted({flavor for flavor, _ in workload.held})) or workload.cluster_queue
+        if stuck := stuck_pods(pods, self.nodes, f"It is admitted to {flavors}"):
+            return stuck
+        # Other kinds may have pods that nothing ties to them, and MultiKueue runs them in another cluster.
+        local = not self.queues.spec("ClusterQueue", workload.cluster_queue or "").get("admissionChecksStrategy")
+        if not pods and local and workload.job.kind == "Job" and any(pod_set.pods for pod_set in workload.pod_sets):
+            return Finding(
+                "pods_not_starting",
+                f"It is admitted to {flavors}, but has no pods.",
+                "If this lasts, a ResourceQuota, a policy or a missing service account refuses them. See the events: "
+                f"kubectl -n {workload.job.namespace} describe job {workload.job.name}",
+            )
+        return Finding("running", f"It is admitted to {flavors}, and has {count(len(pods), 'pod')} on nodes.")
+
+    def _checks(self, workload: Workload) -> Finding:
+        details = [
+            f"{name} is {state}, and its controller is "
+            f"{self.queues.spec('AdmissionCheck', name).get('controllerName', 'unknown')}"
+            + (f": {quoted(message)}." if message else ".")
+            for name, state, message in workload.checks
+        ]
+        if self._backs_off(workload):
+            details.append(f"Kueue tries again at {workload.requeue_at}.")
+        since = age(workload.reserved.since or workload.created, self.live.now)
+        return Finding(
+            "admission_check",
+            f"It has had its quota for {since}, and waits for {count(len(workload.checks), 'admission check')}.",
+            "Wait while the controller works, such as on new nodes. If nothing moves, look at that controller's logs.",
+            details,
+        )
+
+    def _waiting(self, workload: Workload) -> Finding:
+        if obstacle := self.routing.obstacle(workload):
+            return obstacle
+        queue = self.queues.cluster_queue(workload) or ""
+        asks, uncovered = self.queues.asks(workload, queue, smallest=True)
+        if impossible := self._quota.impossible(queue, asks, uncovered):
+            return impossible
+        said = workload.reserved.message
+        if any(refusal in said for refusal in _REFUSALS):
+            advice = "Submit it again with requests that are within its limits and the namespace's LimitRange."
+            return Finding("invalid_request", f"Kueue says {quoted(said)}.", advice)
+        if self.live.kueue_state == "down":
+            return kueue_down()
+        if self._backs_off(workload):
+            return Finding(
+                "evicted",
+                f"After an eviction, Kueue keeps it out of the queue until {workload.requeue_at}.",
+                "It comes back by itself. Mend the cause first, or it will be evicted again.",
+            )
+        line, ranks = self._line(queue)
+        ahead = bisect_left(ranks, workload.rank)
+        if ahead and self.queues.spec("ClusterQueue", queue).get("queueingStrategy") == "StrictFIFO":
+            return Finding(
+                "behind_others",
+                f"ClusterQueue {queue} admits strictly in order (StrictFIFO), with {count(ahead, 'job')} ahead of it.",
+                f"See to {line[0].job}, which blocks the queue, or give this job a priority above {line[0].priority}.",
+                more=lambda: [f"{line[0].job} is first, and {CAUSES[self._waiting(line[0]).cause]}."],
+            )
+        finding = self._at_its_turn(workload, queue, asks)
+        if ahead:
+            finding.details.append(f"Ahead of it in the queue: {count(ahead, 'job')}, starting with {line[0].job}.")
+        return finding
+
+    def _at_its_turn(self, workload: Workload, queue: str, asks: list[Ask]) -> Finding:
+        said, found = workload.reserved.message, fit(asks, self.queues.free(queue))
+        if found.stuck:
+            finding = self._quota.shortage(queue, found)
+            if "Pending the preemption" in said:
+                finding.advice = "Nothing: Kueue is evicting other jobs to make room for it."
+            return finding
+        if workload.lacks_topology:
+            return Finding(
+                "topology",
+                "There is quota for it, but no set of nodes has room for its pods as it wants them placed.",
+                "If there is room when empty, wait for other pods to end. Else use fewer or smaller pods, a wider "
+                "level, or kueue.x-k8s.io/podset-preferred-topology in place of a required one.",
+                [f"Kueue says {quoted(said)}."],
+                lambda: self._domains(queue, asks),
+            )
+        if workload.reserved.reason == "Waiting":
+            return Finding(
+                "behind_others",
+                "Kueue admits one job at a time (waitForPodsReady), and an admitted job's pods are not ready yet.",
+                "Explain the whole cluster to find the job whose pods are stuck.",
+            )
+        return _undecided(f"Its queue has room for it. Kueue last said {quoted(said or 'nothing')}.")
+
+    def _domains(self, queue: str, asks: list[Ask]) -> list[str]:
+        most = self.queues.maxima(queue) or {}
+        return [
+            line
+            for ask in asks
+            for name in [f for f in ask.flavors if all(most[f, r] >= n for r, n in ask.amounts.items())][:3]
+            if (levels := self.queues.levels(name))
+            for line in self.nodes.domains(ask.pod_set, name, self.queues.spec("ResourceFlavor", name), levels)
+        ]
+
+    def _backs_off(self, workload: Workload) -> bool:
+        return bool(workload.requeue_at) and datetime.fromisoformat(workload.requeue_at) > self.live.now
+
+    def _line_of(self, queue: str) -> tuple[list[Workload], list[tuple[object, ...]]]:
+        """Kueue sets aside what a held LocalQueue or the namespaceSelector keeps out, so that blocks nobody."""
+        line = sorted((w for w in self._pending[queue] if not self.routing.obstacle(w)), key=lambda w: w.rank)
+        return line, [workload.rank for workload in line]
+
+
+def _undecided(reason: str) -> Finding:
+    return Finding("undecided", reason, "Ask again in a moment. If this lasts, look at Kueue's logs.")
+
+
+def _deactivated(workload: Workload) -> Finding:
+    ref = workload.ref
+    return Finding(
+        "deactivated",
+        "Its Workload has active: false, so Kueue leaves it out of the queue.",
+        f"To queue it again: kubectl -n {ref.namespace} edit workload {ref.name}, and set active: true.",
+        [f"Kueue says {quoted(workload.evicted.message)}."] if workload.evicted.holds else [],
+    )

@@ -1,0 +1,90 @@
+#!/usr/bin/python
+# Copyright: The gpufleet.kueue contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: job_explain
+short_description: Say why jobs wait, and what to do about it
+version_added: 0.1.0
+description:
+  - Explains one job, or every waiting job of a namespace or of the cluster, in plain words and with the numbers.
+  - Works from the live cluster, whoever made its queues, also while Kueue is down or absent. It sends no write.
+extends_documentation_fragment:
+  - kubernetes.core.k8s_auth_options
+  - gpufleet.kueue._common
+  - gpufleet.kueue._common.reads
+options:
+  job:
+    description:
+      - A job of any kind, its Workload or one of its pods, as V(name) or V(namespace/name).
+      - By default C(gpufleet_explain_job), else every job that waits. It is an error if there is no such job.
+    type: raw
+  namespace:
+    description: Where to look. By default C(gpufleet_explain_namespace), else everywhere.
+    type: raw
+  limit:
+    description: Most jobs to describe. All are counted. By default C(gpufleet_explain_limit), else 20.
+    type: raw
+"""
+
+EXAMPLES = r"""
+- name: Ask about one job
+  gpufleet.kueue.job_explain:
+    job: vision/train
+  register: why
+
+- name: Show what to do
+  ansible.builtin.debug:
+    msg: "{{ why.explanation.jobs[0].advice }}"
+"""
+
+RETURN = r"""
+explanation:
+  description: The answer.
+  returned: success
+  type: dict
+  contains:
+    read_at: {description: When the cluster was read., type: str, sample: "2026-12-01T09:30:00Z"}
+    kueue: {description: "V(running), V(down), V(absent), or V(unknown) when no controller is in sight.", type: str}
+    kueue_version: {description: The controller's release. Null when unknown., type: str}
+    notes: {description: What concerns every job or limits the answer., type: list, elements: str}
+    waiting: {description: How many of the jobs asked about wait., type: int}
+    causes: {description: How many jobs have each cause., type: dict, sample: {never_fits: 1, quota: 12}}
+    jobs:
+      description: Up to O(limit) jobs, the oldest of each cause, with those that need someone to act first.
+      type: list
+      elements: dict
+      contains:
+        kind: {description: The job's kind., type: str, sample: JobSet}
+        namespace: {description: Its namespace., type: str}
+        name: {description: Its name., type: str}
+        workload: {description: The name of its Workload. Null when it has none., type: str}
+        local_queue: {description: The queue that it names. Null when it names none., type: str}
+        cluster_queue: {description: The ClusterQueue behind that. Null when there is none., type: str}
+        created: {description: When it was created., type: str}
+        age: {description: How long ago that was., type: str, sample: 3h}
+        cause: {description: A stable word for the cause. C(docs/report.md) lists them., type: str, sample: quota}
+        reason: {description: The cause in a sentence., type: str}
+        details: {description: The numbers behind it., type: list, elements: str}
+        advice: {description: What to do. Empty when it does not wait., type: str}
+        kueue_message: {description: What Kueue last said of its quota. Null when nothing., type: str}
+lines:
+  description: The answer as lines for a terminal.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from ..module_utils._explain.inquiry import OPTIONS, job_explain
+from ..module_utils._run.module import ClusterModule
+
+
+def main() -> None:
+    options = {option: {"type": "raw"} for option in OPTIONS}
+    ClusterModule(options).run(lambda module: job_explain(module.params, module.client, module.problems))
+
+
+if __name__ == "__main__":
+    main()
