@@ -21,6 +21,8 @@ def gate_policies(integrations: Integrations) -> list[Policy]:
         policies += [_new_jobs(integrations), _changed_jobs(integrations), _deletions(integrations)]
     if JOB in integrations.jobs:
         policies.append(_cron_jobs(integrations))
+    if "statefulset" in integrations.pod_based:
+        policies.append(_stateful_sets())
     return policies
 
 
@@ -131,7 +133,7 @@ def _changed_jobs(integrations: Integrations) -> Policy:
 
 
 def _deletions(integrations: Integrations) -> Policy:
-    """Kueue cannot stop the pods of a job that is gone, and it lifts the gates of a lost StatefulSet's pods."""
+    """Kueue cannot stop the pods of a job that is gone."""
     rules = _job_rules(integrations, "DELETE")
     if "statefulset" in integrations.pod_based:
         rules.append(rule("apps", ["statefulsets"], "DELETE"))
@@ -203,6 +205,42 @@ def _services(integrations: Integrations) -> Policy:
                 holds, integrations, "a Deployment or StatefulSet itself, or the pod template of another kind,"
             ),
             _queue_exists(),
+        ],
+    )
+
+
+def _stateful_sets() -> Policy:
+    """While a StatefulSet has two revisions, Kueue lifts the gates of the older one's pods, with or without quota."""
+
+    def partition(obj: str) -> str:
+        return f"{obj}.spec.?updateStrategy.?rollingUpdate.?partition.orValue(0)"
+
+    def queued_accelerators(obj: str) -> str:
+        gated = f"{obj}.spec.template.?metadata.?annotations[?'{PARENT_ANNOTATION}'].hasValue()"
+        return f"({gated} && {has_accelerators(f'{obj}.spec.template.spec')})"
+
+    settled = """oldObject.?status.?observedGeneration.orValue(0) == oldObject.metadata.generation
+        && oldObject.?status.?readyReplicas.orValue(0) == oldObject.spec.replicas"""
+    return Policy(
+        "gpufleet-statefulsets",
+        [rule("apps", ["statefulsets"], "CREATE", "UPDATE")],
+        conditions={
+            "queued-accelerators": f"{queued_accelerators('object')} "
+            f"|| (!({CREATING}) && {queued_accelerators('oldObject')})"
+        },
+        variables={"same": f"!({CREATING}) && object.spec.template == oldObject.spec.template", "trusted": TRUSTED},
+        checks=[
+            Check(
+                f"""{partition("object")} == 0 || (variables.same && {partition("object")} <= {partition("oldObject")})
+                || variables.trusted""",
+                "A queued StatefulSet with accelerators cannot have a partition: "
+                "Kueue would start the pods below it without quota.",
+            ),
+            Check(
+                f"{CREATING} || variables.same || ({settled}) || variables.trusted",
+                "Kueue would start this StatefulSet's waiting pods without quota if its template changed now. "
+                "Wait until all its pods are ready, or scale it to zero first.",
+            ),
         ],
     )
 
