@@ -1,0 +1,42 @@
+"""Finds the files for the module `inventory_import`, and writes its result on the controller."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._core.problems import Failure, Problems
+from ..module_utils._import.destination import save
+from ..module_utils._validate.fields import Boolean, ListOf, Text
+from ..plugin_utils._inquiry_action import InquiryAction
+
+_FIELDS = {"src": ListOf(Text()), "dest": Text(), "overwrite": Boolean()}
+
+
+class ActionModule(InquiryAction):
+    def act(self, args: dict[str, Any]) -> dict[str, Any]:
+        args = self.with_defaults(args, {option: f"gpufleet_import_{option}" for option in _FIELDS}, "gpufleet_import_")
+        problems = Problems()
+        sources, dest, overwrite = (
+            field.read(args.pop(option, None), f"gpufleet_import_{option}", problems)
+            for option, field in _FIELDS.items()
+        )
+        problems.raise_errors()
+        path = self._destination(dest) if dest else None
+        result = super().act({**args, "src": [self._find(s) if self._is_local else s for s in sources or []]})
+        if result.get("failed") or not path:
+            return result
+        before = save(path, result["content"], bool(overwrite), self._task.check_mode)
+        result |= {"dest": str(path), "changed": before is not None}
+        if before is not None and self._task.diff:
+            result["diff"] = {"before": before, "after": result["content"], "after_header": str(path)}
+        return result
+
+    def _destination(self, dest: str) -> Path:
+        path, host = Path(os.path.abspath(os.path.expanduser(dest))), self.task_vars["inventory_hostname"]
+        if path.is_dir() or dest.endswith(os.sep):
+            return path / f"{host.replace(os.sep, '_')}.yml"
+        if len(self.task_vars.get("ansible_play_hosts_all") or ()) > 1 and host not in dest:
+            raise Failure("gpufleet_import_dest: several clusters would write one file. Give a folder, or use --limit.")
+        return path

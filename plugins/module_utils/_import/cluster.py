@@ -1,0 +1,49 @@
+"""Reads the objects in a cluster, and tries the result against it without writing."""
+
+from __future__ import annotations
+
+from .._api.client import ApiError, Client
+from .._core.kinds import KNOWN_KINDS, Kind
+from .._core.kueue_api import QUEUEING_KINDS
+from .._core.objects import Obj
+from .._core.problems import Failure, Problems, some
+from .._run.planning import plan_run
+from .._snapshot.installation import read_installation
+from .._snapshot.read import read_api, read_kueue_api, read_queueing_objects
+from .._validate.settings import STAGES
+from .findings import Findings
+from .kaiwo import KAIWO_KINDS
+
+
+def read_live(client: Client, findings: Findings) -> list[tuple[Obj, str]]:
+    findings.live = snapshot = read_api(client)
+    read_kueue_api(client, snapshot)
+    read_queueing_objects(client, snapshot)
+    snapshot.objects.add(client.list_objects(KNOWN_KINDS["Namespace"]))
+    snapshot.kueue = read_installation(client)
+    objects = [obj for kind in QUEUEING_KINDS for obj in snapshot.objects.of(kind)]
+    for name, group in KAIWO_KINDS.items():
+        if versions := snapshot.groups.get(group):
+            try:
+                objects += client.list_objects(Kind(name, f"{group}/{versions[0]}", f"{name.lower()}s", False))
+            except ApiError as error:
+                # The group also holds Kaiwo's job kinds, so it may be served without this one.
+                if error.status != 404:
+                    raise
+    return [(obj, "") for obj in objects]
+
+
+def rehearse(client: Client, variables: Obj, findings: Findings) -> None:
+    """Plan what site.yml would do with the variables."""
+    problems = Problems()
+    try:
+        plan, _ = plan_run({**variables, "gpufleet_allow": ["adopt"]}, STAGES, lambda: client, problems)
+    except Failure as failure:
+        findings.notes += [f"site.yml would stop at this: {error}" for error in problems.errors or [str(failure)]]
+        return
+    flavors = {flavor.name for flavor in plan.context.settings.resource_flavors}
+    if shared := sorted(flavors & plan.fleet.pools.keys() if plan.fleet else ()):
+        findings.notes.append(
+            f"Flavors that have the name of a discovered pool: {some(shared)}. They stay as they are. "
+            "Before you add gpufleet_teams, declare those pools under other names in gpufleet_pools."
+        )

@@ -1,0 +1,45 @@
+"""Writes the variables file, and never over someone's work unasked."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from .._core.problems import Failure
+
+
+def save(path: Path, content: str, overwrite: bool, check_mode: bool) -> str | None:
+    """Return what the file held before, or None if it needs no change."""
+    try:
+        before = path.read_text("utf-8-sig", "replace") if path.exists() else ""
+        if _variables(before) == _variables(content):
+            return None
+        if before.strip() and not overwrite:
+            raise Failure(
+                f"{path} exists and differs, so it was left alone. Choose another gpufleet_import_dest, or set "
+                "gpufleet_import_overwrite=true, which shows the difference with --check --diff."
+            )
+        if not check_mode:
+            _replace(path.resolve(), content)
+    except OSError as error:
+        raise Failure(f"gpufleet_import_dest: cannot write {path}: {error.strerror}.") from error
+    return before
+
+
+def _variables(text: str) -> list[str]:
+    """Comments do not count: the remarks change once a cluster is adopted, and users add their own."""
+    return [line for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
+
+
+def _replace(path: Path, content: str) -> None:
+    """Half a file would be a valid inventory, and site.yml would prune the rest."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        partial.write_text(content, "utf-8")
+        if path.exists():
+            shutil.copymode(path, partial)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,36 @@
+"""What an import has read, and what it must tell the user."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .._core.objects import Obj, Objects, Ref
+from .._core.problems import Problems
+from .._snapshot.snapshot import Snapshot
+
+
+@dataclass
+class Findings:
+    problems: Problems
+    # The source, when it is a cluster.
+    live: Snapshot | None = None
+    # Kueue's objects, as v1beta2.
+    objects: Objects = field(default_factory=Objects)
+    # Where each was read, for messages.
+    places: dict[Ref, str] = field(default_factory=dict)
+    # Variables that hold no objects, each with the reason for its value.
+    settings: dict[str, tuple[object, str]] = field(default_factory=dict)
+    mended: list[str] = field(default_factory=list)
+    not_carried: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, obj: Obj, place: str) -> None:
+        self.objects.add([obj])
+        self.places[Ref.of(obj)] = place
+
+    def is_live(self, ref: Ref) -> bool:
+        """Whether the object exists in the cluster that is read, so that adopting it must change nothing."""
+        return self.live is not None and ref in self.live.objects
+
+    def leave_out(self, ref: Ref, why: str) -> None:
+        self.not_carried.append(f"{ref}: {why}" + (" It stays in the cluster, unmanaged." if self.is_live(ref) else ""))

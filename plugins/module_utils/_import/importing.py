@@ -1,0 +1,57 @@
+"""One import: read, mend, convert and check."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+
+from .._api.client import Client
+from .._core.objects import Obj
+from .._core.problems import Failure, Problems, count, some
+from .._validate.inventory import read_settings
+from .advice import advise, choose_settings
+from .cleaning import clean_objects
+from .cluster import read_live, rehearse
+from .document import remarks, render, sections
+from .entries import object_variables
+from .files import read_files
+from .findings import Findings
+from .sorting import sort_documents
+
+_NOUNS = {
+    "gpufleet_cluster_queues": "ClusterQueue",
+    "gpufleet_resource_flavors": "ResourceFlavor",
+    "gpufleet_cohorts": "Cohort",
+    "gpufleet_topologies": "Topology",
+    "gpufleet_priority_classes": "WorkloadPriorityClass",
+}
+
+
+def import_inventory(sources: list[str], connect: Callable[[], Client], problems: Problems) -> Obj:
+    """Without sources, the cluster is read. Raises one Failure that holds every error."""
+    findings, client = Findings(problems), None if sources else connect()
+    documents = read_live(client, findings) if client else read_files(sources, findings)
+    sort_documents(documents, findings)
+    objects = clean_objects(findings)
+    entries = object_variables(objects, findings)
+    problems.raise_errors()
+    if not entries and not findings.settings:
+        where = some(sources) or "The cluster"
+        raise Failure("\n".join([f"{where} holds nothing of Kueue or Kaiwo to import.", *remarks(findings)]))
+    advise(objects, findings)
+    choose_settings(findings)
+    variables = {**{name: value for name, (value, _) in findings.settings.items()}, **entries}
+    read_settings(variables, problems)
+    problems.raise_errors()
+    if client and "gpufleet_kueue_install" in variables:
+        rehearse(client, variables, findings)
+
+    counts = Counter({noun: len(entries.get(name, [])) for name, noun in _NOUNS.items()})
+    counts["LocalQueue"] = sum(len(queue.get("namespaces", [])) for queue in entries.get("gpufleet_cluster_queues", []))
+    found = ", ".join(count(number, noun) for noun, number in counts.items() if number) or "settings only"
+    return {
+        "content": render(entries, findings),
+        "counts": dict(counts),
+        **dict(zip(("mended", "not_carried", "notes"), sections(findings).values(), strict=True)),
+        "summary": [f"Imported {found}.", *remarks(findings)],
+    }

@@ -1,0 +1,124 @@
+"""Kaiwo's two configuration objects, as Kueue's objects and as variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from .._core.kueue_api import canonical
+from .._core.objects import Obj, Ref, compact_json, dig, new_object
+from .._core.problems import some
+from .._core.selectors import tolerates
+from .._validate.crd_schema import conform
+from .findings import Findings
+from .shapes import ANYTHING, TAINTS, TEXT, TOLERATIONS, list_of, record
+
+KAIWO_KINDS = {"KaiwoQueueConfig": "kaiwo.silogen.ai", "KaiwoConfig": "config.kaiwo.silogen.ai"}
+
+
+def _only(*required: str, **fields: Obj) -> Obj:
+    return {**record(*required, **fields), "additionalProperties": None}
+
+
+_NAMED = {"name": TEXT, "metadata": record(name=TEXT), "apiVersion": TEXT, "kind": TEXT}
+_QUEUE_CONFIG = _only(
+    resourceFlavors=list_of(
+        _only("name", name=TEXT, nodeLabels=record(), taints=TAINTS, tolerations=TOLERATIONS, topologyName=TEXT)
+    ),
+    clusterQueues=list_of(_only("name", name=TEXT, namespaces=list_of(TEXT), spec=record())),
+    topologies=list_of(_only("spec", spec=record(), **_NAMED)),
+    workloadPriorityClasses=list_of(_only("value", value=ANYTHING, description=TEXT, **_NAMED)),
+)
+
+# Why a setting of KaiwoConfig has no variable, by its path or else its section.
+_NO_VARIABLE = {
+    "ray": "KaiwoJobs and KaiwoServices have no counterpart",
+    "storage": "KaiwoJobs and KaiwoServices have no counterpart",
+    "scheduling": "jobs name their own scheduler, and only Kueue preempts",
+    "gpuPreemption": "idle GPUs are reported, and no job is stopped",
+    "resourceMonitoring": "idle GPUs are reported, and no job is stopped",
+    "nodes": "GPUs are discovered, and a pool is tainted by `taint` in gpufleet_pools",
+    "defaultClusterQueueName": "a team with `default_queue` takes unlabelled work",
+    "defaultClusterQueueCohortName": "each queue names its own cohort",
+    "defaultTopologyName": "each flavor names its own topology",
+    "dynamicallyUpdateDefaultClusterQueue": "imported quotas are fixed, while those of gpufleet_teams follow the nodes",
+}
+
+
+def queue_objects(config: Obj, place: str, findings: Findings) -> Iterator[tuple[Obj, str]]:
+    """Yield what a KaiwoQueueConfig describes, unless Kueue's own object of that name was read, which says more."""
+    errors = len(findings.problems.errors)
+    spec = conform(config.get("spec") or {}, _QUEUE_CONFIG, f"{place}.spec", findings.problems)
+    if len(findings.problems.errors) > errors:
+        return
+    findings.notes.append(
+        "Stop Kaiwo's operator before site.yml runs, or it undoes changes. Its KaiwoQueueConfig owns the queues that "
+        "it made: delete it only with `kubectl delete kaiwoqueueconfig --all --cascade=orphan`."
+    )
+    known = set(findings.places)
+    for section in _QUEUE_CONFIG["properties"]:
+        for index, item in enumerate(spec.get(section, [])):
+            here = f"{place}.spec.{section}[{index}]"
+            if not (name := item.get("name") or dig(item, "metadata", "name")):
+                findings.not_carried.append(
+                    f"{here} ({compact_json(item)}): it has no name. Kaiwo's CRD drops one that is not under metadata."
+                )
+                continue
+            objects = _converted(section, name, item, findings, known)
+            yield from ((obj, here) for obj in objects if Ref.of(obj) not in known)
+
+
+def _converted(section: str, name: str, item: Obj, findings: Findings, known: set[Ref]) -> list[Obj]:
+    if section == "resourceFlavors":
+        return [] if Ref("ResourceFlavor", "", name) in known else [_flavor(name, item, findings)]
+    if section == "topologies":
+        return [new_object("Topology", name, spec=item["spec"])]
+    if section == "workloadPriorityClasses":
+        return [new_object("WorkloadPriorityClass", name, value=item["value"], description=item.get("description"))]
+    return [
+        canonical(new_object("ClusterQueue", name, spec=item.get("spec", {}))),
+        *(new_object("LocalQueue", name, space, spec={"clusterQueue": name}) for space in item.get("namespaces", [])),
+    ]
+
+
+def _flavor(name: str, item: Obj, findings: Findings) -> Obj:
+    taints = [{key: value for key, value in taint.items() if key != "timeAdded"} for taint in item.get("taints", [])]
+    tolerations = item.get("tolerations", [])
+    # Kaiwo admits a job whatever the flavor's taints. In Kueue, nodeTaints alone would hold it back.
+    if untolerated := [taint for taint in taints if not tolerates(tolerations, taint)]:
+        tolerations = [*tolerations, *({**t, "operator": "Equal" if t.get("value") else "Exists"} for t in untolerated)]
+        findings.mended.append(
+            f"ResourceFlavor {name}: tolerates its own taints ({some(taint['key'] for taint in untolerated)}), so "
+            "that jobs need not. Remove the tolerations to admit only jobs that bring their own."
+        )
+    spec = {
+        "nodeLabels": item.get("nodeLabels"),
+        "nodeTaints": taints,
+        "tolerations": tolerations,
+        "topologyName": item.get("topologyName"),
+    }
+    return new_object("ResourceFlavor", name, spec={key: value for key, value in spec.items() if value})
+
+
+def read_config(config: Obj, place: str, findings: Findings) -> None:
+    """Take from a KaiwoConfig what has a variable, and list the rest."""
+    if not isinstance(spec := config.get("spec") or {}, dict):
+        findings.problems.error(f"{place}.spec", "must be a mapping.")
+        return
+    values: dict[str, Any] = {}
+    for key, value in spec.items():
+        values |= {f"{key}.{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
+
+    def carry(path: str, variable: str, instead: object = None) -> None:
+        if variable not in findings.settings and values.get(path):
+            value = values.pop(path)
+            findings.settings[variable] = (instead or value, f"From KaiwoConfig's {path}.")
+
+    carry("gpuPreemption.defaultThreshold", "gpufleet_idle_threshold")
+    carry("resourceMonitoring.lowUtilizationThreshold", "gpufleet_idle_threshold")
+    carry("resourceMonitoring.targetNamespaces", "gpufleet_idle_namespaces")
+    carry("nodes.excludeMasterNodesFromNodePools", "gpufleet_exclude_nodes", "node-role.kubernetes.io/control-plane")
+    for path, value in values.items():
+        if value not in (None, "", []):
+            why = _NO_VARIABLE.get(str(path).partition(".")[0], "it is not known")
+            findings.not_carried.append(f"KaiwoConfig {path} ({value}): {why}.")

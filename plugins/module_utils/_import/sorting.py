@@ -1,0 +1,69 @@
+"""Sorts what was read into Kueue's objects, Kaiwo's and the rest."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from .._core.kinds import KUEUE_GROUP
+from .._core.kueue_api import QUEUEING_KINDS, canonical
+from .._core.objects import Obj, Ref, dig
+from .._core.problems import nearest, some
+from .._validate.crd_schema import conform
+from .findings import Findings
+from .kaiwo import KAIWO_KINDS, queue_objects, read_config
+from .shapes import TEXT, record
+
+_KUEUE_VERSIONS = ("v1beta2", "v1beta1", "v1alpha1")
+_METADATA = record("name", name=TEXT, namespace=TEXT, labels=record(), annotations=record())
+
+
+def sort_documents(documents: list[tuple[Obj, str]], findings: Findings) -> None:
+    """`documents` come with the names of their files."""
+    others, of_kaiwo = defaultdict(list), []
+    for obj, file in documents:
+        kind, (group, _, version) = obj["kind"], str(obj.get("apiVersion") or "").rpartition("/")
+        name = str(dig(obj, "metadata", "name") or "")
+        place = f"{file}: {kind} {name}".removeprefix(": ").strip()
+        if kind in KAIWO_KINDS:
+            of_kaiwo.append((obj, place))
+        elif kind in QUEUEING_KINDS and (group == KUEUE_GROUP or not group):
+            if group and version in _KUEUE_VERSIONS:
+                _add(obj, place, findings)
+            else:
+                findings.problems.error(f"{place}.apiVersion", f"must be {KUEUE_GROUP}/v1beta2 or v1beta1.")
+        elif group == KUEUE_GROUP and (meant := nearest(kind, QUEUEING_KINDS, 0.85)):
+            findings.problems.error(f"{place}.kind", f"is not one of Kueue's. Did you mean '{meant}'?")
+        elif group == f"config.{KUEUE_GROUP}" or (kind, name) == ("ConfigMap", "kueue-manager-config"):
+            findings.not_carried.append(f"{place}: copy what you changed in it to gpufleet_kueue_config.")
+        elif name:
+            others[kind].append(name)
+    findings.not_carried += [f"{kind} {some(names)}: no variable holds this kind." for kind, names in others.items()]
+
+    described: list[tuple[Obj, str]] = []
+    for obj, place in of_kaiwo:
+        if obj["kind"] == "KaiwoConfig":
+            read_config(obj, place, findings)
+        else:
+            described += queue_objects(obj, place, findings)
+    for obj, place in described:
+        _add(obj, place, findings)
+
+
+def _add(obj: Obj, place: str, findings: Findings) -> None:
+    errors = len(findings.problems.errors)
+    metadata = conform(obj.get("metadata") or {}, _METADATA, f"{place}.metadata", findings.problems)
+    if len(findings.problems.errors) > errors:
+        return
+    metadata.pop("managedFields", None)
+    if obj["kind"] != "LocalQueue":
+        # Kustomize and Helm put one on everything, and the API server ignores it.
+        metadata.pop("namespace", None)
+    elif not metadata.get("namespace"):
+        metadata["namespace"] = "default"
+        findings.notes.append(f"{place} names no namespace. It was put in 'default', as kubectl does without -n.")
+    obj = canonical({**obj, "metadata": metadata})
+    ref = Ref.of(obj)
+    if not (earlier := findings.objects.get(ref)):
+        findings.add(obj, place)
+    elif any((earlier.get(key) or None) != (obj.get(key) or None) for key in ("spec", "value", "description")):
+        findings.problems.error(place, f"differs from {findings.places[ref]}. Import only one of them.")

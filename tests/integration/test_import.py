@@ -1,0 +1,146 @@
+"""Import, and then adoption by site.yml, under the real Kueue."""
+
+import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._api.client import Client
+from ansible_collections.gpufleet.kueue.plugins.module_utils._api.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import condition
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing import import_inventory
+
+from tests.sandbox import fleet, wait_for
+from tests.support.ansible import ROOT, run_playbook
+from tests.support.cluster import started
+from tests.support.importing import HAND_BUILT, KAIWO, variables_in
+from tests.support.jobs import GPU, job
+from tests.support.upstream import upstream_file
+
+KINDS = ("ClusterQueue", "LocalQueue", "ResourceFlavor", "Cohort", "Topology", "WorkloadPriorityClass")
+PRIORITY = "kueue.x-k8s.io/priority-class"
+EXTERNAL = {"gpufleet_kueue_install": "external"}
+KAIWO_CRDS = ("kaiwo.silogen.ai_kaiwoqueueconfigs.yaml", "config.kaiwo.silogen.ai_kaiwoconfigs.yaml")
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    mi300x = fleet.mi300x("mi300x")
+    mi300x["metadata"]["labels"]["kaiwo/nodepool"] = "mi300x-nodes"
+    mi300x["spec"]["taints"] = [{"key": "amd.com/gpu", "effect": "NoSchedule"}]
+    nodes = [fleet.a100("a100"), mi300x, fleet.node("big", {"kaiwo/nodepool": "big-memory-nodes"})]
+    with started(tmp_path_factory, nodes) as cluster:
+        cluster.box.install_kueue()
+        del cluster.base["gpufleet_kueue_manifest"]
+        yield cluster
+
+
+def import_live(cluster):
+    with cluster.no_writes():
+        return import_inventory([], lambda: Client(connect({"kubeconfig": str(cluster.box.kubeconfig)})), Problems())
+
+
+def contents(cluster):
+    return {
+        (kind, obj["metadata"]["name"]): [obj["metadata"]["uid"], *map(obj.get, ("spec", "value", "description"))]
+        for kind in KINDS
+        for obj in cluster.list(kind)
+    }
+
+
+def assert_kaiwo_sample_admits(cluster):
+    assert condition(cluster.get("ClusterQueue", "research"), "Active")["status"] == "True"
+    on_gpus = cluster.submit(job("gpus", "research-a", "research", {"amd.com/gpu": 8}))
+    plain = cluster.submit(job("plain", "research-b", "research", labels={PRIORITY: "background"}))
+    assert [cluster.wait_running(on_gpus), cluster.wait_running(plain)] == [["mi300x"], ["big"]]
+    cluster.clear_jobs()
+
+
+def test_a_hand_built_set_up_is_adopted_with_no_spec_changed_and_no_job_evicted(cluster, tmp_path):
+    cluster.box.kubectl("create", "-f", HAND_BUILT)
+    # Neither can be managed without changing it, or waiting for ever.
+    cluster.create("ClusterQueue", "closed", spec={})
+    cluster.create("LocalQueue", "closed", "train", spec={"clusterQueue": "closed"})
+    cluster.create("ClusterQueue", "broken", spec={"admissionChecksStrategy": {"admissionChecks": [{"name": "gone"}]}})
+    jobs = [cluster.submit(job("train", "train", "training", {GPU: 2}, 2)), cluster.submit(job("api", "serve", "main"))]
+    for running in jobs:
+        cluster.wait_running(running)
+    wait_for("Kueue's verdict", lambda: condition(cluster.get("ClusterQueue", "broken"), "Active"))
+
+    def work():
+        return [
+            ([p["metadata"]["uid"] for p in cluster.pods(j)], cluster.workload(j)["status"]["admission"]) for j in jobs
+        ]
+
+    before, working = contents(cluster), work()
+    inventory = tmp_path / "hosts.yml"
+    inventory.write_text(cluster.inventory().read_text())
+    run = cluster.run("gpufleet.kueue.import", "-i", inventory, "-e", f"gpufleet_import_dest={tmp_path}/host_vars/")
+    assert (run.changed, run.writes) == (1, [])
+    for said in ("ClusterQueue broken: it is not Active", "LocalQueue train/closed", "a discovered pool: cpu."):
+        assert said in run.text
+    assert "would stop" not in run.text
+    variables = variables_in((tmp_path / "host_vars/sandbox.yml").read_text())
+    assert "adopt" in cluster.refusal(variables)
+
+    starts = cluster.box.kueue_starts()
+    cluster.run("site.yml", "-i", inventory, "-e", "gpufleet_allow=adopt")
+    after = contents(cluster)
+    assert {key: after[key] for key in before} == before
+    assert (work(), cluster.box.kueue_starts()) == (working, starts)
+    assert [condition(cluster.workload(running), "Evicted") for running in jobs] == [{}, {}]
+    assert cluster.get("Cohort", "lab")["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "gpufleet"
+    assert cluster.get("ClusterQueue", "training")["metadata"]["labels"]["owner"] == "platform"
+    cluster.assert_converged(variables)
+    assert (
+        variables_in(import_live(cluster)["content"])["gpufleet_cluster_queues"] == variables["gpufleet_cluster_queues"]
+    )
+    cluster.clear_jobs()
+
+
+def test_the_kaiwo_sample_in_a_file_ends_as_queues_that_admit(cluster, tmp_path):
+    arguments = ["-e", f"gpufleet_import_src={KAIWO.relative_to(ROOT)} gpufleet_import_dest={tmp_path}/kaiwo.yml"]
+    run = run_playbook("gpufleet.kueue.import", *arguments, env={"ANSIBLE_CALLBACK_RESULT_FORMAT": "json"})
+    assert '"Mended:",\n' in run.output
+    variables = {**variables_in((tmp_path / "kaiwo.yml").read_text()), **EXTERNAL}
+    cluster.converge(variables)
+    assert_kaiwo_sample_admits(cluster)
+    cluster.assert_converged(variables)
+
+
+def test_cohorts_and_topologies_are_made_in_order_and_pruned(cluster):
+    variables = {**variables_in(import_inventory([str(HAND_BUILT)], None, Problems())["content"]), **EXTERNAL}
+    namespace = {
+        "apiVersion": "v1",
+        "kind": "Namespace",
+        "metadata": {"name": "serve", "labels": {"tier": "production"}},
+    }
+    cluster.api.apply(cluster.path("Namespace", "serve"), namespace)
+    bare = {**EXTERNAL, "gpufleet_cluster_queues": [{"name": "last", "spec": {}}]}
+    # Makes the pool's flavor cpu, which the imported one then empties.
+    cluster.converge(bare, ["queues"])
+    changes = cluster.converge(variables, ["queues"]).changes
+    order = ["create Topology zones", "create ResourceFlavor a100", "create Cohort lab", "create LocalQueue serve/main"]
+    assert [change for change in changes if change in order] == order
+    assert cluster.get("LocalQueue", "main", "serve")["spec"]["fairSharing"] == {"weight": "2"}
+    cluster.assert_converged(variables, ["queues"])
+    cluster.converge(bare, ["queues"])
+    assert cluster.names("Cohort") == cluster.names("Topology") == []
+
+
+def test_the_kaiwo_sample_on_its_own_crds_ends_as_queues_that_admit(cluster):
+    for name in KAIWO_CRDS:
+        url = f"https://raw.githubusercontent.com/silogen/kaiwo/main/config/crd/bases/{name}"
+        path = upstream_file(f"kaiwo/{name}", url)
+        cluster.box.kubectl("create", "-f", path)
+        cluster.box.kubectl("wait", "--for=condition=Established", "-f", path)
+    # The CRD has no place for a flat name, and drops it.
+    cluster.box.kubectl("create", "--validate=false", "-f", KAIWO)
+    config = {"apiVersion": "config.kaiwo.silogen.ai/v1alpha1", "kind": "KaiwoConfig", "metadata": {"name": "kaiwo"}}
+    cluster.api.create("/apis/config.kaiwo.silogen.ai/v1alpha1/kaiwoconfigs", {**config, "spec": {}})
+
+    result = import_live(cluster)
+    lost = "\n".join(result["not_carried"])
+    assert "workloadPriorityClasses[0]" in lost
+    assert "KaiwoConfig ray.headPodMemory (16Gi)" in lost
+    variables = variables_in(result["content"])
+    assert (variables["gpufleet_kueue_install"], variables["gpufleet_idle_threshold"]) == ("external", 1)
+    cluster.converge(variables)
+    assert_kaiwo_sample_admits(cluster)
