@@ -279,18 +279,6 @@ def test_a_waiting_job_cannot_leave_its_queue(cluster, member):
     assert denial(member.patch, path(gated), {"metadata": {"finalizers": None, "labels": {"note": "x"}}}) is None
 
 
-def test_a_waiting_stateful_set_cannot_change_revision(cluster, member):
-    relabelled = {"spec": {"template": {"metadata": {"labels": {"release": "2"}}}}}
-    waiting = service("StatefulSet", "big", "vision", "vision", gpus=8)
-    waiting["spec"].update(replicas=3, podManagementPolicy="Parallel")
-    assert "without quota" in denial(member.patch, path(create(member, waiting)), relabelled)
-    partitioned = {"spec": {"updateStrategy": {"rollingUpdate": {"partition": 3}}}}
-    assert "partition" in denial(member.patch, path(waiting), partitioned)
-    ready = create(member, service("StatefulSet", "small", "vision", "vision"))
-    wait_for("a ready pod", lambda: member.get(path(ready))["status"].get("readyReplicas"))
-    assert denial(member.patch, path(ready), relabelled) is None
-
-
 def test_a_running_pod_cannot_leave_its_job(cluster, member):
     running = create(member, train())
     (held,) = wait_for_pods(cluster, "vision", 1)

@@ -21,8 +21,6 @@ def gate_policies(integrations: Integrations) -> list[Policy]:
         policies += [_new_jobs(integrations), _changed_jobs(integrations), _deletions(integrations)]
     if JOB in integrations.jobs:
         policies.append(_cron_jobs(integrations))
-    if "statefulset" in integrations.pod_based:
-        policies.append(_stateful_sets())
     return policies
 
 
@@ -209,42 +207,6 @@ def _services(integrations: Integrations) -> Policy:
     )
 
 
-def _stateful_sets() -> Policy:
-    """While a StatefulSet has two revisions, Kueue lifts the gates of the older one's pods, with or without quota."""
-
-    def partition(obj: str) -> str:
-        return f"{obj}.spec.?updateStrategy.?rollingUpdate.?partition.orValue(0)"
-
-    def queued_accelerators(obj: str) -> str:
-        gated = f"{obj}.spec.template.?metadata.?annotations[?'{PARENT_ANNOTATION}'].hasValue()"
-        return f"({gated} && {has_accelerators(f'{obj}.spec.template.spec')})"
-
-    settled = """oldObject.?status.?observedGeneration.orValue(0) == oldObject.metadata.generation
-        && oldObject.?status.?readyReplicas.orValue(0) == oldObject.spec.replicas"""
-    return Policy(
-        "gpufleet-statefulsets",
-        [rule("apps", ["statefulsets"], "CREATE", "UPDATE")],
-        conditions={
-            "queued-accelerators": f"{queued_accelerators('object')} "
-            f"|| (!({CREATING}) && {queued_accelerators('oldObject')})"
-        },
-        variables={"same": f"!({CREATING}) && object.spec.template == oldObject.spec.template", "trusted": TRUSTED},
-        checks=[
-            Check(
-                f"""{partition("object")} == 0 || (variables.same && {partition("object")} <= {partition("oldObject")})
-                || variables.trusted""",
-                "A queued StatefulSet with accelerators cannot have a partition: "
-                "Kueue would start the pods below it without quota.",
-            ),
-            Check(
-                f"{CREATING} || variables.same || ({settled}) || variables.trusted",
-                "Kueue would start this StatefulSet's waiting pods without quota if its template changed now. "
-                "Wait until all its pods are ready, or scale it to zero first.",
-            ),
-        ],
-    )
-
-
 def _accelerators_need_a_queue(holds: str, integrations: Integrations, where: str) -> Check:
     if "pod" in integrations.pod_based:
         return _names_a_queue(holds, "asks for accelerators, so it must", where)
@@ -254,7 +216,7 @@ def _accelerators_need_a_queue(holds: str, integrations: Integrations, where: st
 def _new_pods(integrations: Integrations) -> Policy:
     """Every way to a device ends here."""
     gated = cel.is_gated("object") if integrations.pod_based else "false"
-    # Kueue gates any pod with this annotation, and lifts the gate if it finds no such parent.
+    # Kueue gates any pod with this annotation, and leaves its quota to the parent that it names.
     parent = f"object.metadata.?annotations[?'{PARENT_ANNOTATION}'].orValue('')"
     queued = f"""variables.gated && (
         variables.parent == '' ? variables.queue != '' && {literal("pod" in integrations.pod_based)}
