@@ -6,13 +6,20 @@ action_groups:
     - apply
     - cluster_queue
     - cohort
+    - fleet_report
     - gpu_node_info
+    - helm_files
+    - idle_gpu_info
+    - inventory_import
+    - job_explain
     - local_queue
+    - migrate_storage
     - plan
     - queue_info
     - resource_flavor
     - team_kubeconfig
     - topology
+    - uninstall
     - workload_priority_class
   # The modules that also share state, wait, wait_timeout, allow, labels and annotations.
   kueue_objects:

@@ -31,10 +31,7 @@
 
   post_tasks:
     - name: Show the pools and what each team got
-      ansible.builtin.debug:
-        # Ansible's YAML output wraps the items of a list, and its JSON output escapes line breaks.
-        msg: "{{ __gpufleet_plan.summary | join(__gpufleet_newline) if __gpufleet_yaml else __gpufleet_plan.summary }}"
+      ansible.builtin.import_tasks: tasks/_show_lines.yml
       vars:
-        __gpufleet_newline: "\n"
-        __gpufleet_yaml: "{{ lookup('config', 'result_format', plugin_type='callback', plugin_name='default') == 'yaml' }}"
+        __gpufleet_lines: "{{ __gpufleet_plan.summary }}"
       tags: [always]

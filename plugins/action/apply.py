@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from itertools import groupby
 from typing import Any
 
-from ansible import constants
 from ansible.utils.display import Display
 
 from ..module_utils._core.packing import pack, unpack
@@ -62,11 +60,7 @@ class ActionModule(PlanningAction):
         if files.get("failed"):
             return files
         options = {**step["helm"], **files["helm_options"], "create_namespace": True, "history_max": _HELM_HISTORY}
-        task_vars = self.task_vars
-        interpreter = constants.config.get_config_value("INTERPRETER_PYTHON", variables=task_vars)
-        if self._is_local and str(interpreter).startswith("auto"):
-            task_vars = {**task_vars, "ansible_python_interpreter": sys.executable}
-        result = self._execute_module("kubernetes.core.helm", options, task_vars=task_vars)
+        result = self.execute("kubernetes.core.helm", options)
         if result.get("failed"):
             cause = " ".join(str(result.get("stderr") or result.get("msg")).rpartition("Error: ")[2].split())
             return {"failed": True, "msg": f"Helm failed: {cause[:800].rstrip('.')}. Remove the cause and run again."}

@@ -51,7 +51,7 @@ class ClusterAction(ActionBase):
         return self.call(self._task.resolved_action.rpartition(".")[2], args)
 
     def call(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
-        args, task_vars = dict(args), self.task_vars
+        args = dict(args)
         if not any(args.get(option) for option in ("kubeconfig", "host")):
             given = self.variables(_CONNECTION_VARIABLES.values())
             args |= {o: given[name] for o, name in _CONNECTION_VARIABLES.items() if given.get(name) and not args.get(o)}
@@ -59,11 +59,15 @@ class ClusterAction(ActionBase):
             args["kubeconfig"] = _parsed_kubeconfig(text)
         if self._is_local and isinstance(args.get("kubeconfig"), str):
             args["kubeconfig"] = os.pathsep.join(map(self._kubeconfig, args["kubeconfig"].strip().split(os.pathsep)))
+        return self.execute(f"gpufleet.kueue.{module}", args)
+
+    def execute(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
+        task_vars = self.task_vars
         interpreter = constants.config.get_config_value("INTERPRETER_PYTHON", variables=task_vars)
         if self._is_local and str(interpreter).startswith("auto"):
             # Discovery would find the system's Python, which rarely has the kubernetes library.
             task_vars = {**task_vars, "ansible_python_interpreter": sys.executable}
-        result: dict[str, Any] = self._execute_module(f"gpufleet.kueue.{module}", args, task_vars=task_vars)
+        result: dict[str, Any] = self._execute_module(module, args, task_vars=task_vars)
         return result
 
     def variables(self, names: Iterable[str] | None = None) -> dict[str, Any]:

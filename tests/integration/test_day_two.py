@@ -145,6 +145,14 @@ def test_a_field_that_the_inventory_drops_is_removed(cluster):
     assert "description" not in cluster.get("WorkloadPriorityClass", "high")
 
 
+def test_the_cohort_gives_up_its_last_spare_quota(cluster):
+    cluster.converge(inventory(teams=[VISION, {**SPEECH, "share": 0}]))
+    assert cluster.quota("gpufleet", "h100", GPU, kind="Cohort") == "8"
+    cluster.converge(BASE)
+    assert cluster.quota("gpufleet", "h100", GPU, kind="Cohort") is None
+    cluster.assert_converged(BASE)
+
+
 def test_everything_unlisted_is_pruned_in_dependency_order(cluster):
     mark = cluster.box.audit.mark()
     smaller = {"gpufleet_teams": ["vision"], "gpufleet_exclude_nodes": H100, "gpufleet_admission_mode": "disabled"}

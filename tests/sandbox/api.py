@@ -51,7 +51,7 @@ class Api:
         return self._unless_missing("GET", path)
 
     def list(self, path: str, **query: Any) -> builtins.list[Object]:
-        return [item for page in self.pages(path, **query) for item in page["items"]]
+        return [item for page in self.pages(path, **query) for item in page.get("items") or []]
 
     def pages(self, path: str, **query: Any) -> Iterator[Object]:
         query = {"limit": 500, **query}

@@ -85,9 +85,11 @@ class Client:
                 items, restarts = [], restarts + 1
                 query.pop("continue", None)
                 continue
-            if "items" not in page:
+            # Kubernetes 1.30 leaves `items` out of some empty lists.
+            if not str(page.get("kind")).endswith("List"):
                 raise Failure(f"{self.host} answered a listing of {kind.plural} with something else. Check the URL.")
-            items += [keep({**item, "apiVersion": kind.api_version, "kind": kind.name}) for item in page["items"] or []]
+            for item in page.get("items") or []:
+                items.append(keep({**item, "apiVersion": kind.api_version, "kind": kind.name}))
             if not (token := page.get("metadata", {}).get("continue")):
                 return items
             query["continue"] = token

@@ -9,12 +9,19 @@ from typing import Any
 from .._core.kinds import Kind
 from .._core.kueue_api import KueueApi
 from .._core.node import Node
-from .._core.objects import Obj, Objects, Ref, annotations_of, is_ours, is_terminating, labels_of, new_object
+from .._core.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
 from .._core.version import Version
 from .._plan.desired import Marks, overlaid, taint_id
 from .changes import Change
 from .immutable import immutable_changes
 from .projection import project, to_apply
+
+# An apply that removes the last field of a spec leaves null, which the server refuses. These mean the same as {}.
+_EMPTY_SPECS: dict[str, Obj] = {
+    "ClusterQueue": {"resourceGroups": []},
+    "Cohort": {"resourceGroups": []},
+    "ResourceFlavor": {"tolerations": []},
+}
 
 
 @dataclass
@@ -53,7 +60,10 @@ class Comparer:
 
     def applying(self, action: str, desired: Obj, before: Obj | None = None) -> Change:
         ref = Ref.of(desired)
-        write = {"op": "apply", "path": self.path(ref), "body": self.api.served(to_apply(desired))}
+        body = to_apply(desired)
+        if body.get("spec") == {} and dig(self.live.get(ref), "spec"):
+            body["spec"] = _EMPTY_SPECS.get(ref.kind, {})
+        write = {"op": "apply", "path": self.path(ref), "body": self.api.served(body)}
         return Change(action, ref, before and self.api.served(before), self.api.served(desired), write)
 
     def deleting(self, live: Obj) -> Change:

@@ -88,6 +88,7 @@ def _taken_by_other_queues(context: Context, written: dict[str, Obj]) -> dict[st
     settings, holders = context.settings, dict(written)
     names = [team.name for team in settings.teams] + [queue.name for queue in settings.cluster_queues]
     replaced = {Ref("ClusterQueue", "", name) for name in names}
+    replaced |= {Ref("Cohort", "", cohort.name) for cohort in settings.cohorts}
     if settings.teams:
         replaced.add(Ref("Cohort", "", COHORT))
     for obj in (*context.snapshot.objects.of("ClusterQueue"), *context.snapshot.objects.of("Cohort")):
@@ -107,7 +108,8 @@ def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
     live = context.snapshot.objects
     unwanted = {Ref.of(obj): obj for obj in leftovers(live, objects, "queues")}
     planned = {Ref.of(obj) for obj in objects}
-    for user_kind, kind in (("ClusterQueue", "ResourceFlavor"), ("ResourceFlavor", "Topology")):
+    uses = (("ClusterQueue", "ResourceFlavor"), ("Cohort", "ResourceFlavor"), ("ResourceFlavor", "Topology"))
+    for user_kind, kind in uses:
         for user in live.of(user_kind):
             if Ref.of(user) not in unwanted and Ref.of(user) not in planned:
                 for name in {*flavor_names(user), dig(user, "spec", "topologyName")} - {None}:

@@ -15,9 +15,6 @@ from .flavors import PLAIN_TOPOLOGY
 from .namespaces import labels_after, selector_of
 from .team_queues import local_queue
 
-# An apply that removes the last field of a spec leaves null, which the server refuses. These mean the same as {}.
-_EMPTY_SPECS: dict[str, Obj] = {"ResourceFlavor": {"tolerations": []}, "Cohort": {"resourceGroups": []}}
-
 
 def plan_written(context: Context) -> dict[str, Obj]:
     """Return the cluster-wide objects that Kueue would accept, by their place in the inventory."""
@@ -45,9 +42,7 @@ def plan_written(context: Context) -> dict[str, Obj]:
 def _as_found(obj: Obj, objects: Objects) -> Obj:
     """Adopting an object must not rewrite its spec only to spell it differently."""
     live = objects.get(Ref.of(obj))
-    if live and not obj.get("spec") and obj["kind"] in _EMPTY_SPECS:
-        if live.get("spec"):
-            return {**obj, "spec": _EMPTY_SPECS[obj["kind"]]}
+    if live and not obj.get("spec") and not live.get("spec"):
         return {key: value for key, value in obj.items() if key != "spec"}
     if not live or is_ours(live):
         return obj
