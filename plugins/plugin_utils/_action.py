@@ -16,6 +16,8 @@ from ..module_utils._core.problems import Failure
 from ._variables import collect, variable_names
 
 _CONNECTION_VARIABLES = {"kubeconfig": "gpufleet_kubeconfig", "context": "gpufleet_context"}
+# Anything longer is more likely an encoded kubeconfig, which no message may quote.
+_LONGEST_SHOWN_PATH = 200
 _FILE_VARIABLES = (
     "gpufleet_kueue_manifest",
     "gpufleet_kueue_prometheus_manifest",
@@ -100,6 +102,8 @@ class ClusterAction(ActionBase):
     def _kubeconfig(self, path: str) -> str:
         found = self._find(path)
         if not os.path.isfile(found):
+            if len(path) > _LONGEST_SHOWN_PATH:
+                raise Failure("gpufleet_kubeconfig: is neither a path nor YAML. If it is base64, add `| b64decode`.")
             raise Failure(f"gpufleet_kubeconfig: there is no file {found}.")
         try:
             return str(self._loader.get_real_file(found, decrypt=True))

@@ -58,7 +58,7 @@ def test_queues_converge_in_the_version_that_the_cluster_stores(
         cluster.assert_converged(variables("cohort", "Borrow"))
         cluster.assert_converged(variables("cohortName", "MayStopSearch"))
 
-        alone = variables("cohort", "Borrow", gpufleet_teams=[])
+        alone = variables("cohort", "Borrow", gpufleet_teams=[], gpufleet_allow="shrink")
         del alone["gpufleet_cluster_queues"][0]["spec"]["cohort"]
         cluster.converge(alone)
         assert cluster.names("ClusterQueue") == ["own"]

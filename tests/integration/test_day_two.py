@@ -218,6 +218,62 @@ def test_renaming_a_pool_under_a_job_needs_drain_and_the_job_then_moves(cluster)
     assert cluster.pods(submitted)[0]["spec"]["nodeSelector"]["gpufleet/pool"] == "hopper"
 
 
+def test_a_pool_is_not_emptied_under_a_job_by_a_typo_or_a_role_alone(cluster):
+    running(cluster)
+    typo = inventory(pools=[{"name": "h100", "selector": "no=such"}], teams=["vision", SPEECH])
+    assert "ResourceFlavor h100: would be removed, but holds 1 job" in cluster.refusal(typo)
+    assert "would lose all its nodes under 1 admitted job" in cluster.refusal(typo, ["node_pools"])
+
+
+def test_a_new_taint_comes_after_its_toleration_and_names_the_admitted_jobs(cluster):
+    running(cluster)
+    mark = cluster.box.audit.mark()
+    outcome = cluster.converge(inventory(pools=[{**BASE["gpufleet_pools"][0], "taints": "new"}]))
+    written = [event.resource for event in cluster.box.audit.writes_since(mark)]
+    assert written.index("resourceflavors") < written.index("nodes")
+    assert any("gains a taint under 1 admitted job (Job vision/train)" in text for text in outcome.warnings)
+
+
+def test_a_dropped_member_loses_its_rights_but_keeps_its_account_while_a_job_runs_as_it(cluster):
+    as_ci = job("train", "vision", "vision")
+    as_ci["spec"]["template"]["spec"]["serviceAccountName"] = "ci"
+    cluster.wait_running(cluster.submit(as_ci))
+    without = inventory(teams=[{**VISION, "members": {}}, SPEECH])
+    cluster.converge(without)
+    assert (cluster.names("RoleBinding", "vision"), cluster.names("ServiceAccount", "vision")) == (
+        [],
+        ["ci", "default"],
+    )
+    cluster.clear_jobs()
+    assert cluster.converge(without).changes == ["delete ServiceAccount vision/ci"]
+
+
+def test_a_local_queue_without_a_spec_stops_nothing(cluster):
+    cluster.create("LocalQueue", "empty", "vision")
+    assert "delete ClusterQueue speech" in cluster.converge(inventory(teams=[VISION]), check=True).changes
+    cluster.delete("LocalQueue", "empty", "vision")
+
+
+def test_teams_are_refused_where_kueue_would_charge_a_resource_that_they_lack(shared):
+    rule = {"input": GPU, "strategy": "Retain", "outputs": {"example.com/credits": 1}}
+    refusal = shared[0].refusal(inventory(kueue_config={"resources": {"transformations": [rule]}}))
+    assert "charges example.com/credits for nvidia.com/gpu" in refusal
+
+
+def test_a_flavor_with_an_admission_check_on_it_can_be_replaced(cluster):
+    check = cluster.create("AdmissionCheck", "check", spec={"controllerName": "example.com/check"})
+    now = check["metadata"]["creationTimestamp"]
+    active = {"type": "Active", "status": "True", "reason": "Active", "message": "", "lastTransitionTime": now}
+    cluster.api.patch(cluster.path("AdmissionCheck", "check") + "/status", {"status": {"conditions": [active]}})
+    strategy = {"admissionChecks": [{"name": "check", "onFlavors": ["cpu"]}]}
+    spec = {"resourceGroups": groups("cpu", cpu=1), "admissionChecksStrategy": strategy}
+    checked = inventory(cluster_queues=[{"name": "own", "namespaces": "own", "spec": spec}])
+    cluster.converge(checked)
+    cluster.delete("ResourceFlavor", "cpu")
+    cluster.converge(checked)
+    assert cluster.get("ClusterQueue", "own")["spec"]["admissionChecksStrategy"] == strategy
+
+
 def test_a_restarting_device_plugin_does_not_shrink_the_pool(cluster):
     set_gpus(cluster, "h100-2", 0)
     assert "Pool h100: would lose over a quarter of what it had (nvidia.com/gpu from 16 to 8)" in cluster.refusal(BASE)

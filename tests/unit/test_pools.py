@@ -58,6 +58,19 @@ def test_a_maintenance_taint_on_a_working_pool_is_not_tolerated_and_a_new_node_l
     assert tolerated(planned, H100) == ["gpufleet/pool", GPU, "sku"]
 
 
+def test_a_toleration_that_the_inventory_drops_or_someone_adds_does_not_last():
+    nodes = [tainted(fleet.h100("a"), "repair"), fleet.h100("b")]
+    nodes, live = after_run({"gpufleet_pools": [{"name": H100, "tolerate": "repair"}]}, nodes)
+    next(obj for obj in live if obj["kind"] == "ResourceFlavor")["spec"]["tolerations"].append({"operator": "Exists"})
+    assert tolerated(Planned({}, nodes, live), H100) == ["gpufleet/pool", GPU]
+
+
+def test_without_pruning_an_unlisted_namespace_goes_on_admitting():
+    nodes, live = after_run({"gpufleet_teams": [{"name": "a", "namespaces": "a, b"}]}, [fleet.h100("a")])
+    spec = Planned({"gpufleet_teams": "a", "gpufleet_prune": False}, nodes, live).spec("ClusterQueue", "a")
+    assert spec["namespaceSelector"]["matchExpressions"][0]["values"] == ["a", "b"]
+
+
 def test_the_model_label_is_carried_only_while_it_is_uniform():
     same = Planned({}, [fleet.h100("a"), fleet.h100("b")])
     assert same.spec("ResourceFlavor", H100)["nodeLabels"] == {"gpufleet/pool": H100, **DECLARED["selector"]}
@@ -139,3 +152,5 @@ def test_a_loss_that_the_inventory_asks_for_needs_no_consent_but_hides_no_outage
 def test_an_inventory_that_lost_its_teams_does_not_empty_the_cluster():
     nodes, live = after_run({"gpufleet_teams": "vision"}, [fleet.h100("a")])
     assert "gpufleet_teams: is empty, but an earlier run made the queues vision" in Planned({}, nodes, live).errors
+    written = {"gpufleet_cluster_queues": [{"name": "own", "spec": {"namespaceSelector": {}}}]}
+    assert "an earlier run made the queues vision" in Planned(written, nodes, live).errors

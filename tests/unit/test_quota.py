@@ -136,11 +136,14 @@ def test_a_resource_that_a_team_names_overrides_its_proportion():
 
 def test_a_hand_written_queue_on_a_pool_is_taken_off_first():
     def queue(gpus):
-        flavors = [{"name": "h100", "resources": [{"name": GPU, "nominalQuota": gpus}]}]
-        spec = {"resourceGroups": [{"coveredResources": [GPU], "flavors": flavors}]}
+        flavors = [
+            {"name": "h100", "resources": [{"name": GPU, "nominalQuota": gpus}, {"name": "pods", "nominalQuota": 9}]}
+        ]
+        spec = {"resourceGroups": [{"coveredResources": [GPU, "pods"], "flavors": flavors}]}
         return {"name": "own", "namespaces": "own", "spec": spec}
 
-    assert plan({"name": "a"}, cluster_queues=[queue(6)]).quotas("a", "h100")[GPU] == "10"
+    planned = plan({"name": "a"}, cluster_queues=[queue(6)])
+    assert (planned.errors, planned.quotas("a", "h100")[GPU]) == ("", "10")
     assert "17 at gpufleet_cluster_queues[0]" in plan({"name": "a"}, cluster_queues=[queue(17)]).errors
 
 

@@ -115,6 +115,7 @@ def test_survey_strings_and_empty_answers():
         ("gpufleet_teams: [\"a' || true || '\"]", "is not valid in Kubernetes"),
         ("gpufleet_kueue_version: 0.20", "gpufleet_kueue_version: 0.2 is not a release"),
         ("gpufleet_allow: [drian]", "Did you mean 'drain'?"),
+        ("gpufleet_exclude_nodes: gpufleet/pool=cpu", "gpufleet_exclude_nodes: selects by gpufleet/pool"),
         ("gpufleet_wait: maybe", "gpufleet_wait: must be true or false"),
         ("gpufleet_team: []", "gpufleet_team: unknown variable. Did you mean 'gpufleet_teams'?"),
     ],

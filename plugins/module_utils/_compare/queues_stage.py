@@ -8,14 +8,16 @@ from dataclasses import asdict
 from .._core.kueue_api import flavor_names, is_stopped
 from .._core.names import MANAGED_BY, MANAGED_BY_LABEL, STAGE_LABEL
 from .._core.objects import Obj, Ref, dig, labels_of, new_object, with_metadata
-from .._core.problems import count
+from .._core.problems import count, some
 from .._core.readiness import not_active
 from .._core.workloads import Work
+from .._plan.desired import overlaid
 from .._plan.plan import Plan
 from .changes import Change, Stage, in_order
 from .comparer import Comparer
 from .guards import Vacating, busy_message
 from .install_stage import replace_first
+from .node_moves import NodeChanges
 
 _QUEUES = ("ClusterQueue", "LocalQueue")
 _CREATION = (
@@ -39,12 +41,13 @@ class QueuesStage:
         self.wanted = {Ref.of(obj): obj for obj in self.desired.objects}
         self.changes = {change.ref: change for change in comparer.objects(self.desired.objects)}
 
-    def build(self) -> Stage:
+    def build(self, moves: NodeChanges) -> Stage:
         self.stage.write(self.comparer.marks(self.desired.marks))
         self._clear_for_replacement()
         for group in in_order(self.changes.values(), _CREATION):
             self.stage.write(group)
-        self._prune()
+        self._prune(moves.emptied)
+        self.stage.write(moves.late)
         self.stage.write(self.comparer.marks(self.desired.releases))
         self._wait_until_active()
         return self.stage
@@ -85,13 +88,30 @@ class QueuesStage:
         elif ref in self.wanted and ref not in self.changes:
             self.changes[ref] = self.comparer.applying(action, self.wanted[ref], self.wanted[ref])
 
-    def _prune(self) -> None:
-        self._vacate({Ref.of(obj) for obj in self.pruned}, [])
-        for group in in_order(map(self.comparer.deleting, self.pruned), _DELETION):
+    def _prune(self, emptied: set[str]) -> None:
+        """A flavor that loses every node is as gone to its jobs as one that is deleted."""
+        pruned = [obj for obj in self.pruned if not self._is_account_in_use(Ref.of(obj))]
+        self._vacate({*map(Ref.of, pruned), *(Ref("ResourceFlavor", "", name) for name in emptied)}, [])
+        for group in in_order(map(self.comparer.deleting, pruned), _DELETION):
             self.stage.write(group)
             if group and (kind := group[0].ref.kind) in _FINALIZED and self.context.settings.wait:
                 what = f"{count(len(group), kind)} to be deleted"
                 self.stage.wait_for_objects("gone", what, self.comparer.kinds[kind], (c.ref for c in group))
+
+    def _is_account_in_use(self, ref: Ref) -> bool:
+        """It loses its rights at once, but a job cannot make pods without it."""
+        if ref.kind != "ServiceAccount":
+            return False
+        jobs = [
+            item.job
+            for item in self.read_work()
+            if item.namespace == ref.namespace
+            and ref.name in item.service_accounts
+            and Ref("LocalQueue", item.namespace, item.local_queue) in self.after
+        ]
+        if jobs:
+            self.context.problems.warn(f"{ref} is no longer a member, but stays while jobs run as it: {some(jobs)}.")
+        return bool(jobs)
 
     def _vacate(self, refs: set[Ref], detached: list[Obj]) -> None:
         """See that objects about to be deleted hold no work, evicting it if that is allowed."""
@@ -101,7 +121,7 @@ class QueuesStage:
             for queue in self.live.of("LocalQueue")
             # One that was moved to another ClusterQueue has been dealt with as a replacement.
             if Ref.of(queue) in refs
-            or (queue["spec"].get("clusterQueue") in cluster_queues and Ref.of(queue) not in self.changes)
+            or (dig(queue, "spec", "clusterQueue") in cluster_queues and Ref.of(queue) not in self.changes)
         ]
         vacating = Vacating(sorted(cluster_queues), local_queues, [r.name for r in refs if r.kind == "ResourceFlavor"])
         if not vacating:
@@ -155,7 +175,7 @@ def _with_spec(live: Obj, **fields: object) -> Obj:
     """A live object as we would apply it for a while. The next apply takes back whatever this one adds."""
     ref = Ref.of(live)
     labels = {key: value for key, value in labels_of(live).items() if key.startswith("gpufleet/")}
-    obj = new_object(ref.kind, ref.name, ref.namespace, spec={**live["spec"], **fields})
+    obj = new_object(ref.kind, ref.name, ref.namespace, spec=overlaid(live["spec"], fields))
     return with_metadata(obj, "labels", {**labels, MANAGED_BY_LABEL: MANAGED_BY, STAGE_LABEL: "queues"})
 
 
@@ -165,4 +185,12 @@ def _without_flavors(queue: Obj, flavors: set[str]) -> Obj:
         for group in queue["spec"]["resourceGroups"]
         if (kept := [flavor for flavor in group["flavors"] if flavor["name"] not in flavors])
     ]
-    return _with_spec(queue, resourceGroups=groups)
+    # Kueue refuses a check on a flavor that the queue lacks, and a rule without flavors would cover them all.
+    rules = [
+        {**rule, "onFlavors": left} if left else rule
+        for rule in dig(queue, "spec", "admissionChecksStrategy", "admissionChecks") or []
+        if (left := [name for name in rule.get("onFlavors") or [] if name not in flavors]) or not rule.get("onFlavors")
+    ]
+    return _with_spec(
+        queue, resourceGroups=groups, admissionChecksStrategy={"admissionChecks": rules} if rules else None
+    )

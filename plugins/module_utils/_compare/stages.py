@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .._core.kueue_api import QUEUEING_KINDS
-from .._core.names import POOL_LABEL
 from .._core.objects import Obj
 from .._core.workloads import Work
 from .._plan.plan import Plan
@@ -14,6 +13,7 @@ from .changes import Stage
 from .comparer import Comparer
 from .guards import check_adoption, check_replacement
 from .install_stage import install_stage
+from .node_moves import NodeChanges, node_changes
 from .queues_stage import QueuesStage
 
 
@@ -30,14 +30,12 @@ def compare(plan: Plan, read_work: Callable[[], list[Work]], read: Callable[[str
             comparer.object(obj) for obj in queueing if obj["kind"] in QUEUEING_KINDS
         )
         stages["install"] = install_stage(plan, comparer, needed_next)
+    moves = node_changes(plan, comparer, read_work) if "node_pools" in stages else NodeChanges()
     if "queues" in stages:
-        stages["queues"] = QueuesStage(plan, comparer, read_work).build()
+        stages["queues"] = QueuesStage(plan, comparer, read_work).build(moves)
         stages["queues"].write(comparer.marks(plan.refreshed_limits))
     if "node_pools" in stages:
-        marks = plan.desired["node_pools"].marks
-        stages["node_pools"].write(comparer.marks(m for m in marks if m.labels[POOL_LABEL]))
-        # A node leaves its pool only after the pool's quota has shrunk or gone.
-        stages.get("queues", stages["node_pools"]).write(comparer.marks(m for m in marks if not m.labels[POOL_LABEL]))
+        stages["node_pools"].write(moves.harmless if "queues" in stages else [*moves.harmless, *moves.late])
     if "admission" in stages:
         stages["admission"] = admission_stage(plan, comparer, read)
 

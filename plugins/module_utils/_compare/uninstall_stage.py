@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import asdict
 
-from .._core.objects import Obj, Ref, is_terminating, stage_of
+from .._core.objects import Obj, Ref, dig, is_terminating, stage_of
 from .._core.problems import count, some
 from .._core.workloads import Work
 from .._plan.context import Context
@@ -59,7 +59,7 @@ class UninstallStage:
         local_queues = [
             f"{queue['metadata']['namespace']}/{queue['metadata']['name']}"
             for queue in self.comparer.live.of("LocalQueue")
-            if stage_of(queue) or queue["spec"].get("clusterQueue") in cluster_queues
+            if stage_of(queue) or dig(queue, "spec", "clusterQueue") in cluster_queues
         ]
         return Vacating(cluster_queues, local_queues, [ref.name for ref in refs if ref.kind == "ResourceFlavor"])
 

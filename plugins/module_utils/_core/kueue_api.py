@@ -74,6 +74,9 @@ def canonical(obj: Obj) -> Obj:
         old: new for (kind, _), fields in _OLD_FIELDS.items() if kind == obj["kind"] for new, old in fields.items()
     }
     converted = {**obj, "apiVersion": CANONICAL_VERSION}
+    if obj["kind"] in ("ClusterQueue", "LocalQueue") and obj.get("spec") is None:
+        # Useless, but legal, and anyone who may make a LocalQueue can make one.
+        converted["spec"] = {}
     if isinstance(obj.get("spec"), dict):
         spec = converted["spec"] = _renamed(obj["spec"], renames)
         if obj["kind"] == "ClusterQueue":

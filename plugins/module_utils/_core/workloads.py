@@ -20,6 +20,7 @@ class Work:
     finished: bool
     evicted: bool = False
     resource_version: str = ""
+    service_accounts: frozenset[str] = frozenset()
 
     @classmethod
     def from_object(cls, obj: Obj) -> Work:
@@ -35,6 +36,10 @@ class Work:
             flavors=frozenset(flavor for item in assignments for flavor in (item.get("flavors") or {}).values()),
             finished=condition(obj, "Finished").get("status") == "True",
             evicted=condition(obj, "Evicted").get("status") == "True",
+            service_accounts=frozenset(
+                dig(pod_set, "template", "spec", "serviceAccountName") or "default"
+                for pod_set in dig(obj, "spec", "podSets") or []
+            ),
             resource_version=metadata.get("resourceVersion", ""),
         )
 

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from .._core.names import POOL_LABEL
-from .._core.objects import Obj, Ref, dig, is_ours, new_object
+from .._core.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
 from .._core.problems import some
 from .._validate.kueue_objects import HOSTNAME_LABEL, checked_object
 from .context import Context
 from .fleet import Pool
-from .taints import pool_tolerations
+from .taints import hardware_taints, pool_tolerations
 
 # Kueue gives a topology-aware flavor to an ordinary job only if every flavor of the queue has a topology.
 PLAIN_TOPOLOGY = "gpufleet-nodes"
+TAINTS_ANNOTATION = "gpufleet/hardware-taints"
 
 
 def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
@@ -20,12 +21,15 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
     for pool in pools:
         live = context.snapshot.objects.get(Ref("ResourceFlavor", "", pool.name))
         current = live.get("spec", {}) if live and is_ours(live) else None
-        tolerations = None if current is None else current.get("tolerations", [])
+        recorded = annotations_of(live).get(TAINTS_ANNOTATION) if live else None
+        taints = hardware_taints(pool.settings, pool.nodes, recorded)
         spec = {
             "nodeLabels": {POOL_LABEL: pool.name, **_model_labels(pool, current, context)},
-            "tolerations": pool_tolerations(pool.settings, pool.nodes, tolerations, context.problems),
+            "tolerations": pool_tolerations(pool.settings, pool.nodes, taints or [], context.problems),
         }
         made = [new_object("ResourceFlavor", pool.name, spec=spec)]
+        if taints is not None:
+            made[0]["metadata"]["annotations"] = {TAINTS_ANNOTATION: " ".join(taints) or "none"}
         if topology_aware:
             spec["topologyName"] = name = pool.name if pool.settings.topology else PLAIN_TOPOLOGY
             levels = [{"nodeLabel": label} for label in pool.settings.topology or [HOSTNAME_LABEL]]

@@ -59,9 +59,9 @@ def make_plan(
     plan.fleet = fleet = plan_fleet(settings, snapshot, problems)
     if "node_pools" in stages:
         plan.add("node_pools", Desired(marks=fleet.marks), [])
+    if "queues" in stages and settings.prune and not (settings.teams or settings.damaged or context.allows("shrink")):
+        check_teams_remain(context)
     if not (settings.teams or settings.cluster_queues or settings.damaged):
-        if "queues" in stages and settings.prune and not context.allows("shrink"):
-            check_teams_remain(context)
         context.settings = replace(settings, teams=[Team(DEFAULT_TEAM, "The default team")])
     if "queues" in stages:
         queues = plan_queues(context, fleet)

@@ -53,7 +53,7 @@ def plan_queues(context: Context, fleet: Fleet) -> QueuePlan:
     if settings.teams:
         by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
         objects += plan_team_queues(context, pools, divisions, by_name)
-    objects += plan_tenancy(settings.teams, live, context.problems)
+    objects += plan_tenancy(settings.teams, context.snapshot, context.problems)
     objects += [new_object("Namespace", SYSTEM_NAMESPACE), pool_record(context, fleet)]
 
     pruned = _prunable(context, objects)

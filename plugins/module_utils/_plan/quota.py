@@ -134,7 +134,11 @@ def _check_promises(
     promises: dict[str, Mapping[str, Fraction | int]] = {
         team.quota[pool.name].place: fixed[team.name] for team in teams if team.name in fixed
     }
-    promises.update(taken)
+    # Other queues may also count what pools do not deal in, such as pods.
+    promises |= {
+        holder: {r: amount for r, amount in amounts.items() if r in pool.capacity or is_accelerator(r)}
+        for holder, amounts in taken.items()
+    }
     for resource in sorted({resource for amounts in promises.values() for resource in amounts}):
         parts = {place: amounts[resource] for place, amounts in promises.items() if amounts.get(resource)}
         promised, held = sum(parts.values()), pool.capacity.get(resource, 0)

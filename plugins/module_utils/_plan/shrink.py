@@ -6,8 +6,8 @@ import json
 from fractions import Fraction
 from typing import Any
 
-from .._core.names import DEFAULT_TEAM, SYSTEM_NAMESPACE
-from .._core.objects import Obj, Ref, compact_json, dig, digest, is_ours, new_object
+from .._core.names import DEFAULT_TEAM, SYSTEM_NAMESPACE, TEAM_LABEL
+from .._core.objects import Obj, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
 from .._core.problems import some
 from .._core.quantity import Amounts, spell
 from .capacity import installed_resources, total
@@ -48,9 +48,14 @@ def check_shrink(context: Context, fleet: Fleet) -> None:
 
 
 def check_teams_remain(context: Context) -> None:
-    """Called when the inventory lists no team and no queue, as happens when group_vars are not found."""
-    ours = [obj["metadata"]["name"] for obj in context.snapshot.objects.of("ClusterQueue") if is_ours(obj)]
-    if lost := sorted(set(ours) - {DEFAULT_TEAM}):
+    """Called when the inventory lists no team, as happens when a file of variables is not found."""
+    written = {queue.name for queue in context.settings.cluster_queues}
+    ours = {
+        obj["metadata"]["name"]
+        for obj in context.snapshot.objects.of("ClusterQueue")
+        if is_ours(obj) and (TEAM_LABEL in labels_of(obj) or not written)
+    }
+    if lost := sorted(ours - written - {DEFAULT_TEAM}):
         context.problems.error(
             "gpufleet_teams",
             f"is empty, but an earlier run made the queues {some(lost)}, which would all be removed. "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from .._core.names import POOL_TAINT
@@ -12,6 +11,7 @@ from .._core.problems import Problems, some
 from .._core.selectors import tolerates
 from .._discover.resources import is_accelerator
 from .._validate.settings import PoolSettings
+from .desired import taint_id
 
 # Set while a node starts, is repaired or goes away. Jobs must keep off for as long as they last.
 _PASSING_PREFIXES = (
@@ -45,35 +45,50 @@ def pool_taint(pool: str) -> Obj:
     return {"key": POOL_TAINT, "value": pool, "effect": "NoSchedule"}
 
 
+def hardware_taints(settings: PoolSettings, nodes: Sequence[Node], recorded: str | None) -> list[str] | None:
+    """The taints that come with a pool's nodes, as `key:effect`. None while the pool has never had a node.
+
+    A taint that arrives later on a working pool is more likely maintenance, unless it names an accelerator.
+    """
+    if recorded is None and not nodes:
+        return None
+    listed = {POOL_TAINT, *settings.tolerate, *(taint["key"] for taint in settings.taints)}
+    found = {
+        taint_id(taint)
+        for taint, names in _holders(nodes)
+        if taint["key"] not in listed
+        and (is_accelerator(taint["key"]) or (recorded is None and len(names) == len(nodes)))
+    }
+    return sorted(found | {item for item in (recorded or "").split() if ":" in item})
+
+
 def pool_tolerations(
-    settings: PoolSettings, nodes: Sequence[Node], current: list[Obj] | None, problems: Problems
+    settings: PoolSettings, nodes: Sequence[Node], of_hardware: list[str], problems: Problems
 ) -> list[Obj]:
-    """`current` holds the tolerations of the pool's flavor, or None for a new pool."""
-    holders: dict[tuple[str, str], list[str]] = defaultdict(list)
+    exact = sorted({*of_hardware, *map(taint_id, settings.taints)})
+    tolerations = [
+        # Always present, so that turning `taint` on strands no job that is already admitted.
+        {**pool_taint(settings.name), "operator": "Equal"},
+        *(
+            {"key": key, "operator": "Exists", "effect": effect}
+            for key, _, effect in (t.rpartition(":") for t in exact)
+        ),
+        *({"key": key, "operator": "Exists"} for key in sorted(set(settings.tolerate))),
+    ]
+    for taint, names in _holders(nodes):
+        if not tolerates(tolerations, taint):
+            problems.warn(
+                f"Pool {settings.name}: no queued job can run on {some(names)}, because of the taint "
+                f"{taint_id(taint)}. Their resources still count toward quota. To use them, list the key under the "
+                "pool's `tolerate`; to stop counting them, set gpufleet_exclude_nodes."
+            )
+    return tolerations
+
+
+def _holders(nodes: Sequence[Node]) -> list[tuple[Obj, list[str]]]:
+    """Each lasting taint, with the nodes that have it."""
+    holders: dict[str, tuple[Obj, list[str]]] = {}
     for node in nodes:
         for taint in lasting_taints(node):
-            if taint["key"] != POOL_TAINT:
-                holders[taint["key"], taint["effect"]].append(node.name)
-
-    tolerated = {(taint["key"], taint["effect"]) for taint in settings.taints}
-    for (key, effect), names in sorted(holders.items()):
-        # A taint that arrives later on a working pool is more likely maintenance than a trait of the hardware.
-        of_the_pool = (
-            len(names) == len(nodes) if current is None else tolerates(current, {"key": key, "effect": effect})
-        )
-        if of_the_pool or is_accelerator(key) or key in settings.tolerate:
-            tolerated.add((key, effect))
-        elif (key, effect) not in tolerated:
-            problems.warn(
-                f"Pool {settings.name}: no queued job can run on {some(names)}, because of the taint {key}:{effect}. "
-                "Their resources still count toward quota. To use them, list the key under the pool's `tolerate`; "
-                "to stop counting them, set gpufleet_exclude_nodes."
-            )
-    if not nodes:
-        # An empty pool says nothing about the taints of the nodes to come.
-        tolerated |= {
-            (t["key"], t["effect"]) for t in current or [] if t.keys() >= {"key", "effect"} and t["key"] != POOL_TAINT
-        }
-    # Always present, so that turning `taint` on strands no job that is already admitted.
-    own = {**pool_taint(settings.name), "operator": "Equal"}
-    return [own, *({"key": key, "operator": "Exists", "effect": effect} for key, effect in sorted(tolerated))]
+            holders.setdefault(taint_id(taint), (taint, []))[1].append(node.name)
+    return [holders[key] for key in sorted(holders)]

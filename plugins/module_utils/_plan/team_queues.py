@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from .._core.names import COHORT, TEAM_LABEL
-from .._core.objects import Obj, dig, new_object, with_metadata
-from .._core.problems import count, suggest
+from .._core.objects import Obj, dig, is_ours, new_object, with_metadata
+from .._core.problems import count, some, suggest
 from .._core.quantity import spell
 from .._validate.kueue_objects import MAX_QUOTAS_PER_GROUP
 from .._validate.settings import Team
@@ -36,12 +37,14 @@ def plan_team_queues(
 ) -> list[Obj]:
     spare = {name: Grant(division.spare) for name, division in divisions.items() if any(division.spare.values())}
     objects = [new_object("Cohort", COHORT, spec=_quota_spec(context, spare, pools))]
+    kept = _kept_namespaces(context)
+    _check_derived_resources(context, {resource for pool in pools.values() for resource in pool.capacity})
     for team in context.settings.teams:
         grants = {name: division.grants[team.name] for name, division in divisions.items()}
         order = sorted(grants, key=lambda name: _preference(pools[name], grants[name], flavors[name]))
         spec = {
             "cohortName": COHORT,
-            "namespaceSelector": selector_of(team.namespaces),
+            "namespaceSelector": selector_of([*team.namespaces, *kept[team.name]]),
             "preemption": {
                 "reclaimWithinCohort": _RECLAIM[team.reclaim],
                 "withinClusterQueue": "LowerPriority" if team.preempt_lower_priority else "Never",
@@ -54,6 +57,31 @@ def plan_team_queues(
         objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
         _check_team(context, team, pools, grants)
     return objects
+
+
+def _kept_namespaces(context: Context) -> dict[str, list[str]]:
+    """Without pruning, the LocalQueues of unlisted namespaces stay, and so must go on admitting."""
+    kept = defaultdict(list)
+    for queue in [] if context.settings.prune else filter(is_ours, context.snapshot.objects.of("LocalQueue")):
+        kept[dig(queue, "spec", "clusterQueue")].append(queue["metadata"]["namespace"])
+    return kept
+
+
+def _check_derived_resources(context: Context, covered: set[str]) -> None:
+    """Kueue's configuration can charge a job for resources that no node has, and so no team has quota for."""
+    resources = dig(context.kueue.config, "resources") or {}
+    if resources.get("quotaCheckStrategy") == "IgnoreUndeclared":
+        return
+    for rule in resources.get("transformations") or []:
+        outputs = set(dig(rule, "outputs") or ()) - covered
+        if outputs and dig(rule, "input") in covered and not context.kueue.ignores(rule["input"]):
+            context.problems.error(
+                "resources.transformations in Kueue's configuration",
+                f"charges {some(sorted(outputs))} for {rule['input']}. Teams have no quota for that, so their jobs "
+                "would never start. Remove the transformation, or write the queues in gpufleet_cluster_queues.",
+            )
+    if classes := sorted({str(dig(item, "name")) for item in resources.get("deviceClassMappings") or []} - covered):
+        context.problems.warn(f"Teams have no quota for {some(classes)}, so their jobs that claim it will not start.")
 
 
 def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[int | str, ...]:

@@ -7,6 +7,7 @@ from .._core.names import MEMBERS_BINDING, TEAM_LABEL
 from .._core.objects import Obj, Objects, Ref, is_ours, new_object, with_metadata
 from .._core.problems import Problems, suggest
 from .._core.quantity import spell
+from .._snapshot.snapshot import Snapshot
 from .._validate.settings import Team
 
 MEMBER_ROLE = "gpufleet-member"
@@ -30,6 +31,7 @@ _MEMBER_RULES = (
 _COUNTED = {
     # `pods` counts only those that have not ended, unlike `count/pods`.
     "pods": "pods",
+    **{name: name for name in ("services.loadbalancers", "services.nodeports")},
     **{name: f"count/{name}" for name in ("configmaps", "persistentvolumeclaims", "secrets", "services")},
     **{name: f"count/{name}.batch" for name in ("cronjobs", "jobs")},
     **{name: f"count/{name}.apps" for name in ("daemonsets", "deployments", "replicasets", "statefulsets")},
@@ -38,10 +40,10 @@ _COUNTED = {
 _DEFAULTABLE = ("cpu", "memory", "ephemeral-storage")
 
 
-def plan_tenancy(teams: list[Team], live: Objects, problems: Problems) -> list[Obj]:
-    objects = []
+def plan_tenancy(teams: list[Team], snapshot: Snapshot, problems: Problems) -> list[Obj]:
+    objects, live = [], snapshot.objects
     for team in teams:
-        hard, defaults = _hard_limits(team, problems), _default_requests(team, problems)
+        hard, defaults = _hard_limits(team, snapshot, problems), _default_requests(team, problems)
         for namespace in team.namespaces:
             made = [*_service_accounts(team, namespace, live), *_bindings(team, namespace)]
             if hard:
@@ -92,7 +94,7 @@ def _bindings(team: Team, namespace: str) -> list[Obj]:
     ]
 
 
-def _hard_limits(team: Team, problems: Problems) -> dict[str, str]:
+def _hard_limits(team: Team, snapshot: Snapshot, problems: Problems) -> dict[str, str]:
     hard = {}
     for name, most in team.limits.objects.items():
         place = f"{team.place}.limits.objects.{name}"
@@ -100,6 +102,8 @@ def _hard_limits(team: Team, problems: Problems) -> dict[str, str]:
             problems.error(place, "is not a kind of object. Compute is Kueue's to limit: use the team's quota.")
         elif name in _COUNTED or "." in name:
             hard[_COUNTED.get(name, f"count/{name}")] = str(most)
+            if name not in _COUNTED and (group := name.partition(".")[2]) not in snapshot.groups:
+                problems.warn(f"{place} limits nothing, as the cluster has no API group {group}.")
         else:
             problems.error(place, f"unknown resource. {suggest(name, _COUNTED)} For others, write plural.group.")
     if team.limits.storage is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -39,6 +40,10 @@ class ClusterModule:
             result = work(self)
         except Failure as failure:
             result = {"failed": True, "msg": str(failure)}
+        except Exception as error:
+            # Ansible shows `exception` only when asked to.
+            text = f"gpufleet.kueue met something that it cannot handle ({type(error).__name__}: {error}). "
+            result = {"failed": True, "msg": text + "Please report this.", "exception": traceback.format_exc()}
         warnings = list(dict.fromkeys(self.problems.warnings))
         for warning in warnings[:MOST_WARNINGS]:
             self.ansible.warn(warning)

@@ -29,7 +29,7 @@ def is_url(source: str) -> bool:
 
 def shown(source: str) -> str:
     """A URL may hold a password or a signature."""
-    if not is_url(source):
+    if "://" not in source:
         return source
     scheme, _, rest = re.split(r"[?#]", source)[0].partition("://")
     host, slash, path = rest.partition("/")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._core.names import SYSTEM_NAMESPACE
+from .._core.objects import dig
 from .._core.problems import Problems
 from .fields import Record
 from .settings import PoolSettings, Settings
@@ -42,6 +43,7 @@ def read_settings(variables: dict[str, Any], problems: Problems) -> Settings:
     _check_namespaces(settings, problems)
     for pool in settings.pools:
         _check_pool(pool, problems)
+    _check_selector(settings.exclude_nodes, "gpufleet_exclude_nodes", problems)
     return settings
 
 
@@ -75,7 +77,17 @@ def _check_namespaces(settings: Settings, problems: Problems) -> None:
             problems.error(place, f"jobs cannot name '{name}' in a label. Set a local_queue of at most 63 characters.")
 
 
+def _check_selector(selector: Any, place: str, problems: Problems) -> None:
+    requirements = dig(selector, "matchExpressions") or []
+    for key in (*(dig(selector, "matchLabels") or ()), *(requirement["key"] for requirement in requirements)):
+        if key.startswith("gpufleet/"):
+            problems.error(
+                place, f"selects by {key}, which follows from this very selector. Use the nodes' own labels."
+            )
+
+
 def _check_pool(pool: PoolSettings, problems: Problems) -> None:
+    _check_selector(pool.selector, f"{pool.place}.selector", problems)
     for option, keys in (("labels", list(pool.labels)), ("taints", [taint["key"] for taint in pool.taints])):
         for key in keys:
             if key.startswith("gpufleet/"):

@@ -139,6 +139,7 @@ class Settings:
     cluster_queues: list[WrittenQueue] = field(default_factory=list)
     admission_mode: str = "deny"
     admission_exempt_users: list[str] = field(default_factory=list)
+    admission_check_node_size: bool = True
     wait: bool = True
     wait_timeout: int = 300
     prune: bool = True

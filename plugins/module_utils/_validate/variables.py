@@ -287,6 +287,7 @@ VARIABLES = {
         "cluster_queues": Option(ListOf(_QUEUE, most=MAX_TEAMS), "Hand-written queues."),
         "admission_mode": Option(ADMISSION_MODE, "What happens to work that breaks a policy."),
         "admission_exempt_users": Option(ListOf(Text()), "Users and service accounts that no policy applies to."),
+        "admission_check_node_size": Option(Boolean(), "Refuse pods that are larger than any node of today."),
         "wait": Option(Boolean(), "Wait until everything is usable."),
         "wait_timeout": Option(Number(1, 86_400), "Seconds that each wait may take."),
         "prune": Option(Boolean(), "Remove what an earlier run made and the inventory no longer lists."),
