@@ -278,6 +278,17 @@ def test_a_waiting_job_cannot_leave_its_queue(cluster, member):
     assert "owner of a pod" in denial(member.patch, path(gated), adopted)
     assert denial(member.patch, path(gated), {"metadata": {"finalizers": None, "labels": {"note": "x"}}}) is None
 
+    parent = create(member, job_set("set", "vision", "vision", (1, train(8, selector=ON_H100))))
+    assert parent["spec"]["suspend"]
+    wait_for(
+        "its Job", lambda: any(item["metadata"]["name"] == "set-train-0" for item in cluster.list("Job", "vision"))
+    )
+    child = {"apiVersion": "batch/v1", "kind": "Job", **cluster.get("Job", "set-train-0", "vision")}
+    for obj in (parent, child):
+        assert "outside the queue" in denial(member.delete, path(obj), propagationPolicy="Orphan")
+    assert denial(member.delete, path(parent), propagationPolicy="Background") is None
+    assert denial(member.delete, path(waiting), propagationPolicy="Orphan") is None
+
 
 def test_a_running_pod_cannot_leave_its_job(cluster, member):
     running = create(member, train())

@@ -92,6 +92,11 @@ def test_shapes_are_few_and_cover_every_node():
     assert shapes([fleet.node("sick", resources={GPU: 8}, allocatable={GPU: 7}, ready=False)]) == "64,8"
 
 
+def test_node_sizes_can_be_left_unchecked():
+    unchecked = written(gpufleet_admission_check_node_size=False)
+    assert record([fleet.a100("a")], unchecked) == f"v1|cpu,{GPU}||,|any 100,16 - - -"
+
+
 def test_shapes_are_unknown_where_other_nodes_may_come():
     driverless = fleet.node("away", labels=fleet.nvidia_labels("NVIDIA-H100-80GB-HBM3", 8))
     provisioned = fleet.node("k", labels={"karpenter.sh/nodepool": "gpu"})

@@ -29,7 +29,7 @@ def plan_annotations(
         # Until that stage runs, jobs go by the labels that nodes have now.
         planned = {node.name: node.labels for node in nodes}
         nodes = [*nodes, *(node for node in context.snapshot.nodes if node.labels != planned[node.name])]
-    records = Records(after, context.kueue, Shapes(nodes, fleet))
+    records = Records(after, context.kueue, Shapes(nodes, fleet, context.settings.admission_check_node_size))
     queues: dict[str, dict[str, Obj]] = defaultdict(dict)
     for queue in after.of("LocalQueue"):
         queues[queue["metadata"]["namespace"]][queue["metadata"]["name"]] = queue

@@ -141,16 +141,18 @@ def _deletions(integrations: Integrations) -> Policy:
             || 'orphan' in oldObject.metadata.?finalizers.orValue([]) ? 'Orphan' : '') == 'Orphan') == true"""
     finished = f"""{old}.?status.?conditions.orValue([]).exists(c,
         c.?type.orValue('') in ['Complete', 'Completed', 'Succeeded', 'Failed'] && c.?status.orValue('') == 'True')"""
+    child = owned_by("oldObject", integrations.jobs)
+    # Other kinds have children even while they wait, and an orphaned child could be resumed outside the queue.
+    waiting = f"{_IS_JOB} && !{child} && {_suspended('oldObject')} && {old}.?status.?active.orValue(0) == 0"
     return Policy(
         "gpufleet-deletions",
         rules,
         conditions={"orphaning": orphaning},
         checks=[
             Check(
-                f"""({queue_of("oldObject")} == '' && !{owned_by("oldObject", integrations.jobs)})
+                f"""({queue_of("oldObject")} == '' && !{child})
                 || (request.kind.group in ['batch', 'apps'] && !{has_accelerators(f"{old}.spec.template.spec")})
-                || ({_suspended("oldObject")} && !({_IS_JOB} && {old}.?status.?active.orValue(0) > 0))
-                || {finished} || {TRUSTED}""",
+                || ({waiting}) || {finished} || {TRUSTED}""",
                 "This would leave its pods running outside the queue. Delete them with it: use propagationPolicy "
                 "Background or Foreground, as `kubectl delete` does by default.",
             )

@@ -19,13 +19,15 @@ Shape = tuple[int | None, ...]
 
 
 class Shapes:
-    def __init__(self, nodes: Sequence[Node], fleet: Fleet) -> None:
-        self._nodes, self._fleet = nodes, fleet
+    def __init__(self, nodes: Sequence[Node], fleet: Fleet, checked: bool) -> None:
+        self._nodes, self._fleet, self._checked = nodes, fleet, checked
         self._by_label: dict[str, dict[str | None, set[int]]] = {}
         self._advertised = set().union(*(node.capacity for node in nodes)) - {"pods"}
 
     def reached(self, labels: Mapping[str, str]) -> list[Node]:
         """The nodes with these labels, or none when others of unknown size may join them."""
+        if not self._checked:
+            return []
         matching = [self._with_key(key).get(value, set()) for key, value in labels.items()]
         nodes = [self._nodes[index] for index in set.intersection(*matching)] if matching else list(self._nodes)
         return nodes if all(map(self._is_known, nodes)) else []
