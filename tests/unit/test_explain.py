@@ -3,12 +3,14 @@
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.quantity import amount, parse
 from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.answer import answer, answer_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.inquiry import job_explain
+from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.nodes import Nodes
 from ansible_collections.gpufleet.kueue.plugins.module_utils._report.records import Job
 
-from tests.support.busy import CREATED, HOSTILE, flavor, live, pod, team, workload
-from tests.support.jobs import GPU
+from tests.support.busy import CREATED, HOSTILE, flavor, gpu_node, live, pod, sheet, team, workload
+from tests.support.jobs import GPU, pod_spec
 
 QUEUE = [flavor("a"), *team("t", {"a": 8})]
 
@@ -36,6 +38,55 @@ def test_a_borrowing_limit_blames_only_the_queue_itself():
     assert details[1:] == ["Held by u: 3, 1 of them borrowed, in Job u/x (3)."]
 
 
+@pytest.mark.parametrize(("cpu", "said"), [(16, "Kueue evicts borrowers"), (20, "it needs 20 cpu in a, and 16 of")])
+def test_quota_is_taken_back_only_for_a_job_that_borrows_nothing(cpu, said):
+    lender = team("u", {"a": 8}, spec={"preemption": {"reclaimWithinCohort": "Any"}})
+    waiting = workload("w", "u", 8, template={"spec": pod_spec({GPU: 8, "cpu": cpu})})
+    jobs = explained([*lender, workload("x", "t", 16, "a"), waiting])["jobs"]
+    assert said in next(job["advice"] for job in jobs if job["name"] == "w")
+
+
+@pytest.mark.parametrize(
+    ("state", "gpus", "hopeless"),
+    [
+        (
+            {"unschedulable": True, "taints": [{"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}]},
+            8,
+            False,
+        ),
+        ({"ready": False}, 8, False),
+        ({"allocatable": {GPU: 7}}, 8, False),
+        ({"ready": False}, 9, True),
+        ({"ready": False, "taints": [{"key": "theirs", "effect": "NoSchedule"}]}, 8, True),
+    ],
+)
+def test_waiting_helps_if_a_node_that_is_out_of_service_would_do(state, gpus, hopeless):
+    cluster = live([gpu_node("small", "a", 4), gpu_node("large", "a", **state), workload("w", "t", gpus)])
+    nodes, [pod_set] = Nodes(cluster), cluster.workloads[0].pod_sets
+    placing = nodes.placing(pod_set.placement, pod_set.per_pod)
+    for lines in (placing, nodes.domains(pod_set, "a", {}, ["kubernetes.io/hostname"])):
+        assert ("Waiting will not help." if hopeless else "back in service") in " ".join(lines)
+
+
+@pytest.mark.parametrize("size", ["1e102", "1E+999999999", "9" * 5000, "9" * 50 + "Ki", "1e" + "9" * 5000], ids=len)
+def test_a_request_beyond_int64_is_only_too_large(size):
+    assert amount("memory", size) == 2**63
+    spec = pod_spec({GPU: 1, "memory": size})
+    objects = [gpu_node("n", "a"), {**pod("p", "t", "n", 1), "spec": {**spec, "nodeName": "n"}}]
+    objects.append(workload("w", "t", 1, template={"spec": spec}))
+    assert explained(objects)["causes"]["never_fits"] == 1
+    assert sheet([*QUEUE, *objects])
+
+
+def test_long_quantities_keep_their_value():
+    sizes = {"0e999": 0, "1e-999999999": 1, "0" * 5000 + "7": 7, "1" + "0" * 200 + "e-200": 1, f"1.{'0' * 200}1": 2}
+    sizes |= {str(2**63 - 1): 2**63 - 1, "-1e102": -(2**63), "1E": 10**18, ".5Ki": 512, "5.e+003": 5000, "1500m": 2}
+    assert {size: amount("memory", size) for size in sizes} == sizes
+    for text in ("", ".", "-", "Gi", "e3", "1e", "1e3Gi", "1K"):
+        with pytest.raises(ValueError, match="not a Kubernetes quantity"):
+            parse(text)
+
+
 def test_an_eviction_under_way_and_the_back_off_after_it():
     evicted = {"type": "Evicted", "status": "True", "message": "Too slow", "lastTransitionTime": CREATED}
     later = {"conditions": [evicted], "requeueState": {"requeueAt": "2026-12-01T10:00:00Z"}}
@@ -44,6 +95,7 @@ def test_an_eviction_under_way_and_the_back_off_after_it():
     )["jobs"]
     assert [job["cause"] for job in jobs] == ["evicted", "evicted"]
     assert "until its pods stop" in jobs[0]["reason"]
+    assert "finalizer" in jobs[0]["advice"]
     assert "until 2026-12-01T10:00:00Z" in jobs[1]["reason"]
     assert jobs[1]["details"] == ['It was evicted 30m ago: "Too slow".']
 

@@ -11,24 +11,33 @@ KI, MI, GI = 2**10, 2**20, 2**30
 
 _BINARY = {"Ki": KI, "Mi": MI, "Gi": GI, "Ti": 2**40, "Pi": 2**50, "Ei": 2**60}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
-_QUANTITY = re.compile(r"([+-]?(?:[0-9]{1,40}(?:\.[0-9]{0,40})?|\.[0-9]{1,40}))(?:[eE]([+-]?[0-9]{1,2})|([A-Za-z]*))")
+_QUANTITY = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?)([0-9]+)|([A-Za-z]*))")
+# The API server stores numbers of any length. Beyond this many digits or powers of ten, nothing counts the difference.
+_MOST_DIGITS = 100
+_BEYOND_INT64 = Fraction(2**63)
 
 # Whole numbers per resource, in the unit that Kueue counts: millicores for cpu, else bytes or devices.
 Amounts = dict[str, int]
 
 
 def parse(value: object) -> Fraction:
-    """Return the exact value of a quantity, or raise ValueError."""
+    """Return the value of a quantity, or raise ValueError. What an int64 cannot hold becomes 2**63."""
     match = None if isinstance(value, bool) else _QUANTITY.fullmatch(str(value))
     if match:
-        number, exponent, suffix = match.groups()
-        if exponent:
-            return Fraction(number) * Fraction(10) ** int(exponent)
-        if suffix in _BINARY:
-            return Fraction(number) * _BINARY[suffix]
-        if suffix in _DECIMAL:
-            return Fraction(number) * Fraction(10) ** _DECIMAL[suffix]
+        sign, whole, decimals, exponent_sign, exponent, suffix = match.groups("")
+        if suffix in _BINARY or suffix in _DECIMAL:
+            power = int(exponent_sign + (exponent.lstrip("0")[:18] or "0")) + _DECIMAL.get(suffix, 0)
+            size = min(_bounded(whole + decimals, power - len(decimals)) * _BINARY.get(suffix, 1), _BEYOND_INT64)
+            return -size if sign == "-" else size
     raise ValueError(f"{value!r} is not a Kubernetes quantity")
+
+
+def _bounded(digits: str, power: int) -> Fraction:
+    """digits * 10**power, at a cost that neither can drive up. Dropped digits round up."""
+    digits = digits.lstrip("0")
+    kept, dropped = digits[:_MOST_DIGITS], digits[_MOST_DIGITS:]
+    power = max(-2 * _MOST_DIGITS, min(power + len(dropped), _MOST_DIGITS))
+    return (int(kept or "0") + bool(dropped.strip("0"))) * Fraction(10) ** power
 
 
 def is_bytes(resource: str) -> bool:
@@ -38,7 +47,7 @@ def is_bytes(resource: str) -> bool:
 def amount(resource: str, value: object) -> int:
     """Return a quantity in Kueue's unit for the resource, rounded up as Kueue does."""
     scale = 1000 if resource == "cpu" else 1
-    if isinstance(value, str) and value.isascii() and value.isdigit():
+    if isinstance(value, str) and len(value) < 19 and value.isascii() and value.isdigit():
         return int(value) * scale
     return math.ceil(parse(value) * scale)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import cached_property
 
 from .._core.node import Node
@@ -14,6 +15,10 @@ from .._report.flavor_rules import untolerated
 from .._report.live import Live
 from .._report.records import PodSet
 from .._report.wording import figure, measure
+
+# Kubernetes' own taints, for a node that is cordoned, not Ready or under pressure.
+_PASSING_TAINTS = "node.kubernetes.io/"
+_HOPELESS = "Waiting will not help."
 
 
 class Nodes:
@@ -37,7 +42,9 @@ class Nodes:
         for resource, amount in wanted:
             if (largest := max(node.allocatable.get(resource, 0) for node in nodes)) < amount:
                 asks = f"A pod asks for {measure(resource, amount)}, and the largest of {where} has"
-                return [*lines, f"{asks} {figure(resource, largest)}. Waiting will not help."]
+                able = [node.name for node in self._repaired(placement) if _slots(node, requests, Counter())]
+                verdict = f"It would fit {some(able)}, once back in service with all devices." if able else _HOPELESS
+                return [*lines, f"{asks} {figure(resource, largest)}. {verdict}"]
         for resource, amount in wanted:
             free = [max(0, node.allocatable.get(resource, 0) - self._taken[node.name][resource]) for node in nodes]
             if max(free) < amount:
@@ -58,21 +65,37 @@ class Nodes:
         nodes, lines = self._open_to(placement)
         level = pod_set.topology.get("required")
         path = levels[: levels.index(level) + 1] if level in levels else []
-        empty: Counter[tuple[str, ...]] = Counter()
-        now: Counter[tuple[str, ...]] = Counter()
-        for node in nodes:
-            if all(key in node.labels for key in levels):
-                domain = tuple(node.labels[key] for key in path)
-                empty[domain] += _slots(node, pod_set.per_pod, Counter())
-                now[domain] += _slots(node, pod_set.per_pod, self._taken[node.name])
-        most = max(empty.values(), default=0)
+
+        def room_on(these: list[Node], empty: bool) -> int:
+            slots: Counter[tuple[str, ...]] = Counter()
+            for node in these:
+                if all(key in node.labels for key in levels):
+                    taken = Counter() if empty else self._taken[node.name]
+                    slots[tuple(node.labels[key] for key in path)] += _slots(node, pod_set.per_pod, taken)
+            return max(slots.values(), default=0)
+
+        most, verdict = room_on(nodes, empty=True), ""
+        if most < pod_set.fewest:
+            could = room_on(self._repaired(placement), empty=True) >= pod_set.fewest
+            verdict = " It would fit once all nodes and devices are back in service." if could else f" {_HOPELESS}"
         within, best = (f" within one {level}", "the best one has") if path else ("", "its nodes have")
-        verdict = " Waiting will not help." if most < pod_set.fewest else ""
         room = (
             f"the job needs {count(pod_set.fewest, 'pod')}{within}; {best} room for "
-            f"{max(now.values(), default=0)} now, and for {most} when empty.{verdict}"
+            f"{room_on(nodes, empty=False)} now, and for {most} when empty.{verdict}"
         )
         return [f"{name}: {line}" for line in (room, *lines)]
+
+    def _repaired(self, placement: Obj) -> list[Node]:
+        """The nodes that it could use if all were in service, with every installed device healthy."""
+        return [
+            replace(node, allocatable={**node.allocatable, **{r: n for r, n in node.capacity.items() if "/" in r}})
+            for node in self._live.snapshot.nodes
+            if selects_node(placement, node.name, node.labels)
+            if not untolerated(
+                [taint for taint in node.taints if not taint["key"].startswith(_PASSING_TAINTS)],
+                placement["tolerations"],
+            )
+        ]
 
     def _open_to(self, placement: Obj) -> tuple[list[Node], list[str]]:
         selected = [node for node in self._live.snapshot.nodes if selects_node(placement, node.name, node.labels)]

@@ -52,17 +52,17 @@ class Quota:
             _limited([*lines, *(f"{flavor}: {objection}." for flavor, objection in found.stuck.objections.items())]),
         )
 
-    def shortage(self, queue: str, found: Fit) -> Finding:
+    def shortage(self, queue: str, asks: list[Ask], found: Fit) -> Finding:
         most, nominal, used = self._queues.maxima(queue) or {}, self._ledger.nominal(queue), self._ledger.used[queue]
         asked = found.stuck.amounts if found.stuck else {}
         # A flavor that could never hold it is no news.
         short = [(f, size) for f, size in _nearest_first(found) if all(most[f, r] >= n for r, n in asked.items())]
-        details, owed = [], False
+        details, owed = [], []
         for flavor, (resource, needed, room) in short[:3]:
             key = flavor, resource
             limit = self._ledger.borrowing_limit(queue, key)
             capped = limit is not None and used[key] + needed > nominal[key] + limit
-            owed = owed or used[key] + needed <= nominal[key]
+            owed += [flavor] if used[key] + needed <= nominal[key] else []
             details.append(
                 f"{flavor}: it needs {measure(resource, needed)}, and can get {figure(resource, room)} now. "
                 f"{queue} uses {figure(resource, used[key])} with a quota of {figure(resource, nominal[key])}"
@@ -72,7 +72,17 @@ class Quota:
             details += [f"Held by {self._jobs(name, key)}." for name in users[:4] if self._ledger.used[name][key]]
             details += [f"Held by {len(users) - 4} more queues."] if len(users) > 4 else []
         advice = "Wait for those jobs to end, ask their owners, or submit a smaller job."
-        if owed:
+        # Kueue takes quota back only for a job that borrows nothing, of any resource.
+        beyond = fit(asks, {key: max(0, quota - used[key]) for key, quota in nominal.items()}).short if owed else {}
+        if beyond:
+            flavor = next(name for name in (*owed, *beyond) if name in beyond)
+            resource, needed, room = beyond[flavor]
+            advice = (
+                f"Its quota is lent out, but is not taken back for a job that must borrow: it needs "
+                f"{measure(resource, needed)} in {flavor}, and {figure(resource, room)} of its queue's own are left. "
+                f"Ask for less {resource}, or wait."
+            )
+        elif owed:
             policy = dig(self._queues.spec("ClusterQueue", queue), "preemption", "reclaimWithinCohort") or "Never"
             advice = {
                 "Never": "Its quota is lent out, and its queue never takes it back. Wait, or set `reclaim`.",

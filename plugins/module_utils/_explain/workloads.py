@@ -19,6 +19,7 @@ from .quota import Quota
 from .routing import Routing
 
 _REFUSALS = ("resources validation failed", "LimitRange constraints")
+_FINALIZER = "see whether a finalizer keeps that job Terminating, and remove it: Kueue does not stop a deleted job."
 
 
 class Explainer:
@@ -49,7 +50,7 @@ class Explainer:
             reason = (
                 f"It is being evicted, and holds its quota until its pods stop: {quoted(workload.evicted.message)}."
             )
-            return Finding("evicted", reason, "Nothing: it is queued again by itself.")
+            return Finding("evicted", reason, f"It is queued again by itself. If its pods keep running, {_FINALIZER}")
         if not workload.admitted.holds and workload.checks:
             return self._checks(workload)
         if self.live.kueue_state == "down" and (not pods or any(pod.gates for pod in pods)):
@@ -123,9 +124,9 @@ class Explainer:
     def _at_its_turn(self, workload: Workload, queue: str, asks: list[Ask]) -> Finding:
         said, found = workload.reserved.message, fit(asks, self.queues.free(queue))
         if found.stuck:
-            finding = self._quota.shortage(queue, found)
+            finding = self._quota.shortage(queue, asks, found)
             if "Pending the preemption" in said:
-                finding.advice = "Nothing: Kueue is evicting other jobs to make room for it."
+                finding.advice = f"Kueue is evicting other jobs to make room for it. If one keeps running, {_FINALIZER}"
             return finding
         if workload.lacks_topology:
             return Finding(
