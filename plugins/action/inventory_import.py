@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._core.problems import Failure, Problems
-from ..module_utils._import.destination import save
+from ..module_utils._import.destination import file_in, save, sole_spelling
 from ..module_utils._validate.fields import Boolean, ListOf, Text
 from ..plugin_utils._inquiry_action import InquiryAction
 
@@ -36,7 +36,7 @@ class ActionModule(InquiryAction):
     def _destination(self, dest: str) -> Path:
         path, host = Path(os.path.abspath(os.path.expanduser(dest))), self.task_vars["inventory_hostname"]
         if path.is_dir() or dest.endswith(os.sep):
-            return path / f"{host.replace(os.sep, '_')}.yml"
+            return file_in(path, host)
         if len(self.task_vars.get("ansible_play_hosts_all") or ()) > 1 and host not in dest:
             raise Failure("gpufleet_import_dest: several clusters would write one file. Give a folder, or use --limit.")
-        return path
+        return sole_spelling(path, host) if path.parent.name == "host_vars" else path

@@ -144,3 +144,10 @@ def test_the_kaiwo_sample_on_its_own_crds_ends_as_queues_that_admit(cluster):
     assert (variables["gpufleet_kueue_install"], variables["gpufleet_idle_threshold"]) == ("external", 1)
     cluster.converge(variables)
     assert_kaiwo_sample_admits(cluster)
+
+
+def test_a_hosts_other_variables_are_never_hidden(tmp_path):
+    folder = tmp_path / "host_vars"
+    (folder / "localhost").mkdir(parents=True)
+    run_playbook("gpufleet.kueue.import", "-e", f"gpufleet_import_src={KAIWO} gpufleet_import_dest={folder}")
+    assert [str(file.relative_to(folder)) for file in folder.rglob("*.yml")] == ["localhost/gpufleet_import.yml"]

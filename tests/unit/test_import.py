@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._import.destination import save
+from ansible_collections.gpufleet.kueue.plugins.module_utils._import.destination import file_in, save, sole_spelling
 from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing import import_inventory
 
 from tests.sandbox import fleet
@@ -180,6 +180,29 @@ def test_what_cannot_be_carried_over_is_listed(of):
         "LocalQueue kube-system/q",
     ]
     assert "must exist before site.yml runs: AdmissionCheck check" in result["text"]
+
+
+@pytest.mark.parametrize("fields", [{}, {"spec": {}}])
+def test_a_local_queue_may_name_no_cluster_queue(of, fields):
+    [said] = of(queue(), kueue("LocalQueue", "empty", "a", **fields))["not_carried"]
+    assert said.startswith("LocalQueue a/empty: it names no ClusterQueue.")
+
+
+@pytest.mark.parametrize("name", ["east.lab", "east.lab.yaml", "east.lab.json"])
+def test_another_spelling_of_the_hosts_file_is_refused(tmp_path, name):
+    (tmp_path / "east.lab.yml").touch()
+    assert file_in(tmp_path, "east.lab") == tmp_path / "east.lab.yml"
+    (tmp_path / name).touch()
+    with pytest.raises(Failure, match=f"{name} exists, and Ansible would load only one"):
+        file_in(tmp_path, "east.lab")
+
+
+def test_a_hosts_folder_gets_the_file(tmp_path):
+    (tmp_path / "west").mkdir()
+    assert file_in(tmp_path, "west") == tmp_path / "west/gpufleet_import.yml"
+    assert sole_spelling(tmp_path / "other.yml", "west") == tmp_path / "other.yml"
+    with pytest.raises(Failure, match="west exists"):
+        sole_spelling(tmp_path / "west.yml", "west")
 
 
 def test_a_different_file_is_replaced_only_with_consent(tmp_path):

@@ -8,6 +8,29 @@ from pathlib import Path
 
 from .._core.problems import Failure
 
+# Ansible loads only the first of these that exists for a host, be it a file or a folder.
+_SPELLINGS = ("", ".yml", ".yaml", ".json")
+
+
+def file_in(folder: Path, host: str) -> Path:
+    """The file for a host's variables, where Ansible loads it beside those that the host has."""
+    name = host.replace(os.sep, "_")
+    if os.path.isdir(folder / name):
+        return folder / name / "gpufleet_import.yml"
+    return sole_spelling(folder / f"{name}.yml", name)
+
+
+def sole_spelling(path: Path, host: str) -> Path:
+    """Refuse a file that would hide the host's other variables, or be hidden by them."""
+    spellings = [path.parent / f"{host}{suffix}" for suffix in _SPELLINGS]
+    if path in spellings and (others := [other for other in spellings if other != path and os.path.exists(other)]):
+        raise Failure(
+            f"gpufleet_import_dest: {others[0]} exists, and Ansible would load only one of it and {path.name}. "
+            f"Keep the host's files in the folder {spellings[0]}{os.sep} and import to {path.parent}{os.sep}, "
+            "or choose another destination."
+        )
+    return path
+
 
 def save(path: Path, content: str, overwrite: bool, check_mode: bool) -> str | None:
     """Return what the file held before, or None if it needs no change."""

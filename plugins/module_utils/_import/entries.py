@@ -19,7 +19,9 @@ def object_variables(objects: Objects, findings: Findings) -> Obj:
     variables = {name: [_entry(obj, "spec") for obj in objects.of(kind)] for kind, name in _WITH_SPEC.items()}
     local_queues = defaultdict(list)
     for obj in objects.of("LocalQueue"):
-        if Ref("ClusterQueue", "", target := obj["spec"]["clusterQueue"]) in objects:
+        if not (target := dig(obj, "spec", "clusterQueue")):
+            findings.leave_out(Ref.of(obj), "it names no ClusterQueue.")
+        elif Ref("ClusterQueue", "", target) in objects:
             local_queues[target].append(obj)
         else:
             findings.leave_out(Ref.of(obj), f"its ClusterQueue {target} is not among those imported.")

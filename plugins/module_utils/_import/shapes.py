@@ -41,7 +41,7 @@ _SPECS = {
         admissionChecksStrategy=record(admissionChecks=list_of(record("name", name=TEXT, onFlavors=list_of(TEXT)))),
     ),
     "Cohort": record(parentName=TEXT, resourceGroups=_GROUPS),
-    "LocalQueue": record("clusterQueue", clusterQueue=TEXT),
+    "LocalQueue": record(clusterQueue=TEXT),
     "ResourceFlavor": record(nodeLabels=_LABELS, nodeTaints=TAINTS, tolerations=TOLERATIONS, topologyName=TEXT),
     "Topology": record("levels", levels=list_of(record("nodeLabel", nodeLabel=TEXT))),
 }
