@@ -5,6 +5,7 @@ VENV := $(CURDIR)/.venv
 READY := $(VENV)/.installed
 # Sandboxes that the integration tests run side by side.
 WORKERS ?= 2
+ON_SANDBOXES = pytest -q tests/integration --numprocesses $(WORKERS) --dist loadfile --durations 10
 
 export PATH := $(VENV)/bin:$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/collections
@@ -12,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/collections
 # Without cached bytecode, every ansible command takes seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test lint unit integration molecule demo bench programs clean
+.PHONY: test lint unit integration extended molecule demo bench programs clean
 .NOTPARALLEL:
 
 test: lint unit integration molecule
@@ -27,7 +28,10 @@ unit: $(READY)
 	pytest -q tests/unit
 
 integration: programs
-	pytest -q tests/integration --numprocesses $(WORKERS) --dist loadfile --durations 10
+	$(ON_SANDBOXES) -m "not extended"
+
+extended: programs
+	$(ON_SANDBOXES) -m extended
 
 molecule: programs
 	molecule test </dev/null

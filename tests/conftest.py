@@ -1,3 +1,11 @@
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
+
+# These start many clusters or whole playbooks, which would take `make test` past half an hour.
+EXTENDED = {"api_versions", "faults", "helm", "scale", "uninstall", "upgrade", "upgrade_storage"}
+
+
+def pytest_itemcollected(item):
+    if item.path.parent.name == "integration" and item.path.stem.removeprefix("test_") in EXTENDED:
+        item.add_marker(pytest.mark.extended)

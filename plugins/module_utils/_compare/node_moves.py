@@ -1,4 +1,4 @@
-"""Changes to nodes that admitted jobs could feel. Such a job keeps the selector and tolerations it was admitted with."""
+"""Changes to nodes that admitted jobs could feel: they keep the selector and tolerations they were admitted with."""
 
 from __future__ import annotations
 
