@@ -38,7 +38,7 @@ def foreign_things(cluster):
     return {
         "objects": [{key: obj["metadata"].get(key) for key in ("uid", "generation", "labels")} for obj in objects],
         "labels": [node["metadata"]["labels"]["theirs"], namespace["metadata"]["labels"]["theirs"]],
-        "taints": [taint for taint in node["spec"]["taints"] if taint["key"] != "gpufleet/pool"],
+        "taints": [taint for taint in node["spec"]["taints"] if taint["key"] not in ("gpufleet/pool", "new")],
         "in scope": cluster.get("Namespace", "theirs")["metadata"]["labels"]["kueue-managed"],
     }
 
@@ -94,7 +94,10 @@ def test_a_changed_quota_writes_only_what_differs_and_disturbs_no_job(cluster):
     pods, mark = pod_ids(cluster, submitted), cluster.box.audit.mark()
     cluster.converge(inventory(teams=[{**VISION, "quota": {"h100": 4}}, SPEECH]))
     written = sorted((event.resource, event.name) for event in cluster.box.audit.writes_since(mark))
-    assert written == [("clusterqueues", "speech"), ("clusterqueues", "vision")]
+    # speech now owns most in h100, which leads its flavors and so its namespaces' limits.
+    assert written == [("clusterqueues", name) for name in ("speech", "vision")] + [
+        ("namespaces", name) for name in ("existing", "speech")
+    ]
     assert (cluster.quota("vision", "h100", GPU), pod_ids(cluster, submitted)) == ("4", pods)
 
 

@@ -18,7 +18,6 @@ from .projection import project, to_apply
 
 # An apply that removes the last field of a spec leaves null, which the server refuses. These mean the same as {}.
 _EMPTY_SPECS: dict[str, Obj] = {
-    "ClusterQueue": {"resourceGroups": []},
     "Cohort": {"resourceGroups": []},
     "ResourceFlavor": {"tolerations": []},
 }

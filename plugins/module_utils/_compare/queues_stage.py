@@ -157,10 +157,21 @@ class QueuesStage:
             live = self.live.get(ref) if kept else None
             return is_stopped(self.wanted.get(ref, {})) or bool(live and is_stopped(live))
 
+        too_large = {
+            ref.name
+            for ref, obj in self.wanted.items()
+            if ref.kind == "ClusterQueue" and self.comparer.api.outgrows_local_queue_status(obj)
+        }
+        if too_large:
+            self.context.problems.warn(
+                f"The queues {some(sorted(too_large))} have more flavors or resources than this Kueue release can show "
+                "in a LocalQueue's status. They admit jobs, but their LocalQueues will show no state or usage."
+            )
         for kind in _QUEUES:
             pending = []
             for ref, obj in self.wanted.items():
-                if ref.kind != kind or stopped(Ref("ClusterQueue", "", obj["spec"].get("clusterQueue", ""))):
+                target = dig(obj, "spec", "clusterQueue") or ""
+                if ref.kind != kind or target in too_large or stopped(Ref("ClusterQueue", "", target)):
                     continue
                 if stopped(ref):
                     self.context.problems.warn(f"{ref} has a stopPolicy, so it admits nothing.")

@@ -47,6 +47,18 @@ class KueueApi:
             api.schemas[name] = dig(version, "schema", "openAPIV3Schema") or {}
         return api
 
+    def outgrows_local_queue_status(self, cluster_queue: Obj) -> bool:
+        """Some releases let a ClusterQueue list more than a LocalQueue's status can, which then stays empty."""
+        usage = dig(self.schemas.get("LocalQueue"), "properties", "status", "properties", "flavorsReservation")
+        most_flavors, most_resources = (
+            dig(usage, "maxItems"),
+            dig(usage, "items", "properties", "resources", "maxItems"),
+        )
+        sizes = [len(flavor["resources"]) for flavor in flavor_quotas(cluster_queue)]
+        return bool(most_flavors and most_resources and sizes) and (
+            len(sizes) > most_flavors or max(sizes) > most_resources
+        )
+
     def served(self, obj: Obj) -> Obj:
         """Convert a planned object to the version that the cluster speaks."""
         if obj.get("apiVersion") != CANONICAL_VERSION or obj["kind"] not in self.kinds:

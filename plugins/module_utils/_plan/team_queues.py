@@ -44,6 +44,8 @@ def plan_team_queues(
         order = sorted(grants, key=lambda name: _preference(pools[name], grants[name], flavors[name]))
         spec = {
             "cohortName": COHORT,
+            # By default, Kueue would sooner send an owner to borrow other hardware than take back its own.
+            "flavorFungibility": {"whenCanPreempt": "TryNextFlavor" if team.reclaim == "never" else "MayStopSearch"},
             "namespaceSelector": selector_of([*team.namespaces, *kept[team.name]]),
             "preemption": {
                 "reclaimWithinCohort": _RECLAIM[team.reclaim],
