@@ -57,7 +57,7 @@ def hardware_taints(settings: PoolSettings, nodes: Sequence[Node], recorded: str
         taint_id(taint)
         for taint, names in _holders(nodes)
         if taint["key"] not in listed
-        and (is_accelerator(taint["key"]) or (recorded is None and len(names) == len(nodes)))
+        and (_marks_accelerators(taint) or (recorded is None and len(names) == len(nodes)))
     }
     return sorted(found | {item for item in (recorded or "").split() if ":" in item})
 
@@ -83,6 +83,11 @@ def pool_tolerations(
                 "pool's `tolerate`; to stop counting them, set gpufleet_exclude_nodes."
             )
     return tolerations
+
+
+def _marks_accelerators(taint: Obj) -> bool:
+    # AKS's guide taints GPU nodes with sku=gpu.
+    return is_accelerator(taint["key"]) or (taint["key"], taint.get("value")) == ("sku", "gpu")
 
 
 def _holders(nodes: Sequence[Node]) -> list[tuple[Obj, list[str]]]:
