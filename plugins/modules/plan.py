@@ -23,10 +23,9 @@ options:
     elements: str
     choices: [install, node_pools, queues, admission]
     default: [install, node_pools, queues, admission]
-  variables:
-    description: The C(gpufleet_*) variables, by their full names. Those of the host, unless given.
-    type: dict
-    default: {}
+  _variables:
+    description: Private. The action plugin passes the host's C(gpufleet_*) variables here.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -76,6 +75,7 @@ summary:
 from typing import Any
 
 from ..module_utils._compare.render import packed_stage
+from ..module_utils._core.packing import unpack
 from ..module_utils._plan.summary import pool_data, summary_lines, team_data
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.planning import plan_run
@@ -84,7 +84,7 @@ from ..module_utils._validate.settings import STAGES
 
 def run(module: ClusterModule) -> dict[str, Any]:
     names = [stage for stage in STAGES if stage in module.params["stages"]]
-    plan, stages = plan_run(module.params["variables"], names, module.client, module.problems)
+    plan, stages = plan_run(unpack(module.params["_variables"]), names, module.client, module.problems)
     timeout, version = plan.context.settings.wait_timeout, plan.context.kueue.version
     packed = {name: packed_stage(stages[name], timeout, module.diff_mode) for name in names}
     return {
@@ -102,8 +102,8 @@ def run(module: ClusterModule) -> dict[str, Any]:
 def main() -> None:
     options = {
         "stages": {"type": "list", "elements": "str", "choices": list(STAGES), "default": list(STAGES)},
-        # May hold an inline kubeconfig.
-        "variables": {"type": "dict", "default": {}, "no_log": True},
+        # May hold secrets. As a mapping under no_log, ansible-core 2.22 would blank each of its words in all output.
+        "_variables": {"type": "str", "no_log": True},
     }
     ClusterModule(options).run(run)
 

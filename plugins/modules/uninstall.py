@@ -19,10 +19,9 @@ extends_documentation_fragment:
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
 options:
-  variables:
-    description: The C(gpufleet_*) variables, by their full names. Those of the host, unless given.
-    type: dict
-    default: {}
+  _variables:
+    description: Private. The action plugin passes the host's C(gpufleet_*) variables here.
+    type: str
 seealso:
   - module: gpufleet.kueue.apply
 """
@@ -52,13 +51,14 @@ from typing import Any
 
 from ..module_utils._apply.uninstall_tasks import run_uninstall
 from ..module_utils._compare.render import diffs, headline
+from ..module_utils._core.packing import unpack
 from ..module_utils._core.problems import Failure
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.uninstalling import plan_removal
 
 
 def run(module: ClusterModule) -> dict[str, Any]:
-    settings, stage = plan_removal(module.params["variables"], module.client, module.problems)
+    settings, stage = plan_removal(unpack(module.params["_variables"]), module.client, module.problems)
     result = {
         "changed": bool(stage.changes),
         "changes": [f"{change.action} {change.ref}" for change in stage.changes],
@@ -74,8 +74,8 @@ def run(module: ClusterModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    # May hold an inline kubeconfig.
-    ClusterModule({"variables": {"type": "dict", "default": {}, "no_log": True}}).run(run)
+    # May hold secrets. As a mapping under no_log, ansible-core 2.22 would blank each of its words in all output.
+    ClusterModule({"_variables": {"type": "str", "no_log": True}}).run(run)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Any
 
 from ansible import constants
 
+from ..module_utils._core.packing import pack
 from ._action import ClusterAction
 
 
@@ -17,7 +18,7 @@ class PlanningAction(ClusterAction):
     def plan(self, args: dict[str, Any]) -> dict[str, Any]:
         """Run the module `plan`, and keep its stages for later tasks of this play."""
         self.save({})
-        result = self.call("plan", {"variables": self._inventory, **args})
+        result = self.call("plan", {**args, "_variables": pack(self._inventory)})
         self.save(result.pop("_stages", {}))
         return result
 
