@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/collections
 # Without cached bytecode, every ansible command takes seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test lint unit integration extended molecule demo bench programs clean
+.PHONY: test lint unit integration extended neighbours molecule demo bench programs clean
 .NOTPARALLEL:
 
 test: lint unit integration molecule
@@ -32,6 +32,11 @@ integration: programs
 
 extended: programs
 	$(ON_SANDBOXES) -m extended
+
+# Karpenter and KAI listen on every interface, so their tests get a network that has only loopback.
+neighbours: $(READY)
+	python -m tests.sandbox prepare --neighbours
+	python -m tests.sandbox isolated -- pytest -q tests/neighbours --numprocesses $(WORKERS) --dist loadfile --durations 10
 
 molecule: programs
 	molecule test </dev/null

@@ -7,6 +7,7 @@ from pathlib import Path
 from . import fleet, programs
 from .box import Sandbox
 from .errors import SandboxError
+from .isolation import run_isolated
 from .settings import KUBERNETES_VERSION, KUEUE_VERSION, Layout, write_json
 
 FLEETS = {"mixed": fleet.mixed(), "cpu": fleet.cpu_only(), "none": []}
@@ -19,12 +20,27 @@ def prepare(args: argparse.Namespace) -> None:
     programs.kueue_release(args.kueue_version)
     programs.jobset_binary()
     programs.jobset_manifest()
+    if args.neighbours:
+        programs.karpenter_binary()
+        programs.karpenter_crds()
+        programs.kai_binary("operator")
+        programs.kai_chart()
+
+
+def isolated(args: argparse.Namespace) -> None:
+    run_isolated(args.command)
 
 
 def up(args: argparse.Namespace) -> None:
     release = programs.kueue_release(args.kueue_version)
     box = Sandbox(
-        args.dir, args.kubernetes, jobset=args.jobset, kueue_version=args.kueue_version, visibility=args.visibility
+        args.dir,
+        args.kubernetes,
+        jobset=args.jobset,
+        kueue_version=args.kueue_version,
+        visibility=args.visibility,
+        karpenter=args.karpenter,
+        kai=args.kai,
     ).start(detach=True)
     try:
         box.add_nodes(FLEETS[args.fleet])
@@ -37,6 +53,8 @@ def up(args: argparse.Namespace) -> None:
         "kubectl": str(programs.binary("kubectl", args.kubernetes)),
         "server": box.server,
     }
+    if args.kai:
+        summary["kai_chart"] = str(programs.kai_chart())
     write_json(Layout(box.directory).summary, summary)
     for key, value in summary.items():
         print(f"{key}: {value}")
@@ -64,11 +82,18 @@ def main() -> int:
 
     parser = argparse.ArgumentParser(prog="python -m tests.sandbox", description=__doc__)
     commands = parser.add_subparsers(required=True)
-    commands.add_parser("prepare", parents=[versions], help="install the programs").set_defaults(run=prepare)
+    install = commands.add_parser("prepare", parents=[versions], help="install the programs")
+    install.add_argument("--neighbours", action="store_true", help="also compile Karpenter and KAI")
+    install.set_defaults(run=prepare)
+    isolate = commands.add_parser("isolated", help="run a command in a network namespace that has only loopback")
+    isolate.add_argument("command", nargs="+", help="the command and its arguments, after --")
+    isolate.set_defaults(run=isolated)
     start = commands.add_parser("up", parents=[folder, versions], help="start an empty cluster and leave it running")
     start.add_argument("--fleet", choices=FLEETS, default="mixed", help="the nodes to add; default: %(default)s")
     start.add_argument("--jobset", action="store_true", help="run the JobSet controller")
     start.add_argument("--visibility", action="store_true", help="let Kueue serve its visibility API")
+    start.add_argument("--karpenter", action="store_true", help="run Karpenter; only inside `isolated`")
+    start.add_argument("--kai", action="store_true", help="run KAI once its chart is installed; only inside `isolated`")
     start.set_defaults(run=up)
     commands.add_parser("down", parents=[folder], help="stop it, if it runs").set_defaults(run=down)
     commands.add_parser("status", parents=[folder], help="show it; fails if it does not run").set_defaults(run=status)

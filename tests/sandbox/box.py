@@ -14,11 +14,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from . import cache, control, kubelet, programs
+from . import cache, control, instances, kubelet, programs
 from .api import Api, ApiError, Object
 from .audit import Audit
 from .credentials import client_certificate, write_kubeconfig
 from .errors import SandboxError
+from .isolation import require_isolation
 from .kueue_process import chroot_command
 from .settings import CONTROLLERS, KUBERNETES_VERSION, KUEUE_DEPLOYMENT, KUEUE_VERSION, Layout, Settings
 from .waiting import wait_for
@@ -45,6 +46,10 @@ class Sandbox:
         controller_manager: bool = True,
         controllers: Sequence[str] = CONTROLLERS,
         kubelet: bool = True,
+        karpenter: bool = False,
+        instance_types: Sequence[Object] | None = None,
+        node_overlay: bool = True,
+        kai: bool = False,
     ) -> None:
         self.directory = Path(directory).resolve()
         self.settings = Settings(
@@ -56,6 +61,10 @@ class Sandbox:
             scheduler=scheduler,
             kubelet=kubelet,
             controllers=list(controllers) if controller_manager else [],
+            karpenter=karpenter,
+            instance_types=instances.defaults() if instance_types is None else list(instance_types),
+            node_overlay=node_overlay,
+            kai=kai,
         )
         self._layout = Layout(self.directory)
         self._supervisor: subprocess.Popen[bytes] | None = None
@@ -143,16 +152,11 @@ class Sandbox:
 
     def kubectl(self, *args: str | Path, input: str | None = None) -> str:
         """Run kubectl as the tester and return its output."""
-        result = subprocess.run(
-            [programs.binary("kubectl", self.settings.kubernetes), *args],
-            input=input or "",
-            env={"HOME": str(self._layout.run), "KUBECONFIG": str(self._layout.tester_kubeconfig), "PATH": os.defpath},
-            capture_output=True,
-            text=True,
-        )
-        if result.returncode:
-            raise SandboxError(f"`kubectl {' '.join(map(str, args))}` failed:\n{result.stderr}")
-        return result.stdout
+        return self._run_as_tester("kubectl", args, input)
+
+    def helm(self, *args: str | Path, input: str | None = None) -> str:
+        """Run helm as the tester and return its output."""
+        return self._run_as_tester("helm", args, input)
 
     def add_nodes(self, nodes: Iterable[Object]) -> None:
         def add(node: Object) -> None:
@@ -202,6 +206,16 @@ class Sandbox:
         except TimeoutError as error:
             raise TimeoutError(f"{error}\n{self.logs()}") from None
 
+    def install_kai(
+        self, values: Object | None = None, namespace: str = "kai-scheduler", release: str = "kai-scheduler"
+    ) -> None:
+        """Install or upgrade KAI's chart as the tester, and wait for its hooks and the operator. They need a node."""
+        options = ("--namespace", namespace, "--create-namespace", "--wait", "--timeout=3m", "--values=-")
+        try:
+            self.helm("upgrade", "--install", release, programs.kai_chart(), *options, input=json.dumps(values or {}))
+        except SandboxError as error:
+            raise SandboxError(f"{error}\n{self.logs()}") from None
+
     def kueue_starts(self) -> int:
         """How often the controller's process was started, after a crash or a hold included."""
         return self.status()["kueue_starts"]
@@ -227,12 +241,32 @@ class Sandbox:
             tails += [f"--- {path}", *(line[:600] for line in tail)]
         return "\n".join(tails)
 
+    def _run_as_tester(self, program: str, args: Sequence[str | Path], input: str | None) -> str:
+        result = subprocess.run(
+            [programs.binary(program, self.settings.kubernetes), *args],
+            input=input or "",
+            env={"HOME": str(self._layout.run), "KUBECONFIG": str(self._layout.tester_kubeconfig), "PATH": os.defpath},
+            capture_output=True,
+            text=True,
+        )
+        if result.returncode:
+            raise SandboxError(f"`{program} {' '.join(map(str, args))}` failed:\n{result.stderr}")
+        return result.stdout
+
     def _install(self) -> None:
         """Install here and not in the supervisor, so that the user sees the progress."""
         if sys.platform != "linux":
             raise SandboxError("The sandbox needs Linux")
         if self.settings.visibility and not self.visibility_works():
             raise SandboxError("visibility=True needs `unshare --map-root-user`, which this machine does not allow")
+        if self.settings.karpenter:
+            require_isolation("karpenter=True")
+            programs.karpenter_binary()
+            programs.karpenter_crds()
+        if self.settings.kai:
+            require_isolation("kai=True")
+            programs.kai_binary("operator")
+            programs.kai_chart()
         for name in ("etcd", "kube-apiserver", "kubectl"):
             programs.binary(name, self.settings.kubernetes)
         if self.settings.kueue:

@@ -32,8 +32,8 @@ class ControlPlane:
         self._layout = layout
         self._settings = settings
         self._processes = processes
-        self._port = ports.reserve()
-        self.server = f"https://127.0.0.1:{self._port}"
+        self.port = ports.reserve()
+        self.server = f"https://127.0.0.1:{self.port}"
         self.tokens = {user: secrets.token_hex(16) for user in _GROUPS}
         self._signing_key = write_signing_key(layout.run / "service-accounts.key")
         authority = Authority.create("sandbox", layout.ca_cert, layout.ca_key)
@@ -67,10 +67,14 @@ class ControlPlane:
 
         wait_for(what, attempt, timeout=180)
 
-    def service_account_kubeconfig(self, namespace: str, name: str, path: Path) -> Path:
+    def service_account_token(self, namespace: str, name: str) -> str:
         request = {"spec": {"expirationSeconds": _YEAR}}
         answer = self.api.create(f"/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token", request)
-        return write_kubeconfig(path, self.server, self._layout.ca_cert, name, {"token": answer["status"]["token"]})
+        return answer["status"]["token"]
+
+    def service_account_kubeconfig(self, namespace: str, name: str, path: Path) -> Path:
+        token = self.service_account_token(namespace, name)
+        return write_kubeconfig(path, self.server, self._layout.ca_cert, name, {"token": token})
 
     def _kubeconfig(self, user: str, path: Path) -> Path:
         return write_kubeconfig(path, self.server, self._layout.ca_cert, user, {"token": self.tokens[user]})
@@ -120,7 +124,7 @@ class ControlPlane:
                 "etcd-servers": etcd,
                 "bind-address": "127.0.0.1",
                 "advertise-address": "127.0.0.1",
-                "secure-port": self._port,
+                "secure-port": self.port,
                 "tls-cert-file": self._layout.server_cert,
                 "tls-private-key-file": self._layout.server_key,
                 "client-ca-file": self._layout.ca_cert,

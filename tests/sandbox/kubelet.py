@@ -5,6 +5,7 @@ import logging
 import queue
 import threading
 import time
+from collections.abc import Callable
 
 from .api import Api, ApiError, Object
 from .watching import follow
@@ -14,12 +15,13 @@ log = logging.getLogger(__name__)
 _KILLED = 143
 
 
-def start(api: Api) -> None:
+def start(api: Api, started_elsewhere: Callable[[Object], bool] = lambda _: False) -> None:
     # Bounded, so that a flood of pods waits in the API server and not in our memory.
     pods: queue.Queue[Object] = queue.Queue(maxsize=1000)
 
     def notice(event: str, pod: Object) -> None:
-        if event != "DELETED" and (pod["status"]["phase"] == "Pending" or "deletionTimestamp" in pod["metadata"]):
+        waiting = pod["status"]["phase"] == "Pending" and not started_elsewhere(pod)
+        if event != "DELETED" and (waiting or "deletionTimestamp" in pod["metadata"]):
             pods.put(pod)
 
     def work() -> None:
@@ -31,12 +33,16 @@ def start(api: Api) -> None:
     follow(api, "/api/v1/pods", notice, fieldSelector="spec.nodeName!=")
 
 
+def report_running(api: Api, pod: Object, ready: bool) -> None:
+    _report(api, pod, "Running", {"running": {"startedAt": timestamp()}}, ready)
+
+
 def finish(api: Api, pod: Object, exit_code: int) -> None:
     """Report that the pod's containers have exited."""
     reason = "Error" if exit_code else "Completed"
     started = pod["status"].get("startTime", timestamp())
     state = {"terminated": {"exitCode": exit_code, "reason": reason, "startedAt": started, "finishedAt": timestamp()}}
-    _report(api, pod, "Failed" if exit_code else "Succeeded", state)
+    _report(api, pod, "Failed" if exit_code else "Succeeded", state, ready=False)
 
 
 def timestamp() -> str:
@@ -60,17 +66,16 @@ def _advance_or_retry(api: Api, pod: Object) -> None:
 def _advance(api: Api, pod: Object) -> None:
     metadata = pod["metadata"]
     if "deletionTimestamp" not in metadata:
-        _report(api, pod, "Running", {"running": {"startedAt": timestamp()}})
+        report_running(api, pod, ready=True)
     elif pod["status"]["phase"] not in ("Succeeded", "Failed"):
         finish(api, pod, _KILLED)
     elif metadata.get("deletionGracePeriodSeconds"):
         api.delete(_path(pod), gracePeriodSeconds=0, preconditions={"uid": metadata["uid"]})
 
 
-def _report(api: Api, pod: Object, phase: str, state: Object) -> None:
-    running = phase == "Running"
+def _report(api: Api, pod: Object, phase: str, state: Object, ready: bool) -> None:
     now = timestamp()
-    conditions = {"PodScheduled": True, "Initialized": True, "ContainersReady": running, "Ready": running}
+    conditions = {"PodScheduled": True, "Initialized": True, "ContainersReady": ready, "Ready": ready}
     status = {
         "phase": phase,
         "startTime": pod["status"].get("startTime", now),
@@ -82,8 +87,8 @@ def _report(api: Api, pod: Object, phase: str, state: Object) -> None:
                 "name": container["name"],
                 "image": container["image"],
                 "imageID": "",
-                "ready": running,
-                "started": running,
+                "ready": ready,
+                "started": phase == "Running",
                 "restartCount": 0,
                 "state": state,
             }

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from .errors import SandboxError
@@ -32,6 +32,7 @@ class Processes:
         command: Sequence[str | Path],
         cwd: Path | None = None,
         on_exit: Callable[[], None] | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> Process:
         """Start a child. Without `on_exit`, its exit stops the sandbox.
 
@@ -51,7 +52,7 @@ class Processes:
                 command,
                 cwd=cwd or self._layout.run,
                 # No proxy, kubeconfig or ETCD_* setting of the user's may reach it.
-                env={"HOME": str(self._layout.run), "PATH": os.defpath},
+                env={"HOME": str(self._layout.run), "PATH": os.defpath, **(env or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -23,6 +23,15 @@ JOBSET_VERSION = "v0.11.1"
 # The Kueue release that depends on this JobSet, and the one library that JobSet needs older than Kueue does.
 _JOBSET_BUILT_WITH = "v0.17.0"
 _JOBSET_REPLACE = "sigs.k8s.io/controller-runtime=sigs.k8s.io/controller-runtime@v0.22.4"
+KARPENTER_MODULE = "sigs.k8s.io/karpenter"
+KARPENTER_VERSION = "v1.14.1"
+KAI_MODULE = "github.com/kai-scheduler/KAI-scheduler"
+KAI_VERSION = "v0.16.9"
+KAI_PROGRAMS = ("admission", "binder", "operator", "podgroupcontroller", "podgrouper", "queuecontroller", "scheduler")
+# The Kueue release with the same minor versions of these libraries as Karpenter and KAI, and the Go that both accept.
+_NEIGHBOURS_BUILT_WITH = "v0.17.0"
+_SHARED_LIBRARIES = ("sigs.k8s.io/controller-runtime", "k8s.io/apiserver/pkg/server/options")
+_NEIGHBOURS_GO = "1.26.6"
 _OLDEST_GO = (1, 25)
 
 
@@ -103,6 +112,66 @@ def jobset_manifest() -> Path:
     return cache.built(f"jobset-{JOBSET_VERSION}/manifests.yaml", "Building the manifest of JobSet", build)
 
 
+def karpenter_binary() -> Path:
+    """Karpenter with kwok, its makers' provider for tests."""
+
+    def build(target: Path) -> None:
+        _build_with_kueue_libraries(KARPENTER_MODULE, KARPENTER_VERSION, ["kwok"], target)
+
+    what = f"Compiling Karpenter {KARPENTER_VERSION}, once"
+    return cache.built(f"karpenter-{KARPENTER_VERSION}/karpenter", what, build)
+
+
+def karpenter_crds() -> list[Path]:
+    """The files of Karpenter's CRDs and of KWOKNodeClass."""
+
+    def build(target: Path) -> None:
+        source = _module_folder(KARPENTER_MODULE, KARPENTER_VERSION)
+        for folder in ("pkg/apis/crds", "kwok/apis/crds"):
+            _copy_writable(source / folder, target)
+
+    folder = cache.built(f"karpenter-{KARPENTER_VERSION}/crds", "Copying the CRDs of Karpenter", build)
+    return sorted(folder.glob("*.yaml"))
+
+
+def kai_binary(name: str) -> Path:
+    """Return the path of one of `KAI_PROGRAMS`. They are compiled together."""
+
+    def build(target: Path) -> None:
+        target.mkdir()
+        _build_with_kueue_libraries(KAI_MODULE, KAI_VERSION, [f"cmd/{program}" for program in KAI_PROGRAMS], target)
+
+    return cache.built(f"kai-{KAI_VERSION}/bin", f"Compiling KAI {KAI_VERSION}, once", build) / name
+
+
+def kai_chart() -> Path:
+    """KAI's Helm chart, with the version that its release process would write."""
+
+    def build(target: Path) -> None:
+        _copy_writable(_module_folder(KAI_MODULE, KAI_VERSION) / "deployments/kai-scheduler", target)
+        chart = yaml.safe_load((target / "Chart.yaml").read_text())
+        chart.update(version=KAI_VERSION, appVersion=KAI_VERSION)
+        (target / "Chart.yaml").write_text(yaml.safe_dump(chart, sort_keys=False))
+
+    return cache.built(f"kai-{KAI_VERSION}/chart", "Copying the chart of KAI", build)
+
+
+def kai_crds() -> list[Path]:
+    return sorted((kai_chart() / "crds").glob("*.yaml"))
+
+
+def _build_with_kueue_libraries(module: str, version: str, commands: list[str], target: Path) -> None:
+    """Kueue's versions of the Kubernetes libraries are already in Go's build cache, which saves most of the time."""
+    kueue = _module_folder(KUEUE_MODULE, _NEIGHBOURS_BUILT_WITH)
+    replacement = "{{with .Module}}replace {{.Path}} => {{.Path}} {{.Version}}{{end}}"
+    replacements = set(_go("list", "-deps", "-f", replacement, *_SHARED_LIBRARIES, cwd=kueue).splitlines())
+    lines = ["module sandbox", f"go {_NEIGHBOURS_GO}", f"require {module} {version}", *sorted(replacements), ""]
+    (target.parent / "go.mod").write_text("\n".join(lines))
+    packages = [f"{module}/{command}" for command in commands]
+    # With this setting, an older Go fetches the one that go.mod names.
+    _go("build", "-mod=mod", "-ldflags=-s -w", "-o", str(target), *packages, cwd=target.parent, GOTOOLCHAIN="auto")
+
+
 def _conda(package: str, version: str) -> Path:
     async def install(prefix: Path) -> None:
         import rattler  # Slow to import, and only needed once.
@@ -148,10 +217,14 @@ def _kustomize(folder: Path) -> str:
         return _run([str(binary("kubectl")), "kustomize", str(folder)], Path(home), {"HOME": home})
 
 
-def _copy_chart(source: Path, target: Path, version: str) -> None:
-    shutil.copytree(source, target, copy_function=shutil.copyfile)
+def _copy_writable(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, copy_function=shutil.copyfile, dirs_exist_ok=True)
     for folder, _, _ in os.walk(target):
         os.chmod(folder, 0o755)  # Go's module cache is read-only, and copytree keeps that.
+
+
+def _copy_chart(source: Path, target: Path, version: str) -> None:
+    _copy_writable(source, target)
     values = yaml.safe_load((target / "values.yaml").read_text())
     values["controllerManager"]["manager"]["image"].update(repository=KUEUE_IMAGE, tag=version)
     (target / "values.yaml").write_text(yaml.safe_dump(values, sort_keys=False))

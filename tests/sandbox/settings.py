@@ -51,6 +51,10 @@ class Settings:
     scheduler: bool
     kubelet: bool
     controllers: list[str]
+    karpenter: bool
+    instance_types: list[dict[str, Any]]
+    node_overlay: bool
+    kai: bool
 
     def save(self, path: Path) -> None:
         write_json(path, asdict(self))

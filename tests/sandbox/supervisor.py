@@ -8,10 +8,12 @@ import sys
 import threading
 from pathlib import Path
 
-from . import authorizer, control, jobset, kubelet, ports
+from . import authorizer, control, jobset, karpenter, kubelet, ports
 from .api import Object
 from .control_plane import ControlPlane
 from .errors import SandboxError
+from .kai_container import KaiContainer, is_kai
+from .kai_kubelet import KaiKubelet
 from .kueue_deployment import KueueDeployment
 from .kueue_process import KueueProcess
 from .processes import Processes
@@ -62,7 +64,8 @@ def _start(layout: Layout, settings: Settings, processes: Processes) -> None:
     plane = ControlPlane(layout, settings, processes)
     kueue = KueueProcess(layout, settings, plane, processes)
     deployment = KueueDeployment(plane.api, kueue, settings.visibility)
-    tunnel = Tunnel(kueue.routes)
+    kai = KaiKubelet(plane.api, lambda pod: KaiContainer(pod, layout, settings, plane, processes))
+    tunnel = Tunnel(kueue.routes, kai.dial if settings.kai else None)
 
     def status(_: Object) -> Object:
         pids = {"supervisor": os.getpid(), **processes.pids()}
@@ -81,11 +84,15 @@ def _start(layout: Layout, settings: Settings, processes: Processes) -> None:
     plane.start(f"http://127.0.0.1:{control_port}/authorize")
     tunnel.start(plane.api)
     if settings.kubelet:
-        kubelet.start(plane.api)
+        kubelet.start(plane.api, started_elsewhere=lambda pod: settings.kai and is_kai(pod))
     if settings.kueue:
         deployment.start()
     if settings.jobset:
         jobset.start(layout, plane, processes)
+    if settings.karpenter:
+        karpenter.start(layout, settings, plane, processes)
+    if settings.kai:
+        kai.start()
     plane.wait_for_controllers()
     write_json(
         layout.state,
