@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 from .._core import yaml_text
 from .._core.limits import MAX_LIST_LENGTH
 from .._core.problems import Problems, suggest
+from .shape import ANY_TEXT, Entries, Items, Key, Keys, Numbers, Shape, any_case, defaults_of
 
 # JSON carries neither dates nor keys that are not strings, so they reach a module behind this prefix.
 NOT_TEXT = "!not-text "
@@ -20,6 +21,10 @@ _BOOLEANS = {
     **dict.fromkeys(("false", "no", "n", "off", "0"), False),
 }
 _NUMBER = re.compile(r"[+-]?[0-9]{1,20}(\.[0-9]{0,20})?")
+_YAML_TEXT = r"[\[{]|-\s|[\w./-]+:\s"
+# For shapes: the texts that `as_number` and `as_structure` read.
+NUMBER_TEXT = _NUMBER.pattern
+STRUCTURE_TEXT = f"(?:{_YAML_TEXT}){ANY_TEXT}"
 
 
 class Invalid(Exception):
@@ -39,6 +44,10 @@ class Field:
 
     def convert(self, value: Any, place: str, problems: Problems) -> Any:
         raise NotImplementedError
+
+    def shape(self) -> Shape:
+        """What `convert` accepts, for editors and ansible-doc."""
+        raise NotImplementedError(f"{type(self).__name__} must have a method shape() that says what it accepts.")
 
 
 def is_empty(value: Any) -> bool:
@@ -78,6 +87,14 @@ def as_boolean(value: Any) -> bool | None:
     return _BOOLEANS.get(trimmed(str(value)).lower())
 
 
+def boolean_shape(*meanings: bool) -> Shape:
+    """Whatever `as_boolean` reads as one of these."""
+    words = [word for word, meaning in _BOOLEANS.items() if meaning in meanings]
+    summary = " or ".join(str(meaning).lower() for meaning in meanings)
+    numbers = Numbers(int(min(meanings)), int(max(meanings)), whole=True)
+    return Shape(summary, "bool", (any_case(words),), frozenset(meanings), (numbers,))
+
+
 def as_number(value: Any) -> Fraction:
     text = trimmed(str(value))
     if isinstance(value, bool) or not _NUMBER.fullmatch(text):
@@ -87,7 +104,7 @@ def as_number(value: Any) -> Fraction:
 
 def as_structure(value: Any) -> Any:
     """A survey or `-e name=value` delivers lists and mappings as text."""
-    if isinstance(value, str) and re.match(r"\s*([\[{]|-\s|[\w./-]+:\s)", trimmed(value)):
+    if isinstance(value, str) and re.match(_YAML_TEXT, trimmed(value)):
         try:
             return yaml_text.load(trimmed(value))
         except ValueError as error:
@@ -102,6 +119,11 @@ def as_mapping(value: Any) -> dict[str, Any]:
     return mapping
 
 
+def mapping_shape(summary: str, *mappings: Keys | Entries) -> Shape:
+    """For a field that reads through `as_mapping`."""
+    return Shape(summary, "dict", (STRUCTURE_TEXT,), mappings=mappings)
+
+
 def child(place: str, key: Any) -> str:
     name = str(key).removeprefix(NOT_TEXT)[:100]
     return f"{place}.{name}" if place else name
@@ -111,12 +133,18 @@ def child(place: str, key: Any) -> str:
 class Text(Field):
     # Returns the cause when the text is not allowed.
     check: Callable[[str], str | None] = lambda _: None
+    # For editors: a pattern that every allowed text matches, and the same in words.
+    pattern: str = ANY_TEXT
+    summary: str = "text"
 
     def convert(self, value: Any, place: str, problems: Problems) -> str:
         text = as_text(value)
         if cause := self.check(text):
             raise Invalid(f"{describe(text)} {cause}")
         return text
+
+    def shape(self) -> Shape:
+        return Shape(self.summary, "str", (self.pattern,))
 
 
 class Boolean(Field):
@@ -125,6 +153,9 @@ class Boolean(Field):
         if boolean is None:
             raise Invalid(f"must be true or false, not {describe(value)}.")
         return boolean
+
+    def shape(self) -> Shape:
+        return boolean_shape(True, False)
 
 
 @dataclass
@@ -141,6 +172,11 @@ class Number(Field):
             raise Invalid(f"must be from {self.minimum} to {self.maximum}, not {describe(value)}.")
         return int(number) if self.whole else number
 
+    def shape(self) -> Shape:
+        summary = f"a {'whole ' if self.whole else ''}number from {self.minimum} to {self.maximum}"
+        numbers = Numbers(self.minimum, self.maximum, self.whole)
+        return Shape(summary, "int" if self.whole else "float", (NUMBER_TEXT,), numbers=(numbers,))
+
 
 @dataclass
 class Choice(Field):
@@ -156,6 +192,10 @@ class Choice(Field):
             if choice.lower() == text.lower():
                 return choice
         raise Invalid(f"{describe(value)} is not one of {', '.join(self.choices)}. {suggest(text, self.choices)}")
+
+    def shape(self) -> Shape:
+        words = Shape(f"one of {', '.join(self.choices)}", "str", (any_case(self.choices),), choices=(*self.choices,))
+        return replace(words | boolean_shape(*self.booleans), type="str") if self.booleans else words
 
 
 @dataclass
@@ -176,6 +216,15 @@ class ListOf(Field):
         read = (self.item.read(item, f"{place}[{index}]", problems) for index, item in enumerate(items))
         return [item for item in read if item is not None]
 
+    def shape(self) -> Shape:
+        """A lone item stands for a list, too."""
+        item = self.item.shape()
+        texts = [text for text in item.texts if text != STRUCTURE_TEXT]
+        if self.words and texts and ANY_TEXT not in texts:
+            texts = [rf"[,\s]*(?:(?:{'|'.join(texts)})(?:[,\s]+|$))*"]
+        summary = f"a list, each entry {item.summary}"
+        return replace(item, summary=summary, type="list", texts=(*texts, STRUCTURE_TEXT), items=Items(item, self.most))
+
 
 @dataclass
 class MapOf(Field):
@@ -193,6 +242,10 @@ class MapOf(Field):
             if key is not None and item is not None:
                 result[key] = item
         return result
+
+    def shape(self) -> Shape:
+        value = self.value.shape()
+        return mapping_shape(f"a mapping, each value {value.summary}", Entries(self.key.shape(), value))
 
 
 @dataclass
@@ -234,6 +287,20 @@ class Record(Field):
             return None
         return self.build(place=place, **values) if self.placed else self.build(**values)
 
+    def shape(self) -> Shape:
+        defaults = defaults_of(self.build)
+        keys = {
+            name: Key(option.field.shape(), option.description, option.required, defaults.get(name))
+            for name, option in self.options.items()
+        }
+        record = mapping_shape("a mapping", Keys(keys))
+        if not self.shorthand:
+            return record
+        lone = keys[self.shorthand].shape
+        return replace(
+            record | replace(lone, summary=f"just its {self.shorthand}, which is {lone.summary}"), type="dict"
+        )
+
 
 class AnyMapping(Field):
     """A mapping that something else checks, such as a CRD's schema."""
@@ -242,6 +309,9 @@ class AnyMapping(Field):
         mapping = as_mapping(value)
         self._check(mapping, place, problems)
         return mapping
+
+    def shape(self) -> Shape:
+        return mapping_shape("a mapping", Entries(Text().shape()))
 
     def _check(self, value: Any, place: str, problems: Problems) -> None:
         if isinstance(value, dict):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._core import quantity
@@ -23,8 +23,10 @@ from .fields import (
     child,
     describe,
     is_empty,
+    mapping_shape,
     trimmed,
 )
+from .shape import Entries, Numbers, Shape
 
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 _SUBDOMAIN = re.compile(rf"{_DNS_LABEL.pattern}(\.{_DNS_LABEL.pattern})*")
@@ -60,13 +62,31 @@ def bad_label_key(text: str) -> str | None:
     return None
 
 
-DNS_LABEL = Text(bad_dns_label)
-OBJECT_NAME = Text(bad_subdomain)
+def _at_most(longest: int, pattern: re.Pattern[str]) -> str:
+    """Counts only the name itself, so that the pattern can be part of a longer one."""
+    return f"(?![-A-Za-z0-9_.]{{{longest + 1}}}){pattern.pattern}"
+
+
+DNS_LABEL = Text(bad_dns_label, _at_most(63, _DNS_LABEL), "a name of at most 63 lower-case letters, digits and '-'")
+OBJECT_NAME = Text(bad_subdomain, _at_most(253, _SUBDOMAIN), "a name of lower-case letters, digits, '-' and '.'")
 # Jobs name queues and priority classes in a label, which is shorter than an object's name.
-NAME_IN_LABEL = Text(lambda text: bad_subdomain(text, 63))
-LABEL_KEY = Text(bad_label_key)
-LABEL_VALUE = Text(bad_label_value)
+NAME_IN_LABEL = Text(
+    lambda text: bad_subdomain(text, 63),
+    _at_most(63, _SUBDOMAIN),
+    "a name of at most 63 lower-case letters, digits, '-' and '.'",
+)
+LABEL_VALUE = Text(bad_label_value, _at_most(63, _LABEL_VALUE), "text of at most 63 letters, digits, '-', '_' and '.'")
+LABEL_KEY = Text(
+    bad_label_key, f"(?:{OBJECT_NAME.pattern}/)?{LABEL_VALUE.pattern}", "a key such as name or example.com/name"
+)
 LABELS = MapOf(LABEL_KEY, LABEL_VALUE, empty="")
+# What `read_amount` may accept, depending on the resource.
+QUANTITY_SHAPE = Shape(
+    "a quantity such as 8, 500m or 16Gi",
+    "raw",
+    (r"(?:\+?(?:[0-9]+\.?[0-9]*|\.[0-9]+)|-(?=\.?0)0*\.?0*)(?:[eE][+-]?[0-9]+| *(?:[KMGTPE]i|[numkMGTPE]))?",),
+    numbers=(Numbers(minimum=0),),
+)
 
 
 def read_amount(resource: str, value: Any) -> int:
@@ -106,6 +126,9 @@ class Amount(Field):
     def convert(self, value: Any, place: str, problems: Problems) -> int:
         return read_amount(self.resource, value)
 
+    def shape(self) -> Shape:
+        return QUANTITY_SHAPE
+
 
 class Resources(Field):
     """A mapping of resource to quantity, read into amounts."""
@@ -117,6 +140,9 @@ class Resources(Field):
             if resource and (amount := Amount(resource).read(item, child(place, key), problems)) is not None:
                 result[resource] = amount
         return result
+
+    def shape(self) -> Shape:
+        return mapping_shape("a mapping of resource to quantity", Entries(LABEL_KEY.shape(), QUANTITY_SHAPE))
 
 
 _REQUIREMENT = Record(
@@ -158,6 +184,13 @@ class Selector(Field):
                 raise Invalid(f"{requirement['key']}: In and NotIn need values, and Exists and DoesNotExist take none.")
         return selector if any(selector.values()) else None
 
+    def shape(self) -> Shape:
+        key, value = LABEL_KEY.shape(), LABEL_VALUE.shape()
+        plain_key = replace(key, texts=(f"(?!(?:{'|'.join(_LABEL_SELECTOR.options)})$){LABEL_KEY.pattern}",))
+        any_of = replace(value, summary=f"{value.summary}, or a list of those", items=ListOf(LABEL_VALUE).shape().items)
+        labels = mapping_shape("labels, a LabelSelector", Entries(plain_key, any_of), *_LABEL_SELECTOR.shape().mappings)
+        return labels | Shape("text such as a=b,!c", "str", (r"[-A-Za-z0-9_./=!(),\s]+",))
+
     @staticmethod
     def _label(key: Any, value: Any, place: str, problems: Problems) -> Obj:
         here = child(place, key)
@@ -180,7 +213,7 @@ class Selector(Field):
         return {"key": term["key"], "operator": operator, "values": (term["value"] or term["values"] or "").split(",")}
 
 
-def _taint(key: str, value: str = "", effect: str = "NoSchedule") -> Obj:
+def taint(key: str, value: str = "", effect: str = "NoSchedule") -> Obj:
     return {"key": key, "value": value, "effect": effect} if value else {"key": key, "effect": effect}
 
 
@@ -197,6 +230,6 @@ TAINT = Record(
         "value": Option(LABEL_VALUE, "Its value."),
         "effect": Option(_TaintEffect(("NoSchedule", "PreferNoSchedule")), "Its effect. NoSchedule by default."),
     },
-    _taint,
+    taint,
     shorthand="key",
 )
