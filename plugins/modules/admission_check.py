@@ -14,7 +14,6 @@ description:
     it does.
   - One that a ClusterQueue uses is neither deleted nor replaced. Remove that use first.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
   - gpufleet.kueue._object

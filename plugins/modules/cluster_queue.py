@@ -16,7 +16,6 @@ description:
   - A queue that names a missing flavor or check is written. The wait then fails within seconds, with Kueue's reason.
   - Choices can be written in snake_case or in Kueue's CamelCase.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
   - gpufleet.kueue._object

@@ -13,7 +13,6 @@ description:
     places the cohort in a tree.
   - Deleting it removes its quota and its parent. Queues that name it go on sharing with each other.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
   - gpufleet.kueue._object

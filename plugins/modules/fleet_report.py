@@ -12,7 +12,6 @@ description:
   - Sets what is installed against what is promised, in use, borrowed and waited for. Each ClusterQueue is a team.
   - Works from the live cluster, whoever made its queues, also while Kueue is down or absent. It sends no write.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.reads
 options:

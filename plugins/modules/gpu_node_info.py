@@ -12,7 +12,6 @@ description:
   - Recognises NVIDIA, AMD and Intel GPUs, Gaudi, Neuron and TPUs, whole or shared, and devices published through DRA.
   - Counts come from each node's status. Labels only describe.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.reads
 options:

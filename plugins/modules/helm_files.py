@@ -13,7 +13,6 @@ description:
   - Writes the cluster's credentials as one self-contained kubeconfig, and the planned manifest as a post-renderer,
     into a new folder that only the user can read. It sends no request to the cluster.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.reads
 options:

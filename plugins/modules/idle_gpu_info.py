@@ -14,7 +14,6 @@ description:
   - Each option defaults to a variable, O(prometheus_url) to C(gpufleet_prometheus_url), O(window) to
     C(gpufleet_idle_window), and so on.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.reads
 options:

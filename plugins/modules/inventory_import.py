@@ -13,7 +13,6 @@ description:
   - It never writes to a cluster. It mends what Kueue would refuse where the meaning is certain, and says so.
   - Each option defaults to a variable, O(src) to C(gpufleet_import_src) and so on.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
 attributes:
   check_mode:

@@ -12,7 +12,6 @@ description:
   - Explains one job, or every waiting job of a namespace or of the cluster, in plain words and with the numbers.
   - Works from the live cluster, whoever made its queues, also while Kueue is down or absent. It sends no write.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.reads
 options:

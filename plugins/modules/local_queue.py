@@ -15,7 +15,6 @@ description:
     accepts, the queue's name is added to it or removed from it.
   - Deleting or replacing a queue that holds admitted or pending jobs needs V(drain) in O(allow).
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
   - gpufleet.kueue._object

@@ -14,7 +14,6 @@ description:
   - No field of any object changes, and no job is disturbed.
   - Needs a running Kueue from 0.16 to 0.19, whoever installed it.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
 options: {}

@@ -14,7 +14,6 @@ description:
   - Quantities are text in one spelling, such as V(12) for V(12000m) and V(1Ti) for V(1024Gi).
   - Without Kueue's CRDs it fails. In check mode it then warns and returns empty lists.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.reads
 options:

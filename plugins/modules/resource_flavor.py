@@ -12,7 +12,6 @@ description:
   - A flavor is a kind of node that queues hold quota of.
   - One that a ClusterQueue or Cohort uses is neither deleted nor replaced. Remove that use first.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
   - gpufleet.kueue._object

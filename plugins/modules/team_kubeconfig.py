@@ -13,7 +13,6 @@ description:
   - The file has mode 0600. The token is in no result, diff or log.
   - Every run asks for a new token, and so reports a change. Earlier tokens stay valid until they expire.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
 attributes:
   check_mode:

@@ -12,7 +12,6 @@ description:
   - A Topology lists the node labels by which Kueue places the pods of a job close together.
   - One that a ResourceFlavor uses is neither deleted nor replaced. Remove that use first.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
   - gpufleet.kueue._object

@@ -15,7 +15,6 @@ description:
   - It deletes no namespace and no Job. The CRDs stay unless C(gpufleet_kueue_delete_crds) is true.
   - Kueue itself stays when C(gpufleet_kueue_install) is C(external), or when someone else installed it.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
 options:

@@ -13,7 +13,6 @@ description:
     leaves the priority of pods alone.
   - This kind has no C(spec) in Kubernetes, so O(spec) takes C(value) and C(description).
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
   - gpufleet.kueue._object
