@@ -7,6 +7,7 @@ from typing import Any
 MAX_NODES = 20_000
 MAX_TEAMS = 5_000
 MAX_POOLS = 256
+MAX_OVERLAYS = 200
 MAX_LIST_LENGTH = 10_000
 MAX_MANIFEST_BYTES = 32 * 2**20
 # Values and nesting after YAML aliases are expanded.

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from .._core.names import SYSTEM_NAMESPACE
 from .._core.objects import dig
 from .._core.problems import Problems
 from .fields import Record
+from .neighbour_checks import check_neighbours, with_implied_selector
 from .settings import PoolSettings, Settings
 from .variables import PREFIX, VARIABLES
 
@@ -19,7 +21,7 @@ RESERVED_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", "kueue-s
 # An error at one of these places leaves out a whole entry, or changes which nodes a pool has.
 _LOSES_AN_ENTRY = re.compile(
     r"gpufleet_(pools|teams|topologies|resource_flavors|cohorts|cluster_queues)"
-    r"(?:\[\d+\](?:\.name|\.selector[^:]*|\.spec)?)?:"
+    r"(?:\[\d+\](?:\.name|\.selector[^:]*|\.spec|\.scheduler|\.autoscale[^:]*)?)?:"
     r"|gpufleet_(exclude_nodes|kueue_(?:install|version|manifest|checksum))\b"
 )
 
@@ -37,6 +39,7 @@ def read_settings(variables: dict[str, Any], problems: Problems) -> Settings:
         settings.topologies,
         settings.resource_flavors,
         settings.cohorts,
+        settings.node_overlays,
         [*settings.teams, *settings.cluster_queues],
     ):
         _check_unique_names(entries, problems)
@@ -44,7 +47,8 @@ def read_settings(variables: dict[str, Any], problems: Problems) -> Settings:
     for pool in settings.pools:
         _check_pool(pool, problems)
     _check_selector(settings.exclude_nodes, "gpufleet_exclude_nodes", problems)
-    return settings
+    check_neighbours(settings, problems)
+    return replace(settings, pools=[with_implied_selector(pool) for pool in settings.pools])
 
 
 def _check_unique_names(entries: Iterable[Any], problems: Problems) -> None:

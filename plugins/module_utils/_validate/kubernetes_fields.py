@@ -189,7 +189,9 @@ class Selector(Field):
         plain_key = replace(key, texts=(f"(?!(?:{'|'.join(_LABEL_SELECTOR.options)})$){LABEL_KEY.pattern}",))
         any_of = replace(value, summary=f"{value.summary}, or a list of those", items=ListOf(LABEL_VALUE).shape().items)
         labels = mapping_shape("labels, a LabelSelector", Entries(plain_key, any_of), *_LABEL_SELECTOR.shape().mappings)
-        return labels | Shape("text such as a=b,!c", "str", (r"[-A-Za-z0-9_./=!(),\s]+",))
+        test = rf"\s*(?:==?|!=)\s*(?:{LABEL_VALUE.pattern})?|\s+(?:in|notin)\s*\([^()]*\)"
+        terms = rf"(?:(?:!\s*)?{LABEL_KEY.pattern}(?:{test})?\s*(?:,\s*(?=\S)|$))+"
+        return labels | Shape("text such as a=b,!c", "str", (terms,))
 
     @staticmethod
     def _label(key: Any, value: Any, place: str, problems: Problems) -> Obj:

@@ -9,6 +9,7 @@ from typing import Any
 from .._core.objects import Obj
 from .._core.quantity import Amounts
 from .._core.version import Version
+from .neighbour_settings import Autoscale, KaiConfig, NodeOverlay, Shard
 
 STAGES = ("install", "node_pools", "queues", "admission")
 
@@ -34,6 +35,13 @@ class PoolSettings:
     labels: dict[str, str] = field(default_factory=dict)
     topology: list[str] = field(default_factory=list)
     reserve: Amounts = field(default_factory=dict)
+    scheduler: str = "kueue"
+    shard: Shard | None = None
+    autoscale: Autoscale | None = None
+
+    @property
+    def provider(self) -> str | None:
+        return self.autoscale.provider if self.autoscale else None
 
 
 @dataclass(frozen=True)
@@ -140,9 +148,23 @@ class Settings:
     admission_mode: str = "deny"
     admission_exempt_users: list[str] = field(default_factory=list)
     admission_check_node_size: bool = True
+    kai_install: str = "helm"
+    kai_version: str | None = None
+    kai_chart: str = "oci://ghcr.io/kai-scheduler/kai-scheduler/kai-scheduler"
+    kai_helm_values: Obj = field(default_factory=dict)
+    kai_config: KaiConfig = field(default_factory=KaiConfig)
+    node_overlays: list[NodeOverlay] = field(default_factory=list)
     wait: bool = True
     wait_timeout: int = 300
     prune: bool = True
+    require_plan: bool = False
     allow: list[str] = field(default_factory=list)
     # Variables with an entry that could not be read. What follows from that entry's absence is no news.
     damaged: frozenset[str] = frozenset()
+
+    @property
+    def uses_kai(self) -> bool:
+        return any(pool.scheduler == "kai" for pool in self.pools)
+
+    def pools_of(self, provider: str) -> list[PoolSettings]:
+        return [pool for pool in self.pools if pool.provider == provider]

@@ -9,6 +9,7 @@ from .._core.limits import MAX_POOLS, MAX_TEAMS
 from .._core.objects import Obj
 from .._core.problems import Problems
 from .._core.version import OLDEST_KUEUE, Version
+from .autoscale_variables import AUTOSCALE, NODE_OVERLAYS
 from .fields import (
     AnyMapping,
     Boolean,
@@ -27,6 +28,7 @@ from .fields import (
     describe,
     trimmed,
 )
+from .kai_variables import KAI_VARIABLES, SHARD
 from .kubernetes_fields import (
     DNS_LABEL,
     LABEL_KEY,
@@ -163,6 +165,9 @@ _POOL = Record(
         "labels": Option(LABELS, "Further labels for its nodes."),
         "topology": Option(ListOf(LABEL_KEY, words=True), "Node labels for topology-aware scheduling, widest first."),
         "reserve": Option(Resources(), "Kept out of quota on each node, on top of DaemonSet requests."),
+        "scheduler": Option(Choice(("kueue", "kai")), "Who keeps its quota."),
+        "shard": Option(SHARD, "How KAI schedules it."),
+        "autoscale": Option(AUTOSCALE, "Its nodes come and go, and its quota follows from their declared maximum."),
     },
     PoolSettings,
     placed=True,
@@ -288,9 +293,12 @@ VARIABLES = {
         "admission_mode": Option(ADMISSION_MODE, "What happens to work that breaks a policy."),
         "admission_exempt_users": Option(ListOf(Text()), "Users and service accounts that no policy applies to."),
         "admission_check_node_size": Option(Boolean(), "Refuse pods that are larger than any node of today."),
+        **KAI_VARIABLES,
+        "node_overlays": Option(NODE_OVERLAYS, "Prices and capacity that Karpenter reckons with."),
         "wait": Option(Boolean(), "Wait until everything is usable."),
         "wait_timeout": Option(Number(1, 86_400), "Seconds that each wait may take."),
         "prune": Option(Boolean(), "Remove what an earlier run made and the inventory no longer lists."),
+        "require_plan": Option(Boolean(), "Make only the changes that the artifact kueue_plan lists."),
         "report_dir": Option(ReadElsewhere(), "Folder for the report's HTML, JSON and text files."),
         "report_rows": Option(ReadElsewhere(), "Most team rows and warnings that the report prints."),
         "explain_job": Option(ReadElsewhere(), "The job to explain, as name or namespace/name."),
