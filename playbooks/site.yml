@@ -19,6 +19,13 @@
       register: __gpufleet_plan
       tags: [always]
 
+    # A workflow passes it on as a variable, to which gpufleet_require_plan holds the next run.
+    - name: Hand the plan to AWX
+      ansible.builtin.set_stats:
+        data:
+          kueue_plan: "{{ {inventory_hostname: __gpufleet_plan.review} }}"
+      tags: [always]
+
   roles:
     - role: gpufleet.kueue.install
       tags: [install]

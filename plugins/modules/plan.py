@@ -70,11 +70,19 @@ summary:
   returned: success
   type: list
   elements: str
+review:
+  description:
+    - What an approver needs. The playbook C(site) hands it to AWX as the artifact C(kueue_plan).
+    - It repeats RV(drift), RV(stages), RV(kueue_version) and RV(summary), and adds C(warnings) and C(changes).
+    - Each change ends in a digest of what it writes, which C(gpufleet_require_plan) compares.
+  returned: success
+  type: dict
 """
 
 from typing import Any
 
 from ..module_utils._compare.render import packed_stage
+from ..module_utils._compare.review import signed_changes
 from ..module_utils._core.packing import unpack
 from ..module_utils._plan.summary import pool_data, summary_lines, team_data
 from ..module_utils._run.module import ClusterModule
@@ -87,14 +95,18 @@ def run(module: ClusterModule) -> dict[str, Any]:
     plan, stages = plan_run(unpack(module.params["_variables"]), names, module.client, module.problems)
     timeout, version = plan.context.settings.wait_timeout, plan.context.kueue.version
     packed = {name: packed_stage(stages[name], timeout, module.diff_mode) for name in names}
-    return {
-        "changed": False,
+    outline = {
         "drift": any(stage.changes for stage in stages.values()),
         "stages": {name: stage["headline"] for name, stage in packed.items()},
         "kueue_version": str(version) if version else None,
+        "summary": summary_lines(plan),
+    }
+    return {
+        **outline,
+        "changed": False,
         "pools": pool_data(plan.fleet) if plan.fleet else [],
         "teams": team_data(plan),
-        "summary": summary_lines(plan),
+        "review": {**outline, "warnings": module.warnings(), "changes": signed_changes(stages[name] for name in names)},
         "_stages": packed,
     }
 

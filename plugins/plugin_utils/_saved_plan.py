@@ -10,7 +10,9 @@ from typing import Any
 
 from ansible import constants
 
+from ..module_utils._compare.review import ARTIFACT, require_reviewed
 from ..module_utils._core.packing import pack
+from ..module_utils._validate.fields import as_boolean
 from ._action import ClusterAction
 
 
@@ -19,7 +21,11 @@ class PlanningAction(ClusterAction):
         """Run the module `plan`, and keep its stages for later tasks of this play."""
         self.save({})
         result = self.call("plan", {**args, "_variables": pack(self._inventory)})
-        self.save(result.pop("_stages", {}))
+        stages = result.pop("_stages", {})
+        if stages and as_boolean(self._inventory.get("gpufleet_require_plan")) and not self._task.check_mode:
+            artifact = self.variables([ARTIFACT]).get(ARTIFACT)
+            require_reviewed(result["review"]["changes"], artifact, self.task_vars["inventory_hostname"])
+        self.save(stages)
         return result
 
     def saved(self) -> dict[str, Any]:

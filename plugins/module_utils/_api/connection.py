@@ -21,6 +21,7 @@ _SERVER_AND_IDENTITY = ("host", "api_key", "username", "password", "verify_ssl",
 class Connection:
     configuration: Any
     impersonation: list[tuple[str, str]]
+    warnings: list[str] = field(default_factory=list)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def headers(self) -> list[tuple[str, str]]:
@@ -32,6 +33,9 @@ class Connection:
             token = configuration.api_key.get("authorization") or configuration.api_key.get("BearerToken")
         if not token and configuration.username and configuration.password:
             token = "Basic " + base64.b64encode(f"{configuration.username}:{configuration.password}".encode()).decode()
+        if token and not (token.strip().isascii() and token.strip().isprintable()):
+            # The HTTP library's own error would quote it.
+            raise Failure("The cluster's token holds a line break or another stray character. Enter it again.")
         return [*self.impersonation, ("Authorization", token.strip())] if token else self.impersonation
 
 
@@ -57,4 +61,17 @@ def connect(options: dict[str, Any]) -> Connection:
         for header, value in core._create_headers(**given).items()
         for item in (value if isinstance(value, list) else [value])
     ]
-    return Connection(configuration, impersonation)
+    from_environment = "verify_ssl" in auth and "validate_certs" not in given
+    return Connection(configuration, impersonation, _tls_warnings(configuration, from_environment))
+
+
+def _tls_warnings(configuration: Any, from_environment: bool) -> list[str]:
+    if configuration.verify_ssl or str(configuration.host).startswith("http://"):
+        return []
+    advice = (
+        "K8S_AUTH_VERIFY_SSL turns it off. AWX sets that unless the credential has both Verify SSL ticked and a CA."
+        if from_environment
+        else "Give the cluster's CA instead of insecure-skip-tls-verify or `validate_certs: false`."
+    )
+    risk = "so whoever intercepts the connection can pose as the cluster and read a token"
+    return [f"TLS verification is off for {configuration.host}, {risk}. {advice}"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -15,6 +16,7 @@ from .._core.problems import Failure, Problems
 
 MOST_WARNINGS = 40
 _SECRET_KEYS = ("api_key", "password", "token", "client-key-data", "id-token", "refresh-token", "client-secret")
+_SECRET_VARIABLES = ("K8S_AUTH_API_KEY", "K8S_AUTH_PASSWORD")
 # Ansible blanks a secret wherever it occurs in a result, so a very short one would blank ordinary words.
 _SHORTEST_BLANKED = 8
 
@@ -31,7 +33,14 @@ class ClusterModule:
         self._hide_secrets({**CONNECTION_OPTIONS, **options})
 
     def client(self, webhook_seconds: float = RETRY_SECONDS) -> Client:
-        return Client(connect(self.params), webhook_seconds)
+        connection = connect(self.params)
+        self.problems.warnings += connection.warnings
+        return Client(connection, webhook_seconds)
+
+    def warnings(self) -> list[str]:
+        warnings = list(dict.fromkeys(self.problems.warnings))
+        hidden = len(warnings) - MOST_WARNINGS
+        return [*warnings[:MOST_WARNINGS], f"{hidden} more warnings are not shown."] if hidden > 0 else warnings
 
     def run(self, work: Callable[[ClusterModule], dict[str, Any]]) -> None:
         try:
@@ -44,11 +53,8 @@ class ClusterModule:
             # Ansible shows `exception` only when asked to.
             text = f"gpufleet.kueue met something that it cannot handle ({type(error).__name__}: {error}). "
             result = {"failed": True, "msg": text + "Please report this.", "exception": traceback.format_exc()}
-        warnings = list(dict.fromkeys(self.problems.warnings))
-        for warning in warnings[:MOST_WARNINGS]:
+        for warning in self.warnings():
             self.ansible.warn(warning)
-        if len(warnings) > MOST_WARNINGS:
-            self.ansible.warn(f"{len(warnings) - MOST_WARNINGS} more warnings are not shown.")
         if result.pop("failed", False):
             self.ansible.fail_json(**result)
         self.ansible.exit_json(**result)
@@ -61,7 +67,8 @@ class ClusterModule:
                     if self.ansible.params.get(key) is not None:
                         self.ansible.params[key] = "VALUE_SPECIFIED_IN_NO_LOG_PARAMETER"
         connection = {name: self.params.get(name) for name in CONNECTION_OPTIONS}
-        self.ansible.no_log_values = {secret for secret in _secrets(connection) if len(secret) >= _SHORTEST_BLANKED}
+        secrets = [*_secrets(connection), *(os.environ.get(name, "").strip() for name in _SECRET_VARIABLES)]
+        self.ansible.no_log_values = {secret for secret in secrets if len(secret) >= _SHORTEST_BLANKED}
 
 
 def _secrets(value: Any, key: str = "") -> Iterator[str]:
