@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/collections
 # Without cached bytecode, every ansible command takes seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test lint unit integration extended neighbours molecule demo bench programs clean
+.PHONY: test lint unit integration extended neighbours molecule package dist generated demo bench programs clean
 .NOTPARALLEL:
 
 test: lint unit integration molecule
@@ -41,6 +41,16 @@ neighbours: $(READY)
 molecule: programs
 	molecule test </dev/null
 
+package: programs
+	pytest -q tests/package --numprocesses $(WORKERS) --dist loadfile --durations 10
+
+dist: $(READY)
+	rm -rf dist
+	ansible-galaxy collection build --output-path dist </dev/null
+
+generated: $(READY)
+	python -m tests.generate
+
 demo: $(READY)
 	python -m tests.demo
 
@@ -51,7 +61,7 @@ programs: $(READY)
 	python -m tests.sandbox prepare
 
 clean:
-	rm -rf $(VENV) .sandbox .ansible .mypy_cache .pytest_cache .ruff_cache
+	rm -rf $(VENV) dist .sandbox .ansible .mypy_cache .pytest_cache .ruff_cache
 
 # uv unpacks the many files of the ansible package in seconds, where pip takes minutes.
 $(READY): requirements.txt requirements-dev.txt

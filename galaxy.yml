@@ -13,12 +13,23 @@ dependencies:
   kubernetes.core: ">=5.2.0,<7.0.0"
 repository: https://github.com/gpufleet/kueue
 build_ignore:
+  # For contributors.
   - .*
   - Makefile
   - ansible.cfg
   - collections
   - dist
-  - extensions/molecule
+  - extensions
   - pyproject.toml
-  - requirements-dev.txt
+  - requirements-*.txt
   - tests
+  # Only of use in a checkout, which is what AWX runs. An installed playbook is called as gpufleet.kueue.<name>.
+  - awx/*.yml
+  - drift.yml
+  - execution-environment.yml
+  - explain.yml
+  - report.yml
+  - site.yml
+  # What the playbooks kubeconfig and import leave in a checkout.
+  - "*.kubeconfig"
+  - imported
