@@ -1,4 +1,5 @@
 ---
+# yaml-language-server: $schema=../../../meta/variables.schema.json
 # Hand-written queues on a cluster without GPUs. A spec is Kueue's own, in either API version.
 
 gpufleet_resource_flavors:

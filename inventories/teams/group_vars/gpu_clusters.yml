@@ -1,4 +1,5 @@
 ---
+# yaml-language-server: $schema=../../../meta/variables.schema.json
 # Three teams on mixed hardware: H100s, A100s, and whatever else discovery finds.
 
 # Declaring a pool gives it a short name and settings. Nodes that no pool selects are pooled by

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -25,11 +26,15 @@ from .fields import (
     describe,
     trimmed,
 )
-from .kai_variables import bad_duration
+from .kai_variables import DURATION, bad_duration
 from .kubernetes_fields import LABEL_KEY, LABEL_VALUE, OBJECT_NAME, Resources, bad_label_value, taint
 from .neighbour_settings import Autoscale, InstanceType, NodeOverlay
+from .shape import Entries, Numbers, Shape
 
 _DECIMAL = r"(?:[0-9]{1,12}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
+_NODES = r"(100|[0-9]{1,2})%|[0-9]{1,9}"
+_SCHEDULE = r"@(annually|yearly|monthly|weekly|daily|midnight|hourly)|[-\w*?,/]+( +[-\w*?,/]+){4}"
+_WINDOW = r"([0-9]{1,6}h)?([0-9]{1,6}m)?"
 # Karpenter's own limit of 100, less those that the collection adds.
 _MOST_REQUIREMENTS = 98
 
@@ -39,6 +44,9 @@ class TextOrWhole(Text):
 
     def convert(self, value: Any, place: str, problems: Problems) -> str:
         return super().convert(str(value) if type(value) is int else value, place, problems)
+
+    def shape(self) -> Shape:
+        return replace(super().shape(), numbers=(Numbers(minimum=0, whole=True),))
 
 
 def _spelt(value: Any) -> str:
@@ -57,6 +65,9 @@ class Price(Field):
             raise Invalid(f"{describe(value)} is not a price such as 4 or 1.25.{hint}")
         return Decimal(text)
 
+    def shape(self) -> Shape:
+        return Shape("a price such as 4 or 1.25", "float", (_DECIMAL,), numbers=(Numbers(minimum=0),))
+
 
 class PriceAdjustment(Field):
     def convert(self, value: Any, place: str, problems: Problems) -> str:
@@ -73,6 +84,10 @@ class PriceAdjustment(Field):
             raise Invalid(f"{describe(value)} takes off more than the whole price. The most is -100%.")
         return f"{sign}{size}{percent}"
 
+    def shape(self) -> Shape:
+        summary = 'an adjustment with its sign, such as "+1.2", "-0.5" or "-10%"'
+        return Shape(summary, "str", (f"[+-] ?{_DECIMAL} ?%?",), numbers=(Numbers(maximum=0),))
+
 
 class Prices(Field):
     """One price for every capacity type, or a mapping."""
@@ -82,8 +97,13 @@ class Prices(Field):
             return MapOf(Choice(CAPACITY_TYPES), Price()).convert(value, place, problems)
         return dict.fromkeys(("on-demand", "spot"), Price().convert(value, place, problems))
 
+    def shape(self) -> Shape:
+        by_type = MapOf(Choice(CAPACITY_TYPES), Price()).shape()
+        return Price().shape() | replace(by_type, summary="a mapping of capacity type to price")
 
-_VALUES = ListOf(TextOrWhole(bad_label_value), words=True)
+
+_LABEL_VALUE = TextOrWhole(bad_label_value, LABEL_VALUE.pattern, LABEL_VALUE.summary)
+_VALUES = ListOf(_LABEL_VALUE, words=True)
 
 
 class Requirements(Field):
@@ -114,6 +134,12 @@ class Requirements(Field):
                 problems.error(place, f"{requirement['key']}: {cause}")
         return requirements if len(problems.errors) == errors else []
 
+    def shape(self) -> Shape:
+        listed = self.listed.shape()
+        label = replace(LABEL_KEY.shape(), texts=(f"(?!key$){LABEL_KEY.pattern}",))
+        summary = "a list of requirements, or a mapping of label to values"
+        return replace(listed, summary=summary, mappings=(Entries(label, _VALUES.shape()), *listed.mappings))
+
 
 def bad_karpenter_label(key: str) -> str | None:
     domain = key.rpartition("/")[0]
@@ -140,26 +166,32 @@ def _bad_duration_or_never(text: str) -> str | None:
 
 
 def _bad_budget(text: str) -> str | None:
-    return None if re.fullmatch(r"(100|[0-9]{1,2})%|[0-9]{1,9}", text) else "is not a number of nodes or a percentage."
+    return None if re.fullmatch(_NODES, text) else "is not a number of nodes or a percentage."
 
 
 def _bad_schedule(text: str) -> str | None:
-    named = re.fullmatch(r"@(annually|yearly|monthly|weekly|daily|midnight|hourly)", text)
-    return None if named or re.fullmatch(r"[-\w*?,/]+( +[-\w*?,/]+){4}", text) else "is not a cron schedule."
+    return None if re.fullmatch(_SCHEDULE, text) else "is not a cron schedule."
 
 
 def _bad_window(text: str) -> str | None:
-    return (
-        None if re.fullmatch(r"([0-9]{1,6}h)?([0-9]{1,6}m)?", text) else "is not hours and minutes, as in 8h or 1h30m."
-    )
+    return None if re.fullmatch(_WINDOW, text) else "is not hours and minutes, as in 8h or 1h30m."
 
 
+_DURATION_OR_NEVER = Text(_bad_duration_or_never, f"Never|{DURATION.pattern}", f"Never, or {DURATION.summary}")
 _BUDGET = Record(
     {
-        "nodes": Option(TextOrWhole(_bad_budget), "Most nodes that are disrupted at once.", required=True),
+        "nodes": Option(
+            TextOrWhole(_bad_budget, _NODES, "a number or a percentage"),
+            "Most nodes that are disrupted at once.",
+            required=True,
+        ),
         "reasons": Option(ListOf(Choice(("Underutilized", "Empty", "Drifted")), words=True), "By default all."),
-        "schedule": Option(Text(_bad_schedule), "When it starts to hold, in cron's form and in UTC."),
-        "duration": Option(Text(_bad_window), "How long it then holds."),
+        "schedule": Option(
+            Text(_bad_schedule, _SCHEDULE, "a cron schedule"), "When it starts to hold, in cron's form and in UTC."
+        ),
+        "duration": Option(
+            Text(_bad_window, _WINDOW, "hours and minutes, as in 8h or 1h30m"), "How long it then holds."
+        ),
     },
     shorthand="nodes",
 )
@@ -169,7 +201,7 @@ _DISRUPTION = Record(
             Choice(("WhenEmpty", "WhenEmptyOrUnderutilized", "Balanced")),
             "Which nodes may be removed. WhenEmpty by default: the others evict running jobs.",
         ),
-        "consolidate_after": Option(Text(_bad_duration_or_never), "How long a node is kept first. 5m by default."),
+        "consolidate_after": Option(_DURATION_OR_NEVER, "How long a node is kept first. 5m by default."),
         "budgets": Option(ListOf(_BUDGET, most=50), "Limits on disruption. Karpenter only."),
     },
     camel_case,
@@ -178,7 +210,7 @@ _NODE_CLASS = Record(
     {
         "name": Option(OBJECT_NAME, "Its name.", required=True),
         "group": Option(OBJECT_NAME, "Its API group, where the cluster does not make that clear."),
-        "kind": Option(Text(), "Its kind, likewise."),
+        "kind": Option(Text(), "Its kind, where the cluster does not make that clear."),
     },
     shorthand="name",
 )
@@ -195,7 +227,7 @@ _INSTANCE_TYPE = Record(
     {
         "name": Option(LABEL_VALUE, "The provider's name for it.", required=True),
         "prices": Option(Prices(), "Its base price, or one for each capacity type. Only the plan shows it."),
-        "labels": Option(MapOf(LABEL_KEY, TextOrWhole(bad_label_value)), "The provider's labels that overlays name."),
+        "labels": Option(MapOf(LABEL_KEY, _LABEL_VALUE), "The provider's labels that overlays name."),
         "zones": Option(ListOf(LABEL_VALUE, words=True), "Every zone that offers it, where overlays name zones."),
     },
     InstanceType,
@@ -212,8 +244,8 @@ AUTOSCALE = Record(
         "requirements": Option(Requirements(min_values=True), "What else a new node must be like."),
         "startup_taints": Option(ListOf(_STARTUP_TAINT), "Taints that something removes once a node is up."),
         "annotations": Option(MapOf(LABEL_KEY, Text(), empty=""), "Annotations for new nodes."),
-        "expire_after": Option(Text(_bad_duration_or_never), "The age at which a node is drained. Never by default."),
-        "termination_grace_period": Option(Text(bad_duration), "How long a drain may take before pods are killed."),
+        "expire_after": Option(_DURATION_OR_NEVER, "The age at which a node is drained. Never by default."),
+        "termination_grace_period": Option(DURATION, "How long a drain may take before pods are killed."),
         "disruption": Option(_DISRUPTION, "When nodes are removed."),
         "weight": Option(Number(1, 100), "Karpenter tries heavier pools first."),
         "exostellar": Option(EXOSTELLAR, "The ExoNodeClass and the optimizers."),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from typing import Any
 
 from .._core.objects import Obj
@@ -17,8 +16,9 @@ def camel_case(**fields: Any) -> Obj:
     return {re.sub(r"_(.)", lambda match: match[1].upper(), key): value for key, value in fields.items()}
 
 
-def _form(pattern: str, example: str) -> Callable[[str], str | None]:
-    return lambda text: None if re.fullmatch(pattern, text) else f"does not have the form of {example}."
+def _form(pattern: str, example: str) -> Text:
+    cause = f"does not have the form of {example}."
+    return Text(lambda text: None if re.fullmatch(pattern, text) else cause, pattern, f"text like {example}")
 
 
 def _exostellar(
@@ -36,18 +36,16 @@ def _exostellar(
 _TAGS = MapOf(Text(), Text(), empty="")
 _GIGABYTES = Number(1, 65_536)
 _PROFILE = Option(Text(), "Its IAM instance profile.")
-_FAMILIES = ListOf(
-    Text(_form(r"[a-z][a-z0-9-]*(\.[a-z0-9-]+)?:[0-9]{1,4}", "m5:0, a family and its priority")), words=True
-)
+_FAMILIES = ListOf(_form(r"[a-z][a-z0-9-]*(\.[a-z0-9-]+)?:[0-9]{1,4}", "m5:0, a family and its priority"), words=True)
 _TAG_TERM = Option(_TAGS, "Tags that must all match. The value * matches any.")
 
 _SUBNET = Record(
-    {"id": Option(Text(_form(r"subnet-[0-9a-z]+", "subnet-0a1b2c")), "A subnet's id."), "tags": _TAG_TERM},
+    {"id": Option(_form(r"subnet-[0-9a-z]+", "subnet-0a1b2c"), "A subnet's id."), "tags": _TAG_TERM},
     shorthand="id",
 )
 _SECURITY_GROUP = Record(
     {
-        "id": Option(Text(_form(r"sg-[0-9a-z]+", "sg-0a1b2c")), "A security group's id."),
+        "id": Option(_form(r"sg-[0-9a-z]+", "sg-0a1b2c"), "A security group's id."),
         "name": Option(Text(), "Its name."),
         "tags": _TAG_TERM,
     },
@@ -56,7 +54,7 @@ _SECURITY_GROUP = Record(
 _CONTROLLER = Record(
     {
         "instance_profile": _PROFILE,
-        "instance_type": Option(Text(_form(r"[a-z][a-z0-9-]*\.[a-z0-9-]+", "c5.large")), "Its EC2 instance type."),
+        "instance_type": Option(_form(r"[a-z][a-z0-9-]*\.[a-z0-9-]+", "c5.large"), "Its EC2 instance type."),
         "volume_size_gb": Option(_GIGABYTES, "Size of its volume."),
         "tags": Option(_TAGS, "Its EC2 tags."),
     },
@@ -66,7 +64,7 @@ _WORKER = Record(
     {
         "instance_profile": _PROFILE,
         "instance_types": Option(_FAMILIES, "On-demand families, each as family:priority."),
-        "spot_types": Option(_FAMILIES, "Spot families, likewise."),
+        "spot_types": Option(_FAMILIES, "Spot families, each as family:priority."),
         "tags": Option(_TAGS, "Their EC2 tags."),
     },
     camel_case,
@@ -74,11 +72,11 @@ _WORKER = Record(
 _XCOMPUTE = Record(
     {
         "version": Option(
-            Text(_form(r"[a-z]+-[0-9]+\.[0-9]+\.[0-9]+[-+.\w]*", "xspot-3.2.2")), "The release.", required=True
+            _form(r"[a-z]+-[0-9]+\.[0-9]+\.[0-9]+[-+.\w]*", "xspot-3.2.2"), "The release.", required=True
         ),
         "node_image_name": Option(Text(), "An image on the management server.", required=True),
         "node_volume_size_gb": Option(_GIGABYTES, "Size of a node's volume."),
-        "log_path": Option(Text(_form(r"/.*", "/var/log/x, an absolute path")), "A path on the management server."),
+        "log_path": Option(_form(r"/.*", "/var/log/x, an absolute path"), "A path on the management server."),
         "enable_balloon": Option(Boolean(), "Memory ballooning."),
         "enable_hyperthreading": Option(Boolean(), "Hyperthreading."),
         "max_controllers": Option(Number(1, 10_000), "Most controllers of the profile."),
@@ -93,7 +91,9 @@ _XCOMPUTE = Record(
 EXOSTELLAR = Record(
     {
         "subnet_selector_terms": Option(ListOf(_SUBNET), "Subnets that match any one term.", required=True),
-        "security_group_selector_terms": Option(ListOf(_SECURITY_GROUP), "Security groups, likewise.", required=True),
+        "security_group_selector_terms": Option(
+            ListOf(_SECURITY_GROUP), "Groups that match any one term.", required=True
+        ),
         "xcompute": Option(_XCOMPUTE, "The machines behind the nodes.", required=True),
         "userdata": Option(Text(), "A script for new nodes."),
         "kubelet": Option(AnyMapping(), "Settings of the kubelet, which only the server checks."),

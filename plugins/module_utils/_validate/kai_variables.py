@@ -10,11 +10,13 @@ from .neighbour_settings import KaiConfig, Shard
 
 # The first release whose chart can leave the Config and the shards to someone else.
 _OLDEST_KAI = (0, 16, 0)
+_RELEASE = r"v?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})"
+_DURATION = r"([0-9]{1,6}[smh])+"
 _ACTIONS = ("allocate", "consolidation", "preempt", "reclaim", "stalegangeviction")
 
 
 def _bad_version(text: str) -> str | None:
-    if not (match := re.fullmatch(r"v?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})", text)):
+    if not (match := re.fullmatch(_RELEASE, text)):
         return "is not a release. Give all three numbers, as in v0.16.9."
     oldest = ".".join(map(str, _OLDEST_KAI))
     return (
@@ -23,9 +25,11 @@ def _bad_version(text: str) -> str | None:
 
 
 def bad_duration(text: str) -> str | None:
-    return None if re.fullmatch(r"([0-9]{1,6}[smh])+", text) else "is not a duration such as 30s, 10m or 1h30m."
+    return None if re.fullmatch(_DURATION, text) else "is not a duration such as 30s, 10m or 1h30m."
 
 
+DURATION = Text(bad_duration, _DURATION, "a duration such as 30s, 10m or 1h30m")
+_VERSION = Text(_bad_version, _RELEASE, "a release with all three numbers, such as v0.16.9")
 _STRATEGY = Choice(("binpack", "spread"))
 
 SHARD = Record(
@@ -46,8 +50,8 @@ SHARD = Record(
         "min_runtime": Option(
             Record(
                 {
-                    "preempt": Option(Text(bad_duration), "Before a job of its own team may evict it."),
-                    "reclaim": Option(Text(bad_duration), "Before the owner of borrowed quota may evict it."),
+                    "preempt": Option(DURATION, "Before a job of its own team may evict it."),
+                    "reclaim": Option(DURATION, "Before the owner of borrowed quota may evict it."),
                 }
             ),
             "How long a job runs undisturbed.",
@@ -71,7 +75,7 @@ _CONFIG = Record(
 
 KAI_VARIABLES = {
     "kai_install": Option(Choice(("helm", "external")), "How KAI's operator is installed."),
-    "kai_version": Option(Text(_bad_version), "The release of KAI. Unset keeps what is installed."),
+    "kai_version": Option(_VERSION, "The release of KAI. Unset keeps what is installed."),
     "kai_chart": Option(Text(), "Reference or path of KAI's Helm chart."),
     "kai_helm_values": Option(AnyMapping(), "Further values for that chart."),
     "kai_config": Option(_CONFIG, "KAI's own settings."),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._core.limits import MAX_POOLS, MAX_TEAMS
@@ -11,6 +12,7 @@ from .._core.problems import Problems
 from .._core.version import OLDEST_KUEUE, Version
 from .autoscale_variables import AUTOSCALE, NODE_OVERLAYS
 from .fields import (
+    NUMBER_TEXT,
     AnyMapping,
     Boolean,
     Choice,
@@ -25,6 +27,7 @@ from .fields import (
     as_boolean,
     as_number,
     as_structure,
+    boolean_shape,
     describe,
     trimmed,
 )
@@ -35,6 +38,7 @@ from .kubernetes_fields import (
     LABELS,
     NAME_IN_LABEL,
     OBJECT_NAME,
+    QUANTITY_SHAPE,
     TAINT,
     Amount,
     Resources,
@@ -54,9 +58,11 @@ from .settings import (
     WrittenObject,
     WrittenQueue,
 )
+from .shape import ANY_TEXT, Numbers, Shape, any_case
 
 PREFIX = "gpufleet_"
 RISKS = ("overcommit", "shrink", "drain", "replace", "adopt", "node_replacement")
+_ROLE_PATTERN = r"[A-Za-z0-9][A-Za-z0-9:._-]{0,200}"
 ADMISSION_MODE = Choice(("deny", "warn", "audit", "disabled"), booleans={False: "disabled"})
 
 
@@ -78,6 +84,13 @@ class PortionField(Field):
         read_amount("", value)
         return Portion(place, quantity=value)
 
+    def shape(self) -> Shape:
+        portion = QUANTITY_SHAPE | Shape("a percentage", "raw", (rf"{NUMBER_TEXT}\s*%",))
+        if self.nested:
+            return portion
+        by_resource = MapOf(LABEL_KEY, PortionField(True)).shape()
+        return portion | replace(by_resource, summary="a mapping of resource to either")
+
 
 class SwitchOr(Field):
     """True, false, or something finer. The numbers 0 and 1 are never a switch here."""
@@ -89,12 +102,20 @@ class SwitchOr(Field):
         switch = None if trimmed(str(value)).isdigit() else as_boolean(value)
         return self.finer.convert(value, place, problems) if switch is None else switch
 
+    def shape(self) -> Shape:
+        switch = Boolean().shape()
+        words = tuple(f"(?![01])(?:{text})" for text in switch.texts)
+        return replace(switch, numbers=(), texts=words) | self.finer.shape()
+
 
 class PerPool(MapOf):
     def convert(self, value: Any, place: str, problems: Problems) -> dict[str, Any]:
         if not isinstance(as_structure(value), dict):
             raise Invalid(f"must name the pool, as in {{h100: 8}}, not {describe(value)}.")
         return super().convert(value, place, problems)
+
+    def shape(self) -> Shape:
+        return replace(super().shape(), summary=f"a mapping of pool to {self.value.shape().summary}")
 
 
 class ExcludedNodes(Selector):
@@ -103,6 +124,9 @@ class ExcludedNodes(Selector):
             raise Invalid("must be a label selector, or false to exclude no node.")
         selector: Obj | bool | None = False if as_boolean(value) is False else super().convert(value, place, problems)
         return selector
+
+    def shape(self) -> Shape:
+        return super().shape() | boolean_shape(False)
 
 
 class KueueVersion(Field):
@@ -115,6 +139,9 @@ class KueueVersion(Field):
             raise Invalid(f"{version} is older than {Version(*OLDEST_KUEUE)}, the oldest supported Kueue.")
         return version
 
+    def shape(self) -> Shape:
+        return Shape("a release with all three numbers, such as v0.19.2", "str", (r"[Vv]?[0-9]+\.[0-9]+\.[0-9]+",))
+
 
 class Checksum(Field):
     def convert(self, value: Any, place: str, problems: Problems) -> str:
@@ -122,6 +149,10 @@ class Checksum(Field):
         if not match:
             raise Invalid(f"{describe(value)} is not a checksum. Write sha256: and 64 hexadecimal digits.")
         return f"sha{len(match[1]) * 4}:{match[1]}"
+
+    def shape(self) -> Shape:
+        pattern = f"(?:{any_case(['sha256:', 'sha512:'])})?(?:[0-9A-Fa-f]{{64}}){{1,2}}"
+        return Shape("sha256: or sha512: and a hexadecimal digest", "str", (pattern,))
 
 
 class Lifetime(Field):
@@ -134,12 +165,22 @@ class Lifetime(Field):
             raise Invalid(f"{describe(value)} is out of range: Kubernetes grants from 10 minutes to 136 years.")
         return seconds
 
+    def shape(self) -> Shape:
+        return Shape("a duration such as 90m, 8h or 7d", "str", ("[0-9]{1,9} ?[SsMmHhDd]",))
 
+
+@dataclass
 class ReadElsewhere(Field):
-    """Known by name only: the connection or another playbook reads it."""
+    """Not checked here: the connection or another playbook reads it."""
+
+    # What that reader accepts.
+    like: Field | Shape
 
     def convert(self, value: Any, place: str, problems: Problems) -> None:
         return None
+
+    def shape(self) -> Shape:
+        return self.like if isinstance(self.like, Shape) else self.like.shape()
 
 
 def _bad_service_account(text: str) -> str | None:
@@ -150,8 +191,23 @@ def _bad_service_account(text: str) -> str | None:
 
 
 def _bad_role_name(text: str) -> str | None:
-    return None if re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9:._-]{0,200}", text) else "is not the name of a ClusterRole."
+    return None if re.fullmatch(_ROLE_PATTERN, text) else "is not the name of a ClusterRole."
 
+
+_IN_NAMESPACE = f"(?:{DNS_LABEL.pattern}/)?{OBJECT_NAME.pattern}"
+_SERVICE_ACCOUNT = Text(_bad_service_account, _IN_NAMESPACE, "a name or namespace/name")
+_ROLE_NAME = Text(_bad_role_name, _ROLE_PATTERN, "the name of a ClusterRole")
+
+# What other readers accept.
+_KUBECONFIG = Shape("a path", "path", (ANY_TEXT,)) | replace(AnyMapping().shape(), summary="the content of one")
+_TEXT_OR_NUMBER = Shape("text", "str", (ANY_TEXT,), numbers=(Numbers(),))
+_ADDRESS = Shape(
+    "an address such as https://example.com:9090", "str", (f"(?:{any_case(['http', 'https'])})://[^@\\s]+",)
+)
+_DURATION = Shape("a duration such as 30m, 1h30m or 7d", "str", ("(?:[0-9][0-9. ]*[WwDdHhMmSs] *)+",))
+_PERCENT = Shape("a percentage above 0", "raw", (rf"{NUMBER_TEXT}\s*%?",), numbers=(Numbers(0, 100),))
+_METRIC_LABEL = Text(pattern="[A-Za-z_][A-Za-z0-9_]*", summary="a name of letters, digits and '_'")
+_METRIC_PREFIX = Text(pattern="[A-Za-z_:][A-Za-z0-9_:]*", summary="a name of letters, digits, '_' and ':'")
 
 _POOL = Record(
     {
@@ -180,10 +236,10 @@ _MEMBERS = Record(
         "users": Option(ListOf(Text()), "User names, as the cluster authenticates them."),
         "groups": Option(ListOf(Text()), "Group names."),
         "service_accounts": Option(
-            ListOf(Text(_bad_service_account), words=True),
+            ListOf(_SERVICE_ACCOUNT, words=True),
             "A name is created in each of the team's namespaces. `namespace/name` is an account that exists elsewhere.",
         ),
-        "cluster_roles": Option(ListOf(Text(_bad_role_name)), "Further ClusterRoles for them there, such as edit."),
+        "cluster_roles": Option(ListOf(_ROLE_NAME), "Further ClusterRoles for them there, such as edit."),
     },
     Members,
 )
@@ -191,7 +247,7 @@ _MEMBERS = Record(
 _LIMITS = Record(
     {
         "objects": Option(
-            MapOf(Text(bad_subdomain), Number(0, 2**31 - 1)), "Most objects of each resource, such as jobs or secrets."
+            MapOf(OBJECT_NAME, Number(0, 2**31 - 1)), "Most objects of each resource, such as jobs or secrets."
         ),
         "storage": Option(Amount("storage"), "Most storage that its PersistentVolumeClaims may request in all."),
         "default_requests": Option(Resources(), "Requests for containers that state none."),
@@ -266,8 +322,8 @@ _QUEUE = Record(
 VARIABLES = {
     PREFIX + name: option
     for name, option in {
-        "kubeconfig": Option(ReadElsewhere(), "Path or content of a kubeconfig."),
-        "context": Option(ReadElsewhere(), "Context in the kubeconfig."),
+        "kubeconfig": Option(ReadElsewhere(_KUBECONFIG), "Path or content of a kubeconfig."),
+        "context": Option(ReadElsewhere(_TEXT_OR_NUMBER), "Context in the kubeconfig."),
         "kueue_install": Option(Choice(("manifest", "helm", "external")), "How Kueue is installed."),
         "kueue_version": Option(KueueVersion(), "The release of Kueue. Unset keeps what is installed."),
         "kueue_manifest": Option(Text(), "Path or URL of the release manifest."),
@@ -276,7 +332,9 @@ VARIABLES = {
         "kueue_prometheus": Option(Boolean(), "Install the release's ServiceMonitor."),
         "kueue_prometheus_manifest": Option(Text(), "Path or URL of prometheus.yaml, if not beside the manifest."),
         "kueue_visibility_apf": Option(Boolean(), "Install flow control for the visibility API."),
-        "kueue_visibility_apf_manifest": Option(Text(), "Path or URL of visibility-apf.yaml, likewise."),
+        "kueue_visibility_apf_manifest": Option(
+            Text(), "Path or URL of visibility-apf.yaml, if not beside the manifest."
+        ),
         "kueue_chart": Option(Text(), "Reference or path of the Helm chart."),
         "kueue_helm_values": Option(AnyMapping(), "Further values for the chart."),
         "kueue_helm_binary": Option(Text(), "Name or path of the helm program."),
@@ -299,33 +357,40 @@ VARIABLES = {
         "wait_timeout": Option(Number(1, 86_400), "Seconds that each wait may take."),
         "prune": Option(Boolean(), "Remove what an earlier run made and the inventory no longer lists."),
         "require_plan": Option(Boolean(), "Make only the changes that the artifact kueue_plan lists."),
-        "report_dir": Option(ReadElsewhere(), "Folder for the report's HTML, JSON and text files."),
-        "report_rows": Option(ReadElsewhere(), "Most team rows and warnings that the report prints."),
-        "explain_job": Option(ReadElsewhere(), "The job to explain, as name or namespace/name."),
-        "explain_namespace": Option(ReadElsewhere(), "The namespace whose waiting jobs are explained."),
-        "explain_limit": Option(ReadElsewhere(), "Most jobs to describe."),
-        "token_team": Option(ReadElsewhere(), "The team that the kubeconfig playbook writes a file for."),
-        "token_service_account": Option(ReadElsewhere(), "Its account, if it has several."),
-        "token_namespace": Option(ReadElsewhere(), "The account's namespace."),
-        "token_lifetime": Option(ReadElsewhere(), "How long the token lasts."),
-        "token_server": Option(ReadElsewhere(), "The address at which the team reaches the API server."),
-        "token_dest": Option(ReadElsewhere(), "The file to write."),
-        "prometheus_url": Option(ReadElsewhere(), "The Prometheus that the idle playbook asks."),
-        "prometheus_token": Option(ReadElsewhere(), "A bearer token for it."),
-        "prometheus_username": Option(ReadElsewhere(), "A user for basic authentication."),
-        "prometheus_password": Option(ReadElsewhere(), "That user's password."),
-        "prometheus_ca_cert": Option(ReadElsewhere(), "Path of the CA that signed its certificate."),
-        "prometheus_validate_certs": Option(ReadElsewhere(), "Whether its certificate is verified."),
-        "prometheus_labels": Option(ReadElsewhere(), "Labels that pick this cluster's series."),
-        "prometheus_metric_prefixes": Option(ReadElsewhere(), "Further prefixes of metric names."),
-        "prometheus_timeout": Option(ReadElsewhere(), "Seconds that each query may take."),
-        "idle_window": Option(ReadElsewhere(), "The time over which utilisation is averaged."),
-        "idle_threshold": Option(ReadElsewhere(), "The utilisation below which a GPU is idle."),
-        "idle_min_age": Option(ReadElsewhere(), "The age from which a pod is judged."),
-        "idle_namespaces": Option(ReadElsewhere(), "The namespaces to look at."),
-        "import_src": Option(ReadElsewhere(), "Files and folders that the import playbook reads."),
-        "import_dest": Option(ReadElsewhere(), "The file or folder that it writes to."),
-        "import_overwrite": Option(ReadElsewhere(), "Whether it may replace a different file."),
+        "report_dir": Option(ReadElsewhere(Text()), "Folder for the report's HTML, JSON and text files."),
+        "report_rows": Option(ReadElsewhere(Number(1, 100_000)), "Most team rows and warnings that the report prints."),
+        "explain_job": Option(
+            ReadElsewhere(Text(pattern=_IN_NAMESPACE, summary="a name or namespace/name")),
+            "The job to explain, as name or namespace/name.",
+        ),
+        "explain_namespace": Option(ReadElsewhere(DNS_LABEL), "The namespace whose waiting jobs are explained."),
+        "explain_limit": Option(ReadElsewhere(Number(1, 10_000)), "Most jobs to describe."),
+        "token_team": Option(ReadElsewhere(DNS_LABEL), "The team that the kubeconfig playbook writes a file for."),
+        "token_service_account": Option(ReadElsewhere(OBJECT_NAME), "Its account, if it has several."),
+        "token_namespace": Option(ReadElsewhere(DNS_LABEL), "The account's namespace."),
+        "token_lifetime": Option(ReadElsewhere(Lifetime()), "How long the token lasts."),
+        "token_server": Option(ReadElsewhere(Text()), "The address at which the team reaches the API server."),
+        "token_dest": Option(ReadElsewhere(Text()), "The file to write."),
+        "prometheus_url": Option(ReadElsewhere(_ADDRESS), "The Prometheus that the idle playbook asks."),
+        "prometheus_token": Option(ReadElsewhere(_TEXT_OR_NUMBER), "A bearer token for it."),
+        "prometheus_username": Option(ReadElsewhere(Text()), "A user for basic authentication."),
+        "prometheus_password": Option(ReadElsewhere(Text()), "That user's password."),
+        "prometheus_ca_cert": Option(ReadElsewhere(Text()), "Path of the CA that signed its certificate."),
+        "prometheus_validate_certs": Option(ReadElsewhere(Boolean()), "Whether its certificate is verified."),
+        "prometheus_labels": Option(
+            ReadElsewhere(MapOf(_METRIC_LABEL, Text())), "Labels that pick this cluster's series."
+        ),
+        "prometheus_metric_prefixes": Option(
+            ReadElsewhere(ListOf(_METRIC_PREFIX, words=True, most=8)), "Further prefixes of metric names."
+        ),
+        "prometheus_timeout": Option(ReadElsewhere(Number(1, 3600)), "Seconds that each query may take."),
+        "idle_window": Option(ReadElsewhere(_DURATION), "The time over which utilisation is averaged."),
+        "idle_threshold": Option(ReadElsewhere(_PERCENT), "The utilisation below which a GPU is idle."),
+        "idle_min_age": Option(ReadElsewhere(_DURATION), "The age from which a pod is judged."),
+        "idle_namespaces": Option(ReadElsewhere(ListOf(DNS_LABEL, words=True)), "The namespaces to look at."),
+        "import_src": Option(ReadElsewhere(ListOf(Text())), "Files and folders that the import playbook reads."),
+        "import_dest": Option(ReadElsewhere(Text()), "The file or folder that it writes to."),
+        "import_overwrite": Option(ReadElsewhere(Boolean()), "Whether it may replace a different file."),
         "allow": Option(ListOf(Choice(RISKS), words=True), "Consent for one kind of risk each."),
     }.items()
 }

@@ -1,0 +1,291 @@
+---
+# Written by `make generated` from plugins/module_utils/_validate. Do not edit.
+argument_specs:
+  strict:
+    short_description: Install Kueue and keep it configured
+    description:
+      - The role reads these variables however it is called. Its default entry point C(main) checks them itself.
+        It also takes shorter spellings, such as a lone string for a list, and reports all errors in one message.
+      - With C(tasks_from=strict), Ansible first holds them to the types below, and then runs C(main).
+    author: The gpufleet.kueue contributors
+    options:
+      gpufleet_kubeconfig:
+        description:
+          - Path or content of a kubeconfig.
+          - Must be a path, or the content of one.
+        type: raw
+      gpufleet_context:
+        description:
+          - Context in the kubeconfig.
+        type: str
+      gpufleet_kueue_install:
+        description:
+          - How Kueue is installed.
+        type: str
+        choices:
+          - manifest
+          - helm
+          - external
+        default: manifest
+      gpufleet_kueue_version:
+        description:
+          - The release of Kueue. Unset keeps what is installed.
+          - Must be a release with all three numbers, such as v0.19.2.
+        type: str
+      gpufleet_kueue_manifest:
+        description:
+          - Path or URL of the release manifest.
+        type: str
+      gpufleet_kueue_checksum:
+        description:
+          - Checksum of the release manifest.
+          - 'Must be sha256: or sha512: and a hexadecimal digest.'
+        type: str
+      gpufleet_kueue_config:
+        description:
+          - Merged over the release's controller Configuration.
+        type: dict
+      gpufleet_kueue_prometheus:
+        description:
+          - Install the release's ServiceMonitor.
+        type: bool
+        default: false
+      gpufleet_kueue_prometheus_manifest:
+        description:
+          - Path or URL of prometheus.yaml, if not beside the manifest.
+        type: str
+      gpufleet_kueue_visibility_apf:
+        description:
+          - Install flow control for the visibility API.
+        type: bool
+        default: false
+      gpufleet_kueue_visibility_apf_manifest:
+        description:
+          - Path or URL of visibility-apf.yaml, if not beside the manifest.
+        type: str
+      gpufleet_kueue_chart:
+        description:
+          - Reference or path of the Helm chart.
+        type: str
+        default: oci://registry.k8s.io/kueue/charts/kueue
+      gpufleet_kueue_helm_values:
+        description:
+          - Further values for the chart.
+        type: dict
+      gpufleet_kueue_helm_binary:
+        description:
+          - Name or path of the helm program.
+        type: str
+        default: helm
+      gpufleet_teams:
+        description:
+          - The teams and what each is owed.
+        type: list
+        elements: dict
+        options:
+          name:
+            description:
+              - Name of the team and of its queues.
+              - Must be a name of at most 63 lower-case letters, digits and '-'.
+            type: str
+            required: true
+          namespaces:
+            description:
+              - Its namespaces. By default one, named after the team.
+              - Must be a list, each entry a name of at most 63 lower-case letters, digits and '-'.
+            type: list
+            elements: str
+          quota:
+            description:
+              - What it is owed in each pool.
+              - Must be a mapping of pool to a quantity such as 8, 500m or 16Gi, or a percentage, or a mapping of
+                resource to either.
+            type: dict
+          share:
+            description:
+              - Its weight in what fixed quotas leave over.
+              - Must be a number from 0 to 1000000.
+            type: float
+          borrow:
+            description:
+              - Whether it may use idle quota of others, or how much in each pool.
+              - Must be true or false, or a mapping of pool to true or false, or a quantity such as 8, 500m or 16Gi,
+                or a percentage, or a mapping of resource to either.
+            type: raw
+            default: true
+          lend:
+            description:
+              - Whether others may use its idle quota, or how much in each pool.
+              - Must be true or false, or a mapping of pool to true or false, or a quantity such as 8, 500m or 16Gi,
+                or a percentage, or a mapping of resource to either.
+            type: raw
+            default: true
+          reclaim:
+            description:
+              - Which borrowers are evicted when it needs its quota back.
+            type: str
+            choices:
+              - any
+              - lower_priority
+              - never
+            default: any
+          preempt_lower_priority:
+            description:
+              - Let its jobs evict its own jobs of lower priority.
+            type: bool
+            default: false
+          default_queue:
+            description:
+              - Queue unlabelled work instead of refusing it.
+            type: bool
+            default: false
+          admission_mode:
+            description:
+              - Its own mode, in place of gpufleet_admission_mode.
+            type: str
+            choices:
+              - deny
+              - warn
+              - audit
+              - disabled
+          members:
+            description:
+              - Who may submit and watch jobs in its namespaces.
+            type: dict
+            options:
+              users:
+                description:
+                  - User names, as the cluster authenticates them.
+                type: list
+                elements: str
+              groups:
+                description:
+                  - Group names.
+                type: list
+                elements: str
+              service_accounts:
+                description:
+                  - A name is created in each of the team's namespaces. C(namespace/name) is an account that exists
+                    elsewhere.
+                  - Must be a list, each entry a name or namespace/name.
+                type: list
+                elements: str
+              cluster_roles:
+                description:
+                  - Further ClusterRoles for them there, such as edit.
+                  - Must be a list, each entry the name of a ClusterRole.
+                type: list
+                elements: str
+          limits:
+            description:
+              - Limits for each of its namespaces, on what Kueue does not count.
+            type: dict
+            options:
+              objects:
+                description:
+                  - Most objects of each resource, such as jobs or secrets.
+                  - Must be a mapping, each value a whole number from 0 to 2147483647.
+                type: dict
+              storage:
+                description:
+                  - Most storage that its PersistentVolumeClaims may request in all.
+                  - Must be a quantity such as 8, 500m or 16Gi.
+                type: raw
+              default_requests:
+                description:
+                  - Requests for containers that state none.
+                  - Must be a mapping of resource to quantity.
+                type: dict
+      gpufleet_priority_classes:
+        description:
+          - Priorities that jobs can name.
+        type: list
+        elements: dict
+        options:
+          name:
+            description:
+              - Name of the WorkloadPriorityClass.
+              - Must be a name of at most 63 lower-case letters, digits, '-' and '.'.
+            type: str
+            required: true
+          value:
+            description:
+              - Higher goes first.
+              - Must be a whole number from -2147483648 to 2147483647.
+            type: int
+            required: true
+          description:
+            description:
+              - When to use it.
+            type: str
+      gpufleet_cluster_queues:
+        description:
+          - Hand-written queues.
+        type: list
+        elements: dict
+        options:
+          name:
+            description:
+              - Name of the ClusterQueue.
+              - Must be a name of lower-case letters, digits, '-' and '.'.
+            type: str
+            required: true
+          spec:
+            description:
+              - A whole ClusterQueueSpec, in either API version.
+            type: dict
+            required: true
+          namespaces:
+            description:
+              - Namespaces that get a LocalQueue for it.
+            type: list
+            elements: dict
+            options:
+              name:
+                description:
+                  - The namespace.
+                  - Must be a name of at most 63 lower-case letters, digits and '-'.
+                type: str
+                required: true
+              local_queue:
+                description:
+                  - Name of its LocalQueue. By default the ClusterQueue's.
+                  - Must be a name of at most 63 lower-case letters, digits, '-' and '.'.
+                type: str
+              spec:
+                description:
+                  - Further fields of that LocalQueue, such as fairSharing.
+                type: dict
+      gpufleet_wait:
+        description:
+          - Wait until everything is usable.
+        type: bool
+        default: true
+      gpufleet_wait_timeout:
+        description:
+          - Seconds that each wait may take.
+          - Must be a whole number from 1 to 86400.
+        type: int
+        default: 300
+      gpufleet_prune:
+        description:
+          - Remove what an earlier run made and the inventory no longer lists.
+        type: bool
+        default: true
+      gpufleet_require_plan:
+        description:
+          - Make only the changes that the artifact kueue_plan lists.
+        type: bool
+        default: false
+      gpufleet_allow:
+        description:
+          - Consent for one kind of risk each.
+        type: list
+        elements: str
+        choices:
+          - overcommit
+          - shrink
+          - drain
+          - replace
+          - adopt
+          - node_replacement

@@ -1,0 +1,88 @@
+"""The roles' argument specs.
+
+They belong to an entry point of their own. For a spec of `main`, Ansible would add a task to every role that templates
+all variables again, refuses spellings that the collection accepts (`- vision` for a team, `Deny`, any role parameter
+of the user's own), and fails before the collection can list all errors with their paths. For four roles and 200 teams
+those tasks took 1.2 s of CPU time, where loading these files takes 0.15 s (ansible-core 2.19).
+"""
+
+import re
+from collections.abc import Mapping
+from fnmatch import fnmatch
+from typing import Any
+
+from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import Key, Keys, Shape
+from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import PREFIX
+
+from tests.generate.variables import written_default
+
+ENTRY_POINT = "strict"
+
+_EVERY_ROLE = ("kubeconfig", "context", "wait", "wait_timeout", "prune", "allow", "require_plan")
+_POOLING = ("pools", "exclude_nodes", "capacity")
+_QUEUES = ("teams", "cluster_queues", "priority_classes")
+# The variables that change what a role does, without their prefix.
+READ_BY = {
+    "install": ("kueue_*", *_QUEUES),
+    "node_pools": _POOLING,
+    "queues": (*_POOLING, *_QUEUES, "node_overlays", "topologies", "resource_flavors", "cohorts"),
+    "admission": (*_POOLING, "teams", "cluster_queues", "node_overlays", "admission_*"),
+    "kai": (*_POOLING, "teams", "node_overlays", "kai_*", "kueue_helm_binary"),
+    "autoscaling": (*_POOLING, "node_overlays"),
+}
+_ONLY_FOR_UNINSTALL = "gpufleet_kueue_delete_crds"
+
+
+def argument_specs(role: str, purpose: str, variables: Mapping[str, Key]) -> dict[str, Any]:
+    patterns = [PREFIX + pattern for pattern in (*READ_BY[role], *_EVERY_ROLE)]
+    read = {
+        name: key
+        for name, key in variables.items()
+        if name != _ONLY_FOR_UNINSTALL and any(fnmatch(name, pattern) for pattern in patterns)
+    }
+    spec = {
+        "short_description": purpose.rstrip("."),
+        "description": [
+            "The role reads these variables however it is called. Its default entry point C(main) checks them itself. "
+            "It also takes shorter spellings, such as a lone string for a list, and reports all errors in one message.",
+            f"With C(tasks_from={ENTRY_POINT}), Ansible first holds them to the types below, and then runs C(main).",
+        ],
+        "author": "The gpufleet.kueue contributors",
+        "options": _options(read),
+    }
+    return {"argument_specs": {ENTRY_POINT: spec}}
+
+
+def _options(keys: Mapping[str, Key]) -> dict[str, Any]:
+    return {name: _option(key) for name, key in keys.items()}
+
+
+def _option(key: Key) -> dict[str, Any]:
+    shape = key.shape
+    inner = shape.items.item if shape.type == "list" and shape.items else shape
+    known = _known_keys(inner)
+    description = [re.sub(r"`([^`]+)`", r"C(\1)", key.description)]
+    if not (
+        known
+        or inner.type == "bool"
+        or (inner.choices and inner.type == "str")
+        or inner.summary in ("text", "a mapping")
+    ):
+        description.append(f"Must be {shape.summary}.")
+    option = {
+        "description": description,
+        "type": shape.type,
+        "elements": None if inner is shape else inner.type,
+        "required": key.required or None,
+        "choices": list(inner.choices) if inner.choices and inner.type == "str" else None,
+        "default": written_default(key),
+        "options": known and _options(known),
+    }
+    return {name: value for name, value in option.items() if value is not None}
+
+
+def _known_keys(shape: Shape) -> Mapping[str, Key] | None:
+    match shape.mappings:
+        case (Keys(keys),):
+            return keys
+    return None

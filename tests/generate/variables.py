@@ -1,0 +1,49 @@
+"""Every variable with its shape, its meaning and its default."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.table import MOST_ROWS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.version import Version
+from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.inquiry import DEFAULT_LIMIT
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle import options as idle
+from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import Settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import Key, defaults_of
+from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import PREFIX, VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.modules.team_kubeconfig import DEFAULT_LIFETIME
+
+
+def described_variables() -> dict[str, Key]:
+    defaults = {PREFIX + name: value for name, value in defaults_of(Settings).items()} | _defaults_elsewhere()
+    return {
+        name: Key(option.field.shape(), option.description, default=defaults.get(name))
+        for name, option in VARIABLES.items()
+    }
+
+
+def _defaults_elsewhere() -> dict[str, Any]:
+    """Of the playbooks that do not read Settings."""
+    options = idle.Options()
+    durations = {name: idle.spell_duration(getattr(options, name)) for name in ("window", "min_age")}
+    return {
+        **{idle.VARIABLE_OF[name]: value for name, value in vars(replace(options, **durations)).items()},
+        "gpufleet_report_rows": MOST_ROWS,
+        "gpufleet_explain_limit": DEFAULT_LIMIT,
+        "gpufleet_token_lifetime": idle.spell_duration(DEFAULT_LIFETIME),
+    }
+
+
+def written_default(key: Key) -> Any:
+    """The default as a user would write it, or None where it only means "not set"."""
+    value = key.default
+    if isinstance(value, Version):
+        return str(value)
+    if isinstance(value, Fraction):
+        return int(value) if value.denominator == 1 else float(value)
+    if isinstance(value, list | tuple):
+        return list(value) or None
+    if isinstance(value, str | Mapping):
+        return value or None
+    return value if isinstance(value, int | float) else None
