@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/collections
 # Without cached bytecode, every ansible command takes seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test lint unit integration extended neighbours molecule package dist generated demo bench programs clean
+.PHONY: test lint unit integration extended neighbours matrix molecule kind package dist generated demo bench programs clean
 .NOTPARALLEL:
 
 test: lint unit integration molecule
@@ -38,8 +38,16 @@ neighbours: $(READY)
 	python -m tests.sandbox prepare --neighbours
 	python -m tests.sandbox isolated -- pytest -q tests/neighbours --numprocesses $(WORKERS) --dist loadfile --durations 10
 
+# The oldest and newest ansible-core, each on the oldest and newest Kubernetes.
+matrix: $(READY)
+	pytest -q tests/matrix --durations 4
+
 molecule: programs
 	molecule test </dev/null
+
+# Needs Docker, kind, kubectl and the internet.
+kind: $(READY)
+	molecule test --scenario-name kind </dev/null
 
 package: programs
 	pytest -q tests/package --numprocesses $(WORKERS) --dist loadfile --durations 10
