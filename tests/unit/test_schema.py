@@ -139,14 +139,19 @@ def least_record(mapping):
     return {name: plain_value(key.shape) for name, key in mapping.keys.items() if key.required or name == "values"}
 
 
+def edge_values(shape):
+    yield from (plain_value(shape), *shape.choices, *map(str.swapcase, shape.choices))
+    for bound in (bound for numbers in shape.numbers for bound in (numbers.minimum, numbers.maximum)):
+        yield from () if bound is None else (bound - 1, bound, bound + 1)
+    if shape.items and shape.items.most <= 100:
+        yield from ([plain_value(shape.items.item)] * (shape.items.most + more) for more in (0, 1))
+
+
 @cache
 def trials(name):
     """For each place, its trials: the probe, the whole variable, and the reader's errors."""
     return [
-        [
-            (probe, wrap(probe), refusals(name, wrap(probe)))
-            for probe in (*PROBES, plain_value(shape), *shape.choices, *map(str.swapcase, shape.choices))
-        ]
+        [(probe, wrap(probe), refusals(name, wrap(probe))) for probe in (*PROBES, *edge_values(shape))]
         for shape, wrap in places(VARIABLES[name].field.shape())
     ]
 

@@ -43,7 +43,8 @@ class TextOrWhole(Text):
     """For values such as a number of cores, which YAML reads as a number without changing it."""
 
     def convert(self, value: Any, place: str, problems: Problems) -> str:
-        return super().convert(str(value) if type(value) is int else value, place, problems)
+        whole = isinstance(value, int) and not isinstance(value, bool)
+        return super().convert(str(value) if whole else value, place, problems)
 
     def shape(self) -> Shape:
         return replace(super().shape(), numbers=(Numbers(minimum=0, whole=True),))
