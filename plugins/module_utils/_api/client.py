@@ -21,6 +21,9 @@ try:
     import urllib3
     from kubernetes.client.rest import RESTClientObject
 
+    # kubernetes 28 brings urllib3 1, which does not have this at its top level.
+    from urllib3.response import HTTPHeaderDict
+
     IMPORT_ERROR: ImportError | None = None
 except ImportError as import_error:
     IMPORT_ERROR = import_error
@@ -46,6 +49,10 @@ class ApiError(Failure):
     def __init__(self, text: str, status: int, detail: str) -> None:
         super().__init__(text)
         self.status, self.detail = status, detail
+
+    @property
+    def is_about_schema(self) -> bool:
+        return _is_about_schema(self.status, self.detail)
 
 
 class Client:
@@ -94,8 +101,8 @@ class Client:
                 return items
             query["continue"] = token
 
-    def apply(self, path: str, obj: Obj) -> Obj:
-        query = {"fieldManager": FIELD_MANAGER, "force": "true"}
+    def apply(self, path: str, obj: Obj, dry_run: bool = False) -> Obj:
+        query = {"fieldManager": FIELD_MANAGER, "force": "true", **({"dryRun": "All"} if dry_run else {})}
         return self.request("PATCH", path, query, obj, "application/apply-patch+yaml")
 
     def patch(self, path: str, patch: Obj) -> Obj:
@@ -138,7 +145,7 @@ class Client:
             attempt = min(attempt + 1, 10)
 
     def _send(self, method: str, url: str, data: bytes | None, content_type: str) -> tuple[int, Obj, float]:
-        headers = urllib3.HTTPHeaderDict(
+        headers = HTTPHeaderDict(
             {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "gpufleet.kueue"}
         )
         headers.extend(self._connection.headers())
@@ -147,7 +154,7 @@ class Client:
         timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=READ_SECONDS if self._has_answered else CONNECT_SECONDS)
         try:
             with self._slots:
-                response = self._http.request(method, url, body=data, headers=headers, timeout=timeout, retries=False)
+                response = self._http.urlopen(method, url, body=data, headers=headers, timeout=timeout, retries=False)
         except (urllib3.exceptions.HTTPError, OSError) as error:
             return 0, {"message": str(error).rpartition(">: ")[2]}, 0
         self._has_answered = True
@@ -166,6 +173,8 @@ class Client:
     def _patience(self, status: int, detail: str) -> float:
         if _is_webhook_failure(status, detail):
             return self._webhook_seconds
+        if _is_about_schema(status, detail):
+            return 0
         if status in _TRANSIENT or (status == 0 and "CERTIFICATE_VERIFY_FAILED" not in detail):
             return RETRY_SECONDS if self._has_answered else FIRST_CONTACT_SECONDS
         return 0
@@ -184,9 +193,14 @@ class Client:
             return f"{attempt}: {detail[:600]}. Grant this permission and run again."
         if _is_webhook_failure(status, detail):
             return f"{attempt}: a webhook does not answer ({detail}). Check its controller's pods and run again."
-        if status in _TRANSIENT:
+        if status in _TRANSIENT and not _is_about_schema(status, detail):
             return f"{attempt}: the API server keeps failing ({detail}). Run again when it has recovered."
         return f"{attempt}: {detail}."
+
+
+def _is_about_schema(status: int, detail: str) -> bool:
+    """The server answers an apply with an unknown field or a wrong type as if it had failed itself."""
+    return status == 500 and "failed to create typed patch object" in detail
 
 
 def _is_webhook_failure(status: int, detail: str) -> bool:
