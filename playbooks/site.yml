@@ -6,7 +6,7 @@
   hosts: gpu_clusters
   gather_facts: false
   vars:
-    __gpufleet_all_stages: [install, node_pools, queues, admission]
+    __gpufleet_all_stages: [install, node_pools, queues, kai, autoscaling, admission]
     __gpufleet_stages: >-
       {{ __gpufleet_all_stages
          | select('in', __gpufleet_all_stages if ansible_run_tags | intersect(['all', 'tagged']) else ansible_run_tags)
@@ -33,6 +33,12 @@
       tags: [node_pools]
     - role: gpufleet.kueue.queues
       tags: [queues]
+    - role: gpufleet.kueue.kai
+      tags: [kai]
+      when: "'kai' in __gpufleet_plan.stages"
+    - role: gpufleet.kueue.autoscaling
+      tags: [autoscaling]
+      when: "'autoscaling' in __gpufleet_plan.stages"
     - role: gpufleet.kueue.admission
       tags: [admission]
 

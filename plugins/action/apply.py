@@ -56,7 +56,7 @@ class ActionModule(PlanningAction):
 
     def _helm(self, args: dict[str, Any], step: dict[str, Any]) -> dict[str, Any]:
         directory = self._connection._shell.tmpdir or self._make_tmp_path()
-        files = self.call("helm_files", {**args, "directory": directory, "manifest": pack(step["manifest"])})
+        files = self.call("helm_files", {**args, "directory": directory, "manifest": pack(step.get("manifest"))})
         if files.get("failed"):
             return files
         options = {**step["helm"], **files["helm_options"], "create_namespace": True, "history_max": _HELM_HISTORY}

@@ -21,7 +21,7 @@ options:
     description: The stage to apply.
     type: str
     required: true
-    choices: [install, node_pools, queues, admission]
+    choices: [install, node_pools, queues, kai, autoscaling, admission]
   _steps:
     description: Private. The action plugin passes the planned steps here.
     type: str

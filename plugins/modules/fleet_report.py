@@ -68,6 +68,7 @@ report:
         main: {description: Whether it counts accelerators or the cores of a CPU pool., type: bool}
         nodes: {description: How many nodes the pool has., type: int}
         installed: {description: What its nodes have., type: int}
+        launchable: {description: What an autoscaler may still add. It counts as spare and as free., type: int}
         unavailable: {description: Unhealthy or on nodes that are cordoned or not Ready., type: int}
         overhead: {description: DaemonSets and the reserve., type: int}
         promised: {description: The nominal quota of all ClusterQueues., type: int}

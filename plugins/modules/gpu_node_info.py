@@ -46,6 +46,8 @@ pools:
     name: {description: Name of the pool and of its flavor., type: str, sample: nvidia-h100-80gb-hbm3}
     declared: {description: Whether a selector of the inventory defines it., type: bool}
     node_count: {description: How many nodes it has., type: int}
+    max_nodes: {description: The most that its autoscaler may give it. Null without one., type: int}
+    scheduler: {description: V(kueue) or V(kai)., type: str}
     nodes: {description: Their names. Only this module returns them., type: list, elements: str}
     vendor: {description: As for a node. Null when its nodes differ., type: str}
     model: {description: As for a node. Null when its nodes differ., type: str}

@@ -21,8 +21,8 @@ options:
     description: The stages that will be applied. Each is planned on the outcome of those before it.
     type: list
     elements: str
-    choices: [install, node_pools, queues, admission]
-    default: [install, node_pools, queues, admission]
+    choices: [install, node_pools, queues, kai, autoscaling, admission]
+    default: [install, node_pools, queues, kai, autoscaling, admission]
   _variables:
     description: Private. The action plugin passes the host's C(gpufleet_*) variables here.
     type: str
@@ -45,7 +45,7 @@ drift:
   returned: success
   type: bool
 stages:
-  description: A one-line account of the changes of each stage.
+  description: A one-line account of the changes of each stage. C(kai) and C(autoscaling) are left out unless used.
   returned: success
   type: dict
   sample: {install: nothing to change, queues: update 1 ClusterQueue}
@@ -65,6 +65,21 @@ teams:
   type: list
   elements: dict
   sample: [{name: vision, namespaces: [vision], quota: {h100: {cpu: "96", memory: 1Ti, nvidia.com/gpu: "8"}}}]
+overlays:
+  description:
+    - What holds for each kind of machine in the pools that a node overlay reaches.
+    - Where overlays overlap, the winner is listed first. Prices are exact decimals, or null when unknown.
+  returned: success
+  type: list
+  elements: dict
+  sample:
+    - pool: burst
+      machine: g6.12xlarge, on-demand
+      base_price: "4.6"
+      price: "3.22"
+      price_overlays: [savings-plan]
+      capacity: {example.com/fuse: "4"}
+      capacity_overlays: {example.com/fuse: [fuse]}
 summary:
   description: The pools and teams as the lines of a short table.
   returned: success
@@ -84,10 +99,11 @@ from typing import Any
 from ..module_utils._compare.render import packed_stage
 from ..module_utils._compare.review import signed_changes
 from ..module_utils._core.packing import unpack
+from ..module_utils._plan.autoscaling.overlay_summary import overlay_data
 from ..module_utils._plan.summary import pool_data, summary_lines, team_data
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.planning import plan_run
-from ..module_utils._validate.settings import STAGES
+from ..module_utils._validate.settings import OPTIONAL_STAGES, STAGES
 
 
 def run(module: ClusterModule) -> dict[str, Any]:
@@ -95,9 +111,10 @@ def run(module: ClusterModule) -> dict[str, Any]:
     plan, stages = plan_run(unpack(module.params["_variables"]), names, module.client, module.problems)
     timeout, version = plan.context.settings.wait_timeout, plan.context.kueue.version
     packed = {name: packed_stage(stages[name], timeout, module.diff_mode) for name in names}
+    unused = [name for name in OPTIONAL_STAGES if not plan.uses(name)]
     outline = {
         "drift": any(stage.changes for stage in stages.values()),
-        "stages": {name: stage["headline"] for name, stage in packed.items()},
+        "stages": {name: stage["headline"] for name, stage in packed.items() if name not in unused},
         "kueue_version": str(version) if version else None,
         "summary": summary_lines(plan),
     }
@@ -106,6 +123,7 @@ def run(module: ClusterModule) -> dict[str, Any]:
         "changed": False,
         "pools": pool_data(plan.fleet) if plan.fleet else [],
         "teams": team_data(plan),
+        "overlays": overlay_data(plan.overlays),
         "review": {**outline, "warnings": module.warnings(), "changes": signed_changes(stages[name] for name in names)},
         "_stages": packed,
     }

@@ -79,9 +79,10 @@ class ClusterAction(ActionBase):
         for name in _FILE_VARIABLES if self._is_local else ():
             if isinstance(source := variables.get(name), str) and source.strip() and "://" not in source:
                 variables[name] = self._find(source.strip())
-        if self._is_local and isinstance(chart := variables.get("gpufleet_kueue_chart"), str):
+        for name in ("gpufleet_kueue_chart", "gpufleet_kai_chart") if self._is_local else ():
             # A reference such as repo/chart is no path, and stays as it is.
-            variables["gpufleet_kueue_chart"] = found if chart and os.path.exists(found := self._find(chart)) else chart
+            if isinstance(chart := variables.get(name), str) and chart and os.path.exists(found := self._find(chart)):
+                variables[name] = found
         return variables
 
     @property

@@ -90,13 +90,15 @@ def test_other_content_is_refused(tmp_path, content, cause):
 )
 def test_text_that_helm_would_misread_is_refused(settings, cause):
     problems = Problems()
-    assert find_chart(Settings(**{"kueue_helm_binary": "true", **settings}), None, problems) is None
+    given = Settings(**{"kueue_helm_binary": "true", **settings})
+    assert find_chart(given, given.kueue_chart, "chart", "0.19.2", problems) is None
     assert cause in problems.errors[0]
 
 
 def test_only_a_chart_reference_is_given_a_version(tmp_path):
     def version(**settings):
-        return find_chart(Settings(kueue_helm_binary="true", **settings), Version(0, 19, 2), Problems()).version
+        given = Settings(kueue_helm_binary="true", **settings)
+        return find_chart(given, given.kueue_chart, "chart", "0.19.2", Problems()).version
 
     assert (version(), version(kueue_chart=str(tmp_path))) == ("0.19.2", None)
 

@@ -16,15 +16,18 @@ from .._api.kubeconfig import as_kubeconfig
 _POST_RENDERER = '#!/bin/sh\ncat >/dev/null\nexec cat "$0.yaml"\n'
 
 
-def write_helm_files(connection: Connection, manifest: str, directory: str) -> dict[str, Any]:
-    """Return the options of kubernetes.core.helm that make it use them."""
+def write_helm_files(connection: Connection, manifest: str | None, directory: str) -> dict[str, Any]:
+    """Return the options of kubernetes.core.helm that make it use them. Without a manifest, the chart's own counts."""
     folder = Path(tempfile.mkdtemp(dir=directory))
     (folder / "kubeconfig").write_text(json.dumps(as_kubeconfig(connection)))
-    (folder / "render.yaml").write_text(manifest)
-    (folder / "render").write_text(_POST_RENDERER)
-    (folder / "render").chmod(0o700)
+    options = {"kubeconfig": str(folder / "kubeconfig")}
+    if manifest:
+        (folder / "render.yaml").write_text(manifest)
+        (folder / "render").write_text(_POST_RENDERER)
+        (folder / "render").chmod(0o700)
+        options["post_renderer"] = shlex.quote(str(folder / "render"))
     # An option that is left out is taken from K8S_AUTH_*, which may describe another cluster.
     overrides = {"host": connection.configuration.host, "api_key": "", "validate_certs": True}
     # These two exclude each other, even when empty.
     overrides["ca_cert" if "K8S_AUTH_SSL_CA_CERT" in os.environ else "context"] = ""
-    return {"kubeconfig": str(folder / "kubeconfig"), "post_renderer": shlex.quote(str(folder / "render")), **overrides}
+    return {**options, **overrides}

@@ -11,7 +11,8 @@ from .._api.client import ApiError, Client, concurrently
 from .._core.kinds import KNOWN_KINDS, Kind
 from .._core.objects import Obj, Ref, is_terminating
 from .._core.problems import Failure, some
-from .._core.readiness import not_active, not_established, not_rolled_out
+from .._core.readiness import not_active, not_established, not_ready, not_rolled_out
+from .last_look import require_idle_kai_queues, require_spared_nodes
 from .vacate import not_drained, require_idle
 
 _LONGEST_PAUSE = 1.5
@@ -22,6 +23,8 @@ _ADVICE = {
     "gone": "Kueue releases it once nothing uses it. Check that its controller is running",
     "drained": "Check that Kueue's controller is running, and that the jobs' pods can stop",
     "in_force": "Check that the API server runs the admission plugin ValidatingAdmissionPolicy",
+    "kai_ready": "Check the pods in KAI's namespace, and the log of its operator, which alone shows some errors",
+    "karpenter_ready": "Check that Karpenter is running, and that the node class is Ready",
 }
 
 
@@ -102,4 +105,8 @@ CHECKS: dict[str, Callable[..., str | None]] = {
     "in_force": _in_force,
     "idle": require_idle,
     "drained": not_drained,
+    "kai_ready": _existing(not_ready),
+    "kai_idle": require_idle_kai_queues,
+    "karpenter_ready": _existing(not_ready),
+    "spares_nodes": require_spared_nodes,
 }

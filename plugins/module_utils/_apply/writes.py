@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from .._api.client import ApiError, Client
+from .._compare.kai_services import service_changes
+from .._core.kinds import KNOWN_KINDS
 from .._core.objects import Obj
 from .._plan.desired import with_taints
 
@@ -56,4 +58,15 @@ def _mark(client: Client, write: dict[str, Any]) -> None:
             raise
 
 
-_OPERATIONS = {"apply": _apply, "delete": _delete, "ensure": _ensure, "mark": _mark}
+def _annotate_services(client: Client, write: dict[str, Any]) -> None:
+    for change in service_changes(client.list_objects(KNOWN_KINDS["Service"], write["namespace"]), write["wanted"]):
+        _apply(client, change.write)
+
+
+_OPERATIONS = {
+    "apply": _apply,
+    "delete": _delete,
+    "ensure": _ensure,
+    "mark": _mark,
+    "annotate_services": _annotate_services,
+}

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
-from .._core.objects import Obj, Ref, annotations_of, digest
+from .._core.objects import Obj, Ref, annotations_of, dig, digest
 from .._plan.context import HelmPlan
 from .._plan.helm import HELM_LABEL, KEEP, is_in_release, ownership
+from .._snapshot.chart import Chart
 from .._snapshot.download import shown
-from .._snapshot.helm_history import MARKER_VALUE
+from .._snapshot.helm_history import MARKER_VALUE, HelmHistory
 from .changes import Change, Stage
 from .comparer import Comparer
 
@@ -30,19 +31,27 @@ def add_helm_step(stage: Stage, helm: HelmPlan, comparer: Comparer) -> None:
     # Helm refuses to go on after a run that was killed, until the record of that run is gone.
     stage.write(map(comparer.deleting, history.unfinished), shown=False)
     stage.write(_preparations(helm, comparer), shown=False)
+    add_helm_call(stage, helm.chart, history, helm.values, digest(manifest), {})
+    stage.steps[-1]["manifest"] = manifest
+
+
+def add_helm_call(stage: Stage, chart: Chart, history: HelmHistory, values: Obj, content: str, options: Obj) -> None:
+    """`content` is a digest of what the release is to hold. `options` are further ones of kubernetes.core.helm."""
     # kubernetes.core.helm acts only when a value differs.
-    marker = {"manifest": digest(manifest), "revision": history.revision + 1}
+    marker = {"manifest": content, "revision": history.revision + 1}
     arguments = {
-        "binary_path": helm.chart.binary,
-        "chart_ref": helm.chart.reference,
-        **({"chart_version": helm.chart.version} if helm.chart.version else {}),
+        **options,
+        "binary_path": chart.binary,
+        "chart_ref": chart.reference,
+        **({"chart_version": chart.version} if chart.version else {}),
         "release_name": history.name,
         "release_namespace": history.namespace,
-        "release_values": {**helm.values, MARKER_VALUE: marker},
+        "release_values": {**values, MARKER_VALUE: marker},
     }
-    stage.steps.append({"helm": arguments, "manifest": manifest})
-    before = {"manifest": f"(digest {digest(history.manifest)})"} if history.records else None
-    after = {"chart": shown(helm.chart.reference), "manifest": f"(digest {digest(manifest)})"}
+    stage.steps.append({"helm": arguments})
+    recorded = dig(history.values, MARKER_VALUE, "manifest") or digest(history.manifest)
+    before = {"manifest": f"(digest {recorded})"} if history.records else None
+    after = {"chart": shown(chart.reference), "manifest": f"(digest {content})"}
     stage.changes.append(Change("update" if before else "create", history.ref, before, after, {}))
 
 

@@ -11,6 +11,7 @@ _FIXED = {
     "ClusterRoleBinding": ["roleRef"],
     "Deployment": ["spec.selector"],
     "LocalQueue": ["spec.clusterQueue"],
+    "NodePool": ["spec.template.spec.nodeClassRef.group", "spec.template.spec.nodeClassRef.kind"],
     "RoleBinding": ["roleRef"],
     "Topology": ["spec.levels"],
 }

@@ -40,7 +40,8 @@ def node_changes(plan: Plan, comparer: Comparer, read_work: Callable[[], list[Wo
             narrowed.add(pool)
         else:
             result.harmless.append(change)
-    result.emptied = narrowed - {item.labels[POOL_LABEL] for item in marks}
+    autoscaled = {pool.name for pool in plan.context.settings.pools if pool.autoscale}
+    result.emptied = narrowed - {item.labels[POOL_LABEL] for item in marks} - autoscaled
 
     context = plan.context
     for pool in sorted(narrowed):

@@ -9,16 +9,20 @@ from .._core.objects import Obj
 from .._core.workloads import Work
 from .._plan.plan import Plan
 from .admission_stage import admission_stage
+from .autoscaling_stage import AutoscalingStage
 from .changes import Stage
 from .comparer import Comparer
 from .guards import check_adoption, check_replacement
 from .install_stage import install_stage
+from .kai_stage import KaiStage, ReadKaiWork
 from .node_moves import NodeChanges, node_changes
 from .queues_stage import QueuesStage
 
 
-def compare(plan: Plan, read_work: Callable[[], list[Work]], read: Callable[[str], list[Obj]]) -> dict[str, Stage]:
-    """`read_work` and `read`, which lists a kind, are called only when a change could disturb running work."""
+def compare(
+    plan: Plan, read_work: Callable[[], list[Work]], read_kai_work: ReadKaiWork, read: Callable[[str], list[Obj]]
+) -> dict[str, Stage]:
+    """`read` lists a kind. The three are called only when a change could disturb running work."""
     context, snapshot, kueue = plan.context, plan.context.snapshot, plan.context.kueue
     nodes = {node.name: node for node in snapshot.nodes}
     comparer = Comparer(snapshot.objects, {**snapshot.kinds, **kueue.api.kinds}, kueue.api, kueue.version, nodes)
@@ -33,15 +37,23 @@ def compare(plan: Plan, read_work: Callable[[], list[Work]], read: Callable[[str
     moves = node_changes(plan, comparer, read_work) if "node_pools" in stages else NodeChanges()
     if "queues" in stages:
         stages["queues"] = QueuesStage(plan, comparer, read_work).build(moves)
-        stages["queues"].write(comparer.marks(plan.refreshed_limits))
     if "node_pools" in stages:
         stages["node_pools"].write(moves.harmless if "queues" in stages else [*moves.harmless, *moves.late])
+    if "kai" in stages:
+        stages["kai"] = KaiStage(context, comparer, read_kai_work).build(
+            plan.desired["kai"].objects, plan.pruned["kai"]
+        )
+    if "autoscaling" in stages:
+        desired, pruned = plan.desired["autoscaling"].objects, plan.pruned["autoscaling"]
+        stages["autoscaling"] = AutoscalingStage(context, comparer, read).build(desired, pruned)
+    if plan.refreshed_limits:
+        stages["kai" if "kai" in stages else "queues"].write(comparer.marks(plan.refreshed_limits))
     if "admission" in stages:
         stages["admission"] = admission_stage(plan, comparer, read)
 
     if not context.allows("adopt"):
-        for name, desired in plan.desired.items():
-            check_adoption(name, desired.objects, snapshot.objects, context.problems)
+        for name, wanted in plan.desired.items():
+            check_adoption(name, wanted.objects, snapshot.objects, context.problems)
     if not context.allows("replace"):
         check_replacement(comparer.frozen, context.problems)
     return stages

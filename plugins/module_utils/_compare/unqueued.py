@@ -13,6 +13,7 @@ from .._plan.admission.integrations import JOB, Integrations
 from .._plan.admission.names import DEFAULT_QUEUE, MODE_LABEL, QUEUES_ANNOTATION
 from .._plan.context import Context
 from .._plan.desired import Marks
+from .._plan.kai.names import kai_names
 
 _ADVICE = f"Give them the label {QUEUE_LABEL}, or start with the admission mode warn."
 
@@ -28,6 +29,7 @@ def warn_of_unqueued(context: Context, marks: Iterable[Marks], read: Callable[[s
         and labels_of(live).get(MODE_LABEL) != "deny"
     }
     queues_pods = "pod" in integrations.pod_based
+    kai = kai_names(context.settings, context.snapshot).scheduler_name if context.settings.uses_kai else None
     without_default = {name for name, has_default in entering.items() if not has_default}
 
     if namespaces := without_default if queues_pods else set(entering):
@@ -38,6 +40,7 @@ def warn_of_unqueued(context: Context, marks: Iterable[Marks], read: Callable[[s
             and _has_accelerators(obj["spec"]["template"]["spec"])
             and not (obj["kind"].lower() in integrations.pod_based and _names_queue(obj))
             and not (queues_pods and _names_queue(obj["spec"]["template"]))
+            and obj["spec"]["template"]["spec"].get("schedulerName", "") != kai
         ]
         _warn(context, services, "These use accelerators outside a queue, so their next pods will be refused")
     if without_default and JOB in integrations.jobs:
@@ -45,6 +48,7 @@ def warn_of_unqueued(context: Context, marks: Iterable[Marks], read: Callable[[s
             obj
             for obj in read("CronJob")
             if obj["metadata"]["namespace"] in without_default and not _names_queue(obj["spec"]["jobTemplate"])
+            if obj["spec"]["jobTemplate"]["spec"]["template"]["spec"].get("schedulerName", "") != kai
         ]
         _warn(context, cron_jobs, "The job templates of these name no queue, so their next Jobs will be refused")
 

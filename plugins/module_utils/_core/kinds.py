@@ -59,5 +59,14 @@ KNOWN_KINDS = {
         Kind("ValidatingAdmissionPolicy", _ADMISSION, "validatingadmissionpolicies", False),
         Kind("ValidatingAdmissionPolicyBinding", _ADMISSION, "validatingadmissionpolicybindings", False),
         Kind("ValidatingWebhookConfiguration", _ADMISSION, "validatingwebhookconfigurations", False),
+        # KAI Scheduler
+        Kind("Config", "kai.scheduler/v1", "configs", False),
+        Kind("PodGroup", "scheduling.run.ai/v2alpha2", "podgroups", True),
+        Kind("Queue", "scheduling.run.ai/v2", "queues", False),
+        Kind("SchedulingShard", "kai.scheduler/v1", "schedulingshards", False),
+        # Karpenter
+        Kind("NodeClaim", "karpenter.sh/v1", "nodeclaims", False),
+        Kind("NodeOverlay", "karpenter.sh/v1alpha1", "nodeoverlays", False),
+        Kind("NodePool", "karpenter.sh/v1", "nodepools", False),
     )
 }

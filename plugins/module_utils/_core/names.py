@@ -13,6 +13,9 @@ OWNED_ANNOTATION = "gpufleet/owned"
 
 POOL_LABEL = "gpufleet/pool"
 POOL_TAINT = "gpufleet/pool"
+# On nodes that are born into their pool. Their labels and taints are their autoscaler's to keep.
+AUTOSCALER_LABEL = "gpufleet/autoscaler"
+AUTOSCALE_ANNOTATION = "gpufleet/autoscale"
 TEAM_LABEL = "gpufleet/team"
 MANAGED_NAMESPACE_LABEL = "kueue-managed"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"

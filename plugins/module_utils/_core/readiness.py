@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from .kueue_api import is_stopped
-from .objects import Obj, condition
+from .objects import Obj, condition, dig
+
+# Conditions that say why an object is not Ready.
+_CAUSES = ("ValidationSucceeded", "NodeClassReady", "Deployed", "Available")
 
 
 def not_established(crd: Obj) -> str | None:
@@ -33,3 +36,15 @@ def not_active(queue: Obj) -> str | None:
     if not active or active.get("observedGeneration", generation) < generation:
         return "Kueue has not looked at it yet"
     return None if active["status"] == "True" else str(active.get("message") or active.get("reason"))
+
+
+def not_ready(obj: Obj) -> str | None:
+    """For Karpenter's and KAI's objects. KAI can call one Ready while its services are still rolling out."""
+    ready, generation = condition(obj, "Ready"), dig(obj, "metadata", "generation") or 1
+    if not ready or ready.get("observedGeneration", generation) < generation:
+        return "its controller has not looked at it yet"
+    for found in (ready, condition(obj, "Available")):
+        if found and found["status"] != "True":
+            failed = [c for c in obj["status"]["conditions"] if c["status"] == "False" and c["type"] in _CAUSES]
+            return str((failed[0] if failed else found).get("message") or found.get("reason"))
+    return None

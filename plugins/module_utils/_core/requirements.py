@@ -70,7 +70,7 @@ class Allowed:
 def by_label(requirements: Iterable[Obj]) -> dict[str, Allowed]:
     allowed: dict[str, Allowed] = {}
     for requirement in requirements:
-        key, this = _OLD_KEYS.get(requirement["key"], requirement["key"]), Allowed.of(requirement)
+        key, this = _OLD_KEYS.get(requirement["key"]) or requirement["key"], Allowed.of(requirement)
         allowed[key] = allowed[key] & this if key in allowed else this
     return allowed
 

@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 # Each cause and its title. Those that need someone to act come first, and are shown first.
 CAUSES = {
     "kueue_down": "Kueue is down",
+    "kai_down": "KAI is down",
+    "autoscaler_stuck": "its pool cannot grow",
     "no_kueue": "Kueue is not installed",
     "queue_inactive": "its queue is inactive",
     "queue_missing": "its queue is missing",
     "queue_held": "its queue is held",
     "namespace_excluded": "its queue excludes its namespace",
+    "no_shard": "no shard of KAI sees it",
     "unmanaged_namespace": "Kueue does not manage its namespace",
     "unmanaged_kind": "Kueue does not manage its kind",
     "no_queue_label": "it names no queue",
@@ -25,6 +28,7 @@ CAUSES = {
     "pods_not_starting": "its pods do not start",
     "topology": "its topology has no room",
     "admission_check": "an admission check is pending",
+    "node_launching": "it waits for a new node",
     "evicted": "it was evicted",
     "quota": "it waits for quota",
     "behind_others": "it is behind others",

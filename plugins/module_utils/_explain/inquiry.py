@@ -13,6 +13,7 @@ from .._plan.admission.integrations import Integrations
 from .._plan.context import Kueue
 from .._report.live import Live, read_live, read_pods
 from .._report.records import Job
+from .._snapshot.neighbours import forgiving, list_kinds
 from .._validate.fields import Number, Text
 from .._validate.kubernetes_fields import DNS_LABEL, bad_dns_label, bad_subdomain
 from .answer import answer, answer_lines
@@ -40,6 +41,9 @@ def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], proble
         raise Failure(f"There is no namespace '{namespace}'. {suggest(namespace, objects.names('Namespace'))}")
     if namespace and _nodes_matter(live, namespace):
         live.pods = read_pods(client)
+    if any(growth.provider == "karpenter" for growth in live.growth.values()):
+        with forgiving():
+            list_kinds(client, live.snapshot, ("NodePool", "NodeClaim"))
     data = answer(live, _read_jobs(client, live, namespace), namespace, name, limit)
     return {"changed": False, "explanation": data, "lines": answer_lines(data, namespace, name)}
 

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cached_property
 
+from .._core.names import POOL_LABEL
 from .._core.node import Node
 from .._core.objects import Obj
 from .._core.pod_spec import selects_node
@@ -15,6 +16,8 @@ from .._report.flavor_rules import untolerated
 from .._report.live import Live
 from .._report.records import PodSet
 from .._report.wording import figure, measure
+from .autoscaled import awaited_node
+from .finding import Finding
 
 # Kubernetes' own taints, for a node that is cordoned, not Ready or under pressure.
 _PASSING_TAINTS = "node.kubernetes.io/"
@@ -32,9 +35,16 @@ class Nodes:
             taken[pod.node].update({**pod.requests, "pods": 1})
         return taken
 
+    def growing(self, pool: str, requests: Amounts) -> Finding | None:
+        """Say why an autoscaler has added no node for a pod, where it still could."""
+        growth = self._live.growth.get(pool)
+        return awaited_node(self._live, pool, growth, requests) if growth else None
+
     def placing(self, placement: Obj, requests: Amounts) -> list[str]:
         """Say what keeps one pod off the nodes."""
         nodes, lines = self._open_to(placement)
+        if growth := self._live.growth.get(pool := placement["nodeSelector"].get(POOL_LABEL, "")):
+            lines.append(f"The pool {pool} is at its max_nodes of {growth.max_nodes}.")
         if not nodes:
             return lines
         wanted = sorted({**requests, "pods": 1}.items(), key=lambda item: "/" not in item[0])
@@ -120,7 +130,7 @@ class Nodes:
             pod
             for pod in self._live.pods
             if pod.node in names and pod.requests.get(resource) and not pod.is_daemon
-            if not self._live.workload_of(pod)
+            if not (self._live.workload_of(pod) or self._live.kai.counts(pod))
         ]
         held = measure(resource, sum(pod.requests[resource] for pod in pods))
         who = some(f"{pod.ref.namespace}/{pod.ref.name}" for pod in pods)

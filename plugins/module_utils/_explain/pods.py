@@ -5,6 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from .._core.kinds import KUEUE_GROUP
+from .._core.names import POOL_LABEL
+from .._core.objects import dig
 from .._core.problems import some
 from .._report.records import Pod
 from .._report.wording import quoted
@@ -20,6 +22,9 @@ def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
 
     if unplaced := [pod for pod in pods if pod.pending and not pod.node and not pod.gates]:
         first = next((pod for pod in unplaced if pod.complaint), unplaced[0])
+        if growing := nodes.growing(dig(first.placement, "nodeSelector", POOL_LABEL) or "", first.requests):
+            growing.reason = f"{standing}, but there is no node for {part(unplaced)}. {growing.reason}"
+            return growing
         return Finding(
             "pods_unplaced",
             f"{standing}, but there is no node for {part(unplaced)}.",

@@ -11,6 +11,7 @@ from .._plan.admission.integrations import Integrations
 from .._report.records import Job, Pod
 from .._report.wording import selector_text
 from .finding import Finding, kueue_down
+from .kai import explain_kai
 from .pods import stuck_pods
 from .workloads import Explainer
 
@@ -20,6 +21,8 @@ def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods
     if job and job.finished:
         return Finding("finished", "It has finished.")
     if not (job.suspended if job else any(f"{KUEUE_GROUP}/admission" in pod.gates for pod in pods)):
+        if any(map(explainer.live.kai.schedules, pods)):
+            return explain_kai(explainer.live, explainer.nodes, pods)
         stuck = stuck_pods(pods, explainer.nodes, "It goes through no queue")
         if stuck and stuck.cause == "pods_unplaced":
             stuck.advice = "Make the pods smaller, change their selector or tolerations, or free or add nodes."

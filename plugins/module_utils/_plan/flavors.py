@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._core.names import POOL_LABEL
 from .._core.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
 from .._core.problems import some
+from .._discover.registry import VENDORS
 from .._validate.kueue_objects import HOSTNAME_LABEL, checked_object
 from .context import Context
 from .fleet import Pool
@@ -16,21 +17,19 @@ TAINTS_ANNOTATION = "gpufleet/hardware-taints"
 
 
 def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
-    topology_aware = any(pool.settings.topology for pool in pools)
+    topology_aware = _all_get_a_topology(context, pools)
     objects: dict[Ref, Obj] = {}
     for pool in pools:
         live = context.snapshot.objects.get(Ref("ResourceFlavor", "", pool.name))
         current = live.get("spec", {}) if live and is_ours(live) else None
         recorded = annotations_of(live).get(TAINTS_ANNOTATION) if live else None
-        taints = hardware_taints(pool.settings, pool.nodes, recorded)
-        spec = {
-            "nodeLabels": {POOL_LABEL: pool.name, **_model_labels(pool, current, context)},
-            "tolerations": pool_tolerations(pool.settings, pool.nodes, taints or [], context.problems),
-        }
-        made = [new_object("ResourceFlavor", pool.name, spec=spec)]
+        taints = None if pool.growth else hardware_taints(pool.settings, pool.nodes, recorded)
+        spec = _declared_spec(pool, context) if pool.growth else _discovered_spec(pool, current, taints or [], context)
+        flavor = new_object("ResourceFlavor", pool.name, spec=spec)
+        made = [pool.growth.recorded_on(flavor) if pool.growth else flavor]
         if taints is not None:
-            made[0]["metadata"]["annotations"] = {TAINTS_ANNOTATION: " ".join(taints) or "none"}
-        if topology_aware:
+            flavor["metadata"]["annotations"] = {TAINTS_ANNOTATION: " ".join(taints) or "none"}
+        if topology_aware or pool.settings.topology:
             spec["topologyName"] = name = pool.name if pool.settings.topology else PLAIN_TOPOLOGY
             levels = [{"nodeLabel": label} for label in pool.settings.topology or [HOSTNAME_LABEL]]
             made.append(new_object("Topology", name, spec={"levels": levels}))
@@ -40,6 +39,36 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
             checked_object(obj, context.kueue.api, place, context.problems)
             objects[Ref.of(obj)] = obj
     return list(objects.values())
+
+
+def _all_get_a_topology(context: Context, pools: list[Pool]) -> bool:
+    """A flavor with a topology counts only the nodes that exist, so an autoscaled pool's can have none."""
+    aware, autoscaled = [p.name for p in pools if p.settings.topology], [p.name for p in pools if p.growth]
+    if aware and autoscaled:
+        context.problems.warn(
+            f"Beside the autoscaled {some(autoscaled)}, Kueue gives {some(aware)} only to jobs whose pods have a "
+            'topology annotation, such as kueue.x-k8s.io/podset-unconstrained-topology: "true".'
+        )
+    return bool(aware and not autoscaled)
+
+
+def _discovered_spec(pool: Pool, current: Obj | None, taints: list[str], context: Context) -> Obj:
+    return {
+        "nodeLabels": {POOL_LABEL: pool.name, **_model_labels(pool, current, context)},
+        "tolerations": pool_tolerations(pool.settings, pool.nodes, taints, context.problems),
+    }
+
+
+def _declared_spec(pool: Pool, context: Context) -> Obj:
+    """Nothing comes from today's nodes: an autoscaler launches none for a label that its template lacks."""
+    models = {key: value for key, value in pool.settings.labels.items() if any(key in v.model_keys for v in VENDORS)}
+    taints = [f"{unit}:NoSchedule" for unit in pool.units if unit != "cpu"]
+    starting = {taint["key"] for taint in pool.settings.autoscale.startup_taints} if pool.settings.autoscale else ()
+    settled = [node for node in pool.nodes if node.ready and not any(t["key"] in starting for t in node.taints)]
+    return {
+        "nodeLabels": {POOL_LABEL: pool.name, **models},
+        "tolerations": pool_tolerations(pool.settings, settled, taints, context.problems),
+    }
 
 
 def _model_labels(pool: Pool, current: Obj | None, context: Context) -> dict[str, str]:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from .._core.names import POOL_LABEL
+from .._core.autoscaled import Growth
+from .._core.names import AUTOSCALER_LABEL, POOL_LABEL
 from .._core.node import Node
 from .._core.objects import Obj
 from .._core.problems import Problems, count, some, suggest
@@ -16,10 +17,14 @@ from .._discover.pools import Assignment, assign_pools
 from .._discover.resources import countable, is_accelerator
 from .._snapshot.snapshot import Snapshot
 from .._validate.settings import PoolSettings, Settings
+from .autoscaling.launched import warn_of_launched_nodes
+from .autoscaling.overlays import overlaid_nodes
+from .autoscaling.template import template_node
 from .capacity import Daemon, counted_resources, installed_resources, step_of, total, usable
 from .desired import Marks, taint_id
+from .kai.names import kai_names
 from .node_marks import marked, node_marks, without_our_labels
-from .taints import lasting_taints, pool_taint
+from .taints import lasting_taints, pool_taint, pool_taints
 
 
 @dataclass
@@ -36,16 +41,24 @@ class Pool:
     capacity: Amounts = field(default_factory=dict)
     # The resources that `quota` and `share` count. Empty while an accelerator pool shows no device.
     units: list[str] = field(default_factory=list)
+    # For an autoscaled pool: a node as it is declared. All amounts above follow from it, and none from `nodes`.
+    template: Node | None = None
+    growth: Growth | None = None
 
     @property
     def name(self) -> str:
         return self.settings.name
 
+    @property
+    def is_kai(self) -> bool:
+        return self.settings.scheduler == "kai"
+
     @cached_property
     def most_devices(self) -> int:
         """The most units that one pod can get."""
         devices = [unit for unit in self.units if unit != "cpu"]
-        return max((node.capacity.get(unit, 0) for node in self.nodes for unit in devices), default=0)
+        nodes = [self.template] if self.template else self.nodes
+        return max((node.capacity.get(unit, 0) for node in nodes for unit in devices), default=0)
 
     @cached_property
     def is_cpu_only(self) -> bool:
@@ -65,24 +78,50 @@ class Fleet:
 def plan_fleet(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:
     plain = [without_our_labels(node) for node in snapshot.nodes]
     hardware = discover(plain, snapshot.resource_slices)
-    declared = [(pool.name, pool.selector) for pool in settings.pools if pool.selector]
-    assignment = assign_pools(plain, hardware, declared, settings.exclude_nodes)
+    assignment = _assign(plain, hardware, settings)
     pools = {name: Pool(PoolSettings(name)) for name in assignment.pool_of.values() if name}
     for entry in settings.pools:
         if not entry.selector and entry.name not in pools and not settings.damaged:
             cause = f"is required, as discovery found no pool '{entry.name}'. {suggest(entry.name, pools)}"
             problems.error(f"{entry.place}.selector", cause)
-    pools.update({entry.name: Pool(entry) for entry in settings.pools})
+    shard_label = kai_names(settings, snapshot).pool_label
+    for entry in settings.pools:
+        in_shard = {shard_label: entry.name} if entry.scheduler == "kai" and shard_label != POOL_LABEL else {}
+        pools[entry.name] = Pool(replace(entry, labels={**entry.labels, **in_shard}))
 
     fleet = Fleet([], hardware, assignment, dict(sorted(pools.items())), [])
     _mark_nodes(fleet, snapshot.nodes, settings, problems)
     daemons = [Daemon.from_object(daemon_set) for daemon_set in snapshot.daemon_sets]
+    declared_nodes = overlaid_nodes(settings, [pool.settings for pool in fleet.pools.values()], problems)
     for pool in fleet.pools.values():
-        _measure(pool, daemons, settings.capacity, problems)
-        pool.units = _units(pool, fleet)
-        _warn_of_pool(pool, problems)
+        if autoscale := pool.settings.autoscale:
+            pool.template = template_node(pool.settings, autoscale, declared_nodes[pool.name])
+            left = _measure(pool, [pool.template], autoscale.max_nodes, daemons, "installed", problems)
+            pool.growth = Growth(autoscale.provider, autoscale.max_nodes, installed_resources(pool.template), left)
+            pool.units = countable(filter(is_accelerator, pool.growth.node)) or ["cpu"]
+            warn_of_launched_nodes(pool.settings, pool.growth, pool.nodes, snapshot.nodes, problems)
+        else:
+            _measure(pool, pool.nodes, 1, daemons, settings.capacity, problems)
+            pool.units = _units(pool, fleet)
+            _warn_of_pool(pool, problems)
     _warn_of_nodes(fleet, problems)
     return fleet
+
+
+def _assign(nodes: list[Node], hardware: dict[str, Hardware], settings: Settings) -> Assignment:
+    """A node stays in the pool that it was launched for, whatever else selects it, and goes with that pool."""
+    autoscaled = {pool.name for pool in settings.pools if pool.autoscale}
+    pools = sorted(settings.pools, key=lambda pool: not pool.autoscale)
+    declared = [(pool.name, pool.selector) for pool in pools if pool.selector]
+    born = {node.name: node.labels.get(POOL_LABEL) for node in nodes if AUTOSCALER_LABEL in node.labels}
+    found = assign_pools([node for node in nodes if node.name not in born], hardware, declared, settings.exclude_nodes)
+    return replace(
+        found,
+        pool_of={**found.pool_of, **{name: pool if pool in autoscaled else None for name, pool in born.items()}},
+        # Else each new node would be a change for the next run.
+        remembered={name: facts for name, facts in found.remembered.items() if found.pool_of[name] not in autoscaled},
+        overlaps={pools: names for pools, names in found.overlaps.items() if pools[0] not in autoscaled},
+    )
 
 
 def _mark_nodes(fleet: Fleet, nodes: list[Node], settings: Settings, problems: Problems) -> None:
@@ -95,7 +134,7 @@ def _mark_nodes(fleet: Fleet, nodes: list[Node], settings: Settings, problems: P
     for node in nodes:
         pool = fleet.pools.get(fleet.assignment.pool_of[node.name] or "")
         # An excluded node is released even without pruning: jobs would go on landing there.
-        if pool or settings.prune or node.name in fleet.assignment.excluded:
+        if (pool or settings.prune or node.name in fleet.assignment.excluded) and AUTOSCALER_LABEL not in node.labels:
             clash = partial(on_clash, pool.settings.place if pool else "", node.name)
             remembered = fleet.assignment.remembered.get(node.name)
             fleet.marks.append(node_marks(node, pool.settings if pool else None, remembered, clash))
@@ -111,25 +150,29 @@ def _mark_nodes(fleet: Fleet, nodes: list[Node], settings: Settings, problems: P
             problems.error(place, cause)
 
 
-def _measure(pool: Pool, daemons: list[Daemon], mode: str, problems: Problems) -> None:
+def _measure(
+    pool: Pool, nodes: list[Node], times: int, daemons: list[Daemon], mode: str, problems: Problems
+) -> Amounts:
+    """Count each of the nodes so many times. Return what is left of them for jobs, counted once."""
     settings = pool.settings
-    ours = [*settings.taints, pool_taint(pool.name)] if settings.taint else settings.taints
+    ours = pool_taints(settings)
     our_ids = {taint_id(taint) for taint in (*ours, pool_taint(pool.name))}
     counted, left, resident = [], [], {}
-    for node in pool.nodes:
+    for node in nodes:
         # Our taints evict nothing, so the daemons that they shut out go on running.
         others = [t for t in lasting_taints(node) if taint_id(t) not in our_ids]
         here = [daemon for daemon in daemons if daemon.runs_on(node, others)]
         resident.update({daemon.name: daemon for daemon in here})
         counted.append(counted_resources(node, mode))
         left.append(usable(counted[-1], here, settings.reserve))
-    pool.installed, pool.counted = total(map(installed_resources, pool.nodes)), total(counted)
+    pool.installed = {r: amount * times for r, amount in total(map(installed_resources, nodes)).items()}
+    pool.counted = {r: amount * times for r, amount in total(counted).items()}
     capacity = total(left)
-    pool.capacity = {r: capacity.get(r, 0) // step_of(r) * step_of(r) for r in pool.installed}
+    pool.capacity = {r: capacity.get(r, 0) * times // step_of(r) * step_of(r) for r in pool.installed}
 
     for resource in settings.reserve:
         place = f"{settings.place}.reserve.{resource}"
-        if pool.nodes and not any(resource in node.capacity for node in pool.nodes):
+        if nodes and not any(resource in node.capacity for node in nodes):
             problems.error(place, f"no node of the pool has this resource. {suggest(resource, pool.installed)}")
         elif pool.counted.get(resource) and not capacity.get(resource) and resource in ("cpu", "memory"):
             problems.error(place, "leaves nothing for jobs. It is taken off each node, not off the pool.")
@@ -140,6 +183,7 @@ def _measure(pool: Pool, daemons: list[Daemon], mode: str, problems: Problems) -
             f"{some(taint['key'] for taint in blocking)}. Their pods go on running, but cannot come back after an "
             "update or start on new nodes. Give them the toleration, above all the GPU driver and device plugin."
         )
+    return capacity
 
 
 def _units(pool: Pool, fleet: Fleet) -> list[str]:

@@ -6,17 +6,20 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from .._core.names import DEFAULT_TEAM
-from .._core.objects import Obj, Objects, stamped
+from .._core.objects import Obj, Objects, Ref, stamped
 from .._core.problems import Problems
 from .._core.version import OLDEST_KUEUE, Version
 from .._snapshot.release import Release
 from .._snapshot.snapshot import Snapshot
 from .._validate.settings import Settings, Team
 from .admission.stage import plan_admission, refresh_limits
+from .autoscaling.overlay_rules import Verdict
+from .autoscaling.stage import plan_autoscaling
 from .context import Context
 from .desired import Desired, Marks, leftovers
 from .fleet import Fleet, plan_fleet
 from .install import installed_kueue, plan_install, released_kueue
+from .kai.stage import plan_kai
 from .queues import plan_queues
 from .quota import Division
 from .shrink import check_teams_remain
@@ -29,7 +32,8 @@ class Plan:
     pruned: dict[str, list[Obj]] = field(default_factory=dict)
     fleet: Fleet | None = None
     divisions: dict[str, Division] = field(default_factory=dict)
-    # The cluster's objects once the queues stage has run.
+    overlays: Verdict = field(default_factory=Verdict)
+    # The cluster's objects once the stages that make queues have run.
     after: Objects = field(default_factory=Objects)
     # New limits for the policies in force, when queues change without the admission stage.
     refreshed_limits: list[Marks] = field(default_factory=list)
@@ -37,6 +41,9 @@ class Plan:
     def add(self, stage: str, desired: Desired, pruned: list[Obj]) -> None:
         self.desired[stage] = replace(desired, objects=[stamped(obj, stage) for obj in desired.objects])
         self.pruned[stage] = pruned
+
+    def uses(self, stage: str) -> bool:
+        return stage in self.desired and bool(self.desired[stage].objects or self.pruned[stage])
 
 
 def make_plan(
@@ -51,7 +58,7 @@ def make_plan(
         desired = plan_install(context, release)
         # Parts of an old release are never left behind: its webhooks would block work.
         plan.add("install", desired, leftovers(live, desired.objects, "install"))
-    if set(stages) != {"node_pools"}:
+    if {"install", "queues", "admission"} & set(stages):
         _check_kueue(context)
     if set(stages) == {"install"}:
         return plan
@@ -68,10 +75,21 @@ def make_plan(
         plan.add("queues", queues.desired, queues.pruned)
         plan.divisions, plan.after = queues.divisions, queues.after
         plan.after.add(plan.desired["queues"].objects)
+    if "kai" in stages:
+        kai = plan_kai(context, fleet)
+        plan.add("kai", kai.desired, kai.pruned)
+        plan.divisions = dict(sorted({**plan.divisions, **kai.divisions}.items()))
+        if kai.desired.objects or kai.pruned:
+            gone = set(map(Ref.of, kai.pruned))
+            plan.after = Objects([*(o for o in plan.after if Ref.of(o) not in gone), *plan.desired["kai"].objects])
+    if "autoscaling" in stages:
+        autoscaling = plan_autoscaling(context, fleet)
+        plan.add("autoscaling", autoscaling.desired, autoscaling.pruned)
+        plan.overlays = autoscaling.overlays
     if "admission" in stages and not problems.errors:
         desired = plan_admission(context, fleet, plan.after)
         plan.add("admission", desired, leftovers(live, desired.objects, "admission") if settings.prune else [])
-    elif "queues" in stages and not problems.errors:
+    elif ("queues" in stages or plan.uses("kai")) and not problems.errors:
         plan.refreshed_limits = refresh_limits(context, fleet, plan.after)
     return plan
 

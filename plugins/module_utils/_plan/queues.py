@@ -69,9 +69,10 @@ def plan_queues(context: Context, fleet: Fleet) -> QueuePlan:
 def _pools_with_flavors(context: Context, fleet: Fleet) -> dict[str, Pool]:
     """Without teams, a hand-written flavor may take a pool's name."""
     written = {flavor.name: flavor.place for flavor in context.settings.resource_flavors}
-    for name in written.keys() & fleet.pools.keys() if context.settings.teams else ():
+    pools = {name: pool for name, pool in fleet.pools.items() if not pool.is_kai}
+    for name in written.keys() & pools.keys() if context.settings.teams else ():
         context.problems.error(f"{written[name]}.name", f"'{name}' is also a pool, whose flavor has that name.")
-    return {name: pool for name, pool in fleet.pools.items() if name not in written}
+    return {name: pool for name, pool in pools.items() if name not in written}
 
 
 def _priority_classes(context: Context) -> list[Obj]:

@@ -19,6 +19,7 @@ from .fleet import Pool
 
 # Stands for what nobody is owed. It sorts after every team, so it loses ties.
 _SPARE = "~"
+_NO_NODE = ", as it selects no node"
 _PARTITIONS_PER_CARD = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
 
 
@@ -145,7 +146,7 @@ def _check_promises(
         if promised <= held:
             continue
         largest = sorted(parts, key=lambda place: -parts[place])
-        why = "" if pool.nodes else ", as it selects no node"
+        why = f" at its max_nodes of {pool.growth.max_nodes}" if pool.growth else "" if pool.nodes else _NO_NODE
         if pool.counted.get(resource, 0) > held:
             why = f" after DaemonSets and the reserve (of {spell(resource, pool.counted[resource])})"
         problems.error(

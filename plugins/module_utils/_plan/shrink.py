@@ -6,7 +6,7 @@ import json
 from fractions import Fraction
 from typing import Any
 
-from .._core.names import DEFAULT_TEAM, SYSTEM_NAMESPACE, TEAM_LABEL
+from .._core.names import AUTOSCALER_LABEL, DEFAULT_TEAM, SYSTEM_NAMESPACE, TEAM_LABEL
 from .._core.objects import Obj, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
 from .._core.problems import some
 from .._core.quantity import Amounts, spell
@@ -29,8 +29,11 @@ def pool_record(context: Context, fleet: Fleet) -> Obj:
 
 
 def check_shrink(context: Context, fleet: Fleet) -> None:
-    before, installed = _recorded(context), _installed(fleet)
+    before, installed = _recorded(context), total(map(installed_resources, fleet.nodes))
     for name, had in before.get("pools", {}).items():
+        if name in fleet.pools and fleet.pools[name].growth:
+            # Its size is what the inventory says.
+            continue
         has = fleet.pools[name].counted if name in fleet.pools else {}
         lost = card_count(had) - card_count({resource: has.get(resource, 0) for resource in had})
         if before["inventory"] != _inventory(context):
@@ -82,7 +85,10 @@ def _inventory(context: Context) -> str:
 
 
 def _installed(fleet: Fleet) -> Amounts:
-    return total(map(installed_resources, fleet.nodes))
+    """Without the nodes that come and go."""
+    passing = {node.name for pool in fleet.pools.values() if pool.growth for node in pool.nodes}
+    lasting = (node for node in fleet.nodes if node.name not in passing and AUTOSCALER_LABEL not in node.labels)
+    return total(map(installed_resources, lasting))
 
 
 def _still_wanted(name: str, before: dict[str, Any], context: Context) -> bool:

@@ -10,6 +10,7 @@ from .._core.objects import Ref
 from .._core.quantity import GI, Amounts, is_bytes, spell
 from .._core.table import table
 from .._discover.resources import is_accelerator
+from .autoscaling.overlay_summary import overlay_lines
 from .capacity import counted_resources
 from .fleet import Fleet, Pool
 from .plan import Plan
@@ -28,6 +29,8 @@ def pool_data(fleet: Fleet) -> list[dict[str, Any]]:
             "name": pool.name,
             "declared": pool.settings.selector is not None,
             "node_count": len(pool.nodes),
+            "max_nodes": pool.growth.max_nodes if pool.growth else None,
+            "scheduler": pool.settings.scheduler,
             "vendor": _uniform([hardware.vendor for hardware in pool.hardware]),
             "model": _uniform([hardware.model for hardware in pool.hardware]),
             "sharing": _uniform([hardware.sharing for hardware in pool.hardware]),
@@ -85,7 +88,7 @@ def summary_lines(plan: Plan) -> list[str]:
         [_pool_row(pool, plan.divisions.get(name) if settings.teams else None) for name, pool in pools.items()],
     )
     if "queues" not in plan.desired:
-        return lines
+        return [*lines, *overlay_lines(plan.overlays)]
     team_rows = []
     for team in settings.teams:
         grants = {name: division.grants[team.name] for name, division in plan.divisions.items()}
@@ -102,14 +105,16 @@ def summary_lines(plan: Plan) -> list[str]:
         )
     lines += table(("TEAM", "NAMESPACES", "QUOTA", "MAY BORROW"), team_rows)
     lines += table(("QUEUE", "LOCAL QUEUES", "QUOTA"), queue_rows)
-    return lines
+    return [*lines, *overlay_lines(plan.overlays)]
 
 
 def _pool_row(pool: Pool, division: Division | None) -> tuple[str, ...]:
     devices = [f"{pool.capacity.get(unit, 0)} {unit}" for unit in pool.units if unit != "cpu"]
     cpu, memory = (_about(resource, pool.capacity.get(resource, 0)) for resource in ("cpu", "memory"))
     unowed = _units(pool, division.spare) if division else ""
-    return pool.name, str(len(pool.nodes)), _cell(devices), cpu, memory, unowed or "-"
+    name = f"{pool.name} (KAI)" if pool.is_kai else pool.name
+    nodes = f"{len(pool.nodes)} of {pool.growth.max_nodes}" if pool.growth else str(len(pool.nodes))
+    return name, nodes, _cell(devices), cpu, memory, unowed or "-"
 
 
 def _borrowing(pools: dict[str, Pool], grants: dict[str, Grant]) -> str:

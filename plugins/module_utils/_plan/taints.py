@@ -45,6 +45,10 @@ def pool_taint(pool: str) -> Obj:
     return {"key": POOL_TAINT, "value": pool, "effect": "NoSchedule"}
 
 
+def pool_taints(settings: PoolSettings) -> list[Obj]:
+    return [*settings.taints, pool_taint(settings.name)] if settings.taint else settings.taints
+
+
 def hardware_taints(settings: PoolSettings, nodes: Sequence[Node], recorded: str | None) -> list[str] | None:
     """The taints that come with a pool's nodes, as `key:effect`. None while the pool has never had a node.
 

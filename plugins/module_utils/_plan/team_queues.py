@@ -90,13 +90,14 @@ def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[int | str, ...]:
     """Kueue takes the first flavor whose quota fits, whatever its nodes are like.
 
     CPU pools lead, to keep CPU jobs off GPU nodes. The team's own pools follow, as nobody can reclaim those.
+    Nodes that are paid for already come before those that an autoscaler would launch.
     A flavor without a model label may match any model, so it comes late. Large nodes come early: any pod fits there.
     """
     owed = sum(grant.nominal.get(unit, 0) for unit in pool.units)
     if pool.is_cpu_only:
         # Pools of another architecture follow `cpu`, as most images cannot run there.
-        return 0, pool.name.startswith("cpu-") and not pool.settings.selector, -owed, pool.name
-    return 1, not owed, len(flavor["spec"]["nodeLabels"]) == 1, -pool.most_devices, -owed, pool.name
+        return 0, pool.name.startswith("cpu-") and not pool.settings.selector, bool(pool.growth), -owed, pool.name
+    return 1, not owed, bool(pool.growth), len(flavor["spec"]["nodeLabels"]) == 1, -pool.most_devices, -owed, pool.name
 
 
 def _quota_spec(context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool]) -> Obj:
@@ -147,7 +148,11 @@ def _check_team(context: Context, team: Team, pools: Mapping[str, Pool], grants:
     if team.default_queue and not context.kueue.has_feature("LocalQueueDefaulting", on_since=(0, 12)):
         cause = "needs Kueue 0.12 or later, or its feature gate LocalQueueDefaulting."
         context.problems.error(f"{team.place}.default_queue", cause)
-    if grants and not any(_can_use(pools[name], grant) for name, grant in grants.items()):
+    if (
+        grants
+        and not context.settings.uses_kai
+        and not any(_can_use(pools[name], grant) for name, grant in grants.items())
+    ):
         context.problems.warn(f"Team {team.name} has no quota and may not borrow, so none of its jobs can start.")
     for name, portion in team.quota.items():
         if portion.percent and name in grants and not any(grants[name].nominal.get(u) for u in pools[name].units):

@@ -14,6 +14,7 @@ from .._core.problems import some
 from .._core.readiness import not_rolled_out
 from .._snapshot.helm_history import HelmHistory
 from .._snapshot.installation import VERSION_ANNOTATION, crd_release
+from .._validate.settings import OPTIONAL_STAGES
 from .context import Context
 from .desired import Marks, owned_keys, taint_id
 from .helm import is_in_release
@@ -25,7 +26,7 @@ _KEEP_KUEUE = "To remove only what site.yml made and keep Kueue, set gpufleet_ku
 
 @dataclass
 class Removal:
-    # What the stages after `install` made.
+    # What the stages for Kueue made, after `install`.
     objects: list[Obj]
     marks: list[Marks] = field(default_factory=list)
     # The rest is empty when Kueue stays.
@@ -40,7 +41,7 @@ def plan_uninstall(context: Context, history: HelmHistory, recorded: Iterable[Re
     """`recorded` are the objects of the Helm release."""
     live = context.snapshot.objects
     ours = [obj for obj in live if stage_of(obj) and obj["kind"] not in ("Namespace", CRD)]
-    removal = Removal([obj for obj in ours if stage_of(obj) != "install"])
+    removal = Removal([obj for obj in ours if stage_of(obj) not in ("install", *OPTIONAL_STAGES)])
     foreign = [obj for kind in QUEUEING_KINDS for obj in live.of(kind) if not stage_of(obj)]
     if _owns_kueue(context, history):
         by_helm = [obj for ref in recorded if (obj := live.get(ref)) and ref.kind not in ("Namespace", CRD)]

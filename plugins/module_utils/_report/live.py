@@ -8,13 +8,17 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 from .._api.client import ApiError, Client, concurrently
+from .._core.autoscaled import Growth, recorded_growth
+from .._core.kai import CONFIG, KAI_KINDS
 from .._core.kinds import KNOWN_KINDS
 from .._core.objects import Ref, dig
 from .._plan.context import Kueue
 from .._snapshot.installation import read_installation
+from .._snapshot.neighbours import list_kinds
 from .._snapshot.read import read_api, read_hardware, read_kueue_api, read_queueing_objects
 from .._snapshot.snapshot import Snapshot
-from .records import Pod, Workload
+from .kai import KaiLedger
+from .records import Pod, PodGroup, Workload
 
 
 @dataclass
@@ -24,6 +28,7 @@ class Live:
     pods: list[Pod] = field(default_factory=list)
     now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     notes: list[str] = field(default_factory=list)
+    pod_groups: list[PodGroup] = field(default_factory=list)
 
     @cached_property
     def kueue(self) -> Kueue:
@@ -40,6 +45,14 @@ class Live:
         return "running" if dig(self.kueue.deployment, "status", "availableReplicas") else "down"
 
     @cached_property
+    def kai(self) -> KaiLedger:
+        return KaiLedger(self.snapshot.objects, self.pod_groups, self.pods)
+
+    @cached_property
+    def growth(self) -> dict[str, Growth]:
+        return recorded_growth(self.snapshot.objects)
+
+    @cached_property
     def unfinished(self) -> list[Workload]:
         return [workload for workload in self.workloads if not workload.finished.holds]
 
@@ -50,6 +63,10 @@ class Live:
     def workload_of(self, pod: Pod) -> Workload | None:
         known = self.workload_by_owner
         return next((known[ref] for ref in (pod.ref, *pod.owners) if ref in known), None)
+
+    def is_queued(self, pod: Pod) -> bool:
+        workload = self.workload_of(pod)
+        return bool(workload and workload.cluster_queue) or self.kai.counts(pod)
 
     def heading(self) -> dict[str, str | None]:
         version = str(self.kueue.version) if self.kueue.version else None
@@ -89,6 +106,16 @@ def read_live(client: Client, pods_in: str = "") -> Live:
     def pods() -> None:
         live.pods = read_pods(client, pods_in)
 
-    reads: list[Callable[[], None]] = [queues, controller, pods, lambda: read_hardware(client, snapshot)]
+    def kai() -> None:
+        try:
+            list_kinds(client, snapshot, KAI_KINDS)
+            if CONFIG in snapshot.objects:
+                live.pod_groups = client.list_as(KNOWN_KINDS["PodGroup"], PodGroup.from_object)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            live.notes.append("KAI's objects may not be read, so its queues are left out.")
+
+    reads: list[Callable[[], None]] = [queues, controller, pods, kai, lambda: read_hardware(client, snapshot)]
     concurrently(lambda read: read(), reads)
     return live

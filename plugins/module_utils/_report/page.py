@@ -10,7 +10,7 @@ from .._core.objects import Obj
 from .._core.problems import count
 from .sheet import TEAM_FIGURES
 from .style import STYLE
-from .text import OWNERSHIP, USE, busiest_first, heading, team_label
+from .text import USE, busiest_first, heading, ownership, team_label
 from .wording import figure, printable
 
 # Beyond these, rows are folded away.
@@ -18,6 +18,7 @@ OPEN_TEAMS, OPEN_NOTES = 12, 6
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _LABELS = {"own": "in own quota", "in_use": "in use", "quota": "promised"}
 _MEANINGS = {
+    "launchable": "What an autoscaler may still add. The sums below count it with what is installed.",
     "unavailable": "Unhealthy, or on a node that is cordoned or not Ready.",
     "overhead": "Requested by DaemonSets, or the pool's reserve.",
     "promised, spare": "Teams' quotas, and what is left: installed = unavailable + overhead + promised + spare.",
@@ -89,12 +90,14 @@ def _cells(row: Obj, figures: Sequence[str]) -> list[Html]:
 
 
 def _pool_table(rows: list[Obj]) -> Html:
+    figures = (*ownership(rows), *USE)
+
     def line(index: int, row: Obj) -> Html:
         name = tag("a", row["pool"], href=f"#pool-{index}") if row["main"] else row["pool"]
         title = tag("th", name, " ", tag("small", row["resource"]), scope="row")
-        return tag("tr", title, *_cells(row, (*OWNERSHIP, *USE)))
+        return tag("tr", title, *_cells(row, figures))
 
-    return _table([tag("th", "Pool")], (*OWNERSHIP, *USE), (line(index, row) for index, row in enumerate(rows)))
+    return _table([tag("th", "Pool")], figures, (line(index, row) for index, row in enumerate(rows)))
 
 
 def _notes(notes: list[str]) -> str:
@@ -134,7 +137,8 @@ def _pool(row: Obj, teams: list[Obj], anchor: str) -> Html:
     for title, parts in stacks.items():
         legend = _legend({name: f"{figure(resource, n)} {_label(name)}" for name, n in parts.items() if n > 0})
         grid += [tag("span", title), _bar(resource, parts, scale), legend]
-    about = tag("small", f"{figure(resource, row['installed'])} {resource} on {count(row['nodes'], 'node')}")
+    more = f", and {figure(resource, row['launchable'])} to launch" if row["launchable"] else ""
+    about = tag("small", f"{figure(resource, row['installed'])} {resource} on {count(row['nodes'], 'node')}{more}")
     return tag(
         "section", tag("h2", row["pool"], " ", about), tag("div", *grid, class_="stack"), *_teams(teams), id=anchor
     )

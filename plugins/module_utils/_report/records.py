@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from sys import intern
 from typing import NamedTuple
 
+from .._core.kai import POD_GROUP_ANNOTATION
 from .._core.kinds import KUEUE_GROUP
 from .._core.names import QUEUE_LABEL
 from .._core.objects import Obj, Ref, annotations_of, condition, dig, labels_of
@@ -121,6 +123,9 @@ class Pod:
     requests: Amounts
     created: str
     queue: str
+    scheduler: str = ""
+    # KAI's PodGroup.
+    group: str = ""
     # The rest is kept only while it is Pending.
     pending: bool = False
     placement: Obj | None = None
@@ -145,12 +150,26 @@ class Pod:
         if workload := annotations_of(obj).get(f"{KUEUE_GROUP}/workload"):
             owners.append(Ref("Workload", ref.namespace, workload))
         node, created, queue = spec.get("nodeName") or "", obj["metadata"]["creationTimestamp"], labels.get(QUEUE_LABEL)
-        kept = (ref, tuple(owners), node, pod_requests(spec), created, queue or "")
+        for_kai = (intern(spec.get("schedulerName") or ""), annotations_of(obj).get(POD_GROUP_ANNOTATION, ""))
+        kept = (ref, tuple(owners), node, pod_requests(spec), created, queue or "", *for_kai)
         if status.get("phase") != "Pending" or "deletionTimestamp" in obj["metadata"]:
             return cls(*kept)
         gates = tuple(gate["name"] for gate in spec.get("schedulingGates") or [])
         complaint = _start_failure(status) if node else Condition.of(obj, "PodScheduled").message
         return cls(*kept, True, _placement(spec), gates, complaint)
+
+
+@dataclass(frozen=True, slots=True)
+class PodGroup:
+    """Where KAI has settled which queue and shard a job's pods go to."""
+
+    ref: Ref
+    queue: str
+    labels: dict[str, str]
+
+    @classmethod
+    def from_object(cls, obj: Obj) -> PodGroup:
+        return cls(Ref.of(obj), dig(obj, "spec", "queue") or "", labels_of(obj))
 
 
 @dataclass(frozen=True, slots=True)

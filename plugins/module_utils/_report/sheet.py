@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
 
+from .._core.kai import queue_amount
 from .._core.names import POOL_LABEL
 from .._core.objects import Obj, Ref, condition
 from .._core.problems import count
@@ -29,8 +30,10 @@ def balance_sheet(live: Live, settings: Settings) -> Obj:
     pools, warnings = take_stock(live, settings)
     queues = Queues(live)
     accounts, jobs = _accounts(live, queues)
+    admitted = Counter({name: len(workloads) for name, workloads in queues.ledger.holders.items()})
+    in_kai = _add_kai(live, pools, accounts, admitted, jobs)
     keys = {key for account in accounts.values() for key in account}
-    line_of, lines = _lines(keys, pools, queues)
+    line_of, lines = _lines(keys, pools, queues, live.kai.pools)
 
     totals: dict[Line, Counter[str]] = {line: Counter() for line in lines}
     by_team: dict[str, dict[Line, Counter[str]]] = {name: defaultdict(Counter) for name in accounts}
@@ -43,8 +46,8 @@ def balance_sheet(live: Live, settings: Settings) -> Obj:
     teams = [
         {
             "name": name,
-            "state": _state(queues.objects.get(Ref("ClusterQueue", "", name))),
-            "admitted_jobs": len(queues.ledger.holders[name]),
+            "state": _state(queues.objects.get(Ref("ClusterQueue", "", name)), name in in_kai),
+            "admitted_jobs": admitted[name],
             "waiting_jobs": jobs[name],
             "pools": [
                 {"pool": rows[line]["pool"], "resource": line[1], **{f: figures[f] for f in TEAM_FIGURES}}
@@ -73,10 +76,7 @@ def _accounts(live: Live, queues: Queues) -> tuple[dict[str, dict[Key, Counter[s
         nominal, used = ledger.nominal(name), ledger.used[name]
         for key in {*nominal, *used}:
             if (nominal[key] or used[key]) and _is_listed(key[1]):
-                over = used[key] - nominal[key]
-                account[key].update(
-                    promised=nominal[key], in_use=used[key], borrowed=max(0, over), unused=max(0, -over)
-                )
+                account[key].update(_standing(nominal[key], used[key]))
     jobs: Counter[str | None] = Counter()
     for workload in live.unfinished:
         if workload.active and not workload.cluster_queue:
@@ -87,6 +87,36 @@ def _accounts(live: Live, queues: Queues) -> tuple[dict[str, dict[Key, Counter[s
                 if _is_listed(key[1]):
                     accounts[name][key]["waiting"] += amount
     return accounts, jobs
+
+
+def _standing(promised: int, used: int) -> dict[str, int]:
+    return {
+        "promised": promised,
+        "in_use": used,
+        "borrowed": max(0, used - promised),
+        "unused": max(0, promised - used),
+    }
+
+
+def _add_kai(
+    live: Live,
+    pools: dict[str, Stock],
+    accounts: dict[str, dict[Key, Counter[str]]],
+    admitted: Counter[str],
+    waiting: Counter[str | None],
+) -> set[str]:
+    """Add KAI's queues to their teams' accounts, with the pool in the place of a flavor. Return those teams."""
+    kai = live.kai
+    for team, name, queue in kai.by_team():
+        pool, account = kai.pool_of(queue), accounts.setdefault(team, defaultdict(Counter))
+        admitted[team] += len(kai.running[name])
+        waiting[team] += len(kai.waiting[name])
+        advertised = pools[pool].figures["installed"] if pool in pools else ()
+        for resource in filter(_is_listed, {*advertised, *kai.used[name], *kai.wanted[name]}):
+            figures = _standing(queue_amount(queue, resource, "quota") or 0, kai.used[name][resource])
+            if any(figures.values()) or kai.wanted[name][resource]:
+                account[pool, resource].update({**figures, "waiting": kai.wanted[name][resource]})
+    return {team for team, _, _ in kai.by_team()}
 
 
 def _wanted(workload: Workload, queue: str, queues: Queues) -> list[tuple[Key, int]]:
@@ -107,13 +137,15 @@ def _wanted(workload: Workload, queue: str, queues: Queues) -> list[tuple[Key, i
     return [((flavor, r), n) for ask, flavor in zip(asks, chosen, strict=True) for r, n in ask.amounts.items()]
 
 
-def _lines(keys: Iterable[Key], pools: dict[str, Stock], queues: Queues) -> tuple[dict[Key, Line], set[Line]]:
+def _lines(
+    keys: Iterable[Key], pools: dict[str, Stock], queues: Queues, kai_pools: set[str]
+) -> tuple[dict[Key, Line], set[Line]]:
     """Quota in a flavor that spans several pools belongs to none of them alone, so they share one line."""
 
     @cache
     def selected(flavor: str) -> list[str]:
         if Ref("ResourceFlavor", "", flavor) not in queues.objects:
-            return []
+            return [flavor] if flavor in kai_pools else []
         labels = queues.spec("ResourceFlavor", flavor).get("nodeLabels") or {}
         if POOL_LABEL in labels:
             return [labels[POOL_LABEL]]
@@ -138,7 +170,7 @@ def _pool_row(line: Line, pools: dict[str, Stock], quota: Counter[str], with_dev
     stocks = [pools[name] for name in names if name in pools]
     has = {name: sum(stock.figures[name][resource] for stock in stocks) for name in FIGURES}
     has["draining"] = min(has["draining"], quota["in_use"])
-    working = has["installed"] - has["unavailable"] - has["overhead"]
+    working = has["installed"] + has["launchable"] - has["unavailable"] - has["overhead"]
     return {
         "pool": " + ".join(names),
         "resource": resource,
@@ -152,9 +184,9 @@ def _pool_row(line: Line, pools: dict[str, Stock], quota: Counter[str], with_dev
     }
 
 
-def _state(queue: Obj | None) -> str:
+def _state(queue: Obj | None, in_kai: bool) -> str:
     if not queue:
-        return "deleted"
+        return "active" if in_kai else "deleted"
     if queue["spec"].get("stopPolicy") in ("Hold", "HoldAndDrain"):
         return "held"
     return "active" if condition(queue, "Active").get("status") == "True" else "inactive"

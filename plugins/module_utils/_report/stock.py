@@ -15,7 +15,7 @@ from .._plan.taints import lasting_taints
 from .._validate.settings import PoolSettings, Settings
 from .live import Live
 
-FIGURES = ("installed", "unavailable", "overhead", "unqueued", "draining")
+FIGURES = ("installed", "launchable", "unavailable", "overhead", "unqueued", "draining")
 
 
 @dataclass
@@ -36,8 +36,7 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
     unqueued: dict[str, Counter[str]] = defaultdict(Counter)
     for pod in live.pods:
         if pod.node and not pod.is_daemon:
-            workload = live.workload_of(pod)
-            (queued if workload and workload.cluster_queue else unqueued)[pod.node].update(pod.requests)
+            (queued if live.is_queued(pod) else unqueued)[pod.node].update(pod.requests)
 
     pools: dict[str, Stock] = defaultdict(Stock)
     down, left_out = [], []
@@ -63,6 +62,11 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
             figures["unqueued"][resource] += min(works, unqueued[node.name][resource])
             figures["draining"][resource] += min(amount - works, max(0, queued[node.name][resource] - works))
         down += [node.name] if node.cordoned or not node.ready else []
+    for name, growth in live.growth.items():
+        more, figures = max(0, growth.max_nodes - len(pools[name].nodes)), pools[name].figures
+        # So that a pool without nodes has its lines.
+        figures["installed"].update(dict.fromkeys(growth.node, 0))
+        figures["launchable"].update({resource: amount * more for resource, amount in growth.usable.items()})
     if down:
         warnings.append(f"Cordoned or not Ready: {count(len(down), 'node')} ({some(down)}).")
     if left_out:

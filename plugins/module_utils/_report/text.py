@@ -11,6 +11,11 @@ OWNERSHIP = ("installed", "unavailable", "overhead", "promised", "spare")
 USE = ("in_use", "borrowed", "unqueued", "free", "waiting")
 
 
+def ownership(rows: list[Obj]) -> tuple[str, ...]:
+    """Only a cluster that can grow gets a column for that."""
+    return (OWNERSHIP[0], "launchable", *OWNERSHIP[1:]) if any(row["launchable"] for row in rows) else OWNERSHIP
+
+
 def heading(data: Obj) -> str:
     kueue = " ".join(filter(None, ("Kueue", data["kueue_version"])))
     state = {"absent": "is not installed", "unknown": "has no controller in sight"}.get(data["kueue"])
@@ -29,7 +34,7 @@ def sheet_lines(sheet: Obj, most: int) -> list[str]:
     pools = [row for row in sheet["pools"] if row["main"]]
     lines = [heading(sheet)]
     # Two narrow tables, as one would not fit a terminal.
-    for figures in (OWNERSHIP, USE):
+    for figures in (ownership(pools), USE):
         lines += table(("POOL", "RESOURCE", *_titles(figures)), [_cells(row, figures) for row in pools], len(pools))
     rows = [{**row, "team": team_label(team)} for team in sheet["teams"] for row in team["pools"]]
     if len(rows) > most:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from .._api.client import ApiError, Client
@@ -17,9 +17,12 @@ from .._core.workloads import Work
 from .._plan.external import check_external
 from .._plan.plan import Plan, make_plan
 from .._plan.webhooks import WEBHOOK_KINDS
+from .._snapshot.neighbours import read_kai_work, read_neighbours
 from .._snapshot.read import look_up, read_api, read_cluster, read_work
 from .._snapshot.release import Release
 from .._validate.inventory import read_settings
+from .dry_runs import check_by_dry_run
+from .kai_loading import load_kai
 from .release_loading import find_release, read_release_objects
 
 
@@ -40,6 +43,9 @@ def plan_run(
         client = connect()
         snapshot = read_api(client)
         read_cluster(client, snapshot, [stage for stage in stages if stage != "install" or installs], load)
+        read_neighbours(client, settings, snapshot, stages)
+        if "kai" in stages:
+            load_kai(client, settings, snapshot, problems)
         if release:
             read_release_objects(client, snapshot, release)
         if release and not snapshot.kueue and "queues" in stages:
@@ -65,7 +71,11 @@ def plan_run(
             )
         return read_work(client, snapshot.api.kinds["Workload"])
 
-    changes = compare(plan, work, lambda kind: client.list_objects(snapshot.kinds[kind]))
+    changes = compare(
+        plan, work, partial(read_kai_work, client), lambda kind: client.list_objects(snapshot.kinds[kind])
+    )
+    if "autoscaling" in changes:
+        check_by_dry_run(client, settings, changes["autoscaling"].changes, problems)
     problems.raise_errors()
     return plan, changes
 

@@ -69,7 +69,7 @@ def _from_chart(
     version = None
     if not names_its_version(settings.kueue_chart) and not (version := target_version(settings, present, problems)):
         return None
-    if not (chart := find_chart(settings, version, problems)):
+    if not (chart := find_chart(settings, settings.kueue_chart, CHART, str(version).removeprefix("v"), problems)):
         return None
     source = shown(chart.reference)
     try:
@@ -77,7 +77,9 @@ def _from_chart(
         # Its errors are reported once the rendered chart has named the release.
         config = controller_config(base, settings, version, history.namespace, Problems())
         values = helm_values(settings, config)
-        objects = parse_objects(chart.render(history.name, history.namespace, values, snapshot.kubernetes))
+        objects = parse_objects(
+            chart.render(history.name, history.namespace, values, snapshot.kubernetes, ["--no-hooks"])
+        )
     except ValueError as error:
         problems.error(CHART, f"{source} {error}.")
         return None

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from .._core import yaml_text
 from .._core.objects import Obj
 from .._core.problems import Problems
-from .._core.version import Version
 from .._validate.settings import Settings
 from .download import is_url, shown
 
@@ -34,9 +33,9 @@ class Chart:
         values = yaml_text.load(self._helm(["show", "values"]))
         return values if isinstance(values, dict) else {}
 
-    def render(self, name: str, namespace: str, values: Obj, kubernetes: tuple[int, int]) -> bytes:
-        flags = [f"--namespace={namespace}", f"--kube-version={kubernetes[0]}.{kubernetes[1]}.0"]
-        return self._helm(["template", name, *flags, "--no-hooks", "--values=-"], yaml_text.dump(values))
+    def render(self, name: str, namespace: str, values: Obj, kubernetes: tuple[int, int], flags: list[str]) -> bytes:
+        target = [f"--namespace={namespace}", f"--kube-version={kubernetes[0]}.{kubernetes[1]}.0"]
+        return self._helm(["template", name, *target, *flags, "--values=-"], yaml_text.dump(values))
 
     def _helm(self, arguments: list[str], given: str = "") -> bytes:
         version = [f"--version={self.version}"] if self.version else []
@@ -64,15 +63,15 @@ def names_its_version(reference: str) -> bool:
     return is_url(reference) or os.path.exists(reference)
 
 
-def find_chart(settings: Settings, version: Version | None, problems: Problems) -> Chart | None:
-    binary, reference = shutil.which(os.path.expanduser(settings.kueue_helm_binary)), settings.kueue_chart
+def find_chart(settings: Settings, reference: str, place: str, version: str, problems: Problems) -> Chart | None:
+    binary = shutil.which(os.path.expanduser(settings.kueue_helm_binary))
     if not binary:
         cause = f"there is no program '{settings.kueue_helm_binary}'. Install Helm 3, or give its path here."
         problems.error("gpufleet_kueue_helm_binary", cause)
     elif not _PLAIN_PATH.fullmatch(binary := os.path.abspath(binary)):
         problems.error("gpufleet_kueue_helm_binary", f"'{binary}' has a space or a special character. Move it.")
     elif not _QUOTABLE.fullmatch(reference):
-        problems.error(CHART, "must not start with a dash, or hold a quote or a dollar sign.")
+        problems.error(place, "must not start with a dash, or hold a quote or a dollar sign.")
     else:
-        return Chart(binary, reference, None if names_its_version(reference) else str(version).removeprefix("v"))
+        return Chart(binary, reference, None if names_its_version(reference) else version)
     return None

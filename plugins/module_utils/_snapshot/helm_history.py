@@ -1,4 +1,4 @@
-"""What Helm has recorded about Kueue's release, read from its Secrets so that no helm program is needed."""
+"""What Helm has recorded about a release, read from its Secrets so that no helm program is needed."""
 
 from __future__ import annotations
 
@@ -61,6 +61,11 @@ class HelmHistory:
         return str(dig(self._newest, "chart", "metadata", "name"))
 
     @property
+    def chart_version(self) -> str | None:
+        version: str | None = dig(self._newest, "chart", "metadata", "version")
+        return version
+
+    @property
     def manifest(self) -> str:
         return str(self._newest.get("manifest") or "")
 
@@ -79,14 +84,16 @@ class HelmHistory:
 
 
 def read_history(client: Client, installed: Installation | None) -> HelmHistory:
-    history = HelmHistory()
-    if installed:
-        annotations = annotations_of(installed.deployment)
-        history.name = annotations.get(NAME_ANNOTATION, history.name)
-        history.namespace = annotations.get(NAMESPACE_ANNOTATION, installed.deployment["metadata"]["namespace"])
-    records = client.list_objects(KNOWN_KINDS["Secret"], history.namespace, f"owner=helm,name={history.name}")
-    history.records = sorted(records, key=_revision)
-    return history
+    """Kueue's."""
+    annotations = annotations_of(installed.deployment) if installed else {}
+    namespace = installed.deployment["metadata"]["namespace"] if installed else HelmHistory.namespace
+    name = annotations.get(NAME_ANNOTATION, HelmHistory.name)
+    return read_records(client, name, annotations.get(NAMESPACE_ANNOTATION, namespace))
+
+
+def read_records(client: Client, name: str, namespace: str) -> HelmHistory:
+    records = client.list_objects(KNOWN_KINDS["Secret"], namespace, f"owner=helm,name={name}")
+    return HelmHistory(name, namespace, sorted(records, key=_revision))
 
 
 def _revision(record: Obj) -> int:

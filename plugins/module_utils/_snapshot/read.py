@@ -33,6 +33,9 @@ STAGE_KINDS = {
     ),
     "node_pools": (),
     "queues": ("ClusterRole", "RoleBinding", "ResourceQuota"),
+    # Read by neighbours.py.
+    "kai": (),
+    "autoscaling": (),
     "admission": ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
 }
 # Read in Kueue's namespace alone, so that nobody needs the right to list every Secret.
@@ -114,7 +117,7 @@ def read_cluster(client: Client, snapshot: Snapshot, stages: Collection[str], al
     reads: list[Callable[[], None]] = [controller, queues, partial(objects, "Namespace")]
     if set(stages) != {"install"}:
         reads.append(partial(read_hardware, client, snapshot))
-    if {"queues", "admission"} & set(stages):
+    if {"queues", "kai", "admission"} & set(stages):
         reads += [partial(objects, "LimitRange"), partial(objects, "ConfigMap", SYSTEM_NAMESPACE, OURS)]
     if "queues" in stages:
         # Members' accounts are bound whoever made them.
@@ -128,7 +131,7 @@ def look_up(client: Client, snapshot: Snapshot, refs: Iterable[Ref]) -> None:
     """Find objects that the listings by label missed, because someone else made them."""
     kinds, missing = snapshot.kinds, defaultdict(set)
     for ref in refs:
-        listed_whole = ref.kind in ("Namespace", "LimitRange", *QUEUEING_KINDS)
+        listed_whole = ref.kind in ("Namespace", "LimitRange", *QUEUEING_KINDS) or ref.kind in snapshot.listed_whole
         if not listed_whole and ref not in snapshot.objects and snapshot.serves(kinds[ref.kind]):
             missing[ref.kind].add(ref)
 

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from .._core.kinds import KNOWN_KINDS, Kind
 from .._core.kueue_api import KueueApi
 from .._core.node import Node
-from .._core.objects import Obj, Objects
+from .._core.objects import Obj, Objects, Ref
 from .._core.version import Version
+
+if TYPE_CHECKING:
+    from .helm_history import HelmHistory
+    from .kai_release import KaiRelease
 
 
 @dataclass
@@ -33,8 +38,20 @@ class Snapshot:
     objects: Objects = field(default_factory=Objects)
     api: KueueApi = field(default_factory=KueueApi)
     kueue: Installation | None = None
-    # Kinds that only a custom manifest brings.
+    # Kinds that only a custom manifest, a cloud provider or Exostellar brings.
     other_kinds: dict[str, Kind] = field(default_factory=dict)
+    # Those of the neighbours' kinds of which `objects` holds all.
+    listed_whole: set[str] = field(default_factory=set)
+    # What was looked for, and is known not to exist.
+    missing: set[Ref] = field(default_factory=set)
+    # Karpenter's Deployment, for its feature gates.
+    karpenter: Obj | None = None
+    kai_operator: Obj | None = None
+    kai_services: list[Obj] = field(default_factory=list)
+    # Where this run may install or remove KAI with Helm: its records, what they list, and the chart.
+    kai_history: HelmHistory | None = None
+    kai_recorded: list[Ref] = field(default_factory=list)
+    kai_release: KaiRelease | None = None
 
     @property
     def kinds(self) -> dict[str, Kind]:

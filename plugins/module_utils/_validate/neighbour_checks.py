@@ -106,8 +106,8 @@ def _check_autoscale(pool: PoolSettings, autoscale: Autoscale, problems: Problem
         if (allowed == Allowed() and not wants_it_absent) or (own and not any(map(allowed.admits, own))):
             problems.error(f"{place}.requirements", f"{key}: no node of the pool can meet this.")
     for key in pool.labels:
-        if not key.startswith("gpufleet/") and (cause := bad_karpenter_label(key)):
-            problems.error(f"{pool.place}.labels.{key}", cause)
+        if not key.startswith("gpufleet/") and (objection := bad_karpenter_label(key)):
+            problems.error(f"{pool.place}.labels.{key}", objection)
     if {(t["key"], t["effect"]) for t in pool.taints} & {(t["key"], t["effect"]) for t in autoscale.startup_taints}:
         problems.error(f"{place}.startup_taints", "repeats one of the pool's taints.")
     if provider == "karpenter":
@@ -144,7 +144,7 @@ def _check_exostellar(autoscale: Autoscale, exostellar: Exostellar, problems: Pr
         terms = spec[f"{field}SelectorTerms"]
         if not terms or not all(any(term.values()) for term in terms):
             _require(f"{place}.{option}_selector_terms", problems, "needs terms that each select by something.")
-    families = set()
+    families = set[str]()
     for option, field in (("instance_types", "instanceTypes"), ("spot_types", "spotTypes")):
         listed = [entry.partition(":")[0] for entry in dig(spec, "xcompute", "worker", field) or []]
         families.update(name.partition(".")[0] for name in listed)

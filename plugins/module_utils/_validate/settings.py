@@ -11,7 +11,9 @@ from .._core.quantity import Amounts
 from .._core.version import Version
 from .neighbour_settings import Autoscale, KaiConfig, NodeOverlay, Shard
 
-STAGES = ("install", "node_pools", "queues", "admission")
+STAGES = ("install", "node_pools", "queues", "kai", "autoscaling", "admission")
+# These have nothing to do on a cluster that has never used them.
+OPTIONAL_STAGES = ("kai", "autoscaling")
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
-from ..._core.objects import Obj, Objects, Ref, annotations_of, stage_of
+from ..._core.names import TEAM_LABEL
+from ..._core.objects import Obj, Objects, Ref, annotations_of, labels_of, stage_of
 from ..._core.problems import some
 from ..context import Context
 from ..fleet import Fleet
-from .names import LIMITS_PREFIX, QUEUES_ANNOTATION
+from ..namespaces import listed_namespaces
+from .kai import kai_queues_by_team
+from .names import KAI_QUEUES_ANNOTATION, LIMITS_PREFIX, QUEUES_ANNOTATION
 from .record import Records
 from .shapes import Shapes
 
@@ -33,10 +36,16 @@ def plan_annotations(
     queues: dict[str, dict[str, Obj]] = defaultdict(dict)
     for queue in after.of("LocalQueue"):
         queues[queue["metadata"]["namespace"]][queue["metadata"]["name"]] = queue
+    of_team = kai_queues_by_team(after)
+    teams = {
+        obj["metadata"]["name"]: labels_of(obj).get(TEAM_LABEL) for obj in context.snapshot.objects.of("Namespace")
+    }
+    teams |= listed_namespaces(context.settings)
     return {
         name: {
             **without_annotations(context.snapshot.objects.get(Ref("Namespace", "", name))),
             **_annotations(context, name, dict(sorted(queues[name].items())), records),
+            **({KAI_QUEUES_ANNOTATION: of_team[team]} if (team := teams.get(name) or "") in of_team else {}),
         }
         for name in namespaces
     }
@@ -44,7 +53,9 @@ def plan_annotations(
 
 def without_annotations(namespace: Obj | None) -> dict[str, str | None]:
     keys = annotations_of(namespace) if namespace else {}
-    return {key: None for key in keys if key == QUEUES_ANNOTATION or key.startswith(LIMITS_PREFIX)}
+    return {
+        key: None for key in keys if key in (QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION) or key.startswith(LIMITS_PREFIX)
+    }
 
 
 def _annotations(context: Context, namespace: str, queues: dict[str, Obj], records: Records) -> dict[str, str]:

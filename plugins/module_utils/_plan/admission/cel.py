@@ -81,3 +81,28 @@ def is_gated(pod: str) -> str:
 def pods_at_once(job_spec: str) -> str:
     parallelism = f"{job_spec}.?parallelism.orValue(1)"
     return f"[int({parallelism}), int({job_spec}.?completions.orValue({parallelism}))].min()"
+
+
+def templates_of(obj: str) -> str:
+    """The pod templates of the kinds that KAI may queue. A pod is its own, and other kinds have none.
+
+    The kind decides where to look: a field that a CRD merely tolerates must not pass for a template.
+    """
+    spec, kind, group = f"dyn({obj}).spec", "request.kind.kind", "request.kind.group"
+
+    def ray(cluster: str) -> str:
+        return f"[{cluster}.headGroupSpec.template] + {cluster}.?workerGroupSpecs.orValue([]).map(g, g.template)"
+
+    field = f"({kind} == 'PyTorchJob' ? 'pytorch' : {kind}.lowerAscii().replace('job', '').replace('xgboost', 'xgb'))"
+    replicas = let("roles", f"{spec}[?({field} + 'ReplicaSpecs')].orValue({{}})", "roles.map(r, roles[r].template)")
+    submitter = f"(has({spec}.submitterPodTemplate) ? [{spec}.submitterPodTemplate] : [])"
+    cases = {
+        f"{kind} == 'Pod'": f"[{obj}]",
+        f"{kind} == 'CronJob'": f"[{spec}.jobTemplate.spec.template]",
+        f"{group} in ['', 'apps', 'batch']": f"has({spec}.template) ? [{spec}.template] : []",
+        f"{kind} == 'JobSet'": f"{spec}.?replicatedJobs.orValue([]).map(j, j.template.spec.template)",
+        f"{group} == 'kubeflow.org'": replicas,
+        f"{kind} == 'RayCluster'": ray(spec),
+        f"{kind} == 'RayJob' && has({spec}.rayClusterSpec)": f"{ray(f'{spec}.rayClusterSpec')} + {submitter}",
+    }
+    return f"({''.join(f'{when} ? dyn({templates}) : ' for when, templates in cases.items())}dyn([]))"

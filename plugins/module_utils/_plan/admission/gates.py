@@ -24,11 +24,19 @@ def gate_policies(integrations: Integrations) -> list[Policy]:
     return policies
 
 
-def _job_rules(integrations: Integrations, operation: str) -> list[Obj]:
+def job_rules(integrations: Integrations, *operations: str) -> list[Obj]:
     plurals = defaultdict(list)
     for group, plural in map(resource_of, integrations.jobs):
         plurals[group].append(plural)
-    return [rule(group, names, operation) for group, names in plurals.items()]
+    return [rule(group, names, *operations) for group, names in plurals.items()]
+
+
+def _or_for_kai(integrations: Integrations) -> str:
+    """The policies of kai.py then see to it that KAI queues it."""
+    if not integrations.kai:
+        return ""
+    scheduled = f"t.?spec.?schedulerName.orValue('') == {literal(integrations.kai)}"
+    return f" || {cel.templates_of('object')}.exists(t, {scheduled})"
 
 
 def _queue_exists(unless: str = "false") -> Check:
@@ -54,7 +62,7 @@ def _new_jobs(integrations: Integrations) -> Policy:
     followed = integrations.followed_owners
     return Policy(
         "gpufleet-jobs",
-        _job_rules(integrations, "CREATE"),
+        job_rules(integrations, "CREATE"),
         variables={
             "queue": queue_of("object"),
             "child": owned_by("object", integrations.jobs),
@@ -67,7 +75,7 @@ def _new_jobs(integrations: Integrations) -> Policy:
                 "Kueue does not queue what has an owner of this kind, so only that owner's controller may create it. "
                 "Remove the owner reference, or set its `controller` to false.",
             ),
-            _names_a_queue("variables.queue != '' || variables.child", "must"),
+            _names_a_queue(f"variables.queue != '' || variables.child{_or_for_kai(integrations)}", "must"),
             _queue_exists(unless="variables.child"),
             Check(
                 f"""!{_IS_JOB} || !dyn(object).spec.?selector.?matchExpressions.orValue([]).exists(e,
@@ -95,7 +103,7 @@ def _changed_jobs(integrations: Integrations) -> Policy:
 
     return Policy(
         "gpufleet-job-changes",
-        _job_rules(integrations, "UPDATE"),
+        job_rules(integrations, "UPDATE"),
         variables={
             "queue": queue_of("object"),
             "before": queue_of("oldObject"),
@@ -122,7 +130,7 @@ def _changed_jobs(integrations: Integrations) -> Policy:
             ),
             Check(
                 f"""!{_IS_JOB} || (variables.queue != '' && !variables.child)
-                || !variables.grown || variables.trusted""",
+                || !variables.grown || variables.trusted{_or_for_kai(integrations)}""",
                 "No queue counts this Job's own size, so it cannot get more pods with accelerators. "
                 "Submit a new Job to a queue.",
             ),
@@ -132,7 +140,7 @@ def _changed_jobs(integrations: Integrations) -> Policy:
 
 def _deletions(integrations: Integrations) -> Policy:
     """Kueue cannot stop the pods of a job that is gone."""
-    rules = _job_rules(integrations, "DELETE")
+    rules = job_rules(integrations, "DELETE")
     if "statefulset" in integrations.pod_based:
         rules.append(rule("apps", ["statefulsets"], "DELETE"))
     options, old = "dyn(request).?options", "dyn(oldObject)"
@@ -168,7 +176,9 @@ def _cron_jobs(integrations: Integrations) -> Policy:
         variables={"queue": queue_of("object.spec.jobTemplate")},
         checks=[
             _names_a_queue(
-                f"variables.queue != '' || {cel.default_queue(integrations)} != ''", "must", "spec.jobTemplate.metadata"
+                f"variables.queue != '' || {cel.default_queue(integrations)} != ''{_or_for_kai(integrations)}",
+                "must",
+                "spec.jobTemplate.metadata",
             ),
             _queue_exists(),
         ],
@@ -210,6 +220,7 @@ def _services(integrations: Integrations) -> Policy:
 
 
 def _accelerators_need_a_queue(holds: str, integrations: Integrations, where: str) -> Check:
+    holds += _or_for_kai(integrations)
     if "pod" in integrations.pod_based:
         return _names_a_queue(holds, "asks for accelerators, so it must", where)
     return Check(holds, "Accelerators come only through a queue, and Kueue here does not queue pods. Submit a Job.")

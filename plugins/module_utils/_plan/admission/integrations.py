@@ -25,6 +25,8 @@ class Integrations:
     pod_based: list[str]
     # Whether a LocalQueue named default takes unlabelled work.
     defaulting: bool
+    # The schedulerName of work that KAI queues instead, where some pool is KAI's.
+    kai: str | None = None
 
     @classmethod
     def of(cls, kueue: Kueue) -> Integrations:

@@ -5,6 +5,8 @@ from __future__ import annotations
 MODE_LABEL = "gpufleet/admission"
 # Comma-separated. A listed queue without a limits annotation is unlimited.
 QUEUES_ANNOTATION = "gpufleet/queues"
+# Comma-separated, each as queue=pool.
+KAI_QUEUES_ANNOTATION = "gpufleet/kai-queues"
 # Followed by a LocalQueue's name.
 LIMITS_PREFIX = "limits.gpufleet/"
 LIMITS_FORMAT = "v1"

@@ -73,7 +73,8 @@ class Records:
         shapes = "/".join(_row(resources, shape) for shape in self._shapes.largest(nodes, resources))
         # A job that selects a sibling's label cannot run here if no node has that label.
         others = {key for name in siblings for key in dig(self._spec(name), "nodeLabels") or {}} - labels.keys()
-        absent = [key for key in others if nodes and not any(key in node.labels for node in nodes)]
+        known = nodes and not self._shapes.is_declared(nodes)
+        absent = [key for key in others if known and not any(key in node.labels for node in nodes)]
         taints = [
             f"{taint['key']}:{taint.get('value') or ''}:{taint['effect']}"
             for taint in dig(spec, "nodeTaints") or []

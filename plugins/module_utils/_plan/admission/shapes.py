@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..._core.names import AUTOSCALER_LABEL, POOL_LABEL
 from ..._core.node import Node
 from ..._discover.resources import is_accelerator
 from ..capacity import step_of
@@ -20,17 +21,30 @@ Shape = tuple[int | None, ...]
 
 class Shapes:
     def __init__(self, nodes: Sequence[Node], fleet: Fleet, checked: bool) -> None:
-        self._nodes, self._fleet, self._checked = nodes, fleet, checked
+        # An autoscaled pool is its declared node, whichever nodes it has today.
+        self._templates = [pool.template for pool in fleet.pools.values() if pool.template]
+        passing = {node.name for pool in fleet.pools.values() if pool.template for node in pool.nodes}
+        self._nodes = [node for node in nodes if node.name not in passing and AUTOSCALER_LABEL not in node.labels]
+        self._fleet, self._checked = fleet, checked
         self._by_label: dict[str, dict[str | None, set[int]]] = {}
-        self._advertised = set().union(*(node.capacity for node in nodes)) - {"pods"}
+        self._advertised = set().union(*(node.capacity for node in (*self._nodes, *self._templates))) - {"pods"}
 
     def reached(self, labels: Mapping[str, str]) -> list[Node]:
         """The nodes with these labels, or none when others of unknown size may join them."""
         if not self._checked:
             return []
+        for template in self._templates:
+            if labels.get(POOL_LABEL) == template.labels[POOL_LABEL]:
+                return [template]
+            if all(template.labels.get(key, value) == value for key, value in labels.items()):
+                return []
         matching = [self._with_key(key).get(value, set()) for key, value in labels.items()]
         nodes = [self._nodes[index] for index in set.intersection(*matching)] if matching else list(self._nodes)
         return nodes if all(map(self._is_known, nodes)) else []
+
+    def is_declared(self, nodes: Sequence[Node]) -> bool:
+        """A declared node gets further labels once it runs."""
+        return any(node is template for node in nodes for template in self._templates)
 
     def largest(self, nodes: Iterable[Node], resources: Sequence[str]) -> list[Shape]:
         # Devices lead, so that shapes which must be merged are those with the fewest.

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ..._core.objects import Objects, Ref, labels_of
 from ..context import Context
 from ..desired import Desired, Marks
 from ..fleet import Fleet
+from ..kai.names import kai_names
 from .annotations import plan_annotations, without_annotations
 from .gates import gate_policies
 from .integrations import Integrations
+from .kai import kai_policies, kai_queues_by_team
 from .limits import limit_policies
 from .names import MODE_LABEL
 from .scope import live_modes, planned_modes
@@ -28,8 +32,12 @@ def plan_admission(context: Context, fleet: Fleet, after: Objects) -> Desired:
     ]
     if not modes:
         return Desired([], marks, releases)
-    integrations = Integrations.of(context.kueue)
-    policies = [*gate_policies(integrations), *limit_policies(context.kueue, integrations)]
+    integrations, for_kai = Integrations.of(context.kueue), []
+    if context.settings.uses_kai or kai_queues_by_team(after):
+        names = kai_names(context.settings, context.snapshot)
+        integrations = replace(integrations, kai=names.scheduler_name)
+        for_kai = kai_policies(names, integrations, fleet)
+    policies = [*gate_policies(integrations), *limit_policies(context.kueue, integrations), *for_kai]
     objects = [policy.object(context.settings.admission_exempt_users) for policy in policies]
     objects += [policy.binding(mode) for mode in sorted(set(modes.values())) for policy in policies]
     return Desired([*objects, *sentinel(current_revision(objects, live))], marks, releases)

@@ -1,0 +1,110 @@
+"""The order in which autoscalers' objects are written, and the guard for the nodes that they run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict
+
+from .._core.objects import Obj, Ref, dig
+from .._core.problems import count
+from .._core.readiness import not_ready
+from .._core.requirements import NODE_POOL, by_label
+from .._plan.autoscaling.stage import overlay_gate
+from .._plan.context import Context
+from .._snapshot.neighbours import EXOSTELLAR_KINDS
+from .changes import Change, Stage, in_order
+from .comparer import Comparer
+from .install_stage import replace_first
+from .node_replacement import Threat, evicts_to_consolidate, node_pool_threats
+
+# Overlays come before the pools, whose first node must already be chosen by their prices.
+_ORDER = (("NodeOverlay", "ExoNodeClass"), ("*",))
+
+
+class AutoscalingStage:
+    def __init__(self, context: Context, comparer: Comparer, read: Callable[[str], list[Obj]]) -> None:
+        self.context, self.comparer, self.read = context, comparer, read
+        self.stage = Stage()
+
+    def build(self, desired: list[Obj], pruned: list[Obj]) -> Stage:
+        changes, deletions = self.comparer.objects(desired), [self.comparer.deleting(obj) for obj in pruned]
+        victims = self._guard([*changes, *deletions], desired)
+        # An overlay that goes may have the weight of one that comes.
+        self.stage.write(change for change in deletions if change.ref.kind == "NodeOverlay")
+        for group in in_order(changes, _ORDER):
+            replace_first(self.stage, self.comparer, [change.ref for change in group if change.action == "replace"])
+            self.stage.write(group)
+        for group in reversed(in_order((c for c in deletions if c.ref.kind != "NodeOverlay"), _ORDER)):
+            self.stage.write(group)
+        self.stage.changes += victims
+        if self.context.settings.wait:
+            self._wait_until_ready(desired, {change.ref for change in changes})
+        return self.stage
+
+    def _guard(self, changes: list[Change], desired: list[Obj]) -> list[Change]:
+        of_karpenter = [threat for change in changes for threat in self._karpenter_threats(change, desired)]
+        claims = self.read("NodeClaim") if of_karpenter else []
+        hit = [(threat, threat.to_claims(claims)) for threat in of_karpenter]
+        hit += [(threat, threat.to_nodes(self.context.snapshot.nodes)) for threat in _exostellar_threats(changes)]
+        if not self.context.allows("node_replacement"):
+            for threat, nodes in hit:
+                if nodes:
+                    self.context.problems.error(f"Pool {threat.pool}", threat.refusal(nodes))
+            if of_karpenter:
+                # A node may have been launched since the plan was made.
+                threats = [asdict(threat) for threat in of_karpenter]
+                self.stage.wait("spares_nodes", "the changed pools to prove empty", threats=threats)
+        victims = {name: threat for threat, nodes in reversed(hit) for name in nodes}
+        return [
+            Change(threat.action, Ref("Node", "", name), {name: "running"}, {name: f"goes, as {threat.cause}"}, {})
+            for name, threat in sorted(victims.items())
+        ]
+
+    def _karpenter_threats(self, change: Change, desired: list[Obj]) -> list[Threat]:
+        name, live = change.ref.name, self.comparer.live.get(change.ref)
+        if change.ref.kind == "NodeOverlay":
+            return self._repriced(change, desired)
+        if change.ref.kind != "NodePool" or not live:
+            return []
+        if change.action != "update":
+            return [Threat(name, "terminate", "the NodePool is deleted")]
+        return node_pool_threats(name, dig(change.before, "spec") or {}, dig(change.after, "spec"))
+
+    def _repriced(self, change: Change, desired: list[Obj]) -> list[Threat]:
+        """Other prices make other nodes the cheapest, which a pool that consolidates busy nodes acts on."""
+        specs = [spec for side in (change.before, change.after) if (spec := dig(side, "spec"))]
+        scopes = [by_label(spec.get("requirements") or []).get(NODE_POOL) for spec in specs]
+        if overlay_gate(self.context.snapshot) is False or not any({"price", "priceAdjustment"} & {*s} for s in specs):
+            return []
+        pools = {
+            obj["metadata"]["name"]: obj
+            for obj in (*self.comparer.live.of("NodePool"), *desired)
+            if obj["kind"] == "NodePool"
+        }
+        return [
+            Threat(name, "replace", f"the pool consolidates busy nodes, and {change.ref} changes their prices")
+            for name, pool in sorted(pools.items())
+            if evicts_to_consolidate(pool["spec"]) and any(not scope or scope.admits(name) for scope in scopes)
+        ]
+
+    def _wait_until_ready(self, desired: list[Obj], changed: set[Ref]) -> None:
+        """Exostellar documents no status, so there is nothing to wait for."""
+        for kind in ("NodePool", "NodeOverlay") if overlay_gate(self.context.snapshot) else ("NodePool",):
+            refs = [Ref.of(obj) for obj in desired if obj["kind"] == kind]
+            pending = [ref for ref in refs if ref in changed or not_ready(self.comparer.live.get(ref) or {})]
+            what = f"{count(len(pending), kind)} to be Ready"
+            self.stage.wait_for_objects("karpenter_ready", what, self.comparer.kinds[kind], pending)
+
+
+def _exostellar_threats(changes: list[Change]) -> list[Threat]:
+    """What Exostellar does after a change is not documented, so it is taken to do what Karpenter would."""
+    threats = []
+    for change in (change for change in changes if change.ref.kind in EXOSTELLAR_KINDS and change.before):
+        before, after = dig(change.before, "spec"), dig(change.after, "spec")
+        if not after:
+            threats.append(Threat(change.ref.name, "terminate", f"the {change.ref.kind} is deleted"))
+        elif change.ref.kind == "ExoNodeClass" and before != after:
+            threats.append(Threat(change.ref.name, "replace", "the ExoNodeClass changes"))
+        elif before != after and (dig(before, "template") != dig(after, "template") or evicts_to_consolidate(after)):
+            threats.append(Threat(change.ref.name, "replace", "the ExoNodePool changes"))
+    return threats

@@ -1,0 +1,29 @@
+"""Annotations on KAI's Services. Neither its chart nor its Config has a setting for them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+
+from .._core.kinds import KNOWN_KINDS
+from .._core.objects import Obj, Ref, annotations_of, new_object
+from .changes import Change
+from .projection import project
+
+
+def service_changes(services: Iterable[Obj], wanted: Mapping[str, str], gone: Collection[Ref] = ()) -> list[Change]:
+    """Only the annotations are applied, so the operator stays the owner of all else."""
+    changes = []
+    for service in sorted(services, key=Ref.of):
+        ref, owners = Ref.of(service), service["metadata"].get("ownerReferences") or []
+        if not any(
+            o["apiVersion"].startswith("kai.scheduler/") and Ref(o["kind"], "", o["name"]) not in gone for o in owners
+        ):
+            continue
+        body = new_object(ref.kind, ref.name, ref.namespace)
+        body["metadata"]["annotations"] = dict(wanted)
+        if (before := annotations_of(project(service, body))) != wanted:
+            # With its uid, the apply cannot make a Service that the operator has just deleted.
+            body["metadata"]["uid"] = service["metadata"]["uid"]
+            write = {"op": "apply", "path": KNOWN_KINDS[ref.kind].path(ref.namespace, ref.name), "body": body}
+            changes.append(Change("update", ref, {"annotations": before}, {"annotations": dict(wanted)}, write))
+    return changes

@@ -1,0 +1,60 @@
+"""KAI Scheduler's names and units."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from .objects import Obj, Ref, dig
+
+CONFIG = Ref("Config", "", "kai-config")
+KAI_KINDS = ("Config", "SchedulingShard", "Queue")
+KAI_NAMESPACE = "kai-scheduler"
+POD_GROUP_ANNOTATION = "pod-group-name"
+# What KAI counts as one GPU each.
+GPUS = ("nvidia.com/gpu", "amd.com/gpu")
+UNLIMITED = -1
+# A queue's three dimensions: the resources that each adds up, and how many of our units make one of KAI's.
+DIMENSIONS = {"gpu": (GPUS, 1), "cpu": (("cpu",), 1), "memory": (("memory",), 10**6)}
+
+
+@dataclass(frozen=True)
+class KaiNames:
+    """What a pod must carry to reach a queue."""
+
+    scheduler_name: str = "kai-scheduler"
+    pool_label: str = "kai.scheduler/node-pool"
+    queue_label: str = "kai.scheduler/queue"
+
+    @classmethod
+    def of(cls, config: Obj | None) -> KaiNames:
+        given = dig(config, "spec", "global") or {}
+        return cls(**{name: given[field] for name, field in NAME_FIELDS.items() if given.get(field)})
+
+
+NAME_FIELDS = {"scheduler_name": "schedulerName", "pool_label": "nodePoolLabelKey", "queue_label": "queueLabelKey"}
+
+
+def leaf_name(team: str, pool: str) -> str:
+    return f"{team}-{pool}"
+
+
+def parent_name(pool: str) -> str:
+    """No leaf can have this name, as neither a team's nor a pool's has a dot."""
+    return f"{pool}.gpufleet"
+
+
+def in_kai_units(dimension: str, amounts: Mapping[str, int]) -> int | float:
+    resources, unit = DIMENSIONS[dimension]
+    total = sum(amounts.get(resource, 0) for resource in resources)
+    return total // unit if total % unit == 0 else total / unit
+
+
+def queue_amount(queue: Obj, resource: str, field: str) -> int | None:
+    """A queue's `quota` or `limit` for a resource, in our units. None is unlimited."""
+    for dimension, (resources, unit) in DIMENSIONS.items():
+        if resource in resources:
+            number = dig(queue, "spec", "resources", dimension, field) or 0
+            return None if number < 0 else int(Fraction(str(number)) * unit)
+    return None

@@ -1,0 +1,53 @@
+"""Why an autoscaled pool has no node for a pod yet."""
+
+from __future__ import annotations
+
+from .._core.autoscaled import Growth
+from .._core.names import POOL_LABEL
+from .._core.objects import Ref, condition, is_terminating, labels_of
+from .._core.problems import count
+from .._core.quantity import Amounts
+from .._core.readiness import not_ready
+from .._core.requirements import NODE_POOL
+from .._report.live import Live
+from .._report.wording import age, figure, measure, quoted
+from .finding import Finding
+
+_STEPS = ("Launched", "Registered", "Initialized")
+
+
+def awaited_node(live: Live, pool: str, growth: Growth, requests: Amounts) -> Finding | None:
+    """None when the pool cannot grow any further, so that today's nodes are the whole story."""
+    for resource, amount in requests.items():
+        if amount > (has := growth.usable.get(resource, 0)):
+            return Finding(
+                "never_fits",
+                f"A pod asks for {measure(resource, amount)}, and a node of {pool} can give {figure(resource, has)}.",
+                "Make the pods smaller, or select a pool with larger nodes.",
+            )
+    objects = live.snapshot.objects
+    nodes = [node for node in live.snapshot.nodes if node.labels.get(POOL_LABEL) == pool]
+    claims = [c for c in objects.of("NodeClaim") if labels_of(c).get(NODE_POOL) == pool and not is_terminating(c)]
+    starting = []
+    for claim in claims:
+        if step := next((step for step in _STEPS if condition(claim, step).get("status") != "True"), None):
+            said, created = condition(claim, step).get("message"), claim["metadata"]["creationTimestamp"]
+            text = f"{Ref.of(claim)} is {age(created, live.now)} old, and not {step} yet"
+            starting.append(f"{text}: {quoted(said)}." if said else f"{text}.")
+    if not starting and len(nodes) >= growth.max_nodes:
+        return None
+    size = f"The pool {pool} has {len(nodes)} of at most {count(growth.max_nodes, 'node')}"
+    if "NodePool" in live.snapshot.listed_whole and growth.provider == "karpenter":
+        node_pool = objects.get(Ref("NodePool", "", pool))
+        if why := not_ready(node_pool) if node_pool else "it does not exist":
+            reason = f"{size}, but its NodePool is not Ready: {why.rstrip('.')}."
+            return Finding("autoscaler_stuck", reason, "An administrator should mend that, or run site.yml.")
+    if starting:
+        advice = "Wait for the node. If it takes more than a few minutes, look at Karpenter's log."
+        return Finding("node_launching", f"{size}, and Karpenter is starting more.", advice, starting[:5])
+    return Finding(
+        "node_launching",
+        f"{size}, and its autoscaler has not added one for this job yet.",
+        "Ask again in a moment. If this lasts, see the pod's events and the autoscaler's log: the cloud may be out of "
+        "such machines, or the pod may select a label that new nodes lack.",
+    )

@@ -1,0 +1,178 @@
+"""The policies for work that KAI schedules: it must reach a shard, through a queue of its own team."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ..._core.kai import KaiNames
+from ..._core.names import POOL_LABEL, QUEUE_LABEL, TEAM_LABEL
+from ..._core.objects import Obj, Objects, labels_of, stage_of
+from ..._core.problems import some
+from ..fleet import Fleet
+from ..taints import pool_taints
+from . import cel
+from .cel import CREATING, clipped, controllers_of, let, literal, queue_of
+from .gates import job_rules
+from .integrations import Integrations
+from .names import DEFAULT_QUEUE, KAI_QUEUES_ANNOTATION
+from .policy import Check, Policy, rule
+
+# A list of [queue, pool].
+_OWN = f"""namespaceObject.metadata.?annotations[?'{KAI_QUEUES_ANNOTATION}'].orValue('')
+    .split(',').filter(q, q != '').map(q, q.split('='))"""
+_SERVICES = (("apps", ["daemonsets", "deployments", "replicasets", "statefulsets"]), ("", ["replicationcontrollers"]))
+
+
+def kai_queues_by_team(objects: Objects) -> dict[str, str]:
+    """The value of each team's annotation."""
+    entries = defaultdict(list)
+    for queue in filter(stage_of, objects.of("Queue")):
+        if team := labels_of(queue).get(TEAM_LABEL):
+            entries[team].append(f"{queue['metadata']['name']}={labels_of(queue).get(POOL_LABEL, '')}")
+    return {team: ",".join(sorted(queues)) for team, queues in entries.items()}
+
+
+def kai_policies(names: KaiNames, integrations: Integrations, fleet: Fleet) -> list[Policy]:
+    owners = [
+        *job_rules(integrations, "CREATE", "UPDATE"),
+        rule("batch", ["cronjobs"], "CREATE", "UPDATE"),
+        *(rule(group, plurals, "CREATE", "UPDATE") for group, plurals in _SERVICES),
+    ]
+    return [_work(names, [*owners, rule("", ["pods"], "CREATE")], fleet), _pod_groups(names)]
+
+
+def _label(obj: str, key: str) -> str:
+    return f"dyn({obj}).?metadata.?labels[?{literal(key)}]"
+
+
+def _route(obj: str, names: KaiNames) -> str:
+    """Whatever decides where the object's pods go. KAI prefers an owner's labels to a pod's."""
+    owner = f"(request.kind.kind == 'CronJob' ? dyn({obj}).spec.jobTemplate : dyn({obj}))"
+    labels = [
+        f"{_label(owner, key)}.or({_label('t', key)}).orValue('')" for key in (names.queue_label, names.pool_label)
+    ]
+    fields = [
+        *labels,
+        "t.?spec.?schedulerName.orValue('')",
+        "t.?spec.?nodeName.orValue('')",
+        queue_of(owner),
+        queue_of("t"),
+    ]
+    return f"{cel.templates_of(obj)}.map(t, [{', '.join(f'string({field})' for field in fields)}])"
+
+
+def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
+    scheduler, queue_label, pool_label = (
+        literal(n) for n in (names.scheduler_name, names.queue_label, names.pool_label)
+    )
+    pools = [pool for pool in fleet.pools.values() if pool.is_kai]
+    taints = {
+        pool.name: [[t["key"], t.get("value", "")] for t in pool_taints(pool.settings) if t["effect"] == "NoSchedule"]
+        for pool in pools
+    }
+    offer = f"""(size(variables.own) == 0 ? 'This namespace has no KAI queue.' : 'Give it the labels '
+        + variables.own.map(q, {queue_label} + '=' + q[0] + ' and ' + {pool_label} + '=' + q[1]).join(', or ') + '.')"""
+    tolerated = """t.?spec.?tolerations.orValue([]).exists(o, o.?key.orValue('') in ['', string(taint[0])]
+        && o.?effect.orValue('') in ['', 'NoSchedule']
+        && (o.?operator.orValue('') == 'Exists' || o.?value.orValue('') == taint[1]))"""
+    untolerated = f"""dyn({literal(taints)})[?variables.pool].orValue([]).filter(taint,
+        !variables.templates.all(t, {tolerated})).map(taint, string(taint[0]))"""
+    involved = " || ".join(
+        f"({obj} != null && {cel.templates_of(obj)}.exists(t, t.?spec.?schedulerName.orValue('') == {scheduler}))"
+        for obj in ("object", "oldObject")
+    )
+    return Policy(
+        "gpufleet-kai-work",
+        rules,
+        conditions={
+            "for-kai": f"""{involved} || {_label("object", names.queue_label)}.hasValue()""",
+            "changed": f"{CREATING} || {_route('object', names)} != {_route('oldObject', names)}",
+        },
+        variables={
+            "own": _OWN,
+            "templates": cel.templates_of("object"),
+            "routes": _route("object", names),
+            # A child may lack labels that its owner has. Its PodGroup is checked in its place.
+            "judged": f"size({controllers_of('object')}) > 0 ? [] : variables.routes",
+            "pool": "size(variables.judged) > 0 ? variables.judged[0][1] : ''",
+            "untolerated": untolerated,
+        },
+        checks=[
+            Check(
+                f"variables.routes.all(r, r[2] == {scheduler})",
+                f"Work for a KAI queue needs schedulerName: {names.scheduler_name} in every pod template.",
+            ),
+            Check(
+                "variables.routes.all(r, r[3] == '')",
+                "A pod with a nodeName would bypass KAI and its quota. Use a node selector.",
+            ),
+            Check(
+                "variables.routes.all(r, r[4] == '' && r[5] == '')",
+                f"Work goes to either Kueue or KAI. Remove the label {QUEUE_LABEL}. If it says `{DEFAULT_QUEUE}`, "
+                "Kueue has added it: a team with default_queue cannot use KAI.",
+            ),
+            Check(
+                "variables.judged.all(r, variables.own.exists(q, q[0] == r[0]))",
+                f"Work for KAI must name a queue of this namespace, with the label {names.queue_label}.",
+                clipped(
+                    let(
+                        "named",
+                        "(variables.judged.map(r, r[0]).filter(n, !variables.own.exists(q, q[0] == n)) + [''])[0]",
+                        f"""(named == '' ? 'This ' + request.kind.kind + ' names no KAI queue. '
+                        : 'The KAI queue "' + named + '" is not a queue of the namespace ' + request.namespace + '. ')
+                        + {offer}""",
+                    )
+                ),
+            ),
+            Check(
+                "variables.judged.all(r, variables.own.all(q, q[0] != r[0] || q[1] == r[1]))",
+                f"No shard would ever see this. Give it its queue's pool in the label {names.pool_label}.",
+                clipped(
+                    f"""'No shard would ever see this ' + request.kind.kind + '. Give it the label ' + {pool_label}
+                    + '=' + (variables.own.filter(q, variables.judged.exists(r, r[0] == q[0])).map(q, q[1]) + [''])[0]
+                    + '.'"""
+                ),
+            ),
+            Check(
+                "size(variables.untolerated) == 0",
+                "Its pods must tolerate the taints of the pool.",
+                clipped(
+                    """'KAI adds no tolerations, and the nodes of ' + variables.pool + ' are tainted. Give its pods '
+                    + variables.untolerated.map(k, '{key: ' + k + ', operator: Exists}').join(' and ')
+                    + ' as tolerations.'"""
+                ),
+            ),
+            *_selects_pool([pool.name for pool in pools if pool.growth]),
+        ],
+    )
+
+
+def _selects_pool(autoscaled: list[str]) -> list[Check]:
+    selects = f"variables.templates.all(t, t.?spec.?nodeSelector[?'{POOL_LABEL}'].orValue('') == variables.pool)"
+    return [
+        Check(
+            f"!(variables.pool in {literal(autoscaled)}) || {selects}",
+            f"An autoscaler knows nothing of shards. For {some(autoscaled)}, pods need the nodeSelector {POOL_LABEL}.",
+            f"'An autoscaler knows nothing of shards. Give its pods the nodeSelector {POOL_LABEL}: ' + variables.pool",
+        )
+    ][: len(autoscaled)]
+
+
+def _pod_groups(names: KaiNames) -> Policy:
+    """KAI works out a pod's queue from any kind of owner, and writes the result here."""
+
+    def route(obj: str) -> str:
+        return f"[string(dyn({obj}).spec.?queue.orValue('')), string({_label(obj, names.pool_label)}.orValue(''))]"
+
+    return Policy(
+        "gpufleet-kai-groups",
+        [rule("scheduling.run.ai", ["podgroups"], "CREATE", "UPDATE")],
+        conditions={"changed": f"{CREATING} || {route('object')} != {route('oldObject')}"},
+        checks=[
+            Check(
+                f"{route('object')} in {_OWN}",
+                f"The labels {names.queue_label} and {names.pool_label} must name a queue of this namespace "
+                f"and that queue's pool. The namespace's annotation {KAI_QUEUES_ANNOTATION} lists them.",
+            )
+        ],
+    )

@@ -1,0 +1,50 @@
+"""A Karpenter NodePool for a pool."""
+
+from __future__ import annotations
+
+from ..._core.objects import Obj, Ref, new_object
+from ..._core.problems import some
+from ..._core.quantity import spell
+from ..._snapshot.neighbours import NODE_CLASSES
+from ..._validate.neighbour_settings import Autoscale
+from ..context import Context
+from ..fleet import Pool
+from ..taints import pool_taints
+from .template import disruption, launch_requirements, template_labels, without_empty
+
+
+def node_pool(context: Context, pool: Pool, autoscale: Autoscale) -> Obj:
+    settings = pool.settings
+    machine = {
+        "nodeClassRef": _node_class(context, autoscale),
+        "taints": pool_taints(settings),
+        "startupTaints": autoscale.startup_taints,
+        # Karpenter's own default drains every node after 30 days, whatever runs on it.
+        "expireAfter": autoscale.expire_after or "Never",
+        "terminationGracePeriod": autoscale.termination_grace_period,
+    }
+    template = {
+        "metadata": without_empty({"labels": template_labels(settings), "annotations": autoscale.annotations}),
+        "spec": {"requirements": launch_requirements(autoscale), **without_empty(machine)},
+    }
+    # Not memory: Karpenter counts a machine's whole size, so a figure that is a little low would cost the last node.
+    limits = {"nodes": str(autoscale.max_nodes), **{r: spell(r, pool.installed.get(r, 0)) for r in pool.units}}
+    spec = {"template": template, "limits": limits, "disruption": disruption(autoscale), "weight": autoscale.weight}
+    return new_object("NodePool", pool.name, spec=without_empty(spec))
+
+
+def _node_class(context: Context, autoscale: Autoscale) -> Obj:
+    snapshot, place = context.snapshot, f"{autoscale.place}.node_class"
+    given = autoscale.node_class or {}
+    served = [{"group": group, "kind": kind} for group, kind in NODE_CLASSES.items() if group in snapshot.groups]
+    if "group" not in given and len(served) != 1:
+        found = f"has {some(item['kind'] for item in served)}" if served else "has no node class that is known here"
+        context.problems.error(place, f"needs group and kind, as the cluster {found}.")
+        return given
+    reference = given if "group" in given else {**served[0], **given}
+    if reference["kind"] not in snapshot.other_kinds:
+        cause = f"the cluster has no CRD for {reference['kind']} in {reference['group']}."
+        context.problems.error(place, f"{cause} Install Karpenter's provider for your cloud.")
+    elif Ref(reference["kind"], "", reference["name"]) in snapshot.missing:
+        context.problems.error(place, f"there is no {reference['kind']} '{reference['name']}'. Create it first.")
+    return reference

@@ -1,0 +1,40 @@
+"""Compares the nodes that an autoscaler has launched with what the inventory declares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._core.autoscaled import Growth
+from ..._core.names import AUTOSCALER_LABEL, POOL_LABEL
+from ..._core.node import Node
+from ..._core.problems import Problems, count, some
+from ..._core.quantity import spell
+from ..._validate.settings import PoolSettings
+from ..capacity import installed_resources
+
+# Kubelets keep a little for themselves, which nobody declares to the byte.
+_TOLERATED_SHORTFALL = 0.02
+
+
+def warn_of_launched_nodes(
+    pool: PoolSettings, growth: Growth, nodes: Sequence[Node], as_read: Sequence[Node], problems: Problems
+) -> None:
+    def warn(text: str) -> None:
+        problems.warn(f"Pool {pool.name}: {text}")
+
+    if len(nodes) > growth.max_nodes:
+        warn(f"it has {count(len(nodes), 'node')}, and max_nodes is {growth.max_nodes}. None is removed for that.")
+    sizes = {node.name: installed_resources(node) for node in nodes if node.ready}
+    for resource, declared in growth.node.items():
+        promised = (declared - pool.reserve.get(resource, 0)) * (1 - _TOLERATED_SHORTFALL)
+        # A device that is missing altogether belongs to a driver that is still starting.
+        if short := {name: has[resource] for name, has in sizes.items() if 0 < has.get(resource, 0) < promised}:
+            warn(
+                f"{some(short)} can give only {spell(resource, min(short.values()))} {resource}, so Kueue or KAI may "
+                "admit more than fits. Correct autoscale.node, or raise the pool's reserve."
+            )
+    if undeclared := sorted({resource for has in sizes.values() for resource in has} - growth.node.keys()):
+        warn(f"its nodes have {some(undeclared)}, for which there is no quota until autoscale.node lists it.")
+    members = {node.name for node in nodes if AUTOSCALER_LABEL not in node.labels}
+    if growth.provider != "karpenter" and any(n.name in members and POOL_LABEL not in n.labels for n in as_read):
+        warn(f"its autoscaler launches no node for a job unless new nodes have the label {POOL_LABEL}={pool.name}.")

@@ -1,0 +1,43 @@
+"""What a node of an autoscaled pool is born with."""
+
+from __future__ import annotations
+
+from ..._core.names import AUTOSCALER_LABEL, POOL_LABEL
+from ..._core.node import Node
+from ..._core.objects import Obj
+from ..._core.quantity import Amounts
+from ..._core.requirements import INSTANCE_TYPE, NODE_POOL, by_label, one_of
+from ..._validate.neighbour_settings import Autoscale
+from ..._validate.settings import PoolSettings
+from ..taints import pool_taints
+
+
+def template_labels(pool: PoolSettings) -> dict[str, str]:
+    return {**pool.labels, POOL_LABEL: pool.name, AUTOSCALER_LABEL: pool.provider or ""}
+
+
+def launch_requirements(autoscale: Autoscale) -> list[Obj]:
+    types = [one_of(INSTANCE_TYPE, (item.name for item in autoscale.instance_types))]
+    return [*(types if autoscale.instance_types else []), *autoscale.requirements]
+
+
+def template_node(pool: PoolSettings, autoscale: Autoscale, resources: Amounts) -> Node:
+    """Only what every node is sure to have, so that no quota moves when one is launched."""
+    settled = {
+        key: min(allowed.values)
+        for key, allowed in by_label(launch_requirements(autoscale)).items()
+        if len(allowed.values) == 1 and not allowed.inverted
+    }
+    labels = {"kubernetes.io/os": "linux", **settled, **template_labels(pool)}
+    if pool.provider == "karpenter":
+        labels[NODE_POOL] = pool.name
+    return Node(f"a node of {pool.name}", labels, taints=pool_taints(pool), capacity=resources, allocatable=resources)
+
+
+def disruption(autoscale: Autoscale) -> Obj:
+    """Karpenter's own default evicts running jobs to pack nodes tighter."""
+    return {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "5m", **autoscale.disruption}
+
+
+def without_empty(fields: Obj) -> Obj:
+    return {key: value for key, value in fields.items() if value not in (None, [], {})}

@@ -1,0 +1,58 @@
+"""KAI's Config, which must have a single owner: two would undo each other's changes."""
+
+from __future__ import annotations
+
+from ..._core.kai import CONFIG, NAME_FIELDS, KaiNames
+from ..._core.objects import Obj, annotations_of, dig, is_ours, new_object
+from ..._core.problems import some
+from ..._snapshot.helm_history import NAME_ANNOTATION
+from ..._validate.kueue_config import merged
+from ..context import Context
+from .names import kai_names, kai_namespace
+
+PLACE = "gpufleet_kai_config"
+_DEPLOYER = "kai-config-deployer"
+_OPTIONAL = {"replicas": ("replicaCount", 1), "json_logs": ("jsonLog", False)}
+
+
+def plan_config(context: Context) -> Obj | None:
+    """None when the Config is someone else's, and stays so."""
+    settings, snapshot = context.settings, context.snapshot
+    live, given, namespace = snapshot.objects.get(CONFIG), settings.kai_config, kai_namespace(settings, snapshot)
+    if given.namespace not in (None, namespace):
+        cause = f"is {given.namespace}, but KAI runs in {namespace}. It cannot be moved while it is installed."
+        context.problems.error(f"{PLACE}.namespace", cause)
+    names = kai_names(settings, snapshot)
+    chosen = {field: getattr(names, name) for name, field in NAME_FIELDS.items()}
+    chosen |= {field: value for name, (field, _) in _OPTIONAL.items() if (value := getattr(given, name)) is not None}
+
+    if snapshot.kai_release:
+        base = snapshot.kai_release.config
+    elif settings.kai_install == "helm" or (live and not is_ours(live) and not _takes_over(context, live, names)):
+        return None
+    else:
+        # Left on, as a bare Config has it, this keeps the operator from deploying anything.
+        adjuster = dig(live, "spec", "nodeScaleAdjuster", "service", "enabled")
+        base = {"nodeScaleAdjuster": {"service": {"enabled": bool(adjuster)}}}
+    return new_object(CONFIG.kind, CONFIG.name, spec=merged(base, {"namespace": namespace, "global": chosen}))
+
+
+def _takes_over(context: Context, live: Obj, names: KaiNames) -> bool:
+    given, present = context.settings.kai_config, KaiNames.of(live)
+    differing = [name for name in NAME_FIELDS if getattr(names, name) != getattr(present, name)]
+    for name, (field, default) in _OPTIONAL.items():
+        if getattr(given, name) not in (None, dig(live, "spec", "global", field) or default):
+            differing.append(name)
+    if not differing:
+        return False
+    managers = {entry.get("manager") for entry in live["metadata"].get("managedFields") or []}
+    if _DEPLOYER in managers or NAME_ANNOTATION in annotations_of(live):
+        cause = (
+            "KAI's Helm chart writes it, and would undo the change at its next upgrade. Change that release's values."
+        )
+    elif not context.allows("adopt"):
+        cause = "someone else writes it. Change it there, or add `adopt` to gpufleet_allow to take it over."
+    else:
+        return True
+    context.problems.error(PLACE, f"differs from {CONFIG} in {some(differing)}, and {cause}")
+    return False

@@ -1,0 +1,23 @@
+"""The names by which pods will reach KAI."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..._core.kai import CONFIG, KAI_NAMESPACE, NAME_FIELDS, KaiNames
+from ..._core.objects import dig
+from ..._snapshot.snapshot import Snapshot
+from ..._validate.settings import Settings
+
+
+def kai_names(settings: Settings, snapshot: Snapshot) -> KaiNames:
+    """What the inventory leaves unset follows an existing installation, and else KAI's defaults."""
+    follows = settings.kai_install == "external" or not settings.uses_kai
+    given = {name: value for name in NAME_FIELDS if (value := getattr(settings.kai_config, name))}
+    return replace(KaiNames.of(snapshot.objects.get(CONFIG) if follows else None), **given)
+
+
+def kai_namespace(settings: Settings, snapshot: Snapshot) -> str:
+    configured = dig(snapshot.objects.get(CONFIG), "spec", "namespace")
+    present = configured or dig(snapshot.kai_operator, "metadata", "namespace")
+    return str(present or settings.kai_config.namespace or KAI_NAMESPACE)

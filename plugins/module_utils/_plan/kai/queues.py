@@ -1,0 +1,54 @@
+"""A KAI pool's shard, and its queues: one parent, and a leaf for each team."""
+
+from __future__ import annotations
+
+from ..._core.kai import DIMENSIONS, UNLIMITED, KaiNames, in_kai_units, leaf_name, parent_name
+from ..._core.names import POOL_LABEL, TEAM_LABEL
+from ..._core.objects import Obj, new_object, with_metadata
+from ..._core.quantity import Amounts
+from ..._validate.neighbour_settings import Shard
+from ..._validate.settings import Team
+from ..capacity import total
+from ..fleet import Pool
+from ..quota import Division, Grant
+
+
+def shard(pool: Pool) -> Obj:
+    given = pool.settings.shard or Shard()
+    tuning = {
+        "placementStrategy": given.placement,
+        "queueDepthPerAction": given.queue_depth,
+        "minRuntime": {f"{action}MinRuntime": duration for action, duration in given.min_runtime.items()},
+    }
+    spec = {"partitionLabelValue": pool.name, **{field: value for field, value in tuning.items() if value}}
+    obj = new_object("SchedulingShard", pool.name, spec=spec)
+    return pool.growth.recorded_on(obj) if pool.growth else obj
+
+
+def queues(pool: Pool, teams: list[Team], division: Division, names: KaiNames) -> list[Obj]:
+    """A shard drops a queue that lacks its label, and with it the queue's children."""
+    labels = {names.pool_label: pool.name, POOL_LABEL: pool.name}
+    whole = total([division.spare, *(grant.nominal for grant in division.grants.values())])
+    parent = new_object("Queue", parent_name(pool.name), spec={"resources": _resources(Grant(whole), 1)})
+    objects = [with_metadata(parent, "labels", labels)]
+    for team in teams:
+        # With a weight of 0, its claim to idle GPUs would always yield to everybody else's.
+        weight = team.weight or 1
+        number = int(weight) if weight.denominator == 1 else float(weight)
+        spec = {"parentQueue": parent_name(pool.name), "resources": _resources(division.grants[team.name], number)}
+        leaf = new_object("Queue", leaf_name(team.name, pool.name), spec=spec)
+        objects.append(with_metadata(leaf, "labels", {**labels, TEAM_LABEL: team.name}))
+    return objects
+
+
+def _resources(grant: Grant, weight: float) -> Obj:
+    """All nine numbers: KAI reads a missing limit as 0, which blocks every pod."""
+    most: Amounts = {resource: grant.nominal.get(resource, 0) + cap for resource, cap in grant.borrowing.items()}
+    return {
+        dimension: {
+            "quota": in_kai_units(dimension, grant.nominal),
+            "limit": in_kai_units(dimension, most) if most.keys() & set(resources) else UNLIMITED,
+            "overQuotaWeight": weight,
+        }
+        for dimension, (resources, _) in DIMENSIONS.items()
+    }

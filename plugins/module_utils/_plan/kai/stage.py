@@ -1,0 +1,131 @@
+"""The kai stage: the operator, its Config, and a shard with queues for each pool that KAI schedules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..._core.kai import CONFIG, GPUS, KAI_KINDS, KaiNames, leaf_name, queue_amount
+from ..._core.objects import Obj, Ref, dig, labels_of, stage_of
+from ..._core.problems import some
+from ..._core.quantity import Amounts
+from ..._snapshot.neighbours import crd_ref, has_crd
+from ..._validate.settings import Team
+from ..context import Context
+from ..desired import Desired, leftovers
+from ..fleet import Fleet, Pool
+from ..namespaces import listed_namespaces
+from ..quota import Division, divide
+from ..team_queues import check_pool_names
+from .config import plan_config
+from .names import kai_names, kai_namespace
+from .queues import queues, shard
+
+_INSTALL = "gpufleet_kai_install"
+_LONGEST_NAME = 63
+
+
+@dataclass
+class KaiPlan:
+    desired: Desired = field(default_factory=Desired)
+    pruned: list[Obj] = field(default_factory=list)
+    divisions: dict[str, Division] = field(default_factory=dict)
+
+
+def plan_kai(context: Context, fleet: Fleet) -> KaiPlan:
+    settings, plan = context.settings, KaiPlan()
+    if settings.uses_kai and not settings.damaged:
+        names = kai_names(settings, context.snapshot)
+        pools = [pool for pool in fleet.pools.values() if pool.is_kai]
+        _check_operator(context)
+        _check_names(context, pools, names)
+        check_pool_names(context, fleet.pools)
+        plan.desired.objects += filter(None, [plan_config(context)])
+        for pool in pools:
+            _check_pool(context, pool)
+            taken, overcommit = _taken_by_other_queues(context, pool, names), context.allows("overcommit")
+            plan.divisions[pool.name] = division = divide(pool, settings.teams, taken, overcommit, context.problems)
+            plan.desired.objects += [shard(pool), *queues(pool, settings.teams, division, names)]
+        _warn_of_teams(context, pools, plan.divisions)
+    if settings.prune:
+        plan.pruned = prunable(context, plan.desired.objects)
+    return plan
+
+
+def prunable(context: Context, desired: list[Obj]) -> list[Obj]:
+    """KAI itself goes with its Config, so that stays while other people's shards and queues need it."""
+    live = context.snapshot.objects
+    unwanted = leftovers(live, desired, "kai")
+    others = [str(Ref.of(obj)) for kind in ("SchedulingShard", "Queue") for obj in live.of(kind) if not stage_of(obj)]
+    if others and any(Ref.of(obj) == CONFIG for obj in unwanted):
+        context.problems.warn(f"KAI is no longer needed, but stays for the sake of {some(others)}.")
+        return [obj for obj in unwanted if Ref.of(obj) != CONFIG]
+    return unwanted
+
+
+def _check_operator(context: Context) -> None:
+    settings, snapshot, problems = context.settings, context.snapshot, context.problems
+    if (namespace := kai_namespace(settings, snapshot)) in listed_namespaces(settings):
+        problems.error("gpufleet_kai_config.namespace", f"'{namespace}' has queues, which would hold KAI's own pods.")
+    if settings.kai_install == "helm":
+        return
+    if settings.kai_helm_values or settings.kai_version:
+        problems.warn(f"gpufleet_kai_version and gpufleet_kai_helm_values have no effect, as {_INSTALL} is external.")
+    missing = [crd_ref(kind).name for kind in KAI_KINDS if not has_crd(snapshot, kind)]
+    if missing:
+        cause = f"is external, but the cluster has no CRD {some(missing)}."
+        problems.error(_INSTALL, f"{cause} Install KAI Scheduler's Helm chart, or set this variable to helm.")
+    elif not snapshot.kai_operator:
+        problems.warn("KAI's CRDs are there, but its operator was not found. No shard starts without it.")
+
+
+def _check_names(context: Context, pools: list[Pool], names: KaiNames) -> None:
+    problems, owners = context.problems, dict[str, str]()
+    if names.pool_label == names.queue_label:
+        problems.error("gpufleet_kai_config", f"{names.pool_label} cannot name both the pool and the queue.")
+    for pool in pools:
+        if len(service := f"{names.scheduler_name}-{pool.name}") > _LONGEST_NAME or not service[0].isalpha():
+            cause = f"KAI would name a Service '{service}', which must start with a letter and have at most 63."
+            problems.error(f"{pool.settings.place}.name", cause)
+        for team in context.settings.teams:
+            name, owner = leaf_name(team.name, pool.name), f"the team {team.name} in the pool {pool.name}"
+            if len(name) > _LONGEST_NAME:
+                problems.error(f"{team.place}.name", f"jobs cannot name its queue '{name}' in a label. Shorten it.")
+            elif owners.setdefault(name, owner) != owner:
+                problems.error(f"{team.place}.name", f"'{name}' is the queue of both {owners[name]} and {owner}.")
+
+
+def _check_pool(context: Context, pool: Pool) -> None:
+    place, problems = f"{pool.settings.place}.scheduler", context.problems
+    if uncounted := [unit for unit in pool.units if unit not in (*GPUS, "cpu")]:
+        problems.error(place, f"KAI's quota is planned for {some(GPUS)} only, and the pool has {some(uncounted)}.")
+    for other in context.snapshot.objects.of("SchedulingShard"):
+        if dig(other, "spec", "partitionLabelValue") == pool.name and other["metadata"]["name"] != pool.name:
+            problems.error(place, f"{Ref.of(other)} already schedules this pool. Two would place the same pods.")
+    if pool.growth:
+        problems.warn(f"Pool {pool.name}: a pod that KAI holds back for its quota can still make the pool grow.")
+
+
+def _taken_by_other_queues(context: Context, pool: Pool, names: KaiNames) -> dict[str, Amounts]:
+    """A child's quota is part of its parent's, so only the roots of other people's trees count."""
+    return {
+        f"{Ref.of(queue)} (not in the inventory)": {r: queue_amount(queue, r, "quota") or 0 for r in pool.units}
+        for queue in context.snapshot.objects.of("Queue")
+        if labels_of(queue).get(names.pool_label) == pool.name
+        if not stage_of(queue) and not dig(queue, "spec", "parentQueue")
+    }
+
+
+def _warn_of_teams(context: Context, pools: list[Pool], divisions: dict[str, Division]) -> None:
+    teams, problems = context.settings.teams, context.problems
+
+    def names(chosen: list[Team]) -> str:
+        return some(team.name for team in chosen)
+
+    if keeping := [team for team in teams if any(divisions[pool.name].grants[team.name].lending for pool in pools)]:
+        problems.warn(f"KAI has no lending limit, so its pools lend the idle quota of {names(keeping)} all the same.")
+    if dig(context.kueue.config, "manageJobsWithoutQueueName"):
+        problems.warn("Kueue holds back every unlabelled job (manageJobsWithoutQueueName), KAI's included.")
+    elif defaulting := [team for team in teams if team.default_queue]:
+        problems.warn(f"With default_queue, Kueue claims every job of {names(defaulting)}, so none can reach KAI.")
+    if not teams:
+        problems.warn(f"There is no team, so nobody has a queue in {some(pool.name for pool in pools)}.")

@@ -1,0 +1,19 @@
+"""KAI's Helm release: what is installed, and what the chart would install."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .._core.objects import Obj
+from .chart import Chart
+
+
+@dataclass
+class KaiRelease:
+    chart: Chart
+    values: Obj
+    objects: list[Obj]
+    # Helm creates these once, and the chart's own hook upgrades them.
+    crds: list[Obj] = field(default_factory=list)
+    # The spec of the Config that the chart would write, were it the owner.
+    config: Obj = field(default_factory=dict)

@@ -1,0 +1,4 @@
+---
+- name: Write the autoscalers' pools and overlays
+  gpufleet.kueue.apply:
+    stage: autoscaling

@@ -1,0 +1,4 @@
+---
+- name: Set up KAI Scheduler, its shards and its queues
+  gpufleet.kueue.apply:
+    stage: kai

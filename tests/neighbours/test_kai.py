@@ -1,0 +1,272 @@
+"""The life of a KAI pool under the real operator, scheduler and Kueue. The tests build on each other."""
+
+import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure
+
+from tests.sandbox import fleet, wait_for
+from tests.support.admission import create, cron_job, denial, job_set, path, refusal, service
+from tests.support.cluster import started
+from tests.support.jobs import GPU, QUEUE_LABEL, job
+from tests.support.lifecycle import uninstall
+from tests.support.neighbours import (
+    KAI_POOL,
+    KAI_QUEUE,
+    example,
+    explained,
+    figures,
+    is_true,
+    kai_job,
+    reported,
+    with_kai_chart,
+)
+
+NAMESPACE = "kai-scheduler"
+ROUTE = {KAI_QUEUE: "vision-h100", KAI_POOL: "h100"}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    nodes = [fleet.h100("h100-1"), fleet.h100("h100-2"), fleet.a100("a100-1"), fleet.node("cpu-1")]
+    with started(tmp_path_factory, nodes, kai=True, jobset=True) as cluster:
+        yield with_kai_chart(cluster)
+
+
+def variables(pool=None, **more):
+    given = example("kai") | {f"gpufleet_{name}": value for name, value in more.items()}
+    given["gpufleet_pools"][0] |= pool or {}
+    return given
+
+
+def annotated(cluster, key="example.com/scrape"):
+    services = cluster.list("Service", NAMESPACE)
+    return {obj["metadata"]["name"]: obj["metadata"].get("annotations", {}).get(key) for obj in services}
+
+
+def labelled(obj, labels):
+    return {**obj, "metadata": {**obj["metadata"], "labels": labels}}
+
+
+def test_the_example_previews_converges_and_then_changes_nothing(cluster):
+    preview = cluster.example("kai", "--check", "--diff")
+    assert preview.writes == []
+    for change in ("Helm release kai-scheduler/kai-scheduler", "Config kai-config", "Queue vision-h100"):
+        assert f"{change} (create)" in preview.text
+
+    run = cluster.example("kai")
+    assert run.changed == preview.changed
+    assert "WARNING" not in run.output
+    config = cluster.get("Config", "kai-config")
+    assert is_true(config, "Ready")
+    assert {entry["manager"] for entry in config["metadata"]["managedFields"] if "subresource" not in entry} == {
+        "gpufleet"
+    }
+    assert [is_true(shard, "Ready") for shard in cluster.list("SchedulingShard")] == [True]
+    assert "h100" not in cluster.names("ResourceFlavor")
+
+    again = cluster.example("kai")
+    assert (again.changed, again.writes) == (0, [])
+    assert "vision vision h100 8 yes; at most h100 4" in again.text
+
+
+def test_the_settings_reach_the_running_scheduler(cluster):
+    container = cluster.get("Deployment", "kai-scheduler-h100", NAMESPACE)["spec"]["template"]["spec"]["containers"][0]
+    assert {"--partition-label-value=h100", "--log-json"} <= set(container["args"])
+    configuration = cluster.get("ConfigMap", "kai-scheduler-h100", NAMESPACE)["data"]["config.yaml"]
+    for line in ("cpu: spread", "gpu: binpack", "allocate: 100", "reclaim: 20", "defaultReclaimMinRuntime: 10m"):
+        assert line in configuration
+    assert cluster.get("Queue", "vision-h100")["spec"] == {
+        "parentQueue": "h100.gpufleet",
+        "resources": {
+            "gpu": {"quota": 8, "limit": 12, "overQuotaWeight": 1},
+            "cpu": {"quota": 192_000, "limit": 288_000, "overQuotaWeight": 1},
+            "memory": {"quota": 2_199_023.255552, "limit": 3_298_534.883328, "overQuotaWeight": 1},
+        },
+    }
+
+
+def test_a_team_borrows_up_to_its_cap_and_not_one_gpu_more(cluster):
+    own = cluster.submit(kai_job("own", "vision", "vision-h100", gpus=8))
+    assert cluster.wait_running(own)[0].startswith("h100-")
+    cluster.wait_running(cluster.submit(kai_job("borrowed", "vision", "vision-h100", gpus=4)))
+    more = cluster.submit(kai_job("more", "vision", "vision-h100"))
+    assert "it uses 12 of at most 12 nvidia.com/gpu" in explained(cluster, more, "quota", "OverLimit")
+    assert "nodeName" not in cluster.pods(more)[0]["spec"]
+    explained(cluster, own, "running")
+
+    # The GPUs that it is denied are free.
+    cluster.wait_running(cluster.submit(kai_job("talk", "speech", "speech-h100", gpus=2)))
+    line, teams = reported(cluster, variables(), "h100")
+    assert figures(line, "installed promised in_use borrowed unqueued free waiting") == [16, 16, 14, 4, 0, 2, 1]
+    assert figures(teams["vision"], "promised in_use borrowed admitted_jobs waiting_jobs") == [8, 12, 4, 2, 1]
+    assert figures(teams["speech"], "promised in_use unused") == [8, 2, 6]
+
+
+def test_explain_names_the_other_causes(cluster):
+    huge = cluster.submit(kai_job("huge", "vision", "vision-h100", gpus=13))
+    explained(cluster, huge, "never_fits", "can get at most 12")
+    crowded = cluster.submit(kai_job("crowded", "speech", "speech-h100", gpus=4))
+    explained(cluster, crowded, "pods_unplaced", "none has more than 2 free")
+    # No policy guards the namespace default.
+    explained(cluster, cluster.submit(kai_job("lost", "default", "speech-h100", pool=None)), "no_shard")
+    typo = cluster.submit(kai_job("typo", "default", "speech-h10"))
+    explained(cluster, typo, "queue_missing", "Did you mean 'speech-h100'?")
+    for submitted in (huge, crowded, typo):
+        cluster.api.delete(path(submitted))
+
+
+def test_kueue_still_serves_the_other_pools(cluster):
+    assert cluster.wait_running(cluster.submit(job("queued", "speech", "speech", {GPU: 4}))) == ["a100-1"]
+    assert "must name a queue" in refusal(cluster.api, job("unqueued", "speech", None, {GPU: 1}))
+
+
+def kinds_of(made):
+    """The same pods and labels, as each kind that can carry them."""
+    labels, template = made["metadata"]["labels"], made["spec"]["template"]
+    deployment = service("Deployment", "serve", "vision")
+    deployment["spec"]["template"]["spec"] = {**template["spec"], "restartPolicy": "Always"}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": made["metadata"], "spec": template["spec"]}
+    return [
+        made,
+        cron_job(made),
+        pod,
+        *(labelled(o, labels) for o in (deployment, job_set("set", "vision", None, (1, made)))),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({}, None),
+        ({"queue": None}, "names no KAI queue. Give it the labels kai.scheduler/queue=vision-h100 and kai.scheduler/n"),
+        ({"queue": "speech-h100"}, 'The KAI queue "speech-h100" is not a queue of the namespace vision'),
+        ({"queue": "h100.gpufleet"}, "is not a queue of the namespace vision"),
+        ({"pool": None}, "Give it the label kai.scheduler/node-pool=h100"),
+        ({"pool": "a100"}, "No shard would ever see this"),
+        ({"nodeName": "h100-1"}, "would bypass KAI"),
+        ({"scheduler": "default-scheduler"}, "schedulerName: kai-scheduler"),
+    ],
+)
+def test_policies_accept_kai_work_and_say_what_is_missing(cluster, arguments, words):
+    for obj in kinds_of(kai_job("work", "vision", **{"queue": "vision-h100", **arguments})):
+        verdict = refusal(cluster.api, obj)
+        assert verdict is None if words is None else words in (verdict or ""), (obj["kind"], verdict)
+
+
+def test_policies_close_the_side_doors(cluster):
+    both = kai_job("both", "vision", "vision-h100")
+    both["metadata"]["labels"][QUEUE_LABEL] = "vision"
+    assert "either Kueue or KAI" in refusal(cluster.api, both)
+
+    # KAI believes the owner's label over the pod's.
+    masked = kai_job("masked", "vision", "speech-h100")
+    masked["spec"]["template"]["metadata"] = {"labels": ROUTE}
+    assert "speech-h100" in refusal(cluster.api, masked)
+    assert refusal(cluster.api, labelled(masked, {})) is None
+
+    parts = [(1, kai_job("a", "vision", None)), (1, job("b", "vision", None, {GPU: 8}))]
+    assert "in every pod template" in refusal(cluster.api, labelled(job_set("mixed", "vision", None, *parts), ROUTE))
+    relabel = {"metadata": {"labels": {KAI_QUEUE: "speech-h100"}}}
+    assert "speech-h100" in denial(cluster.patch, "Job", "more", relabel, "vision")
+
+    # An owner of a kind that no policy knows.
+    owner = cluster.create("ConfigMap", "owner", "vision", labels={**ROUTE, KAI_QUEUE: "speech-h100"})
+    pod = kinds_of(kai_job("stray", "vision", "vision-h100"))[2]
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"]}
+    pod = create(cluster.api, {**pod, "metadata": {**pod["metadata"], "ownerReferences": [reference]}})
+    events = "/api/v1/namespaces/vision/events"
+    wait_for("the PodGroup to be refused", lambda: "gpufleet-kai-groups" in str(cluster.api.list(events)), 60)
+    explained(cluster, pod, "no_shard", "made no PodGroup")
+    cluster.api.delete(path(pod))
+
+
+def test_a_job_set_runs_and_a_tainted_pool_asks_for_a_toleration(cluster):
+    create(
+        cluster.api,
+        labelled(
+            job_set("set", "speech", None, (2, kai_job("part", "speech", None))), {**ROUTE, KAI_QUEUE: "speech-h100"}
+        ),
+    )
+    running = {"labelSelector": "jobset.sigs.k8s.io/jobset-name=set", "fieldSelector": "status.phase=Running"}
+    wait_for("both pods to run", lambda: len(cluster.list("Pod", "speech", **running)) == 2, 90)
+
+    cluster.converge(variables({"taint": True}))
+    words = refusal(cluster.api, kai_job("work", "vision", "vision-h100", tolerations=[]))
+    assert "Give its pods {key: gpufleet/pool, operator: Exists} as tolerations" in words
+    tolerations = [{"key": "gpufleet/pool", "value": "h100"}]
+    assert refusal(cluster.api, kai_job("work", "vision", "vision-h100", tolerations=tolerations)) is None
+    cluster.converge(variables())
+
+
+def test_service_annotations_survive_the_operator_and_are_taken_back(cluster):
+    expected = dict.fromkeys(
+        ("admission", "binder", "kai-scheduler-h100", "podgroup-controller", "queue-controller"), "true"
+    )
+    assert annotated(cluster) == expected
+    for name in ("binder", "kai-scheduler-h100"):
+        cluster.patch("Service", name, {"spec": {"selector": {"app": "broken"}}}, NAMESPACE)
+        cluster.patch(
+            "Config" if name == "binder" else "SchedulingShard",
+            "kai-config" if name == "binder" else "h100",
+            {"metadata": {"labels": {"poke": "1"}}},
+        )
+    wait_for("the operator to rewrite the Services", lambda: "broken" not in str(cluster.list("Service", NAMESPACE)))
+    assert annotated(cluster) == expected
+    cluster.assert_converged(variables())
+
+    other = variables(kai_config={"json_logs": True, "service_annotations": {"example.com/team": "{{ ops }}"}})
+    assert len(cluster.converge(other).changes) == 5
+    assert set(annotated(cluster).values()) == {None}
+    assert set(annotated(cluster, "example.com/team").values()) == {"{{ ops }}"}
+    assert annotated(cluster, "prometheus.io/scrape")["kai-scheduler-h100"] == "true"
+    cluster.converge(variables())
+
+
+def test_hand_edits_are_repaired(cluster):
+    cluster.patch("Queue", "vision-h100", {"spec": {"resources": {"gpu": {"limit": 99}}}})
+    cluster.patch("ClusterRole", "kai-binder", {"rules": cluster.get("ClusterRole", "kai-binder")["rules"][1:]})
+    assert cluster.converge(variables()).changes == ["update ClusterRole kai-binder", "update Queue vision-h100"]
+    cluster.assert_converged(variables())
+
+
+def test_queues_that_hold_work_are_not_removed_or_renamed(cluster):
+    message = cluster.refusal(variables(teams=["speech"]))
+    assert "Queue vision-h100: would be removed, but holds 3 jobs: Job vision/borrowed, Job vision/more" in message
+    assert "would be removed, but holds" in cluster.refusal(variables({"scheduler": "kueue", "shard": None}))
+    assert "new scheduler name" in cluster.refusal(variables(kai_config={"scheduler_name": "other"}))
+    assert "cannot be moved" in cluster.refusal(variables(kai_config={"namespace": "elsewhere"}))
+    with pytest.raises(Failure, match="Queue vision-h100: would be removed"):
+        uninstall(cluster)
+
+
+def test_pruning_removes_kai_and_gives_the_pool_to_kueue(cluster):
+    cluster.api.delete("/apis/jobset.x-k8s.io/v1alpha2/namespaces/speech/jobsets/set")
+    for namespace in ("vision", "speech", "default"):
+        for obj in cluster.list("Job", namespace):
+            cluster.delete("Job", obj["metadata"]["name"], namespace)
+        wait_for("the pods to go", lambda namespace=namespace: not cluster.list("Pod", namespace), 90)
+    plain = variables({"scheduler": "kueue", "shard": None})
+    run = cluster.site(plain)
+    assert run.changed
+    assert [cluster.names(kind) for kind in ("Config", "SchedulingShard", "Queue")] == [[], [], []]
+    wait_for("KAI's services to go", lambda: not cluster.list("Deployment", NAMESPACE), 90)
+    assert cluster.list("Secret", NAMESPACE, labelSelector="owner=helm") == []
+    assert KAI_POOL not in cluster.get("Node", "h100-1")["metadata"]["labels"]
+    assert not [name for name in cluster.names("ValidatingAdmissionPolicy") if "kai" in name]
+    assert cluster.quota("vision", "h100", GPU) == "8"
+    cluster.assert_converged(plain)
+
+
+def test_it_comes_back_with_other_names_and_is_uninstalled(cluster):
+    config = {"namespace": "gpu-scheduler", "scheduler_name": "gpus", "pool_label": "gpufleet/pool", "replicas": 2}
+    cluster.converge(variables(kai_config=config))
+    cluster.assert_converged(variables(kai_config=config))
+    assert cluster.get("Deployment", "gpus-h100", "gpu-scheduler")["spec"]["replicas"] == 2
+    made = labelled(
+        kai_job("train", "vision", None, scheduler="gpus"), {KAI_QUEUE: "vision-h100", "gpufleet/pool": "h100"}
+    )
+    cluster.wait_running(submitted := cluster.submit(made))
+
+    cluster.box.complete_pod("vision", cluster.pods(submitted)[0]["metadata"]["name"])
+    uninstall(cluster, {"gpufleet_kueue_install": "external"})
+    assert [cluster.names(kind) for kind in ("Config", "SchedulingShard", "Queue")] == [[], [], []]
+    assert cluster.get("Deployment", "kai-operator", "gpu-scheduler") is None
