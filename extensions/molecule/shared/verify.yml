@@ -35,7 +35,8 @@
                 restartPolicy: Never
                 containers:
                   - name: main
-                    image: registry.k8s.io/pause:3.10
+                    image: registry.k8s.io/e2e-test-images/busybox:1.36.1-1
+                    command: ["true"]
                     resources:
                       limits: {nvidia.com/gpu: 1}
 
@@ -52,3 +53,38 @@
     - name: Check that Kueue sent it to the team's own pool
       ansible.builtin.assert:
         that: pods.resources[0].spec.nodeSelector['gpufleet/pool'] == 'h100'
+
+    - name: End the pod, where no kubelet does
+      ansible.builtin.command:
+        argv:
+          - "{{ kubectl }}"
+          - --kubeconfig={{ gpufleet_kubeconfig }}
+          - --namespace=vision
+          - patch
+          - pod/{{ pods.resources[0].metadata.name }}
+          - --subresource=status
+          - '--patch={"status": {"phase": "Succeeded"}}'
+      changed_when: true
+      when: not runs_containers
+
+    - name: Wait until the job is complete
+      kubernetes.core.k8s_info:
+        api_version: batch/v1
+        kind: Job
+        namespace: vision
+        name: verify
+      register: jobs
+      until: jobs.resources[0].status.completionTime is defined
+      retries: 60
+      delay: 2
+
+    - name: Wait until Kueue has counted it as finished
+      kubernetes.core.k8s_info:
+        api_version: kueue.x-k8s.io/v1beta2
+        kind: Workload
+        namespace: vision
+        label_selectors: ["kueue.x-k8s.io/job-uid={{ jobs.resources[0].metadata.uid }}"]
+      register: workloads
+      until: workloads.resources[0].status.conditions | selectattr('type', 'eq', 'Finished') | list | length == 1
+      retries: 30
+      delay: 2
