@@ -13,7 +13,6 @@ description:
     they are usable. Without such a plan, it plans this stage alone first.
   - Each of the collection's roles is this module with the role's name as O(stage).
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.writes
 options:

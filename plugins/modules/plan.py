@@ -13,7 +13,6 @@ description:
   - Fails with one message that holds every error and every change that lacks consent. It never writes.
   - Later M(gpufleet.kueue.apply) tasks of the same play, and so the collection's roles, carry out this plan.
 extends_documentation_fragment:
-  - kubernetes.core.k8s_auth_options
   - gpufleet.kueue._common
   - gpufleet.kueue._common.reads
 options:
