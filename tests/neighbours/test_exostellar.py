@@ -16,8 +16,14 @@ EVERY_FIELD = {
     "subnet_selector_terms": ["subnet-0a1", {"tags": {"tier": "*"}}],
     "security_group_selector_terms": [{"id": "sg-0a1", "name": "nodes", "tags": {"a": "b"}}],
     "xcompute": {
-        "version": "xspot-3.2.2", "node_image_name": "k8s-131", "node_volume_size_gb": "20", "log_path": "/logs",
-        "enable_balloon": "no", "enable_hyperthreading": False, "max_controllers": 4, "prefix_count": 2,
+        "version": "xspot-3.2.2",
+        "node_image_name": "k8s-131",
+        "node_volume_size_gb": "20",
+        "log_path": "/logs",
+        "enable_balloon": "no",
+        "enable_hyperthreading": False,
+        "max_controllers": 4,
+        "prefix_count": 2,
         "tags": {"team": "ops"},
         "controller": {"instance_profile": "c", "instance_type": "c5.xlarge", "volume_size_gb": 50, "tags": {"a": "b"}},
         "worker": {

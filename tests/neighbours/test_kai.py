@@ -258,7 +258,7 @@ def test_pruning_removes_kai_and_gives_the_pool_to_kueue(cluster):
 
 def test_it_comes_back_with_other_names_and_is_uninstalled(cluster):
     config = {"namespace": "gpu-scheduler", "scheduler_name": "gpus", "pool_label": "gpufleet/pool", "replicas": 2}
-    cluster.converge(variables(kai_config=config))
+    cluster.site(variables(kai_config=config))
     cluster.assert_converged(variables(kai_config=config))
     assert cluster.get("Deployment", "gpus-h100", "gpu-scheduler")["spec"]["replicas"] == 2
     made = labelled(

@@ -111,6 +111,12 @@ def test_every_template_of_other_kinds_must_be_kais(cluster, group, kind, spec):
     assert "is not a queue of the namespace" in verdict(kai, kai, queue="speech-h100")
 
 
+def test_a_kind_whose_pods_cannot_be_seen_is_not_let_through_by_a_label(cluster):
+    metadata = {"name": "work", "namespace": "vision", "labels": {KAI_QUEUE: "vision-h100", THEIR_LABEL: "h100"}}
+    made = {"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": metadata, "spec": {"entrypoint": "true"}}
+    assert "no pod template that a policy can read" in refusal(cluster.api, made)
+
+
 def test_pruning_leaves_their_kai_whole(cluster):
     rest = {"gpufleet_teams": ["vision", "speech"], "gpufleet_kai_install": "external"}
     outcome = cluster.converge({**rest, "gpufleet_allow": ["drain", "node_replacement"]})

@@ -20,7 +20,7 @@ API = KueueApi(
 
 
 class Planned:
-    def __init__(self, variables, nodes, live=(), daemon_sets=()):
+    def __init__(self, variables, nodes, live=(), daemon_sets=(), stages=("node_pools", "queues")):
         problems = Problems()
         snapshot = Snapshot(
             nodes=[Node.from_object(node) for node in nodes],
@@ -28,8 +28,8 @@ class Planned:
             daemon_sets=list(daemon_sets),
             api=API,
         )
-        self.plan = make_plan(read_settings(variables, problems), snapshot, None, ["node_pools", "queues"], problems)
-        self.objects = Objects(self.plan.desired["queues"].objects)
+        self.plan = make_plan(read_settings(variables, problems), snapshot, None, stages, problems)
+        self.objects = Objects(obj for desired in self.plan.desired.values() for obj in desired.objects)
         self.errors, self.warnings = "\n".join(problems.errors), "\n".join(problems.warnings)
 
     def spec(self, kind, name, namespace=""):

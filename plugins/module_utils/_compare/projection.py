@@ -19,7 +19,13 @@ _QUANTITY_MAPS = frozenset(("limits", "requests", "hard", "default", "defaultReq
 # An empty selector selects everything, and a missing one nothing.
 _EMPTY_IS_NOT_MISSING = frozenset(("namespaceSelector",))
 # What the server adds inside values that are replaced whole.
-_DEFAULTS = {"scope": "*", "matchPolicy": "Equivalent", "operator": "Equal", "apiGroup": "rbac.authorization.k8s.io"}
+_DEFAULTS = {
+    "apiGroup": "rbac.authorization.k8s.io",
+    "apiVersion": "v1",
+    "matchPolicy": "Equivalent",
+    "operator": "Equal",
+    "scope": "*",
+}
 _MISSING: Any = object()
 
 

@@ -106,3 +106,12 @@ def templates_of(obj: str) -> str:
         f"{kind} == 'RayJob' && has({spec}.rayClusterSpec)": f"{ray(f'{spec}.rayClusterSpec')} + {submitter}",
     }
     return f"({''.join(f'{when} ? dyn({templates}) : ' for when, templates in cases.items())}dyn([]))"
+
+
+def scheduled_by(obj: str, scheduler: str) -> str:
+    return f"{templates_of(obj)}.exists(t, t.?spec.?schedulerName.orValue('') == {literal(scheduler)})"
+
+
+def label_of(obj: str, key: str) -> str:
+    """An optional."""
+    return f"dyn({obj}).?metadata.?labels[?{literal(key)}]"

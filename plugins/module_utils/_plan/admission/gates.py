@@ -32,11 +32,11 @@ def job_rules(integrations: Integrations, *operations: str) -> list[Obj]:
 
 
 def _or_for_kai(integrations: Integrations) -> str:
-    """The policies of kai.py then see to it that KAI queues it."""
-    if not integrations.kai:
+    """The policies of kai.py then see to it that KAI queues it, or say what it lacks for that."""
+    if not (names := integrations.kai):
         return ""
-    scheduled = f"t.?spec.?schedulerName.orValue('') == {literal(integrations.kai)}"
-    return f" || {cel.templates_of('object')}.exists(t, {scheduled})"
+    labelled = cel.label_of("object", names.queue_label)
+    return f" || {cel.scheduled_by('object', names.scheduler_name)} || ({CREATING} && {labelled}.hasValue())"
 
 
 def _queue_exists(unless: str = "false") -> Check:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..._core.kai import KaiNames
 from ..._core.objects import dig
 from ..context import Kueue
 
@@ -25,8 +26,8 @@ class Integrations:
     pod_based: list[str]
     # Whether a LocalQueue named default takes unlabelled work.
     defaulting: bool
-    # The schedulerName of work that KAI queues instead, where some pool is KAI's.
-    kai: str | None = None
+    # How work is known that KAI queues instead, where some pool is KAI's.
+    kai: KaiNames | None = None
 
     @classmethod
     def of(cls, kueue: Kueue) -> Integrations:

@@ -11,7 +11,7 @@ from ..._core.problems import some
 from ..fleet import Fleet
 from ..taints import pool_taints
 from . import cel
-from .cel import CREATING, clipped, controllers_of, let, literal, queue_of
+from .cel import CREATING, clipped, controllers_of, label_of, let, literal, queue_of
 from .gates import job_rules
 from .integrations import Integrations
 from .names import DEFAULT_QUEUE, KAI_QUEUES_ANNOTATION
@@ -41,15 +41,11 @@ def kai_policies(names: KaiNames, integrations: Integrations, fleet: Fleet) -> l
     return [_work(names, [*owners, rule("", ["pods"], "CREATE")], fleet), _pod_groups(names)]
 
 
-def _label(obj: str, key: str) -> str:
-    return f"dyn({obj}).?metadata.?labels[?{literal(key)}]"
-
-
 def _route(obj: str, names: KaiNames) -> str:
     """Whatever decides where the object's pods go. KAI prefers an owner's labels to a pod's."""
     owner = f"(request.kind.kind == 'CronJob' ? dyn({obj}).spec.jobTemplate : dyn({obj}))"
     labels = [
-        f"{_label(owner, key)}.or({_label('t', key)}).orValue('')" for key in (names.queue_label, names.pool_label)
+        f"{label_of(owner, key)}.or({label_of('t', key)}).orValue('')" for key in (names.queue_label, names.pool_label)
     ]
     fields = [
         *labels,
@@ -78,14 +74,13 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
     untolerated = f"""dyn({literal(taints)})[?variables.pool].orValue([]).filter(taint,
         !variables.templates.all(t, {tolerated})).map(taint, string(taint[0]))"""
     involved = " || ".join(
-        f"({obj} != null && {cel.templates_of(obj)}.exists(t, t.?spec.?schedulerName.orValue('') == {scheduler}))"
-        for obj in ("object", "oldObject")
+        f"({obj} != null && {cel.scheduled_by(obj, names.scheduler_name)})" for obj in ("object", "oldObject")
     )
     return Policy(
         "gpufleet-kai-work",
         rules,
         conditions={
-            "for-kai": f"""{involved} || {_label("object", names.queue_label)}.hasValue()""",
+            "for-kai": f"""{involved} || {label_of("object", names.queue_label)}.hasValue()""",
             "changed": f"{CREATING} || {_route('object', names)} != {_route('oldObject', names)}",
         },
         variables={
@@ -98,6 +93,10 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
             "untolerated": untolerated,
         },
         checks=[
+            Check(
+                "size(variables.routes) > 0",
+                f"This has no pod template that a policy can read, so it cannot go to KAI. Remove {names.queue_label}.",
+            ),
             Check(
                 f"variables.routes.all(r, r[2] == {scheduler})",
                 f"Work for a KAI queue needs schedulerName: {names.scheduler_name} in every pod template.",
@@ -162,7 +161,7 @@ def _pod_groups(names: KaiNames) -> Policy:
     """KAI works out a pod's queue from any kind of owner, and writes the result here."""
 
     def route(obj: str) -> str:
-        return f"[string(dyn({obj}).spec.?queue.orValue('')), string({_label(obj, names.pool_label)}.orValue(''))]"
+        return f"[string(dyn({obj}).spec.?queue.orValue('')), string({label_of(obj, names.pool_label)}.orValue(''))]"
 
     return Policy(
         "gpufleet-kai-groups",

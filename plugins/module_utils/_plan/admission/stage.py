@@ -35,7 +35,7 @@ def plan_admission(context: Context, fleet: Fleet, after: Objects) -> Desired:
     integrations, for_kai = Integrations.of(context.kueue), []
     if context.settings.uses_kai or kai_queues_by_team(after):
         names = kai_names(context.settings, context.snapshot)
-        integrations = replace(integrations, kai=names.scheduler_name)
+        integrations = replace(integrations, kai=names)
         for_kai = kai_policies(names, integrations, fleet)
     policies = [*gate_policies(integrations), *limit_policies(context.kueue, integrations), *for_kai]
     objects = [policy.object(context.settings.admission_exempt_users) for policy in policies]
