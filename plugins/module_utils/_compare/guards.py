@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from .._core.kinds import Kind
 from .._core.objects import Obj, Objects, Ref, is_ours, labels_of
 from .._core.problems import Problems, count, some
 from .._core.workloads import Work
+from .changes import Change, Stage
 
 
 def check_adoption(stage: str, desired: Iterable[Obj], live: Objects, problems: Problems) -> None:
@@ -65,6 +67,26 @@ class Vacating:
             elif flavors := item.flavors.intersection(self.flavors):
                 held.setdefault(f"ResourceFlavor {min(flavors)}", []).append(item)
         return held
+
+    def wait(self, stage: Stage, check: str, what: str, workloads: Kind) -> None:
+        """`check` is idle, which fails on any work, or drained, which evicts it."""
+        stage.wait(check, what, kind=list(workloads), vacating=asdict(self))
+
+
+def evictions(held: dict[str, list[Work]]) -> list[Change]:
+    """For people to see. The wait `drained` carries them out."""
+    return [
+        Change(
+            "evict",
+            Ref("Workload", item.namespace, item.name),
+            {item.job: f"admitted to {item.cluster_queue}"},
+            {item.job: f"evicted from {holder}"},
+            {},
+        )
+        for holder, work in held.items()
+        for item in work
+        if item.cluster_queue
+    ]
 
 
 def busy_message(work: list[Work]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
 
 from .._core.kueue_api import flavor_names, is_stopped
 from .._core.names import MANAGED_BY, MANAGED_BY_LABEL, STAGE_LABEL
@@ -13,9 +12,9 @@ from .._core.readiness import not_active
 from .._core.workloads import Work
 from .._plan.desired import overlaid
 from .._plan.plan import Plan
-from .changes import Change, Stage, in_order
+from .changes import Stage, in_order
 from .comparer import Comparer
-from .guards import Vacating, busy_message
+from .guards import Vacating, busy_message, evictions
 from .install_stage import replace_first
 from .node_moves import NodeChanges
 
@@ -126,27 +125,19 @@ class QueuesStage:
         vacating = Vacating(sorted(cluster_queues), local_queues, [r.name for r in refs if r.kind == "ResourceFlavor"])
         if not vacating:
             return
-        held = vacating.holding(self.read_work())
-        arguments = {"kind": list(self.comparer.kinds["Workload"]), "vacating": asdict(vacating)}
+        held, workloads = vacating.holding(self.read_work()), self.comparer.kinds["Workload"]
         if not self.context.allows("drain"):
             for holder, work in held.items():
                 self.context.problems.error(holder, busy_message(work))
             # Work may have arrived since the plan was made.
-            self.stage.wait("idle", "the queues and flavors that go to prove empty", **arguments)
+            vacating.wait(self.stage, "idle", "the queues and flavors that go to prove empty", workloads)
             self._apply_interim(detached)
             return
         queues = [live for ref in sorted(refs) if ref.kind in _QUEUES and (live := self.live.get(ref))]
         self._apply_interim([*detached, *(_with_spec(queue, stopPolicy="HoldAndDrain") for queue in queues)])
-        self.stage.wait("drained", "the evicted jobs to stop", **arguments)
+        vacating.wait(self.stage, "drained", "the evicted jobs to stop", workloads)
         shown = {change.ref for change in self.stage.changes}
-        for holder, work in held.items():
-            for item in work:
-                if item.cluster_queue and (ref := Ref("Workload", item.namespace, item.name)) not in shown:
-                    before, after = (
-                        {item.job: f"admitted to {item.cluster_queue}"},
-                        {item.job: f"evicted from {holder}"},
-                    )
-                    self.stage.changes.append(Change("evict", ref, before, after, {}))
+        self.stage.changes += [change for change in evictions(held) if change.ref not in shown]
 
     def _apply_interim(self, objects: Iterable[Obj]) -> None:
         self.stage.write((self.comparer.applying("update", obj) for obj in objects), shown=False)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import asdict
 
 from .._core.objects import Obj, Ref, dig, is_terminating, stage_of
 from .._core.problems import count, some
@@ -13,7 +12,7 @@ from .._plan.desired import Marks
 from .._plan.uninstall import Removal
 from .changes import Change, Stage, in_order
 from .comparer import Comparer
-from .guards import Vacating, busy_message
+from .guards import Vacating, busy_message, evictions
 from .install_stage import CALLING_KINDS
 
 _POLICIES = (("ValidatingAdmissionPolicyBinding",), ("*",))
@@ -87,16 +86,11 @@ class UninstallStage:
             paths = [self.comparer.path(Ref.of(obj)) for obj in stopped]
             self.stage.steps.append({"task": "stop_queues", "arguments": {"paths": paths}})
         self._wait_for_work("drained", "the evicted jobs to stop", vacating)
-        for holder, work in held.items():
-            for item in (item for item in work if item.cluster_queue):
-                before, after = {item.job: f"admitted to {item.cluster_queue}"}, {item.job: f"evicted from {holder}"}
-                self.stage.changes.append(
-                    Change("evict", Ref("Workload", item.namespace, item.name), before, after, {})
-                )
+        self.stage.changes += evictions(held)
 
     def _wait_for_work(self, check: str, what: str, vacating: Vacating) -> None:
         if vacating and "Workload" in self.comparer.kinds:
-            self.stage.wait(check, what, kind=list(self.comparer.kinds["Workload"]), vacating=asdict(vacating))
+            vacating.wait(self.stage, check, what, self.comparer.kinds["Workload"])
 
     def _release_workloads(self) -> None:
         arguments = {"kind": list(self.comparer.kinds["Workload"])}

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
-
 from .._compare.changes import Change, Stage
 from .._compare.comparer import Comparer
-from .._compare.guards import Vacating, busy_message, check_replacement
+from .._compare.guards import Vacating, busy_message, check_replacement, evictions
 from .._core.kinds import Kind
 from .._core.kueue_api import CANONICAL_VERSION, QUEUEING_KINDS, KueueApi, is_stopped
 from .._core.names import APPLIED_ANNOTATION, MANAGED_BY_LABEL, STAGE_LABEL
@@ -157,21 +155,16 @@ class Planner:
         if not vacating:
             return
         work = [item for held in vacating.holding(self.cluster.work()).values() for item in held]
-        arguments = {"kind": list(self.cluster.kinds["Workload"]), "vacating": asdict(vacating)}
+        workloads = self.cluster.kinds["Workload"]
         if "drain" not in self.request.allow:
             if work:
                 self.problems.error(str(self.ref), busy_message(work))
-            self.stage.wait("idle", f"{self.ref} to prove empty", **arguments)
+            vacating.wait(self.stage, "idle", f"{self.ref} to prove empty", workloads)
             return
         if kind in _QUEUES and dig(live, "spec", "stopPolicy") != "HoldAndDrain":
             self.stage.write([self.comparer.applying("update", _draining(live))], shown=False)
-        self.stage.wait("drained", "the evicted jobs to stop", **arguments)
-        for item in work:
-            if item.cluster_queue:
-                before, after = {item.job: f"admitted to {item.cluster_queue}"}, {item.job: f"evicted from {self.ref}"}
-                self.stage.changes.append(
-                    Change("evict", Ref("Workload", item.namespace, item.name), before, after, {})
-                )
+        vacating.wait(self.stage, "drained", "the evicted jobs to stop", workloads)
+        self.stage.changes += evictions({str(self.ref): work})
 
     def _check_usable(self, desired: Obj, namespace_labels: dict[str, str]) -> None:
         """Kueue accepts all of these mistakes, and then admits nothing."""
@@ -193,6 +186,12 @@ class Planner:
                 )
             if is_stopped(queue):
                 self.problems.warn(f"{Ref.of(queue)} has a stopPolicy, so {self.ref} admits nothing.")
+                return
+            if self.cluster.api.outgrows_local_queue_status(queue):
+                self.problems.warn(
+                    f"{Ref.of(queue)} has more flavors or resources than this Kueue release can show in a LocalQueue's "
+                    f"status, so {self.ref} will show no state. It admits jobs all the same."
+                )
                 return
             self.obstacles += missing_references(queue, self.cluster)
         if self.ref.kind in _QUEUES:

@@ -12,9 +12,9 @@ from .._api.client import Client
 from .._core import yaml_text
 from .._core.kinds import KNOWN_KINDS
 from .._core.limits import MAX_MANIFEST_BYTES
+from .._core.names import KUEUE_NAMESPACE
 from .._core.objects import Obj, Ref, annotations_of, dig, labels_of
 from .._core.problems import Failure
-from .read import KUEUE_NAMESPACE
 from .snapshot import Installation
 
 NAME_ANNOTATION = "meta.helm.sh/release-name"

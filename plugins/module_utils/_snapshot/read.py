@@ -12,7 +12,7 @@ from .._api.client import ApiError, Client, concurrently
 from .._core.kinds import KNOWN_KINDS, KUEUE_GROUP, Kind
 from .._core.kueue_api import QUEUEING_KINDS, KueueApi, canonical
 from .._core.limits import MAX_NODES
-from .._core.names import MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
+from .._core.names import KUEUE_NAMESPACE, MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
 from .._core.node import Node
 from .._core.objects import Obj, Ref, dig
 from .._core.problems import Failure
@@ -22,7 +22,6 @@ from .installation import read_installation
 from .snapshot import Snapshot
 
 OURS = f"{MANAGED_BY_LABEL}={MANAGED_BY}"
-KUEUE_NAMESPACE = "kueue-system"
 
 # What each stage may have made, besides Kueue's own kinds.
 STAGE_KINDS = {

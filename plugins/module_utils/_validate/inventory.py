@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from .._core.names import SYSTEM_NAMESPACE
+from .._core.names import KUEUE_NAMESPACE, SYSTEM_NAMESPACE
 from .._core.objects import dig
 from .._core.problems import Problems
 from .fields import Record
@@ -16,7 +16,7 @@ from .settings import PoolSettings, Settings
 from .variables import PREFIX, VARIABLES
 
 # Kueue's webhooks fail closed, so a queue in one of these could keep Kueue or the cluster from starting.
-RESERVED_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", "kueue-system", SYSTEM_NAMESPACE)
+RESERVED_NAMESPACES = ("kube-system", "kube-public", "kube-node-lease", KUEUE_NAMESPACE, SYSTEM_NAMESPACE)
 
 # An error at one of these places leaves out a whole entry, or changes which nodes a pool has.
 _LOSES_AN_ENTRY = re.compile(
