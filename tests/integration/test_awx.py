@@ -2,7 +2,6 @@
 
 import copy
 import json
-import re
 
 import pytest
 import yaml
@@ -15,13 +14,14 @@ from tests.support.awx_api import TOKEN, mock_awx
 from tests.support.awx_jobs import Runner, bearer_token
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
+from tests.support.manual import examples
 
 pytestmark = pytest.mark.extended
 
 # The host of inventories/teams.
 HOST = "my-cluster"
 TEAMS = yaml.safe_load((ROOT / "inventories/teams/group_vars/gpu_clusters.yml").read_text())
-(SETTINGS,) = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/awx.md").read_text(), re.DOTALL))
+(SETTINGS,) = (example.value for example in examples("awx"))
 TLS_WARNING = "TLS verification is off"
 
 

@@ -1,0 +1,41 @@
+"""The manual's pages, and the YAML examples in them."""
+
+import re
+from typing import NamedTuple
+
+import yaml
+
+from tests.support.ansible import ROOT
+
+PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *ROOT.glob("roles/*/README.md")])
+
+
+class Example(NamedTuple):
+    page: str
+    number: int
+    value: object
+
+    def __str__(self):
+        return f"{self.page}-{self.number}"
+
+    @property
+    def kind(self):
+        """Each kind has a test. An example of no kind fails one."""
+        if isinstance(self.value, list):
+            return "playbook"
+        for prefix, kind in (("gpufleet_", "variables"), ("kueue_awx_", "awx")):
+            if all(key.startswith(prefix) for key in self.value):
+                return kind
+        marks = {"apiVersion": "job", "gpu_clusters": "inventory", "module_defaults": "play keywords"}
+        return marks.get(next(iter(self.value)))
+
+
+EXAMPLES = [
+    Example(page.stem, number, yaml.safe_load(text))
+    for page in PAGES
+    for number, text in enumerate(re.findall(r"```ya?ml\n(.*?)```", page.read_text(), re.DOTALL), 1)
+]
+
+
+def examples(kind):
+    return [example for example in EXAMPLES if example.kind == kind]
