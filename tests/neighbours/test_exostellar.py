@@ -158,6 +158,18 @@ def test_a_node_is_used_changes_nothing_and_is_guarded(cluster):
     cluster.assert_converged(rest)
 
 
+def test_taking_over_someone_elses_pool_needs_consent_even_if_its_nodes_are_unknown(cluster):
+    cluster.delete("Node", "x-1")
+    cluster.converge(variables(), STAGE)
+    cluster.api.patch(f"{CLASSES}/elastic", {"metadata": {"labels": None}})
+    adopting = {**variables(userdata="true"), "gpufleet_allow": ["adopt"]}
+    with pytest.raises(Failure, match="its nodes cannot be told from others"):
+        cluster.converge(adopting, STAGE)
+    adopting["gpufleet_pools"][0]["selector"] = {"kubernetes.io/hostname": "cpu-1"}
+    with pytest.raises(Failure, match=r"would replace 1 node \(cpu-1\)"):
+        cluster.converge(adopting, STAGE)
+
+
 def test_plurals_and_scope_are_the_clusters(cluster):
     for name in ("exonodeclasses.karpenter.k8s.exo", "exonodepools.exokarpenter.sh"):
         cluster.box.kubectl("delete", "crd", name)

@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._apply.steps import run_steps
 from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure
 
-from tests.sandbox import fleet, instances, wait_for
+from tests.sandbox import NODE_CLASS, fleet, instances, wait_for
 from tests.support.accounts import account
 from tests.support.admission import refusal
 from tests.support.cluster import started
@@ -126,6 +126,22 @@ def test_raising_the_maximum_and_widening_the_requirements_drift_nothing(cluster
     cluster.assert_converged(raised)
 
 
+def test_a_brake_goes_on_freely_and_a_hand_edit_is_repaired_freely(cluster):
+    [node], braked = launched(cluster), variables(disruption={"budgets": [0]})
+    cluster.converge(braked)
+    assert "no longer keep empty nodes" in cluster.refusal(variables())
+    labels = {**cluster.get("NodePool", "burst")["spec"]["template"]["metadata"]["labels"], "by": "hand"}
+    cluster.patch("NodePool", "burst", {"spec": {"template": {"metadata": {"labels": labels}}}})
+    wait_for("Karpenter to mark the node", lambda: drifted(cluster))
+    assert cluster.converge(braked).changes == ["update NodePool burst"]
+    wait_for("Karpenter to clear the mark", lambda: not drifted(cluster))
+    assert launched(cluster) == [node]
+
+
+def test_a_stage_alone_notices_variables_that_did_not_load(cluster):
+    assert "variables were loaded" in cluster.refusal({"gpufleet_allow": ["node_replacement"]}, ["autoscaling"])
+
+
 def test_with_consent_the_plan_names_the_node_that_karpenter_then_marks(cluster):
     [node] = launched(cluster)
     held = {"budgets": [{"nodes": 0, "reasons": ["Drifted"]}]}
@@ -133,7 +149,7 @@ def test_with_consent_the_plan_names_the_node_that_karpenter_then_marks(cluster)
     assert f"replace Node {node}" in cluster.converge(variables(["node_replacement"], **relabelled)).changes
     assert wait_for("Karpenter to mark the node", lambda: drifted(cluster)) == [node]
     cluster.assert_converged(variables(**relabelled))
-    assert "they have drifted, and the budgets change" in cluster.refusal(variables(pool=relabelled["pool"]))
+    assert "they have drifted, and no budget holds them" in cluster.refusal(variables(pool=relabelled["pool"]))
 
 
 def test_explain_says_why_no_node_comes(cluster):
@@ -158,6 +174,24 @@ def test_pruning_terminates_the_nodes_and_leaves_nothing_to_do(cluster):
     wait_for("the node to be terminated", lambda: not launched(cluster), 90)
     cluster.assert_converged(rest)
     assert cluster.names("NodePool") == cluster.names("NodeOverlay") == []
+
+
+def test_someone_elses_busy_pool_is_guarded_when_an_overlay_comes_or_goes_and_when_it_is_adopted(cluster):
+    rest = {"gpufleet_teams": ["vision", "speech"]}
+    template = {"spec": {"nodeClassRef": NODE_CLASS, "requirements": []}}
+    cluster.create("NodePool", "burst", spec={"template": template, "limits": {"cpu": 50}})
+    [node] = cluster.wait_running(submitted := cluster.submit(job("web", "default", None, {GPU: 1})))
+    deal = {**rest, "gpufleet_node_overlays": [{"name": "deal", "pools": "all", "price_adjustment": "-50%"}]}
+    assert f"replace 1 node ({node})" in cluster.refusal(deal, ["autoscaling"])
+    cluster.converge({**deal, "gpufleet_allow": ["node_replacement"]}, ["autoscaling"])
+    assert f"replace 1 node ({node})" in cluster.refusal(rest, ["autoscaling"])
+
+    assert f"replace 1 node ({node})" in cluster.refusal(variables(["adopt"]))
+    adopting = cluster.converge(variables(["adopt", "node_replacement"]), check=True)
+    assert "also has a limit of 50 cpu" in "\n".join(adopting.warnings)
+    cluster.delete("Job", submitted["metadata"]["name"], "default")
+    cluster.delete("NodePool", "burst")
+    wait_for("the node to go", lambda: not cluster.get("Node", node) and not cluster.list("NodeClaim"), 90)
 
 
 def test_an_external_autoscaler_gets_quota_and_no_object(cluster):

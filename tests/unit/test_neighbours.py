@@ -14,7 +14,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.o
     overlay_data,
     overlay_lines,
 )
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.overlays import check_overlays
+from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.overlays import (
+    check_overlays,
+    warn_of_lesser_machines,
+)
 from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.stage import overlay_gate
 from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.snapshot import Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
@@ -280,6 +283,96 @@ def test_the_order_of_lists_replaces_no_node():
     assert [threat.cause for threat in node_pool_threats("p", spec("a"), spec("b"))] == [
         "the template changes in taints"
     ]
+
+
+BUSY = {"consolidationPolicy": "WhenEmptyOrUnderutilized", "consolidateAfter": "1m"}
+WORKDAYS = {"nodes": "0", "schedule": "0 8 * * 1-5", "duration": "10h"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "causes"),
+    [
+        (BUSY, {**BUSY, "budgets": [{"nodes": "0"}]}, []),
+        (BUSY, {**BUSY, "consolidateAfter": "24h"}, []),
+        ({**BUSY, "budgets": [WORKDAYS]}, {**BUSY, "budgets": [{"nodes": "0%"}]}, []),
+        ({**BUSY, "budgets": [WORKDAYS]}, BUSY, ["in use", "empty nodes", "drifted"]),
+        ({**BUSY, "consolidationPolicy": "WhenEmpty"}, BUSY, ["in use"]),
+        (
+            {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "Never"},
+            {"consolidationPolicy": "WhenEmpty"},
+            ["empty"],
+        ),
+    ],
+)
+def test_only_taking_a_brake_off_threatens_nodes(before, after, causes):
+    threats = node_pool_threats("p", {"disruption": before}, {"disruption": after})
+    assert all(cause in threat.cause for cause, threat in zip(causes, threats, strict=True))
+
+
+def test_wider_requirements_threaten_only_a_pool_that_consolidates_busy_nodes():
+    def threatened(before, after, **disruption):
+        specs = [
+            {"template": {"spec": {"requirements": [{"key": TYPE, "operator": "In", "values": list(types)}]}}}
+            for types in (before, after)
+        ]
+        threats = node_pool_threats("p", *({**spec, "disruption": {**BUSY, **disruption}} for spec in specs))
+        claim = {"metadata": {"name": "n", "labels": {"karpenter.sh/nodepool": "p", TYPE: "G"}}}
+        return [node for threat in threats for node in threat.to_claims([claim])]
+
+    assert threatened("G", "GH") == ["n"]
+    assert threatened("GH", "G") == threatened("G", "GH", consolidationPolicy="WhenEmpty") == []
+
+
+def test_an_autoscaled_pool_cannot_take_a_discovered_pools_name():
+    assert (
+        "'cpu' is also that of the pool of cpu-1, cpu-2"
+        in Planned(typed(autoscaled().replace("burst", "cpu")), fleet.mixed()).errors
+    )
+
+
+def test_launched_nodes_stay_in_a_pool_that_has_become_static():
+    born = {"gpufleet/pool": "burst", "gpufleet/autoscaler": "karpenter", "karpenter.sh/nodepool": "burst"}
+    variables = typed("gpufleet_pools: [{name: burst, selector: {karpenter.sh/nodepool: burst}}]")
+    assert Planned(variables, [fleet.node("n", born, {GPU: 4})]).quotas("gpufleet", "burst")[GPU] == "4"
+
+
+def test_an_autoscaled_flavor_carries_the_labels_that_jobs_choose_hardware_by():
+    planned = Planned(
+        typed(autoscaled(pool=f"labels: {{nvidia.com/gpu.product: L4, {CAPACITY_TYPE}: spot, a: b}},")), []
+    )
+    assert list(planned.spec("ResourceFlavor", "burst")["nodeLabels"]) == [
+        "gpufleet/pool",
+        "nvidia.com/gpu.product",
+        CAPACITY_TYPE,
+    ]
+
+
+def test_a_providers_label_in_one_template_says_nothing_of_other_pools():
+    variables = inventory([on_g("a", 5, "1", "on-demand"), on_g("b", 5, "2", "on-demand")])
+    variables["gpufleet_pools"][1]["labels"] = {CAPACITY_TYPE: "spot"}
+    assert [conflict.dropped for conflict in judged(variables)[0].conflicts] == ["a"]
+
+
+def test_capacity_that_karpenter_may_not_reckon_with_is_named():
+    def warnings(overlays, staying=()):
+        verdict, problems = judged(inventory(overlays), staying)
+        warn_of_lesser_machines(verdict, read_settings(inventory([]), problems).pools[0], {FUSE: 4}, problems)
+        return "\n".join(problems.warnings)
+
+    theirs = {"kind": "NodeOverlay", "metadata": {"name": "theirs"}, "spec": {"weight": 9, "capacity": {FUSE: 1}}}
+    assert warnings([on_g("a", 1, types="GH", fuse=4)]) == ""
+    assert "may reckon with 0 on H, on-demand, where no overlay sets it" in warnings([on_g("a", 1, fuse=4)])
+    assert "because of the overlay theirs" in warnings([on_g("a", 1, types="GH", fuse=4)], [theirs])
+
+
+def test_many_overlays_over_unknown_labels_give_a_short_table():
+    overlays = [
+        {"name": f"o{n}", "pools": "all", "weight": n + 1, "price": n, "requirements": {f"x/k{n % 4}": f"v{n}"}}
+        for n in range(24)
+    ]
+    verdict, problems = judged(inventory(overlays))
+    # For each pool, type and capacity type: every winner, and none.
+    assert (problems.errors, len(verdict.outcomes)) == ([], 2 * 2 * 2 * 25)
 
 
 def test_requirements_on_one_label_intersect():

@@ -24,7 +24,7 @@ _ADVICE = {
     "drained": "Check that Kueue's controller is running, and that the jobs' pods can stop",
     "in_force": "Check that the API server runs the admission plugin ValidatingAdmissionPolicy",
     "kai_ready": "Check the pods in KAI's namespace, and the log of its operator, which alone shows some errors",
-    "karpenter_ready": "Check that Karpenter is running, and that the node class is Ready",
+    "karpenter_ready": "Check that Karpenter runs, that the node class is Ready and that no other overlay conflicts",
 }
 
 

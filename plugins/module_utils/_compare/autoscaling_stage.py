@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
-from .._core.objects import Obj, Ref, dig
+from .._core.names import APPLIED_ANNOTATION
+from .._core.node import Node
+from .._core.objects import Obj, Ref, annotations_of, dig, digest, is_ours
 from .._core.problems import count
 from .._core.readiness import not_ready
 from .._core.requirements import NODE_POOL, by_label
@@ -15,7 +17,7 @@ from .._snapshot.neighbours import EXOSTELLAR_KINDS
 from .changes import Change, Stage, in_order
 from .comparer import Comparer
 from .install_stage import replace_first
-from .node_replacement import Threat, evicts_to_consolidate, node_pool_threats
+from .node_replacement import HASH_ANNOTATION, Threat, evicts_to_consolidate, loosening_threats, node_pool_threats
 
 # Overlays come before the pools, whose first node must already be chosen by their prices.
 _ORDER = (("NodeOverlay", "ExoNodeClass"), ("*",))
@@ -26,9 +28,10 @@ class AutoscalingStage:
         self.context, self.comparer, self.read = context, comparer, read
         self.stage = Stage()
 
-    def build(self, desired: list[Obj], pruned: list[Obj]) -> Stage:
+    def build(self, desired: list[Obj], pruned: list[Obj], planned_nodes: list[Node]) -> Stage:
+        """`planned_nodes` have the labels that they will get."""
         changes, deletions = self.comparer.objects(desired), [self.comparer.deleting(obj) for obj in pruned]
-        victims = self._guard([*changes, *deletions], desired)
+        victims = self._guard([*changes, *deletions], desired, [*self.context.snapshot.nodes, *planned_nodes])
         # An overlay that goes may have the weight of one that comes.
         self.stage.write(change for change in deletions if change.ref.kind == "NodeOverlay")
         for group in in_order(changes, _ORDER):
@@ -41,11 +44,17 @@ class AutoscalingStage:
             self._wait_until_ready(desired, {change.ref for change in changes})
         return self.stage
 
-    def _guard(self, changes: list[Change], desired: list[Obj]) -> list[Change]:
+    def _guard(self, changes: list[Change], desired: list[Obj], all_nodes: list[Node]) -> list[Change]:
         of_karpenter = [threat for change in changes for threat in self._karpenter_threats(change, desired)]
         claims = self.read("NodeClaim") if of_karpenter else []
         hit = [(threat, threat.to_claims(claims)) for threat in of_karpenter]
-        hit += [(threat, threat.to_nodes(self.context.snapshot.nodes)) for threat in _exostellar_threats(changes)]
+        for change, threat in _exostellar_threats(changes):
+            hit.append((threat, nodes := threat.to_nodes(all_nodes)))
+            adopted = not is_ours(self.comparer.live.get(change.ref) or {"metadata": {}})
+            if adopted and not nodes and not self.context.allows("node_replacement"):
+                cause = "is someone else's so far, and its nodes cannot be told from others. They may all be replaced."
+                advice = "Give the pool a selector for them, or add `node_replacement` to gpufleet_allow."
+                self.context.problems.error(str(change.ref), f"{cause} {advice}")
         if not self.context.allows("node_replacement"):
             for threat, nodes in hit:
                 if nodes:
@@ -68,7 +77,9 @@ class AutoscalingStage:
             return []
         if change.action != "update":
             return [Threat(name, "terminate", "the NodePool is deleted")]
-        return node_pool_threats(name, dig(change.before, "spec") or {}, dig(change.after, "spec"))
+        is_repair = annotations_of(live).get(APPLIED_ANNOTATION) == digest(change.after)
+        edited_hash = annotations_of(live).get(HASH_ANNOTATION) if is_repair else None
+        return node_pool_threats(name, dig(change.before, "spec") or {}, dig(change.after, "spec"), edited_hash)
 
     def _repriced(self, change: Change, desired: list[Obj]) -> list[Threat]:
         """Other prices make other nodes the cheapest, which a pool that consolidates busy nodes acts on."""
@@ -96,15 +107,13 @@ class AutoscalingStage:
             self.stage.wait_for_objects("karpenter_ready", what, self.comparer.kinds[kind], pending)
 
 
-def _exostellar_threats(changes: list[Change]) -> list[Threat]:
+def _exostellar_threats(changes: list[Change]) -> Iterator[tuple[Change, Threat]]:
     """What Exostellar does after a change is not documented, so it is taken to do what Karpenter would."""
-    threats = []
     for change in (change for change in changes if change.ref.kind in EXOSTELLAR_KINDS and change.before):
-        before, after = dig(change.before, "spec"), dig(change.after, "spec")
+        (kind, _, name), before, after = change.ref, dig(change.before, "spec") or {}, dig(change.after, "spec")
         if not after:
-            threats.append(Threat(change.ref.name, "terminate", f"the {change.ref.kind} is deleted"))
-        elif change.ref.kind == "ExoNodeClass" and before != after:
-            threats.append(Threat(change.ref.name, "replace", "the ExoNodeClass changes"))
-        elif before != after and (dig(before, "template") != dig(after, "template") or evicts_to_consolidate(after)):
-            threats.append(Threat(change.ref.name, "replace", "the ExoNodePool changes"))
-    return threats
+            yield change, Threat(name, "terminate", f"the {kind} is deleted")
+        elif {**before, "disruption": None} != {**after, "disruption": None}:
+            yield change, Threat(name, "replace", f"the {kind} changes")
+        else:
+            yield from ((change, threat) for threat in loosening_threats(name, before, after))

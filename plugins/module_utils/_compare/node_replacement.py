@@ -8,9 +8,12 @@ from typing import Any
 
 from .._core.names import POOL_LABEL
 from .._core.node import Node
-from .._core.objects import Obj, compact_json, condition, dig, is_terminating, labels_of
+from .._core.objects import Obj, annotations_of, compact_json, condition, dig, is_terminating, labels_of
 from .._core.problems import count, some
-from .._core.requirements import NODE_POOL, satisfies
+from .._core.requirements import EXO_NODE_POOL, NODE_POOL, by_label, satisfies
+
+HASH_ANNOTATION = "karpenter.sh/nodepool-hash"
+_ALWAYS = ("", "")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,8 @@ class Threat:
     # A node that meets these is spared. Without any, none is.
     requirements: list[Obj] = field(default_factory=list)
     only_drifted: bool = False
+    # Only nodes that were launched from the template with this hash.
+    only_hash: str | None = None
 
     def to_claims(self, claims: Iterable[Obj]) -> list[str]:
         """The nodes that it hits, among Karpenter's NodeClaims. One that is still starting has no name yet."""
@@ -34,10 +39,12 @@ class Threat:
             if labels_of(claim).get(NODE_POOL) == self.pool and not is_terminating(claim)
             if not (self.requirements and satisfies(labels_of(claim), self.requirements))
             if not self.only_drifted or condition(claim, "Drifted").get("status") == "True"
+            if self.only_hash in (None, annotations_of(claim).get(HASH_ANNOTATION))
         )
 
     def to_nodes(self, nodes: Iterable[Node]) -> list[str]:
-        return sorted(node.name for node in nodes if node.labels.get(POOL_LABEL) == self.pool)
+        """The same for Exostellar, whose claims are not documented."""
+        return sorted({node.name for node in nodes if self.pool in map(node.labels.get, (POOL_LABEL, EXO_NODE_POOL))})
 
     def refusal(self, nodes: list[str]) -> str:
         return (
@@ -46,25 +53,53 @@ class Threat:
         )
 
 
-def node_pool_threats(name: str, before: Obj, after: Obj) -> list[Threat]:
-    """`before` and `after` are a NodePool's spec."""
+def node_pool_threats(name: str, before: Obj, after: Obj, edited_hash: str | None = None) -> list[Threat]:
+    """`before` and `after` are a NodePool's spec. With `edited_hash`, the change only takes back a hand edit."""
     old, new = (_template_fields(spec) for spec in (before, after))
-    if differing := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
-        return [Threat(name, "replace", f"the template changes in {some(differing)}")]
     threats = []
+    if differing := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
+        threats.append(Threat(name, "replace", f"the template changes in {some(differing)}", only_hash=edited_hash))
     old_requirements, requirements = (dig(spec, "template", "spec", "requirements") or [] for spec in (before, after))
     if requirements and old_requirements != requirements:
         threats.append(Threat(name, "replace", "they do not meet the new requirements", requirements))
-    if evicts_to_consolidate(after) and before.get("disruption") != after.get("disruption"):
-        threats.append(Threat(name, "replace", "the new settings let it consolidate nodes that are in use"))
-    elif dig(before, "disruption", "budgets") != dig(after, "disruption", "budgets"):
-        threats.append(Threat(name, "replace", "they have drifted, and the budgets change", only_drifted=True))
-    return threats
+    allowed = by_label(requirements)
+    is_wider = any(
+        key not in allowed or allowed[key] & had != allowed[key] for key, had in by_label(old_requirements).items()
+    )
+    if is_wider and evicts_to_consolidate(after):
+        threats.append(Threat(name, "replace", "the pool consolidates busy nodes, and may now launch other machines"))
+    return [*threats, *loosening_threats(name, before, after)]
+
+
+def loosening_threats(name: str, before: Obj, after: Obj) -> list[Threat]:
+    """Only taking a brake off needs consent, never putting one on."""
+    threats = {
+        "Underutilized": Threat(name, "replace", "the new settings let it consolidate nodes that are in use"),
+        "Empty": Threat(name, "terminate", "the new settings no longer keep empty nodes"),
+        "Drifted": Threat(name, "replace", "they have drifted, and no budget holds them any more", only_drifted=True),
+    }
+    return [
+        threat
+        for reason, threat in threats.items()
+        if _brakes(before, reason) - (left := _brakes(after, reason)) and _ALWAYS not in left
+    ]
 
 
 def evicts_to_consolidate(spec: Obj) -> bool:
+    return _ALWAYS not in _brakes(spec, "Underutilized")
+
+
+def _brakes(spec: Obj, reason: str) -> set[tuple[str, str]]:
+    """When no node is disrupted for this reason: each time as a schedule and a duration."""
     disruption = spec.get("disruption") or {}
-    return bool(disruption.get("consolidationPolicy") != "WhenEmpty" and disruption.get("consolidateAfter") != "Never")
+    brakes = {
+        (budget.get("schedule", ""), budget.get("duration", ""))
+        for budget in disruption.get("budgets") or []
+        if budget.get("nodes") in ("0", "0%") and reason in (budget.get("reasons") or [reason])
+    }
+    never = reason != "Drifted" and disruption.get("consolidateAfter") == "Never"
+    only_empty = reason == "Underutilized" and disruption.get("consolidationPolicy") == "WhenEmpty"
+    return {_ALWAYS} if never or only_empty else brakes
 
 
 def _template_fields(spec: Obj) -> dict[str, Any]:

@@ -45,7 +45,8 @@ def compare(
         )
     if "autoscaling" in stages:
         desired, pruned = plan.desired["autoscaling"].objects, plan.pruned["autoscaling"]
-        stages["autoscaling"] = AutoscalingStage(context, comparer, read).build(desired, pruned)
+        planned_nodes = plan.fleet.nodes if plan.fleet else []
+        stages["autoscaling"] = AutoscalingStage(context, comparer, read).build(desired, pruned, planned_nodes)
     if plan.refreshed_limits:
         stages["kai" if "kai" in stages else "queues"].write(comparer.marks(plan.refreshed_limits))
     if "admission" in stages:

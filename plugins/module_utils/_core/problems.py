@@ -62,6 +62,6 @@ def some(names: Iterable[str], most: int = 5) -> str:
 def count(number: int, noun: str) -> str:
     if number == 1:
         return f"1 {noun}"
-    if noun.endswith("y"):
+    if noun.endswith("y") and not noun.endswith("ay"):
         return f"{number} {noun[:-1]}ies"
     return f"{number} {noun}es" if noun.endswith("s") else f"{number} {noun}s"

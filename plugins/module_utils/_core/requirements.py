@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from .objects import Obj
 
 NODE_POOL = "karpenter.sh/nodepool"
+# Not documented. Karpenter names this label after its API group, which Exostellar has changed.
+EXO_NODE_POOL = "exokarpenter.sh/nodepool"
 CAPACITY_TYPE = "karpenter.sh/capacity-type"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 ZONE = "topology.kubernetes.io/zone"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._core.names import POOL_LABEL
 from .._core.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
 from .._core.problems import some
+from .._core.requirements import CAPACITY_TYPE, INSTANCE_TYPE
 from .._discover.registry import VENDORS
 from .._validate.kueue_objects import HOSTNAME_LABEL, checked_object
 from .context import Context
@@ -61,7 +62,8 @@ def _discovered_spec(pool: Pool, current: Obj | None, taints: list[str], context
 
 def _declared_spec(pool: Pool, context: Context) -> Obj:
     """Nothing comes from today's nodes: an autoscaler launches none for a label that its template lacks."""
-    models = {key: value for key, value in pool.settings.labels.items() if any(key in v.model_keys for v in VENDORS)}
+    routing = {CAPACITY_TYPE, INSTANCE_TYPE, *(key for vendor in VENDORS for key in vendor.model_keys)}
+    models = {key: value for key, value in pool.settings.labels.items() if key in routing}
     taints = [f"{unit}:NoSchedule" for unit in pool.units if unit != "cpu"]
     starting = {taint["key"] for taint in pool.settings.autoscale.startup_taints} if pool.settings.autoscale else ()
     settled = [node for node in pool.nodes if node.ready and not any(t["key"] in starting for t in node.taints)]

@@ -12,12 +12,13 @@ from .._core.node import Node
 from .._core.objects import Obj
 from .._core.problems import Problems, count, some, suggest
 from .._core.quantity import Amounts
+from .._core.selectors import selector_matches
 from .._discover.hardware import Hardware, discover
 from .._discover.pools import Assignment, assign_pools
 from .._discover.resources import countable, is_accelerator
 from .._snapshot.snapshot import Snapshot
 from .._validate.settings import PoolSettings, Settings
-from .autoscaling.launched import warn_of_launched_nodes
+from .autoscaling.launched import check_members
 from .autoscaling.overlays import overlaid_nodes
 from .autoscaling.template import template_node
 from .capacity import Daemon, counted_resources, installed_resources, step_of, total, usable
@@ -99,7 +100,8 @@ def plan_fleet(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fl
             left = _measure(pool, [pool.template], autoscale.max_nodes, daemons, "installed", problems)
             pool.growth = Growth(autoscale.provider, autoscale.max_nodes, installed_resources(pool.template), left)
             pool.units = countable(filter(is_accelerator, pool.growth.node)) or ["cpu"]
-            warn_of_launched_nodes(pool.settings, pool.growth, pool.nodes, snapshot.nodes, problems)
+            members = [node for node in snapshot.nodes if assignment.pool_of[node.name] == pool.name]
+            check_members(pool.settings, pool.growth, members, problems)
         else:
             _measure(pool, pool.nodes, 1, daemons, settings.capacity, problems)
             pool.units = _units(pool, fleet)
@@ -113,11 +115,18 @@ def _assign(nodes: list[Node], hardware: dict[str, Hardware], settings: Settings
     autoscaled = {pool.name for pool in settings.pools if pool.autoscale}
     pools = sorted(settings.pools, key=lambda pool: not pool.autoscale)
     declared = [(pool.name, pool.selector) for pool in pools if pool.selector]
-    born = {node.name: node.labels.get(POOL_LABEL) for node in nodes if AUTOSCALER_LABEL in node.labels}
+    selectors = dict(declared)
+
+    def home(node: Node) -> str | None:
+        pool = node.labels.get(POOL_LABEL, "")
+        stays = pool in autoscaled or (pool in selectors and selector_matches(selectors[pool], node.labels))
+        return pool if stays else None
+
+    born = {node.name: home(node) for node in nodes if AUTOSCALER_LABEL in node.labels}
     found = assign_pools([node for node in nodes if node.name not in born], hardware, declared, settings.exclude_nodes)
     return replace(
         found,
-        pool_of={**found.pool_of, **{name: pool if pool in autoscaled else None for name, pool in born.items()}},
+        pool_of={**found.pool_of, **born},
         # Else each new node would be a change for the next run.
         remembered={name: facts for name, facts in found.remembered.items() if found.pool_of[name] not in autoscaled},
         overlaps={pools: names for pools, names in found.overlaps.items() if pools[0] not in autoscaled},

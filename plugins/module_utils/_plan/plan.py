@@ -11,7 +11,7 @@ from .._core.problems import Problems
 from .._core.version import OLDEST_KUEUE, Version
 from .._snapshot.release import Release
 from .._snapshot.snapshot import Snapshot
-from .._validate.settings import Settings, Team
+from .._validate.settings import OPTIONAL_STAGES, Settings, Team
 from .admission.stage import plan_admission, refresh_limits
 from .autoscaling.overlay_rules import Verdict
 from .autoscaling.stage import plan_autoscaling
@@ -66,7 +66,8 @@ def make_plan(
     plan.fleet = fleet = plan_fleet(settings, snapshot, problems)
     if "node_pools" in stages:
         plan.add("node_pools", Desired(marks=fleet.marks), [])
-    if "queues" in stages and settings.prune and not (settings.teams or settings.damaged or context.allows("shrink")):
+    may_be_unloaded = settings.prune and not (settings.teams or settings.damaged or context.allows("shrink"))
+    if "queues" in stages and may_be_unloaded:
         check_teams_remain(context)
     if not (settings.teams or settings.cluster_queues or settings.damaged):
         context.settings = replace(settings, teams=[Team(DEFAULT_TEAM, "The default team")])
@@ -86,6 +87,8 @@ def make_plan(
         autoscaling = plan_autoscaling(context, fleet)
         plan.add("autoscaling", autoscaling.desired, autoscaling.pruned)
         plan.overlays = autoscaling.overlays
+    if "queues" not in stages and may_be_unloaded and any(map(plan.pruned.get, OPTIONAL_STAGES)):
+        check_teams_remain(context)
     if "admission" in stages and not problems.errors:
         desired = plan_admission(context, fleet, plan.after)
         plan.add("admission", desired, leftovers(live, desired.objects, "admission") if settings.prune else [])

@@ -57,7 +57,7 @@ def plan_removal(
     stage = UninstallStage(context, removal, comparer, work).build()
     kai = KaiStage(context, comparer, partial(read_kai_work, client)).build([], prunable(context, []))
     autoscaling = AutoscalingStage(context, comparer, lambda kind: client.list_objects(snapshot.kinds[kind]))
-    for more in (kai, autoscaling.build([], leftovers(snapshot.objects, [], "autoscaling"))):
+    for more in (kai, autoscaling.build([], leftovers(snapshot.objects, [], "autoscaling"), [])):
         stage.steps += more.steps
         stage.changes += more.changes
     problems.raise_errors()

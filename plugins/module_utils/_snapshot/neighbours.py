@@ -101,13 +101,15 @@ def list_kinds(client: Client, snapshot: Snapshot, kinds: Iterable[str], selecto
 
 def _read_karpenter(client: Client, settings: Settings, snapshot: Snapshot) -> None:
     pools = settings.pools_of("karpenter")
-    used = bool(pools or settings.node_overlays)
-    with forgiving(not used):
-        list_kinds(client, snapshot, _KARPENTER_KINDS, "" if used else OURS)
-    if not used:
-        return
+    if not (pools or settings.node_overlays):
+        with forgiving():
+            list_kinds(client, snapshot, _KARPENTER_KINDS, OURS)
+        # An overlay that is about to be removed may reach other people's pools.
+        if not snapshot.objects.of("NodeOverlay"):
+            return
+    list_kinds(client, snapshot, _KARPENTER_KINDS)
     look_up(client, snapshot, [crd_ref(kind) for kind in _KARPENTER_KINDS if has_crd(snapshot, kind)])
-    if settings.node_overlays:
+    if settings.node_overlays or any(map(stage_of, snapshot.objects.of("NodeOverlay"))):
         found = client.list_objects(KNOWN_KINDS["Deployment"], selector="app.kubernetes.io/name=karpenter")
         snapshot.karpenter = next(iter(found), None)
 

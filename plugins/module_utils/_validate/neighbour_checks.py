@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from .._core.names import POOL_LABEL
 from .._core.objects import dig
 from .._core.problems import Problems, some
-from .._core.requirements import INSTANCE_TYPE, NODE_POOL, Allowed, by_label
+from .._core.requirements import EXO_NODE_POOL, INSTANCE_TYPE, NODE_POOL, Allowed, by_label
 from .._discover.resources import is_accelerator
 from .autoscale_variables import bad_karpenter_label
 from .neighbour_settings import EVERY_POOL, Autoscale, Exostellar, NodeOverlay, Shard
@@ -56,7 +56,7 @@ def with_implied_selector(pool: PoolSettings) -> PoolSettings:
     """An autoscaled pool's nodes are those that its autoscaler launches."""
     if not pool.autoscale or pool.selector:
         return pool
-    key = NODE_POOL if pool.autoscale.provider == "karpenter" else POOL_LABEL
+    key = {"karpenter": NODE_POOL, "exostellar": EXO_NODE_POOL, "external": POOL_LABEL}[pool.autoscale.provider]
     return replace(pool, selector={"matchLabels": {key: pool.name}})
 
 

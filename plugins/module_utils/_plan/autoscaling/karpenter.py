@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..._core.objects import Obj, Ref, new_object
+from ..._core.objects import Obj, Ref, dig, new_object
 from ..._core.problems import some
-from ..._core.quantity import spell
+from ..._core.quantity import amounts, spell
 from ..._snapshot.neighbours import NODE_CLASSES
 from ..._validate.neighbour_settings import Autoscale
 from ..context import Context
@@ -29,8 +29,20 @@ def node_pool(context: Context, pool: Pool, autoscale: Autoscale) -> Obj:
     }
     # Not memory: Karpenter counts a machine's whole size, so a figure that is a little low would cost the last node.
     limits = {"nodes": str(autoscale.max_nodes), **{r: spell(r, pool.installed.get(r, 0)) for r in pool.units}}
+    _warn_of_other_limits(context, pool, limits)
     spec = {"template": template, "limits": limits, "disruption": disruption(autoscale), "weight": autoscale.weight}
     return new_object("NodePool", pool.name, spec=without_empty(spec))
+
+
+def _warn_of_other_limits(context: Context, pool: Pool, ours: Obj) -> None:
+    """Limits that someone else has set survive an apply."""
+    live = amounts(dig(context.snapshot.objects.get(Ref("NodePool", "", pool.name)), "spec", "limits"))
+    for resource in sorted(live.keys() - ours.keys()):
+        if live[resource] < pool.installed.get(resource, 0):
+            context.problems.warn(
+                f"NodePool {pool.name} also has a limit of {spell(resource, live[resource])} {resource}, which stops "
+                "it short of max_nodes while its quota admits more. Remove that limit from the NodePool."
+            )
 
 
 def _node_class(context: Context, autoscale: Autoscale) -> Obj:

@@ -9,6 +9,7 @@ from ..._core.names import AUTOSCALER_LABEL, POOL_LABEL
 from ..._core.node import Node
 from ..._core.problems import Problems, count, some
 from ..._core.quantity import spell
+from ..._core.selectors import selector_matches
 from ..._validate.settings import PoolSettings
 from ..capacity import installed_resources
 
@@ -16,12 +17,18 @@ from ..capacity import installed_resources
 _TOLERATED_SHORTFALL = 0.02
 
 
-def warn_of_launched_nodes(
-    pool: PoolSettings, growth: Growth, nodes: Sequence[Node], as_read: Sequence[Node], problems: Problems
-) -> None:
+def check_members(pool: PoolSettings, growth: Growth, nodes: Sequence[Node], problems: Problems) -> None:
+    """`nodes` are as they were read."""
+
     def warn(text: str) -> None:
         problems.warn(f"Pool {pool.name}: {text}")
 
+    older = [node for node in nodes if AUTOSCALER_LABEL not in node.labels]
+    # With another autoscaler, the pool's own label may be all that tells its nodes.
+    strangers = [node.name for node in older if not selector_matches(pool.selector or {}, node.labels)]
+    if strangers and growth.provider != "external":
+        cause = f"is also that of the pool of {some(strangers)}, which {growth.provider} has not launched for it."
+        problems.error(f"{pool.place}.name", f"'{pool.name}' {cause} They would lose their quota. Choose another name.")
     if len(nodes) > growth.max_nodes:
         warn(f"it has {count(len(nodes), 'node')}, and max_nodes is {growth.max_nodes}. None is removed for that.")
     sizes = {node.name: installed_resources(node) for node in nodes if node.ready}
@@ -35,6 +42,5 @@ def warn_of_launched_nodes(
             )
     if undeclared := sorted({resource for has in sizes.values() for resource in has} - growth.node.keys()):
         warn(f"its nodes have {some(undeclared)}, for which there is no quota until autoscale.node lists it.")
-    members = {node.name for node in nodes if AUTOSCALER_LABEL not in node.labels}
-    if growth.provider != "karpenter" and any(n.name in members and POOL_LABEL not in n.labels for n in as_read):
+    if growth.provider != "karpenter" and any(POOL_LABEL not in node.labels for node in older):
         warn(f"its autoscaler launches no node for a job unless new nodes have the label {POOL_LABEL}={pool.name}.")

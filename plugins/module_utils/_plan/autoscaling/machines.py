@@ -6,15 +6,17 @@ and each label is tried with every value that some requirement could treat diffe
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import product, starmap
 
 from ..._core.requirements import CAPACITY_TYPE, INSTANCE_TYPE, ZONE, Allowed
 from ..._validate.neighbour_settings import InstanceType
 
 # Stands for any value that no requirement names. No label can have it.
 OTHER = "(other)"
-MOST_KINDS = 20_000
+MOST_KINDS = 100_000
 _ALWAYS_PRESENT = (CAPACITY_TYPE, INSTANCE_TYPE, ZONE, "kubernetes.io/arch", "kubernetes.io/os")
 
 Labels = dict[str, str | None]
@@ -35,49 +37,62 @@ class Offering:
     passes: frozenset[int]
 
 
+@dataclass(frozen=True)
+class Machine:
+    declared: InstanceType | None
+    offerings: list[Offering]
+
+
 def machine_kinds(
-    filters: Sequence[Filter], given: Mapping[str, str | None], declared: Iterable[InstanceType]
-) -> list[tuple[InstanceType | None, list[Offering]]]:
-    """Each kind with its offerings. `given` holds for all. The types that are not declared come last."""
-    keys = sorted({key for each in filters for key in each} | {CAPACITY_TYPE, INSTANCE_TYPE})
-    values = {key: _telling_values(key, filters) for key in keys}
+    filters: Sequence[Filter], given: Mapping[str, str | None], declared: Iterable[InstanceType], within: Filter
+) -> Iterator[Machine]:
+    """`given` holds for all, and only instance types `within` are of interest. Undeclared types come last."""
+    keys = sorted({key for each in (*filters, within) for key in each} | {CAPACITY_TYPE, INSTANCE_TYPE})
+    values = {key: _telling_values(key, [*filters, within]) for key in keys}
     catalogue: list[tuple[InstanceType | None, list[str | None]]] = [(item, [item.name]) for item in declared]
     names = {item.name for item, _ in catalogue if item}
     catalogue.append((None, [name for name in values[INSTANCE_TYPE] if name not in names]))
 
-    kinds = []
+    @cache
+    def failing(key: str, value: str | None) -> frozenset[int]:
+        return frozenset(index for index, each in enumerate(filters) if key in each and not each[key].admits(value))
+
     for item, names_of_kind in catalogue:
-        choices = {**values, INSTANCE_TYPE: names_of_kind}
         known = {**given, **(item.labels if item else {})}
-        choices.update({key: [known[key]] for key in keys if key in known and key != INSTANCE_TYPE})
+        choices = {**values, **{key: [known[key]] for key in keys if key in known}, INSTANCE_TYPE: names_of_kind}
         if item and item.zones and ZONE in choices:
             choices[ZONE] = list(item.zones)
-        capacity_types = choices.pop(CAPACITY_TYPE)
-        zones = {ZONE: choices.pop(ZONE)} if ZONE in choices else {}
-        everything = Offering({}, frozenset(range(len(filters))))
-        for machine in _distinct(everything, choices, filters):
+        offered = [key for key in (CAPACITY_TYPE, ZONE) if key in choices]
+        offers = [dict(zip(offered, offer, strict=True)) for offer in product(*map(choices.pop, offered))]
+        for key in choices.keys() & within.keys():
+            choices[key] = list(filter(within[key].admits, choices[key]))
+        for passes, labels in _distinct(frozenset(range(len(filters))), choices, failing).items():
             offerings = [
-                offering
-                for capacity_type in capacity_types
-                for offering in _distinct(machine, {CAPACITY_TYPE: [capacity_type], **zones}, filters)
+                Offering({**labels, **offer}, passes.difference(*starmap(failing, offer.items()))) for offer in offers
             ]
-            kinds.append((item, offerings))
-    return kinds
+            yield Machine(item, offerings)
 
 
-def _distinct(start: Offering, choices: Mapping[str, list[str | None]], filters: Sequence[Filter]) -> list[Offering]:
+def _distinct(
+    everything: frozenset[int],
+    choices: Mapping[str, list[str | None]],
+    failing: Callable[[str, str | None], frozenset[int]],
+) -> dict[frozenset[int], Labels]:
     """One example for each set of filters that some choice of labels passes."""
-    found = {start.passes: start.labels}
+    found: dict[frozenset[int], Labels] = {everything: {}} if all(choices.values()) else {}
     for key, values in choices.items():
         narrowed: dict[frozenset[int], Labels] = {}
-        worth_naming = len(values) > 1 or key in (CAPACITY_TYPE, INSTANCE_TYPE)
-        for value in values:
-            failing = {index for index, each in enumerate(filters) if key in each and not each[key].admits(value)}
-            for passes, labels in found.items():
-                narrowed.setdefault(passes - failing, {**labels, key: value} if worth_naming else labels)
+        worth_naming = len(values) > 1 or key == INSTANCE_TYPE
+        for value, (passes, labels) in product(values, found.items()):
+            narrowed.setdefault(passes - failing(key, value), {**labels, key: value} if worth_naming else labels)
         if len(found := narrowed) > MOST_KINDS:
             raise TooManyKinds
-    return [Offering(labels, passes) for passes, labels in found.items()]
+    return found
+
+
+def is_custom_label(key: str) -> bool:
+    """Whether no provider gives its instance types this label."""
+    return not any(word in key.rpartition("/")[0] for word in ("kubernetes.io", "k8s.", "karpenter", "amazonaws.com"))
 
 
 def _telling_values(key: str, filters: Sequence[Filter]) -> list[str | None]:

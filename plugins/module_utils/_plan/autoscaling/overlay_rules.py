@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import count, groupby
 
 from ..._core.objects import Obj
 from ..._core.quantity import Amounts, amounts
-from ..._core.requirements import CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, Allowed, by_label
+from ..._core.requirements import CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, ZONE, Allowed, by_label
 from ..._validate.neighbour_settings import InstanceType
-from .machines import Labels, Offering, machine_kinds
+from .machines import MOST_KINDS, Filter, Labels, Machine, Offering, TooManyKinds, is_custom_label, machine_kinds
 
 
 @dataclass(frozen=True)
@@ -83,66 +85,85 @@ class Verdict:
     outcomes: list[Outcome] = field(default_factory=list)
 
 
-@dataclass
-class _Machine:
-    pool: str
-    declared: InstanceType | None
-    offerings: list[Offering]
-
-
 def judge(overlays: Iterable[Overlay], targets: Sequence[Target], declared: Sequence[InstanceType]) -> Verdict:
     """Raises TooManyKinds."""
     ranked = sorted(overlays, key=lambda overlay: (overlay.weight, overlay.name), reverse=True)
-    # No provider's instance type has a label that a pool's template sets.
-    absent = dict.fromkeys(key for target in targets for key in target.labels)
-    machines = [
-        _Machine(target.name, item, offerings)
-        for target in targets
-        for item, offerings in machine_kinds(
-            [*(overlay.requirements for overlay in ranked), by_label(target.requirements)],
-            {**absent, **target.labels, NODE_POOL: target.name},
-            declared,
-        )
-    ]
-    verdict, accepted = Verdict(), list[int]()
-    for index in range(len(ranked)):
-        found = (_conflict(ranked, index, accepted, machine) for machine in machines)
-        if conflict := next(filter(None, found), None):
-            verdict.conflicts.append(conflict)
-        else:
-            accepted.append(index)
-    for machine in machines:
-        launchable = [offering for offering in machine.offerings if len(ranked) in offering.passes]
-        verdict.outcomes += [_outcome(ranked, accepted, machine, offering) for offering in launchable]
+    absent = dict.fromkeys(key for target in targets for key in target.labels if is_custom_label(key))
+    seen = count(1)
+
+    def machines(these: list[Overlay], target: Target, within: Filter) -> Iterator[Machine]:
+        given = {**absent, **target.labels, NODE_POOL: target.name}
+        for machine in machine_kinds([overlay.requirements for overlay in these], given, declared, within):
+            if next(seen) > MOST_KINDS:
+                raise TooManyKinds
+            yield machine
+
+    verdict = Verdict()
+    # Only overlays of one weight can conflict.
+    for peers in (list(group) for _, group in groupby(ranked, lambda overlay: overlay.weight)):
+        if len(peers) > 1:
+            verdict.conflicts += _conflicts(peers, [(t.name, each) for t in targets for each in machines(peers, t, {})])
+    dropped = {conflict.dropped for conflict in verdict.conflicts}
+    accepted = [overlay for overlay in ranked if overlay.name not in dropped]
+    for target in targets:
+        launchable = by_label(target.requirements)
+        verdict.outcomes += _outcomes(accepted, target.name, machines(accepted, target, launchable), launchable)
     return verdict
 
 
-def _conflict(ranked: list[Overlay], index: int, accepted: list[int], machine: _Machine) -> Conflict | None:
-    overlay = ranked[index]
+def _conflicts(peers: list[Overlay], machines: list[tuple[str, Machine]]) -> Iterator[Conflict]:
+    accepted: list[int] = []
+    for index in range(len(peers)):
+        found = (_conflict(peers, index, accepted, pool, machine) for pool, machine in machines)
+        if conflict := next(filter(None, found), None):
+            yield conflict
+        else:
+            accepted.append(index)
+
+
+def _conflict(peers: list[Overlay], index: int, accepted: list[int], pool: str, machine: Machine) -> Conflict | None:
+    overlay = peers[index]
     reached = [offering for offering in machine.offerings if index in offering.passes]
     for offering in reached if overlay.price else ():
-        for rival in (ranked[other] for other in accepted if other in offering.passes):
-            if rival.price and rival.weight == overlay.weight:
-                return Conflict(overlay.name, rival.name, "the price", machine.pool, offering.labels)
+        for rival in (peers[other] for other in accepted if other in offering.passes and peers[other].price):
+            return Conflict(overlay.name, rival.name, "the price", pool, offering.labels)
     # Karpenter remembers only the last overlay that set a capacity of the type.
-    last = _sizing(ranked, accepted, machine)[-1:] if reached and overlay.capacity else []
-    for rival in last:
-        if rival.weight == overlay.weight and (shared := rival.capacity.keys() & overlay.capacity.keys()):
-            labels = {key: value for key, value in reached[0].labels.items() if key != CAPACITY_TYPE}
-            return Conflict(overlay.name, rival.name, min(shared), machine.pool, labels)
+    last = [i for i in _sizing(peers, machine) if i in accepted][-1:] if reached and overlay.capacity else []
+    for rival in (peers[other] for other in last):
+        if shared := rival.capacity.keys() & overlay.capacity.keys():
+            labels = {key: value for key, value in reached[0].labels.items() if key not in (CAPACITY_TYPE, ZONE)}
+            return Conflict(overlay.name, rival.name, min(shared), pool, labels)
     return None
 
 
-def _sizing(ranked: list[Overlay], accepted: list[int], machine: _Machine) -> list[Overlay]:
+def _sizing(overlays: list[Overlay], machine: Machine) -> list[int]:
     """Capacity belongs to the instance type, so an overlay that reaches one offering changes all."""
-    return [ranked[i] for i in accepted if ranked[i].capacity and any(i in each.passes for each in machine.offerings)]
+    reaching = frozenset[int]().union(*(offering.passes for offering in machine.offerings))
+    return [index for index in sorted(reaching) if overlays[index].capacity]
 
 
-def _outcome(ranked: list[Overlay], accepted: list[int], machine: _Machine, offering: Offering) -> Outcome:
-    pricing = tuple(ranked[index] for index in accepted if index in offering.passes and ranked[index].price)
-    sizing = _sizing(ranked, accepted, machine)
-    resources = sorted({resource for overlay in sizing for resource in overlay.capacity})
-    by_resource = {r: tuple(overlay for overlay in sizing if r in overlay.capacity) for r in resources}
-    base = machine.declared.prices.get(offering.labels[CAPACITY_TYPE] or "") if machine.declared else None
-    labels = {INSTANCE_TYPE: offering.labels[INSTANCE_TYPE], **offering.labels}
-    return Outcome(machine.pool, labels, pricing, by_resource, base)
+def _outcomes(overlays: list[Overlay], pool: str, machines: Iterable[Machine], launchable: Filter) -> Iterator[Outcome]:
+    """Machines of one type with the same winners are one outcome, which the plainest of them stands for."""
+    priced = frozenset(index for index, overlay in enumerate(overlays) if overlay.price)
+    groups: dict[object, list[tuple[Machine, Offering]]] = defaultdict(list)
+    for machine in machines:
+        winners = {resource: i for i in reversed(_sizing(overlays, machine)) for resource in overlays[i].capacity}
+        for each in machine.offerings:
+            if all(launchable[key].admits(each.labels[key]) for key in launchable.keys() & {CAPACITY_TYPE, ZONE}):
+                kind = (each.labels[INSTANCE_TYPE], each.labels[CAPACITY_TYPE])
+                groups[kind, min(each.passes & priced, default=None), frozenset(winners.items())].append(
+                    (machine, each)
+                )
+
+    for members in groups.values():
+        machine, plainest = min(members, key=lambda member: len(member[1].passes))
+        pricing = priced & frozenset[int]().union(*(offering.passes for _, offering in members))
+        sizing = [overlays[i] for i in sorted({index for each, _ in members for index in _sizing(overlays, each)})]
+        resources = sorted({resource for overlay in sizing for resource in overlay.capacity})
+        yield Outcome(
+            pool,
+            {INSTANCE_TYPE: plainest.labels[INSTANCE_TYPE], **plainest.labels},
+            tuple(overlays[index] for index in sorted(pricing)),
+            {resource: tuple(overlay for overlay in sizing if resource in overlay.capacity) for resource in resources},
+            machine.declared.prices.get(plainest.labels[CAPACITY_TYPE] or "") if machine.declared else None,
+        )

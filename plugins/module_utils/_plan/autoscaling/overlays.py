@@ -88,6 +88,22 @@ def check_overlays(
     return verdict
 
 
+def warn_of_lesser_machines(verdict: Verdict, pool: PoolSettings, counted: Amounts, problems: Problems) -> None:
+    """Quota counts the most that the inventory's overlays give a machine of the pool."""
+    declared = pool.autoscale.node if pool.autoscale else {}
+    for resource, amount in counted.items():
+        for outcome in (outcome for outcome in verdict.outcomes if outcome.pool == pool.name):
+            winner = next(iter(outcome.sizing.get(resource, ())), None)
+            if (has := winner.capacity[resource] if winner else declared.get(resource, 0)) < amount:
+                why = f"because of the overlay {winner.name}" if winner else "where no overlay sets it"
+                problems.warn(
+                    f"Pool {pool.name}: quota counts {spell(resource, amount)} {resource} for each node, but Karpenter "
+                    f"may reckon with {spell(resource, has)} on {machine_text(outcome.labels)}, {why}. "
+                    "Jobs may then be admitted and get no node."
+                )
+                break
+
+
 def machine_text(labels: Labels) -> str:
     """As in `g5.xlarge, spot` or `any type, instance-family g5`."""
     name = labels.get(INSTANCE_TYPE)
@@ -115,7 +131,8 @@ def _verdict(
     try:
         return judge(map(Overlay.from_object, objects), targets, declared) if objects else Verdict()
     except TooManyKinds:
-        problems.error(PLACE, "tell too many kinds of machine apart to be checked. List the pools' instance_types.")
+        if settings.node_overlays:
+            problems.error(PLACE, "tell too many kinds of machine apart. List instance_types, with their labels.")
         return Verdict()
 
 

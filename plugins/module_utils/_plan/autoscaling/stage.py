@@ -16,7 +16,7 @@ from ..fleet import Fleet
 from .exostellar import exostellar_objects
 from .karpenter import node_pool
 from .overlay_rules import Verdict
-from .overlays import PLACE, check_overlays, overlay_object
+from .overlays import PLACE, check_overlays, overlay_object, warn_of_lesser_machines
 
 _NEEDS = {"NodePool": "Karpenter 1.0", "NodeOverlay": "Karpenter 1.7"}
 
@@ -49,6 +49,9 @@ def plan_autoscaling(context: Context, fleet: Fleet) -> AutoscalingPlan:
         staying = [obj for kind in _NEEDS for obj in live.of(kind) if Ref.of(obj) not in ours]
         pools = [pool.settings for pool in fleet.pools.values()]
         plan.overlays = check_overlays(settings, pools, staying, context.problems)
+        for pool in fleet.pools.values():
+            if pool.growth:
+                warn_of_lesser_machines(plan.overlays, pool.settings, pool.growth.node, context.problems)
     return plan
 
 
