@@ -4,6 +4,7 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure
 
 from tests.sandbox import fleet, wait_for
+from tests.sandbox.settings import OLDEST_KUBERNETES
 from tests.support.admission import create, cron_job, denial, job_set, path, refusal, service
 from tests.support.cluster import started
 from tests.support.jobs import GPU, QUEUE_LABEL, job
@@ -27,7 +28,8 @@ ROUTE = {KAI_QUEUE: "vision-h100", KAI_POOL: "h100"}
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     nodes = [fleet.h100("h100-1"), fleet.h100("h100-2"), fleet.a100("a100-1"), fleet.node("cpu-1")]
-    with started(tmp_path_factory, nodes, kai=True, jobset=True) as cluster:
+    # The oldest, because it has the least CEL. The other tests of KAI run on the newest.
+    with started(tmp_path_factory, nodes, kubernetes=OLDEST_KUBERNETES, kai=True, jobset=True) as cluster:
         yield with_kai_chart(cluster)
 
 
@@ -44,6 +46,15 @@ def annotated(cluster, key="example.com/scrape"):
 
 def labelled(obj, labels):
     return {**obj, "metadata": {**obj["metadata"], "labels": labels}}
+
+
+def test_an_object_that_helm_would_stop_at_stops_the_plan(cluster):
+    classes = "/apis/scheduling.k8s.io/v1/priorityclasses"
+    cluster.api.create(classes, {"metadata": {"name": "inference"}, "value": 5})
+    assert "would make PriorityClass inference, which someone else has made" in cluster.refusal(variables())
+    without = variables(kai_helm_values={"defaultPriorityClasses": {"enabled": False}})
+    assert "create Queue vision-h100" in cluster.converge(without, check=True).changes
+    cluster.api.delete(f"{classes}/inference")
 
 
 def test_the_example_previews_converges_and_then_changes_nothing(cluster):
@@ -137,10 +148,10 @@ def kinds_of(made):
     ("arguments", "words"),
     [
         ({}, None),
-        ({"queue": None}, "names no KAI queue. Give it the labels kai.scheduler/queue=vision-h100 and kai.scheduler/n"),
+        ({"queue": None}, "the labels kai.scheduler/queue=vision-h100 and kai.scheduler/node-pool=h100"),
         ({"queue": "speech-h100"}, 'The KAI queue "speech-h100" is not a queue of the namespace vision'),
         ({"queue": "h100.gpufleet"}, "is not a queue of the namespace vision"),
-        ({"pool": None}, "Give it the label kai.scheduler/node-pool=h100"),
+        ({"pool": None}, "the label kai.scheduler/node-pool=h100"),
         ({"pool": "a100"}, "No shard would ever see this"),
         ({"nodeName": "h100-1"}, "would bypass KAI"),
         ({"scheduler": "default-scheduler"}, "schedulerName: kai-scheduler"),
@@ -236,6 +247,64 @@ def test_queues_that_hold_work_are_not_removed_or_renamed(cluster):
     assert "cannot be moved" in cluster.refusal(variables(kai_config={"namespace": "elsewhere"}))
     with pytest.raises(Failure, match="Queue vision-h100: would be removed"):
         uninstall(cluster)
+
+
+def test_a_busy_shard_keeps_its_nodes_whatever_is_pruned_or_tagged(cluster):
+    plain = {"scheduler": "kueue", "shard": None}
+    assert "Queue vision-h100: would lose all its nodes" in cluster.refusal(variables(plain, prune=False))
+    assert "Queue vision-h100: would lose all its nodes" in cluster.refusal(variables(plain), ["node_pools"])
+    for pool in ({"taint": True}, {"selector": "kubernetes.io/hostname=h100-1"}):
+        outcome = cluster.converge(variables(pool), ["node_pools"], check=True)
+        assert "Pool h100 loses nodes or gains a taint under" in "\n".join(outcome.warnings)
+    renamed = variables(kai_config={"scheduler_name": "other", "pool_label": "example.com/shard"})
+    cluster.assert_converged(renamed, ["node_pools", "admission"])
+    assert "variables were loaded" in cluster.refusal(variables(teams=[], allow=["drain"]), ["kai"])
+
+
+def test_the_quota_of_a_team_that_is_kept_is_not_promised_again(cluster):
+    message = cluster.refusal(variables(teams=[{"name": "vision", "quota": {"h100": 16}}], prune=False), ["kai"])
+    assert "8 at Queue speech-h100 (not in the inventory)" in message
+    cluster.assert_converged(variables(teams=variables()["gpufleet_teams"][:1], prune=False), ["kai"])
+
+
+def test_a_service_can_leave_kai_and_one_in_another_queue_is_named(cluster):
+    _, cron, _, deployment, _ = kinds_of(kai_job("serve", "vision", "vision-h100"))
+    assert "Give spec.jobTemplate.metadata the labels" in refusal(cluster.api, cron_job(kai_job("c", "vision", None)))
+    deployment["spec"]["replicas"] = 0
+    to_kueue = {"labels": {**dict.fromkeys(ROUTE), QUEUE_LABEL: "vision"}}
+    default = {"template": {"spec": {"schedulerName": "default-scheduler"}}}
+    leaving = {"metadata": to_kueue, "spec": default}
+    for obj, patch in ((deployment, leaving), (cron, {"spec": {"jobTemplate": leaving}})):
+        create(cluster.api, obj)
+        assert denial(
+            cluster.api.patch,
+            path(obj),
+            {"spec": default} if obj is deployment else {"spec": {"jobTemplate": {"spec": default}}},
+        )
+        assert denial(cluster.api.patch, path(obj), patch) is None
+        cluster.api.delete(path(obj))
+
+    cluster.create("Namespace", "nlp")
+    create(cluster.api, {**deployment, "metadata": {**deployment["metadata"], "namespace": "nlp"}})
+    outcome = cluster.converge(variables(teams=[*variables()["gpufleet_teams"], "nlp"]), check=True)
+    assert "so their next pods will not start: Deployment nlp/serve" in "\n".join(outcome.warnings)
+
+
+def test_an_upgrade_is_checked_first_disturbs_nothing_and_converges(cluster):
+    assert "is v0.17.0, but gpufleet_kai_chart names v0.16.9" in cluster.refusal(variables(kai_version="v0.17.0"))
+    with pytest.raises(Failure, match="gpufleet_kai_helm_values: the server refuses Config kai-config"):
+        cluster.converge(variables(kai_helm_values={"binder": {"resources": {"requests": {"cpu": 0.25}}}}), check=True)
+
+    def identities():
+        objects = (*cluster.list("ServiceAccount", "kai-resource-reservation"), *cluster.list("Pod", "vision"))
+        return [obj["metadata"]["uid"] for obj in objects]
+
+    before, upgraded = identities(), variables(kai_helm_values={"binder": {"resources": {"requests": {"cpu": "250m"}}}})
+    assert "update 1 Helm release" in cluster.site(upgraded).text
+    assert cluster.get("Config", "kai-config")["spec"]["binder"]["service"]["resources"]["requests"] == {"cpu": "250m"}
+    cluster.assert_converged(upgraded)
+    assert identities() == before
+    cluster.assert_converged(variables(kai_install="external"))
 
 
 def test_pruning_removes_kai_and_gives_the_pool_to_kueue(cluster):

@@ -8,7 +8,7 @@ from . import fleet, programs
 from .box import Sandbox
 from .errors import SandboxError
 from .isolation import run_isolated
-from .settings import KUBERNETES_VERSION, KUEUE_VERSION, Layout, write_json
+from .settings import KUBERNETES_VERSION, KUEUE_VERSION, OLDEST_KUBERNETES, Layout, write_json
 
 FLEETS = {"mixed": fleet.mixed(), "cpu": fleet.cpu_only(), "none": []}
 
@@ -25,6 +25,8 @@ def prepare(args: argparse.Namespace) -> None:
         programs.karpenter_crds()
         programs.kai_binary("operator")
         programs.kai_chart()
+        programs.binary("kube-apiserver", OLDEST_KUBERNETES)
+        programs.binary("kubectl", OLDEST_KUBERNETES)
 
 
 def isolated(args: argparse.Namespace) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 KUBERNETES_VERSION = os.environ.get("GPUFLEET_SANDBOX_KUBERNETES") or "1.34.3"
+OLDEST_KUBERNETES = "1.30.3"
 KUEUE_VERSION = os.environ.get("GPUFLEET_SANDBOX_KUEUE") or "v0.17.0"
 
 ADMIN = "gpufleet-admin"

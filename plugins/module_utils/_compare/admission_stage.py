@@ -10,6 +10,7 @@ from .._plan.admission.sentinel import SENTINEL, answer, next_revision, probe, r
 from .._plan.plan import Plan
 from .changes import Stage, in_order
 from .comparer import Comparer
+from .stray_kai_work import warn_of_stray_kai_work
 from .unqueued import warn_of_unqueued
 
 _ORDER = ((POLICY,), ("*",))
@@ -30,4 +31,5 @@ def admission_stage(plan: Plan, comparer: Comparer, read: Callable[[str], list[O
     for group in reversed(in_order(map(comparer.deleting, plan.pruned["admission"]), _ORDER)):
         stage.write(group)
     warn_of_unqueued(plan.context, desired.marks, read)
+    warn_of_stray_kai_work(plan.context, desired.marks, read)
     return stage

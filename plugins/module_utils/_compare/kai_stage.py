@@ -2,31 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from .._core.kai import CONFIG, KaiNames
-from .._core.objects import Obj, Ref, dig, digest, stage_of
-from .._core.problems import count, some
-from .._core.readiness import not_ready, not_rolled_out
+from .._core.objects import Obj, Ref, dig, stage_of
+from .._core.readiness import not_ready
 from .._plan.context import Context
-from .._plan.helm import in_release
 from .._plan.kai.names import kai_names, kai_namespace
-from .._snapshot.helm_history import MARKER_VALUE, HelmHistory
-from .._snapshot.kai_release import KaiRelease
 from .changes import Change, Stage
 from .comparer import Comparer
-from .helm_release import add_helm_call
+from .kai_guards import ReadKaiWork, require_idle
+from .kai_install import add_kai_install
 from .kai_services import service_changes
 
-ReadKaiWork = Callable[[Collection[str]], dict[str, list[str]]]
 _OPERATED = ("Config", "SchedulingShard")
-
-
-def busy_queue(jobs: list[str], fate: str) -> str:
-    return (
-        f"{fate}, but holds {count(len(jobs), 'job')}: {some(jobs, 10)}. Wait for them, or add `drain` to "
-        "gpufleet_allow. Their running pods then finish outside any quota, and the others never start."
-    )
 
 
 class KaiStage:
@@ -38,7 +27,7 @@ class KaiStage:
         changes = self.comparer.objects(desired)
         self._guard(changes, pruned)
         if (release := self.snapshot.kai_release) and (history := self.snapshot.kai_history):
-            self._install(release, history)
+            add_kai_install(self.context, self.stage, self.comparer, release, history)
         for kind in _OPERATED:
             self.stage.write(change for change in changes if change.ref.kind == kind)
         if desired and self.context.settings.wait:
@@ -57,41 +46,7 @@ class KaiStage:
         if config and CONFIG in live and KaiNames.of(config.after) != KaiNames.of(live.get(CONFIG)):
             renamed = "would lose its jobs to KAI's new scheduler name or labels"
             fates = {**dict.fromkeys(live.names("Queue"), renamed), **fates}
-        if not fates:
-            return
-        drains = self.context.allows("drain")
-        for queue, jobs in self.read_work(fates).items():
-            if drains:
-                self.context.problems.warn(f"Queue {queue} {fates[queue]}. KAI stops scheduling {some(jobs, 10)}.")
-            else:
-                self.context.problems.error(f"Queue {queue}", busy_queue(jobs, fates[queue]))
-        if not drains:
-            # Work may have arrived since the plan was made.
-            self.stage.wait("kai_idle", "KAI's queues to prove empty", fates=fates)
-
-    def _install(self, release: KaiRelease, history: HelmHistory) -> None:
-        # The chart makes a namespace only while it is missing.
-        objects = [obj for obj in release.objects if obj["kind"] != "Namespace"]
-        marker = {"manifest": digest([objects, release.config, release.values])}
-        changes = self.comparer.objects(in_release(obj, history) for obj in objects)
-        if history.is_deployed and dig(history.values, MARKER_VALUE, "manifest") == marker["manifest"]:
-            self.stage.write(changes)
-        else:
-            self.stage.write(map(self.comparer.deleting, history.unfinished), shown=False)
-            timeout = {"timeout": f"{self.context.settings.wait_timeout}s"}
-            add_helm_call(self.stage, release.chart, history, release.values, marker["manifest"], timeout)
-            # Helm patches from its own records, and so can miss a hand edit.
-            self.stage.write((change for change in changes if change.action == "update"), shown=False)
-            others = [obj for obj in (*release.crds, *release.objects) if obj not in objects]
-            self.stage.changes += [*self.comparer.objects(others), *changes]
-            crds = self.comparer.kinds["CustomResourceDefinition"]
-            self.stage.wait_for_objects("established", "KAI's CRDs to be established", crds, map(Ref.of, release.crds))
-        operator = self.snapshot.kai_operator
-        if self.context.settings.wait and (self.stage.changes or not operator or not_rolled_out(operator)):
-            refs = [Ref.of(obj) for obj in objects if obj["kind"] == "Deployment"]
-            self.stage.wait_for_objects(
-                "rollout", "KAI's operator to roll out", self.comparer.kinds["Deployment"], refs
-            )
+        require_idle(self.context, self.stage, fates, self.read_work)
 
     def _wait_until_ready(self, desired: list[Obj], changed: set[Ref]) -> None:
         for kind in _OPERATED:

@@ -24,6 +24,13 @@ class NodeChanges:
     emptied: set[str] = field(default_factory=set)
 
 
+def narrowed_pool(pool: str, jobs: str) -> str:
+    return (
+        f"Pool {pool} loses nodes or gains a taint under {jobs}. "
+        "Their pods go on running, but one that has to be replaced may find no node."
+    )
+
+
 def node_changes(plan: Plan, comparer: Comparer, read_work: Callable[[], list[Work]]) -> NodeChanges:
     marks, result = plan.desired["node_pools"].marks, NodeChanges()
     narrowed = set()
@@ -48,10 +55,7 @@ def node_changes(plan: Plan, comparer: Comparer, read_work: Callable[[], list[Wo
         work = [item for item in read_work() if pool in item.flavors]
         jobs = f"{count(len(work), 'admitted job')} ({some(sorted(item.job for item in work))})"
         if work and pool not in result.emptied:
-            context.problems.warn(
-                f"Pool {pool} loses nodes or gains a taint under {jobs}. "
-                "Their pods go on running, but one that has to be replaced may find no node."
-            )
+            context.problems.warn(narrowed_pool(pool, jobs))
         elif work and "queues" not in context.stages:
             cause = f"would lose all its nodes under {jobs}. Wait for them, or run the role queues in the same plan."
             context.problems.error(f"Pool {pool}", cause)

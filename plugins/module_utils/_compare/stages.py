@@ -14,7 +14,8 @@ from .changes import Stage
 from .comparer import Comparer
 from .guards import check_adoption, check_replacement
 from .install_stage import install_stage
-from .kai_stage import KaiStage, ReadKaiWork
+from .kai_guards import ReadKaiWork, guard_shard_nodes
+from .kai_stage import KaiStage
 from .node_moves import NodeChanges, node_changes
 from .queues_stage import QueuesStage
 
@@ -37,7 +38,8 @@ def compare(
     moves = node_changes(plan, comparer, read_work) if "node_pools" in stages else NodeChanges()
     if "queues" in stages:
         stages["queues"] = QueuesStage(plan, comparer, read_work).build(moves)
-    if "node_pools" in stages:
+    if "node_pools" in stages and plan.fleet:
+        guard_shard_nodes(context, plan.fleet, stages["node_pools"], read_kai_work)
         stages["node_pools"].write(moves.harmless if "queues" in stages else [*moves.harmless, *moves.late])
     if "kai" in stages:
         stages["kai"] = KaiStage(context, comparer, read_kai_work).build(

@@ -19,6 +19,7 @@ from .context import Context
 from .desired import Desired, Marks, leftovers
 from .fleet import Fleet, plan_fleet
 from .install import installed_kueue, plan_install, released_kueue
+from .kai.names import with_running_names
 from .kai.stage import plan_kai
 from .queues import plan_queues
 from .quota import Division
@@ -51,6 +52,8 @@ def make_plan(
 ) -> Plan:
     """`release` is None when this run does not install Kueue, or could not load it."""
     kueue = released_kueue(release, settings, problems) if release else installed_kueue(snapshot)
+    if "kai" not in stages:
+        settings = with_running_names(settings, snapshot)
     context = Context(settings, snapshot, stages, kueue, problems)
     plan, live = Plan(context, after=snapshot.objects), snapshot.objects
 

@@ -1,4 +1,4 @@
-"""Has the server validate changed objects for which no schema is public."""
+"""Has the server validate the changed objects that the plan cannot check itself."""
 
 from __future__ import annotations
 
@@ -6,22 +6,33 @@ from collections.abc import Iterable
 
 from .._api.client import ApiError, Client
 from .._compare.changes import Change
-from .._core.problems import Problems
+from .._core.kai import CONFIG
+from .._core.objects import Ref
+from .._plan.context import Context
 from .._snapshot.neighbours import EXOSTELLAR_KINDS
-from .._validate.settings import Settings
 
 
-def check_by_dry_run(client: Client, settings: Settings, changes: Iterable[Change], problems: Problems) -> None:
-    places = {pool.name: f"{pool.place}.autoscale" for pool in settings.pools}
+def check_by_dry_run(client: Client, context: Context, changes: Iterable[Change]) -> None:
     for change in changes:
-        if change.ref.kind not in EXOSTELLAR_KINDS or change.write.get("op") != "apply":
+        if change.write.get("op") != "apply" or not (place := _source(context, change.ref)):
             continue
         try:
             client.apply(change.write["path"], change.write["body"], dry_run=True)
         except ApiError as error:
             if error.status == 403 and "cannot " in error.detail:
-                problems.warn(f"The server has not validated {change.ref}, for lack of the right to write it.")
+                context.problems.warn(f"The server has not validated {change.ref}, for lack of the right to write it.")
             elif error.status in (400, 403, 404, 422) or error.is_about_schema:
-                problems.error(places[change.ref.name], f"the server refuses {change.ref}: {error.detail.rstrip('.')}.")
+                context.problems.error(place, f"the server refuses {change.ref}: {error.detail.rstrip('.')}.")
             else:
                 raise
+
+
+def _source(context: Context, ref: Ref) -> str | None:
+    """Where the object's unchecked content comes from, if it has any."""
+    settings, release, history = context.settings, context.snapshot.kai_release, context.snapshot.kai_history
+    if ref.kind in EXOSTELLAR_KINDS:
+        return next(f"{pool.place}.autoscale" for pool in settings.pools if pool.name == ref.name)
+    # Another release of the chart brings another CRD.
+    if ref == CONFIG and settings.kai_helm_values and release and history and history.chart_version == release.version:
+        return "gpufleet_kai_helm_values"
+    return None

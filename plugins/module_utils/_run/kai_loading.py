@@ -63,10 +63,12 @@ def _release(
         showing = merged(values, {_DEPLOYER: {"enabled": True}})
         flags = ["--include-crds"] if is_new else []
         rendered = parse_objects(chart.render(history.name, history.namespace, showing, snapshot.kubernetes, flags))
-        config = _config(rendered)
+        config, own_version = _config(rendered), chart.own_version()
     except ValueError as error:
         problems.error(_CHART, f"{shown(chart.reference)} {error}.")
         return None
+    if settings.kai_version and settings.kai_version.removeprefix("v") != own_version.removeprefix("v"):
+        problems.error("gpufleet_kai_version", f"is {settings.kai_version}, but {_CHART} names {own_version}.")
     rendered = [obj for obj in rendered if "helm.sh/hook" not in annotations_of(obj)]
     operator = next((obj for obj in rendered if labels_of(obj).get("app") == "kai-operator"), None)
     if not config or not operator or any(obj["kind"] in ("SchedulingShard", "Queue") for obj in rendered):
@@ -76,7 +78,7 @@ def _release(
     learn_kinds(client, snapshot, rendered)
     objects = [placed(obj, snapshot.kinds, history.namespace) for obj in rendered if obj not in crds]
     look_up(client, snapshot, map(Ref.of, objects))
-    return KaiRelease(chart, values, objects, crds, config)
+    return KaiRelease(chart, own_version, values, objects, crds, config)
 
 
 def _values(settings: Settings) -> Obj:

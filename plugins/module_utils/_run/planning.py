@@ -74,8 +74,7 @@ def plan_run(
     changes = compare(
         plan, work, partial(read_kai_work, client), lambda kind: client.list_objects(snapshot.kinds[kind])
     )
-    if "autoscaling" in changes:
-        check_by_dry_run(client, settings, changes["autoscaling"].changes, problems)
+    check_by_dry_run(client, plan.context, (change for stage in changes.values() for change in stage.changes))
     problems.raise_errors()
     return plan, changes
 

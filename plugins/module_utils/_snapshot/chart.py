@@ -9,7 +9,7 @@ import subprocess
 from dataclasses import dataclass
 
 from .._core import yaml_text
-from .._core.objects import Obj
+from .._core.objects import Obj, dig
 from .._core.problems import Problems
 from .._validate.settings import Settings
 from .download import is_url, shown
@@ -32,6 +32,9 @@ class Chart:
         """Raises ValueError with the cause, as does `render`."""
         values = yaml_text.load(self._helm(["show", "values"]))
         return values if isinstance(values, dict) else {}
+
+    def own_version(self) -> str:
+        return self.version or str(dig(yaml_text.load(self._helm(["show", "chart"])), "version"))
 
     def render(self, name: str, namespace: str, values: Obj, kubernetes: tuple[int, int], flags: list[str]) -> bytes:
         target = [f"--namespace={namespace}", f"--kube-version={kubernetes[0]}.{kubernetes[1]}.0"]

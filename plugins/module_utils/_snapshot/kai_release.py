@@ -11,6 +11,7 @@ from .chart import Chart
 @dataclass
 class KaiRelease:
     chart: Chart
+    version: str
     values: Obj
     objects: list[Obj]
     # Helm creates these once, and the chart's own hook upgrades them.

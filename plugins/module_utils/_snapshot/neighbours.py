@@ -38,7 +38,7 @@ def has_crd(snapshot: Snapshot, kind: str) -> bool:
 
 def read_neighbours(client: Client, settings: Settings, snapshot: Snapshot, stages: Collection[str]) -> None:
     reads: list[Callable[[], None]] = []
-    if {"kai", "queues", "admission"} & set(stages) or (settings.uses_kai and set(stages) != {"install"}):
+    if set(stages) != {"install"}:
         reads.append(lambda: _read_kai(client, settings, snapshot, "kai" in stages))
     if "autoscaling" in stages:
         reads += [lambda: _read_karpenter(client, settings, snapshot), lambda: _read_exo(client, settings, snapshot)]

@@ -36,7 +36,7 @@ def plan_annotations(
     queues: dict[str, dict[str, Obj]] = defaultdict(dict)
     for queue in after.of("LocalQueue"):
         queues[queue["metadata"]["namespace"]][queue["metadata"]["name"]] = queue
-    of_team = kai_queues_by_team(after)
+    of_team = kai_queues_by_team(context, after)
     teams = {
         obj["metadata"]["name"]: labels_of(obj).get(TEAM_LABEL) for obj in context.snapshot.objects.of("Namespace")
     }

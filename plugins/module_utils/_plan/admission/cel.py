@@ -115,3 +115,8 @@ def scheduled_by(obj: str, scheduler: str) -> str:
 def label_of(obj: str, key: str) -> str:
     """An optional."""
     return f"dyn({obj}).?metadata.?labels[?{literal(key)}]"
+
+
+def kai_owner(obj: str) -> str:
+    """The part of the object whose labels KAI reads."""
+    return f"(request.kind.kind == 'CronJob' ? dyn({obj}).spec.jobTemplate : dyn({obj}))"

@@ -35,7 +35,7 @@ def _or_for_kai(integrations: Integrations) -> str:
     """The policies of kai.py then see to it that KAI queues it, or say what it lacks for that."""
     if not (names := integrations.kai):
         return ""
-    labelled = cel.label_of("object", names.queue_label)
+    labelled = cel.label_of(cel.kai_owner("object"), names.queue_label)
     return f" || {cel.scheduled_by('object', names.scheduler_name)} || ({CREATING} && {labelled}.hasValue())"
 
 

@@ -8,6 +8,7 @@ from ..._core.kai import KaiNames
 from ..._core.names import POOL_LABEL, QUEUE_LABEL, TEAM_LABEL
 from ..._core.objects import Obj, Objects, labels_of, stage_of
 from ..._core.problems import some
+from ..context import Context
 from ..fleet import Fleet
 from ..taints import pool_taints
 from . import cel
@@ -20,15 +21,18 @@ from .policy import Check, Policy, rule
 # A list of [queue, pool].
 _OWN = f"""namespaceObject.metadata.?annotations[?'{KAI_QUEUES_ANNOTATION}'].orValue('')
     .split(',').filter(q, q != '').map(q, q.split('='))"""
+_IT = "(request.kind.kind == 'CronJob' ? 'spec.jobTemplate.metadata' : 'it')"
 _SERVICES = (("apps", ["daemonsets", "deployments", "replicasets", "statefulsets"]), ("", ["replicationcontrollers"]))
 
 
-def kai_queues_by_team(objects: Objects) -> dict[str, str]:
-    """The value of each team's annotation."""
+def kai_queues_by_team(context: Context, objects: Objects) -> dict[str, str]:
+    """The value of each team's annotation. A queue that stays while its shard loses its nodes is left out."""
+    pools = {pool.name for pool in context.settings.pools if pool.scheduler == "kai"}
     entries = defaultdict(list)
     for queue in filter(stage_of, objects.of("Queue")):
-        if team := labels_of(queue).get(TEAM_LABEL):
-            entries[team].append(f"{queue['metadata']['name']}={labels_of(queue).get(POOL_LABEL, '')}")
+        team, pool = labels_of(queue).get(TEAM_LABEL), labels_of(queue).get(POOL_LABEL, "")
+        if team and (pool in pools or "node_pools" not in context.stages):
+            entries[team].append(f"{queue['metadata']['name']}={pool}")
     return {team: ",".join(sorted(queues)) for team, queues in entries.items()}
 
 
@@ -43,7 +47,7 @@ def kai_policies(names: KaiNames, integrations: Integrations, fleet: Fleet) -> l
 
 def _route(obj: str, names: KaiNames) -> str:
     """Whatever decides where the object's pods go. KAI prefers an owner's labels to a pod's."""
-    owner = f"(request.kind.kind == 'CronJob' ? dyn({obj}).spec.jobTemplate : dyn({obj}))"
+    owner = cel.kai_owner(obj)
     labels = [
         f"{label_of(owner, key)}.or({label_of('t', key)}).orValue('')" for key in (names.queue_label, names.pool_label)
     ]
@@ -66,21 +70,22 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
         pool.name: [[t["key"], t.get("value", "")] for t in pool_taints(pool.settings) if t["effect"] == "NoSchedule"]
         for pool in pools
     }
-    offer = f"""(size(variables.own) == 0 ? 'This namespace has no KAI queue.' : 'Give it the labels '
+    offer = f"""(size(variables.own) == 0 ? 'This namespace has no KAI queue.' : 'Give ' + {_IT} + ' the labels '
         + variables.own.map(q, {queue_label} + '=' + q[0] + ' and ' + {pool_label} + '=' + q[1]).join(', or ') + '.')"""
     tolerated = """t.?spec.?tolerations.orValue([]).exists(o, o.?key.orValue('') in ['', string(taint[0])]
         && o.?effect.orValue('') in ['', 'NoSchedule']
         && (o.?operator.orValue('') == 'Exists' || o.?value.orValue('') == taint[1]))"""
     untolerated = f"""dyn({literal(taints)})[?variables.pool].orValue([]).filter(taint,
         !variables.templates.all(t, {tolerated})).map(taint, string(taint[0]))"""
-    involved = " || ".join(
-        f"({obj} != null && {cel.scheduled_by(obj, names.scheduler_name)})" for obj in ("object", "oldObject")
-    )
+    # A job's pods are let through on the job's word, so it stays KAI's. Other kinds may go over to Kueue.
+    is_job = "!(request.kind.group in ['', 'apps']) && request.kind.kind != 'CronJob'"
+    involved = f"""{cel.scheduled_by("object", names.scheduler_name)}
+        || (oldObject != null && {is_job} && {cel.scheduled_by("oldObject", names.scheduler_name)})"""
     return Policy(
         "gpufleet-kai-work",
         rules,
         conditions={
-            "for-kai": f"""{involved} || {label_of("object", names.queue_label)}.hasValue()""",
+            "for-kai": f"""{involved} || {label_of(cel.kai_owner("object"), names.queue_label)}.hasValue()""",
             "changed": f"{CREATING} || {_route('object', names)} != {_route('oldObject', names)}",
         },
         variables={
@@ -127,8 +132,9 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
                 "variables.judged.all(r, variables.own.all(q, q[0] != r[0] || q[1] == r[1]))",
                 f"No shard would ever see this. Give it its queue's pool in the label {names.pool_label}.",
                 clipped(
-                    f"""'No shard would ever see this ' + request.kind.kind + '. Give it the label ' + {pool_label}
-                    + '=' + (variables.own.filter(q, variables.judged.exists(r, r[0] == q[0])).map(q, q[1]) + [''])[0]
+                    f"""'No shard would ever see this ' + request.kind.kind + '. Give ' + {_IT} + ' the label '
+                    + {pool_label} + '='
+                    + (variables.own.filter(q, variables.judged.exists(r, r[0] == q[0])).map(q, q[1]) + [''])[0]
                     + '.'"""
                 ),
             ),

@@ -33,7 +33,7 @@ def plan_admission(context: Context, fleet: Fleet, after: Objects) -> Desired:
     if not modes:
         return Desired([], marks, releases)
     integrations, for_kai = Integrations.of(context.kueue), []
-    if context.settings.uses_kai or kai_queues_by_team(after):
+    if context.settings.uses_kai or kai_queues_by_team(context, after):
         names = kai_names(context.settings, context.snapshot)
         integrations = replace(integrations, kai=names)
         for_kai = kai_policies(names, integrations, fleet)

@@ -30,6 +30,9 @@ def plan_config(context: Context) -> Obj | None:
         base = snapshot.kai_release.config
     elif settings.kai_install == "helm" or (live and not is_ours(live) and not _takes_over(context, live, names)):
         return None
+    elif live and is_ours(live):
+        # It may hold what a chart's values once set.
+        base = live["spec"]
     else:
         # Left on, as a bare Config has it, this keeps the operator from deploying anything.
         adjuster = dig(live, "spec", "nodeScaleAdjuster", "service", "enabled")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from ..._core.kai import CONFIG, KAI_NAMESPACE, NAME_FIELDS, KaiNames
 from ..._core.objects import dig
@@ -15,6 +15,13 @@ def kai_names(settings: Settings, snapshot: Snapshot) -> KaiNames:
     follows = settings.kai_install == "external" or not settings.uses_kai
     given = {name: value for name in NAME_FIELDS if (value := getattr(settings.kai_config, name))}
     return replace(KaiNames.of(snapshot.objects.get(CONFIG) if follows else None), **given)
+
+
+def with_running_names(settings: Settings, snapshot: Snapshot) -> Settings:
+    """For a run that leaves KAI's Config as it is, whatever the inventory has come to say."""
+    if not (config := snapshot.objects.get(CONFIG)):
+        return settings
+    return replace(settings, kai_config=replace(settings.kai_config, **asdict(KaiNames.of(config))))
 
 
 def kai_namespace(settings: Settings, snapshot: Snapshot) -> str:

@@ -25,10 +25,13 @@ def shard(pool: Pool) -> Obj:
     return pool.growth.recorded_on(obj) if pool.growth else obj
 
 
-def queues(pool: Pool, teams: list[Team], division: Division, names: KaiNames) -> list[Obj]:
-    """A shard drops a queue that lacks its label, and with it the queue's children."""
+def queues(pool: Pool, teams: list[Team], division: Division, beside: Amounts, names: KaiNames) -> list[Obj]:
+    """A shard drops a queue that lacks its label, and with it the queue's children.
+
+    `beside` is the quota of the parent's other children.
+    """
     labels = {names.pool_label: pool.name, POOL_LABEL: pool.name}
-    whole = total([division.spare, *(grant.nominal for grant in division.grants.values())])
+    whole = total([division.spare, beside, *(grant.nominal for grant in division.grants.values())])
     parent = new_object("Queue", parent_name(pool.name), spec={"resources": _resources(Grant(whole), 1)})
     objects = [with_metadata(parent, "labels", labels)]
     for team in teams:

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..._core.kai import CONFIG, GPUS, KAI_KINDS, KaiNames, leaf_name, queue_amount
+from ..._core.kai import CONFIG, GPUS, KAI_KINDS, KaiNames, leaf_name, parent_name, queue_amount
 from ..._core.objects import Obj, Ref, dig, labels_of, stage_of
 from ..._core.problems import some
 from ..._core.quantity import Amounts
 from ..._snapshot.neighbours import crd_ref, has_crd
 from ..._validate.settings import Team
+from ..capacity import total
 from ..context import Context
 from ..desired import Desired, leftovers
 from ..fleet import Fleet, Pool
 from ..namespaces import listed_namespaces
 from ..quota import Division, divide
+from ..shrink import check_shrink
 from ..team_queues import check_pool_names
 from .config import plan_config
 from .names import kai_names, kai_namespace
@@ -42,9 +44,13 @@ def plan_kai(context: Context, fleet: Fleet) -> KaiPlan:
         plan.desired.objects += filter(None, [plan_config(context)])
         for pool in pools:
             _check_pool(context, pool)
-            taken, overcommit = _taken_by_other_queues(context, pool, names), context.allows("overcommit")
+            others, overcommit = _other_queues(context, pool, names), context.allows("overcommit")
+            taken = {f"{Ref.of(queue)} (not in the inventory)": _quota(queue, pool) for queue in others}
             plan.divisions[pool.name] = division = divide(pool, settings.teams, taken, overcommit, context.problems)
-            plan.desired.objects += [shard(pool), *queues(pool, settings.teams, division, names)]
+            beside = total(_quota(queue, pool) for queue in others if dig(queue, "spec", "parentQueue"))
+            plan.desired.objects += [shard(pool), *queues(pool, settings.teams, division, beside, names)]
+        if "queues" not in context.stages and not context.allows("shrink"):
+            check_shrink(context, fleet)
         _warn_of_teams(context, pools, plan.divisions)
     if settings.prune:
         plan.pruned = prunable(context, plan.desired.objects)
@@ -101,18 +107,28 @@ def _check_pool(context: Context, pool: Pool) -> None:
     for other in context.snapshot.objects.of("SchedulingShard"):
         if dig(other, "spec", "partitionLabelValue") == pool.name and other["metadata"]["name"] != pool.name:
             problems.error(place, f"{Ref.of(other)} already schedules this pool. Two would place the same pods.")
+    label, members = kai_names(context.settings, context.snapshot).pool_label, {node.name for node in pool.nodes}
+    outside = [n.name for n in context.snapshot.nodes if n.name in members and n.labels.get(label) != pool.name]
+    if outside and "node_pools" not in context.stages:
+        problems.warn(f"KAI cannot use {some(outside)} until the role node_pools has labelled them.")
     if pool.growth:
         problems.warn(f"Pool {pool.name}: a pod that KAI holds back for its quota can still make the pool grow.")
 
 
-def _taken_by_other_queues(context: Context, pool: Pool, names: KaiNames) -> dict[str, Amounts]:
-    """A child's quota is part of its parent's, so only the roots of other people's trees count."""
-    return {
-        f"{Ref.of(queue)} (not in the inventory)": {r: queue_amount(queue, r, "quota") or 0 for r in pool.units}
+def _other_queues(context: Context, pool: Pool, names: KaiNames) -> list[Obj]:
+    """Those that stay, and hold quota beside the teams'. A child's quota is part of its parent's."""
+    parent = parent_name(pool.name)
+    planned = {parent, *(leaf_name(team.name, pool.name) for team in context.settings.teams)}
+    return [
+        queue
         for queue in context.snapshot.objects.of("Queue")
-        if labels_of(queue).get(names.pool_label) == pool.name
-        if not stage_of(queue) and not dig(queue, "spec", "parentQueue")
-    }
+        if labels_of(queue).get(names.pool_label) == pool.name and Ref.of(queue).name not in planned
+        if not (stage_of(queue) and context.settings.prune) and dig(queue, "spec", "parentQueue") in (None, "", parent)
+    ]
+
+
+def _quota(queue: Obj, pool: Pool) -> Amounts:
+    return {resource: queue_amount(queue, resource, "quota") or 0 for resource in (*pool.units, "cpu", "memory")}
 
 
 def _warn_of_teams(context: Context, pools: list[Pool], divisions: dict[str, Division]) -> None:

@@ -1,0 +1,60 @@
+"""The steps that have Helm install or upgrade KAI."""
+
+from __future__ import annotations
+
+from .._core.objects import Obj, Ref, dig, digest
+from .._core.problems import some
+from .._core.readiness import not_rolled_out
+from .._plan.context import Context
+from .._plan.helm import KEEP, in_release, is_in_release
+from .._snapshot.helm_history import MARKER_VALUE, HelmHistory
+from .._snapshot.kai_release import KaiRelease
+from .changes import Change, Stage
+from .comparer import Comparer
+from .helm_release import add_helm_call
+
+
+def add_kai_install(
+    context: Context, stage: Stage, comparer: Comparer, release: KaiRelease, history: HelmHistory
+) -> None:
+    made_once = [obj for obj in release.objects if _is_made_once(obj, history)]
+    objects = [obj for obj in release.objects if obj not in made_once]
+    _check_clashes(context, objects, history)
+    content = digest([objects, release.config, release.values])
+    changes = comparer.objects(in_release(obj, history) for obj in objects)
+    if history.is_deployed and dig(history.values, MARKER_VALUE, "manifest") == content:
+        stage.write(changes)
+    else:
+        stage.write(map(comparer.deleting, history.unfinished), shown=False)
+        present = [ref for obj in made_once if (ref := Ref.of(obj)) in comparer.live]
+        marks = ((ref, {"op": "mark", "path": comparer.path(ref), "annotations": KEEP}) for ref in present)
+        stage.write((Change("update", ref, None, None, write) for ref, write in marks), shown=False)
+        timeout = {"timeout": f"{context.settings.wait_timeout}s"}
+        add_helm_call(stage, release.chart, history, release.values, content, timeout)
+        # Helm patches from its own records, and so can miss a hand edit.
+        stage.write((change for change in changes if change.action == "update"), shown=False)
+        new = [obj for obj in (*release.crds, *made_once) if Ref.of(obj) not in comparer.live]
+        stage.changes += [*comparer.objects(new), *changes]
+        crds = comparer.kinds["CustomResourceDefinition"]
+        stage.wait_for_objects("established", "KAI's CRDs to be established", crds, map(Ref.of, release.crds))
+    operator = context.snapshot.kai_operator
+    if context.settings.wait and (stage.changes or not operator or not_rolled_out(operator)):
+        refs = [Ref.of(obj) for obj in objects if obj["kind"] == "Deployment"]
+        stage.wait_for_objects("rollout", "KAI's operator to roll out", comparer.kinds["Deployment"], refs)
+
+
+def _is_made_once(obj: Obj, history: HelmHistory) -> bool:
+    """The chart has these only while the cluster lacks them, so an upgrade would delete what an install has made."""
+    ref = Ref.of(obj)
+    return ref.kind == "Namespace" or (ref.kind == "ServiceAccount" and ref.namespace != history.namespace)
+
+
+def _check_clashes(context: Context, objects: list[Obj], history: HelmHistory) -> None:
+    """Helm would stop at these, after the earlier stages had taken the pool from Kueue."""
+    found = (context.snapshot.objects.get(Ref.of(obj)) for obj in objects)
+    if clashes := sorted(Ref.of(live) for live in found if live and not is_in_release(live, history)):
+        remedy = "Remove them first."
+        if all(ref.kind == "PriorityClass" for ref in clashes):
+            remedy = "Set defaultPriorityClasses.enabled to false in gpufleet_kai_helm_values."
+        cause = f"KAI's chart would make {some(map(str, clashes), 10)}, which someone else has made. {remedy}"
+        context.problems.error("gpufleet_kai_chart", cause)

@@ -1,0 +1,42 @@
+"""Warns of KAI's services whose queue a namespace's policy will not accept."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from .._core.objects import Obj, Ref, annotations_of, dig, labels_of
+from .._core.problems import some
+from .._plan.admission.names import KAI_QUEUES_ANNOTATION, MODE_LABEL
+from .._plan.context import Context
+from .._plan.desired import Marks
+from .._plan.kai.names import kai_names
+
+
+def warn_of_stray_kai_work(context: Context, marks: Iterable[Marks], read: Callable[[str], list[Obj]]) -> None:
+    def routes(text: str | None) -> set[str]:
+        return set((text or "").split(",")) - {""}
+
+    # Each namespace that the policy starts to guard, or that loses a queue, and what it will accept.
+    narrowed = {}
+    for each in marks if context.settings.uses_kai else ():
+        live, accepted = context.snapshot.objects.get(each.ref), routes(each.annotations.get(KAI_QUEUES_ANNOTATION))
+        if live and each.labels[MODE_LABEL] == "deny":
+            before = routes(annotations_of(live).get(KAI_QUEUES_ANNOTATION))
+            if labels_of(live).get(MODE_LABEL) != "deny" or before - accepted or (accepted and not before):
+                narrowed[each.ref.name] = accepted
+    if not narrowed:
+        return
+    names, strays = kai_names(context.settings, context.snapshot), []
+    for obj in (*read("Deployment"), *read("StatefulSet"), *read("CronJob"), *context.snapshot.daemon_sets):
+        owner, ref = obj["spec"].get("jobTemplate", obj), Ref.of(obj)
+        template = owner["spec"]["template"]
+        labels = {**(dig(template, "metadata", "labels") or {}), **(dig(owner, "metadata", "labels") or {})}
+        route = f"{labels.get(names.queue_label)}={labels.get(names.pool_label)}"
+        is_kais = template["spec"].get("schedulerName") == names.scheduler_name
+        if is_kais and route not in narrowed.get(ref.namespace, {route}):
+            strays.append(str(ref))
+    if strays:
+        context.problems.warn(
+            f"These use KAI outside their team's queues, so their next pods will not start: {some(strays, 20)}. "
+            f"Set their labels {names.queue_label} and {names.pool_label}, or start with the admission mode warn."
+        )
