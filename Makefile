@@ -52,9 +52,13 @@ kind: $(READY)
 package: programs
 	pytest -q tests/package --numprocesses $(WORKERS) --dist loadfile --durations 10
 
+# From the files that git tracks, as a checkout also holds its owner's inventories and credentials.
 dist: $(READY)
 	rm -rf dist
-	ansible-galaxy collection build --output-path dist </dev/null
+	mkdir -p dist/source
+	set -o pipefail; git ls-files -z | tar --create --null --files-from - | tar --extract --directory dist/source
+	ansible-galaxy collection build --output-path dist dist/source </dev/null
+	rm -rf dist/source
 
 generated: $(READY)
 	python -m tests.generate

@@ -30,6 +30,8 @@ build_ignore:
   - explain.yml
   - report.yml
   - site.yml
-  # What the playbooks kubeconfig and import leave in a checkout.
+  # What playbooks and ansible-builder leave in a checkout.
   - "*.kubeconfig"
+  - context
   - imported
+  - reports

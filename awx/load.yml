@@ -16,7 +16,8 @@
     __kueue_awx_plan_credential: "{{ kueue_awx_plan_credential | default(inventory_hostname ~ ' plan') }}"
     __kueue_awx_apply_credential: "{{ kueue_awx_apply_credential | default(inventory_hostname ~ ' apply') }}"
     __kueue_awx_inventory_path: >-
-      {{ kueue_awx_inventory_path | default(inventory_file | realpath | relpath(playbook_dir | realpath | dirname)) }}
+      {{ kueue_awx_inventory_path
+         | default(ansible_inventory_sources[0] | realpath | relpath(playbook_dir | realpath | dirname)) }}
 
   tasks:
     - name: Require what has no default
@@ -36,6 +37,22 @@
           AWX reads the inventory from the project, and {{ __kueue_awx_inventory_path }} is outside it. Commit it to
           this repository, or set kueue_awx_inventory_path to its path in the project.
         quiet: true
+
+    - name: Require one inventory  # noqa: run-once[task]
+      ansible.builtin.assert:
+        that:
+          - ansible_inventory_sources | length == 1 or kueue_awx_inventory_path is defined
+          - __kueue_awx_loaded_paths | reject('equalto', __kueue_awx_inventory_path) | list | length == 0
+        fail_msg: >-
+          The AWX inventory {{ __kueue_awx_shared_name }} has one source, and these differ:
+          {{ (__kueue_awx_loaded_paths + ansible_inventory_sources | list) | join(', ') }}. Give -i once. Load a further
+          inventory under another kueue_awx_name, or delete the source in AWX to replace it.
+        quiet: true
+      vars:
+        __kueue_awx_loaded_paths: >-
+          {{ query('awx.awx.controller_api', 'inventory_sources', query_params={'name': __kueue_awx_shared_name})
+             | map(attribute='source_path') | list }}
+      run_once: true
 
     - name: Look for the cluster's credentials
       ansible.builtin.assert:

@@ -101,8 +101,8 @@ __kueue_awx_workflow_nodes:
       name: "{{ __kueue_awx_name }}: approve the plan"
       description: >-
         Open this workflow's plan job. Its output shows the diff, any warnings and what each team gets. Its artifact
-        kueue_plan lists every change: look for delete, replace and evict. The risks that were accepted are in its
-        variable gpufleet_allow.
+        kueue_plan lists every change: look for delete, replace, evict and terminate. The risks that were accepted are
+        in its variable gpufleet_allow.
       timeout: "{{ kueue_awx_approval_timeout | default(86400) | int }}"
     success_nodes: [apply]
   - identifier: plan

@@ -6,6 +6,9 @@
   hosts: gpu_clusters
   gather_facts: false
   check_mode: true
+  vars:
+    # Nothing is written, so a guard would only hide what differs.
+    gpufleet_allow: [overcommit, shrink, drain, replace, adopt, node_replacement]
   tasks:
     - name: Read the cluster and plan every change
       gpufleet.kueue.plan:

@@ -35,10 +35,10 @@
       tags: [queues]
     - role: gpufleet.kueue.kai
       tags: [kai]
-      when: "'kai' in __gpufleet_plan.stages"
+      when: __gpufleet_plan is not defined or 'kai' in __gpufleet_plan.stages
     - role: gpufleet.kueue.autoscaling
       tags: [autoscaling]
-      when: "'autoscaling' in __gpufleet_plan.stages"
+      when: __gpufleet_plan is not defined or 'autoscaling' in __gpufleet_plan.stages
     - role: gpufleet.kueue.admission
       tags: [admission]
 

@@ -1,16 +1,6 @@
 ---
 # An account that can plan, check for drift, report and explain. It can write nothing.
-# Two namespaces are made here, so that Secrets and ConfigMaps need no cluster-wide right.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: gpufleet-system
----
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: kueue-system
----
+# Apply namespaces.yaml first.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -5,6 +5,8 @@ import json
 
 import pytest
 import yaml
+from ansible_collections.gpufleet.kueue.plugins.module_utils._apply.steps import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure
 
 from tests.sandbox import fleet, programs
 from tests.sandbox.prometheus import Prometheus
@@ -14,6 +16,7 @@ from tests.support.awx_api import TOKEN, mock_awx
 from tests.support.awx_jobs import Runner, bearer_token
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
+from tests.support.lifecycle import client_of
 from tests.support.manual import examples
 
 pytestmark = pytest.mark.extended
@@ -115,7 +118,7 @@ def test_the_loader_makes_the_templates_the_schedule_and_the_workflow(awx):
     }
     assert awx.one("schedules")["unified_job_template"] == templates["drift"]["id"]
     assert awx.one("schedules")["rrule"] == SETTINGS["kueue_awx_drift_rrule"]
-    assert awx.one("inventory_sources")["source_path"] == "inventories/teams/hosts.yml"
+    assert awx.one("inventory_sources")["source_path"] == "inventories/teams"
     assert awx.one("execution_environments")["image"] == SETTINGS["kueue_awx_image"]
 
     node, path = awx.one("workflow_job_template_nodes", identifier="plan"), []
@@ -135,6 +138,7 @@ def test_the_loader_says_what_it_lacks_before_it_writes(awx, tmp_path):
     (tmp_path / "hosts").write_text("[gpu_clusters]\neast\n")
     assert "Set kueue_awx_project_url" in load(awx, settings={}, ok=False).text
     assert "is outside it" in load(awx, inventory=tmp_path / "hosts", ok=False).text
+    assert "has one source, and these differ" in load(awx, inventory="inventories/minimal", ok=False).text
     misnamed = {**SETTINGS, "kueue_awx_apply_credential": "admin"}
     assert "one credential named 'admin'" in load(awx, settings=misnamed, ok=False).text
     assert awx.writes == []
@@ -242,6 +246,18 @@ def test_consent_comes_from_the_survey(controller, cluster, first_apply):
     controller.variables["gpufleet_teams"][0]["quota"]["h100"] = 20
     assert "overcommit" in controller.launch("plan", {"gpufleet_allow": []}, ok=False).text
     assert controller.launch("plan", {"gpufleet_allow": "overcommit\nshrink"}).changed
+    assert "site.yml would update ClusterQueue" in controller.launch("drift", ok=False).text
+
+
+def test_an_approved_drain_stops_at_a_job_that_came_later(cluster, first_apply):
+    without_vision = {**TEAMS, "gpufleet_teams": TEAMS["gpufleet_teams"][1:]}
+    approved = {**without_vision, "gpufleet_allow": ["drain"], "gpufleet_require_plan": True}
+    planned = cluster.converge(approved, ["queues"], check=True)
+    assert [change.split()[0] for change in planned.changes if " Workload " in change] == ["evict", "suspend"]
+    cluster.wait_running(late := cluster.submit(job("late", "vision-prod", "vision")))
+    with pytest.raises(Failure, match="The approved plan does not name Job vision-prod/late"):
+        run_steps(client_of(cluster), planned.stages["queues"].steps, 30)
+    assert cluster.flavor(late)
 
 
 def test_the_accounts_suffice_for_day_two(controller, cluster, first_apply):

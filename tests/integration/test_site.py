@@ -173,6 +173,11 @@ def test_a_tag_or_a_role_alone_repairs_only_its_own_part(cluster):
     assert [(event.resource, event.name) for event in run.writes] == [("nodes", "cpu-1")]
 
 
+def test_without_the_common_plan_each_role_plans_for_itself(cluster):
+    run = cluster.example("teams", "--tags", "kai,autoscaling", "--skip-tags", "always")
+    assert (run.output.count("ok: [my-cluster]"), run.writes) == (2, [])
+
+
 def test_ordinary_jobs_still_run_everywhere_when_one_pool_has_a_topology(cluster):
     levels = ["topology.kubernetes.io/zone", "kubernetes.io/hostname"]
     pools = [{**TEAMS["gpufleet_pools"][0], "topology": levels}, TEAMS["gpufleet_pools"][1]]

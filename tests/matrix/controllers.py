@@ -9,6 +9,8 @@ from tests.sandbox import cache, programs
 # ansible-core: its Python, and the packages. Those named ansible bring kubernetes.core, in 11.4 the oldest supported.
 CONTROLLERS = {
     "2.18": ("3.11", ["ansible==11.4.0", "ansible-core==2.18.*", "kubernetes==28.1.0"]),
+    # That of execution-environment.yml.
+    "2.20": ("3.12", ["ansible==13.*", "ansible-core==2.20.*", "kubernetes"]),
     "2.22": ("3.13", ["ansible==15.*", "ansible-core==2.22.*", "kubernetes>=37"]),
 }
 

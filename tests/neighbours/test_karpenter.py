@@ -76,12 +76,16 @@ def test_the_declared_maximum_is_what_the_policies_and_the_report_go_by(cluster)
 def test_a_change_that_was_harmless_when_planned_stops_once_a_node_is_there(cluster):
     stale = cluster.converge(variables(pool={"labels": {"tier": "gold"}}), ["autoscaling"], check=True)
     assert stale.changes == ["update NodePool burst"]
+    approved = {**variables(["node_replacement"], {"labels": {"tier": "gold"}}), "gpufleet_require_plan": True}
+    approved = cluster.converge(approved, ["autoscaling"], check=True)
 
     submitted = cluster.submit(job("train", "vision", "vision", {GPU: 4}))
     assert cluster.wait_running(submitted) == launched(cluster)
     assert cluster.flavor(submitted) == "burst"
     with cluster.no_writes(), pytest.raises(Failure, match="A node was launched during the run"):
         run_steps(client_of(cluster), stale.stages["autoscaling"].steps, 30)
+    with cluster.no_writes(), pytest.raises(Failure, match="The approved plan does not name"):
+        run_steps(client_of(cluster), approved.stages["autoscaling"].steps, 30)
 
 
 def test_the_launched_node_changes_nothing(cluster):

@@ -24,7 +24,12 @@ def source(tmp_path_factory):
     author = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
     for command in (("init",), ("add", "."), (*author, "commit", "--message", "Everything")):
         run("git", *command, cwd=copy)
-    for name in ("prod-vision.kubeconfig", "imported/prod.yml", ".sandbox/ca.key", "plugins/__pycache__/a.pyc"):
+    for name in (
+        "prod-vision.kubeconfig",
+        "inventories/mine/hosts.yml",
+        "reports/prod.html",
+        "plugins/__pycache__/a.pyc",
+    ):
         (copy / name).parent.mkdir(exist_ok=True)
         (copy / name).write_text("left behind")
     return copy

@@ -21,7 +21,7 @@ class Account:
 
 def account(box, role):
     """Apply awx/rbac, and return the account of the role `plan` or `apply`."""
-    box.kubectl("apply", "--server-side", "-f", RBAC / "plan.yaml", "-f", RBAC / "apply.yaml")
+    box.kubectl("apply", "--server-side", *(f"-f={RBAC}/{name}.yaml" for name in ("namespaces", "plan", "apply")))
     name = f"gpufleet-{role}"
     user = f"system:serviceaccount:{NAMESPACE}:{name}"
     request = {"spec": {"expirationSeconds": 7200}}

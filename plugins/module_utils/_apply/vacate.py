@@ -8,15 +8,21 @@ from typing import Any
 
 from .._api.client import ApiError, Client, concurrently
 from .._compare.guards import Vacating, busy_message
+from .._compare.review import unapproved
 from .._core.kinds import Kind
 from .._core.problems import Failure, some
 from .._core.workloads import Work
 from .._snapshot.read import read_work
 
 
-def require_idle(client: Client, kind: list[Any], vacating: dict[str, list[str]]) -> None:
-    for holder, work in Vacating(**vacating).holding(read_work(client, Kind(*kind))).items():
-        raise Failure(f"Work arrived during the run. {holder} {busy_message(work)}")
+def require_idle(
+    client: Client, kind: list[Any], vacating: dict[str, list[str]], known: list[str] | None = None
+) -> None:
+    """`known` are the jobs whose eviction someone has approved."""
+    unknown = (item for item in read_work(client, Kind(*kind)) if item.job not in (known or ()))
+    for holder, work in Vacating(**vacating).holding(unknown).items():
+        cause = f"{holder} {busy_message(work)}" if known is None else unapproved(item.job for item in work)
+        raise Failure(f"Work arrived during the run. {cause}")
 
 
 def not_drained(client: Client, kind: list[Any], vacating: dict[str, list[str]]) -> str | None:

@@ -45,25 +45,25 @@ class AutoscalingStage:
         return self.stage
 
     def _guard(self, changes: list[Change], desired: list[Obj], all_nodes: list[Node]) -> list[Change]:
+        allowed = self.context.allows("node_replacement")
         of_karpenter = [threat for change in changes for threat in self._karpenter_threats(change, desired)]
         claims = self.read("NodeClaim") if of_karpenter else []
         hit = [(threat, threat.to_claims(claims)) for threat in of_karpenter]
         for change, threat in _exostellar_threats(changes):
             hit.append((threat, nodes := threat.to_nodes(all_nodes)))
             adopted = not is_ours(self.comparer.live.get(change.ref) or {"metadata": {}})
-            if adopted and not nodes and not self.context.allows("node_replacement"):
+            if adopted and not nodes and not allowed:
                 cause = "is someone else's so far, and its nodes cannot be told from others. They may all be replaced."
                 advice = "Give the pool a selector for them, or add `node_replacement` to gpufleet_allow."
                 self.context.problems.error(str(change.ref), f"{cause} {advice}")
-        if not self.context.allows("node_replacement"):
-            for threat, nodes in hit:
-                if nodes:
-                    self.context.problems.error(f"Pool {threat.pool}", threat.refusal(nodes))
-            if of_karpenter:
-                # A node may have been launched since the plan was made.
-                threats = [asdict(threat) for threat in of_karpenter]
-                self.stage.wait("spares_nodes", "the changed pools to prove empty", threats=threats)
         victims = {name: threat for threat, nodes in reversed(hit) for name in nodes}
+        for threat, nodes in () if allowed else hit:
+            if nodes:
+                self.context.problems.error(f"Pool {threat.pool}", threat.refusal(nodes))
+        if of_karpenter and (not allowed or self.context.settings.require_plan):
+            # A node may have been launched since the plan was made.
+            threats, known = [asdict(threat) for threat in of_karpenter], sorted(victims) if allowed else None
+            self.stage.wait("spares_nodes", "the changed pools to hold no other node", threats=threats, known=known)
         return [
             Change(threat.action, Ref("Node", "", name), {name: "running"}, {name: f"goes, as {threat.cause}"}, {})
             for name, threat in sorted(victims.items())

@@ -14,7 +14,7 @@ from .._core.objects import Obj, Ref
 class Change:
     """One difference, as people see it, and the request that removes it."""
 
-    # create, update, replace, delete or evict
+    # create, update, replace or delete. For what only follows from those: evict, suspend, drain or terminate.
     action: str
     ref: Ref
     before: Obj | None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from .._core.kinds import Kind
 from .._core.objects import Obj, Objects, Ref, is_ours, labels_of
@@ -68,25 +69,21 @@ class Vacating:
                 held.setdefault(f"ResourceFlavor {min(flavors)}", []).append(item)
         return held
 
-    def wait(self, stage: Stage, check: str, what: str, workloads: Kind) -> None:
-        """`check` is idle, which fails on any work, or drained, which evicts it."""
-        stage.wait(check, what, kind=list(workloads), vacating=asdict(self))
+    def wait(self, stage: Stage, check: str, what: str, workloads: Kind, **more: Any) -> None:
+        """`check` is idle, which fails on any work that is not `known`, or drained, which evicts it."""
+        stage.wait(check, what, kind=list(workloads), vacating=asdict(self), **more)
 
 
-def evictions(held: dict[str, list[Work]]) -> list[Change]:
+def evictions(held: dict[str, list[Work]], waiting_too: bool = False) -> list[Change]:
     """For people to see. The wait `drained` carries them out."""
-    return [
-        Change(
-            "evict",
-            Ref("Workload", item.namespace, item.name),
-            {item.job: f"admitted to {item.cluster_queue}"},
-            {item.job: f"evicted from {holder}"},
-            {},
-        )
-        for holder, work in held.items()
-        for item in work
-        if item.cluster_queue
-    ]
+
+    def change(holder: str, item: Work) -> Change:
+        action, before, after = "suspend", f"waiting in {holder}", "suspended while that is gone"
+        if item.cluster_queue:
+            action, before, after = "evict", f"admitted to {item.cluster_queue}", f"evicted from {holder}"
+        return Change(action, Ref("Workload", item.namespace, item.name), {item.job: before}, {item.job: after}, {})
+
+    return [change(holder, item) for holder, work in held.items() for item in work if item.cluster_queue or waiting_too]
 
 
 def busy_message(work: list[Work]) -> str:

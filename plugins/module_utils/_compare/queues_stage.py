@@ -133,11 +133,14 @@ class QueuesStage:
             vacating.wait(self.stage, "idle", "the queues and flavors that go to prove empty", workloads)
             self._apply_interim(detached)
             return
+        if self.context.settings.require_plan:
+            known = [item.job for work in held.values() for item in work]
+            vacating.wait(self.stage, "idle", "the queues to hold only the approved jobs", workloads, known=known)
         queues = [live for ref in sorted(refs) if ref.kind in _QUEUES and (live := self.live.get(ref))]
         self._apply_interim([*detached, *(_with_spec(queue, stopPolicy="HoldAndDrain") for queue in queues)])
         vacating.wait(self.stage, "drained", "the evicted jobs to stop", workloads)
         shown = {change.ref for change in self.stage.changes}
-        self.stage.changes += [change for change in evictions(held) if change.ref not in shown]
+        self.stage.changes += [change for change in evictions(held, waiting_too=True) if change.ref not in shown]
 
     def _apply_interim(self, objects: Iterable[Obj]) -> None:
         self.stage.write((self.comparer.applying("update", obj) for obj in objects), shown=False)

@@ -35,3 +35,8 @@ def require_reviewed(changes: list[str], artifact: Any, host: str) -> None:
             "Nothing was changed. The cluster or the inventory has changed since the plan was made. "
             f"{count(len(new), 'change')} would differ from it: {some(new, 20)}. Plan and approve again."
         )
+
+
+def unapproved(victims: Iterable[str]) -> str:
+    """For the last look before a write that a consent allows, but only for what the reviewed plan names."""
+    return f"The approved plan does not name {some(victims, 20)}. Plan and approve again."
