@@ -86,6 +86,7 @@ def judged(variables, staying=()):
         (overlay("price: 1").replace("pools: burst, ", ""), "gpufleet_node_overlays[0].pools: is required"),
         (overlay("price: 1").replace("pools: burst", "pools: []"), "must name some pools, or be just `all`"),
         (f"gpufleet_pools: [{{{H100}, shard: {{placement: spread}}}}]", "only a pool with `scheduler: kai`"),
+        (kai("shard: {placement: spread}").replace("kai", "kia"), "scheduler: 'kia' is not one of kueue, kai"),
         (kai("shard: {placement: pack}"), "is not one of binpack, spread"),
         (kai("shard: {placement: spread, queue_depth: {consolidation: 5}}"), "spread turns this action off"),
         (kai("shard: {queue_depth: {alocate: 5}}"), "Did you mean 'allocate'?"),

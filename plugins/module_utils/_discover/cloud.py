@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from .._core.requirements import INSTANCE_TYPE
 from .text import number, slug
 
-INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"
 
 _AWS_GPU = ("karpenter.k8s.aws/instance-gpu", "eks.amazonaws.com/instance-gpu")

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._core.node import Node
-from .cloud import CLOUD_PREFIXES, INSTANCE_TYPE, Offer, offer
+from .._core.requirements import INSTANCE_TYPE
+from .cloud import CLOUD_PREFIXES, Offer, offer
 from .dra import Published, published
 from .registry import VENDORS
 from .resources import countable, is_accelerator, vendor_of

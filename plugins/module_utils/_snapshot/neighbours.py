@@ -108,7 +108,8 @@ def _read_karpenter(client: Client, settings: Settings, snapshot: Snapshot) -> N
         if not snapshot.objects.of("NodeOverlay"):
             return
     list_kinds(client, snapshot, _KARPENTER_KINDS)
-    look_up(client, snapshot, [crd_ref(kind) for kind in _KARPENTER_KINDS if has_crd(snapshot, kind)])
+    written = [kind for kind, wanted in (("NodePool", pools), ("NodeOverlay", settings.node_overlays)) if wanted]
+    look_up(client, snapshot, [crd_ref(kind) for kind in written if has_crd(snapshot, kind)])
     if settings.node_overlays or any(map(stage_of, snapshot.objects.of("NodeOverlay"))):
         found = client.list_objects(KNOWN_KINDS["Deployment"], selector="app.kubernetes.io/name=karpenter")
         snapshot.karpenter = next(iter(found), None)

@@ -38,7 +38,7 @@ _TAKEN_VALUES = {
 
 def check_neighbours(settings: Settings, problems: Problems) -> None:
     for pool in settings.pools:
-        if pool.shard and pool.scheduler != "kai":
+        if pool.shard and pool.scheduler != "kai" and not settings.damaged:
             problems.error(f"{pool.place}.shard", "only a pool with `scheduler: kai` has a shard.")
         elif pool.shard:
             _check_shard(pool.shard, f"{pool.place}.shard", problems)
