@@ -48,7 +48,11 @@ def refusal(cluster, variables=None):
 
 
 def labelled(cluster):
-    kinds = [kind for kind in KNOWN_KINDS.values() if kind.name != "ServiceMonitor"]
+    served = {
+        "v1",
+        *(item["groupVersion"] for group in cluster.api.get("/apis")["groups"] for item in group["versions"]),
+    }
+    kinds = [kind for kind in KNOWN_KINDS.values() if kind.api_version in served]
     ours = {"labelSelector": "app.kubernetes.io/managed-by=gpufleet"}
     return {kind.name for kind in kinds if cluster.api.list(kind.path(), **ours)}
 

@@ -119,7 +119,11 @@ def test_a_kind_whose_pods_cannot_be_seen_is_not_let_through_by_a_label(cluster)
 
 def test_pruning_leaves_their_kai_whole(cluster):
     rest = {"gpufleet_teams": ["vision", "speech"], "gpufleet_kai_install": "external"}
+    annotated = variables(gpufleet_kai_config={"service_annotations": {"example.com/scrape": "true"}})
+    cluster.converge({**annotated, "gpufleet_prune": False, "gpufleet_wait": False}, ["kai"])
+    assert "example.com/scrape" in str(cluster.get("Service", "binder", "scheduling")["metadata"]["annotations"])
     outcome = cluster.converge({**rest, "gpufleet_allow": ["drain", "node_replacement"]})
+    assert "example.com/scrape" not in str(cluster.list("Service", "scheduling"))
     assert "KAI stops scheduling Job vision/train" in "\n".join(outcome.warnings)
     assert {kind: cluster.names(kind) for kind in THEIRS} == THEIRS
     assert is_true(cluster.get("Config", "kai-config"), "Ready")
@@ -131,7 +135,8 @@ def test_an_operator_without_a_config_gets_ours(cluster):
     cluster.box.install_kai(values, namespace="scheduling", release="kai")
     cluster.delete("Config", "kai-config")
     given = variables(gpufleet_kai_config={"json_logs": True})
-    assert "create Config kai-config" in cluster.converge(given).changes
+    assert "create Config kai-config" in cluster.converge({**given, "gpufleet_wait": False}).changes
+    assert cluster.converge(given).changes == []
     assert is_true(cluster.get("Config", "kai-config"), "Ready")
     cluster.assert_converged(given)
     outcome = cluster.converge({"gpufleet_teams": ["vision", "speech"], "gpufleet_allow": ["drain"]})

@@ -30,8 +30,8 @@ def require_idle(context: Context, stage: Stage, fates: dict[str, str], read_wor
     for queue, jobs in held.items():
         if drains:
             context.problems.warn(f"Queue {queue} {fates[queue]}. KAI stops scheduling {some(jobs, 10)}.")
-            before, after = dict.fromkeys(jobs, "queued"), dict.fromkeys(jobs, "no longer scheduled")
-            stage.changes.append(Change("drain", Ref("Queue", "", queue), before, after, {}))
+            before, after = {"queue": queue}, {"queue": "none"}
+            stage.changes += [Change("drain", Ref("KAI job", "", job), before, after, {}) for job in jobs]
         else:
             context.problems.error(f"Queue {queue}", busy_queue(jobs, fates[queue]))
     if not drains or context.settings.require_plan:

@@ -35,9 +35,9 @@ class KaiStage:
         # Each write is retried until the queue controller's webhook answers.
         for is_leaf in (False, True):
             self.stage.write(c for c in changes if c.ref.kind == "Queue" and _is_leaf(c.after or {}) == is_leaf)
-        self._prune(pruned)
-        if desired:
+        if desired or pruned:
             self._annotate_services(desired, changes, pruned)
+        self._prune(pruned)
         return self.stage
 
     def _guard(self, changes: list[Change], pruned: list[Obj]) -> None:
@@ -73,7 +73,7 @@ class KaiStage:
     def _annotate_services(self, desired: list[Obj], changes: list[Change], pruned: list[Obj]) -> None:
         """The operator makes the Services, so which there are is known only once it has."""
         settings = self.context.settings
-        wanted, gone = settings.kai_config.service_annotations, {Ref.of(obj) for obj in pruned}
+        wanted, gone = settings.kai_config.service_annotations if desired else {}, {Ref.of(obj) for obj in pruned}
         shown = service_changes(self.snapshot.kai_services, wanted, gone)
         namespace, owners = kai_namespace(settings, self.snapshot), {Ref.of(obj) for obj in desired} | {CONFIG}
         served = {
@@ -81,10 +81,9 @@ class KaiStage:
             for service in self.snapshot.kai_services
             for owner in service["metadata"].get("ownerReferences") or []
         }
-        if (
-            kai_names(settings, self.snapshot).scheduler_name
-            != KaiNames.of(self.comparer.live.get(CONFIG)).scheduler_name
-        ):
+        running, planned = KaiNames.of(self.comparer.live.get(CONFIG)), kai_names(settings, self.snapshot)
+        if running.scheduler_name != planned.scheduler_name:
+            # A shard's Service is named after the scheduler.
             served &= {CONFIG}
         awaited = sorted(ref for ref in owners - served if ref.kind in _OPERATED) if wanted else []
         for owner in awaited:

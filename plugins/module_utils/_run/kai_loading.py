@@ -13,7 +13,7 @@ from .._snapshot.chart import find_chart
 from .._snapshot.download import shown
 from .._snapshot.helm_history import HelmHistory, read_records
 from .._snapshot.kai_release import KaiRelease
-from .._snapshot.neighbours import has_crd
+from .._snapshot.neighbours import has_crd, has_our_kai_objects
 from .._snapshot.read import learn_kinds, look_up
 from .._snapshot.release import parse_objects, placed
 from .._snapshot.snapshot import Snapshot
@@ -29,12 +29,12 @@ _DEPLOYER = "kaiConfigDeployer"
 
 def load_kai(client: Client, settings: Settings, snapshot: Snapshot, problems: Problems) -> None:
     config = snapshot.objects.get(CONFIG)
-    if not settings.uses_kai and not (config and is_ours(config)):
+    if not (settings.uses_kai or has_our_kai_objects(snapshot)):
         return
     namespace = kai_namespace(settings, snapshot)
     if config:
         snapshot.kai_services = client.list_objects(KNOWN_KINDS["Service"], namespace)
-    if settings.kai_install == "external":
+    if settings.kai_install == "external" or not (settings.uses_kai or (config and is_ours(config))):
         return
     history = read_records(client, _RELEASE, namespace)
     if history.is_ours:

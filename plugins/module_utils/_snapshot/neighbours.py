@@ -36,6 +36,10 @@ def has_crd(snapshot: Snapshot, kind: str) -> bool:
     return snapshot.serves(KNOWN_KINDS[kind]) and kind in snapshot.listed_whole
 
 
+def has_our_kai_objects(snapshot: Snapshot) -> bool:
+    return any(stage_of(obj) for kind in KAI_KINDS for obj in snapshot.objects.of(kind))
+
+
 def read_neighbours(client: Client, settings: Settings, snapshot: Snapshot, stages: Collection[str]) -> None:
     reads: list[Callable[[], None]] = []
     if set(stages) != {"install"}:
@@ -48,8 +52,7 @@ def read_neighbours(client: Client, settings: Settings, snapshot: Snapshot, stag
 def _read_kai(client: Client, settings: Settings, snapshot: Snapshot, with_operator: bool) -> None:
     with forgiving(not settings.uses_kai):
         list_kinds(client, snapshot, KAI_KINDS)
-    ours = any(stage_of(obj) for kind in KAI_KINDS for obj in snapshot.objects.of(kind))
-    if with_operator and (settings.uses_kai or ours):
+    if with_operator and (settings.uses_kai or has_our_kai_objects(snapshot)):
         operators = client.list_objects(KNOWN_KINDS["Deployment"], selector="app=kai-operator")
         snapshot.kai_operator = next(iter(operators), None)
 
