@@ -1,6 +1,7 @@
 """Each cause of waiting, produced under the real Kueue, and the report of the same cluster."""
 
 import json
+import time
 
 import pytest
 import yaml
@@ -160,6 +161,9 @@ def test_quota_its_holders_and_eviction(cluster):
 def test_behind_others(cluster):
     own_queue(cluster, "strict", {"a100": 4}, queueingStrategy="StrictFIFO")
     pending(cluster, job("first", "lab", "strict", {GPU: 4}, pods=2), "maximum capacity")
+    # Kueue orders by creation time, which has whole seconds, and may break a tie either way.
+    queued = int(time.time())
+    wait_for("the next second", lambda: int(time.time()) > queued)
     second = cluster.submit(job("second", "lab", "strict", {GPU: 1}))
     assert "Job lab/first is first, and it can never fit" in why(cluster, second, "behind_others")
     assert cluster.flavor(second) is None
