@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -74,6 +75,11 @@ class Fleet:
     assignment: Assignment
     pools: dict[str, Pool]
     marks: list[Marks]
+
+    def lasting(self, nodes: Iterable[Node]) -> list[Node]:
+        """Leave out the nodes that come and go with an autoscaler."""
+        passing = {node.name for pool in self.pools.values() if pool.growth for node in pool.nodes}
+        return [node for node in nodes if node.name not in passing and AUTOSCALER_LABEL not in node.labels]
 
 
 def plan_fleet(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:

@@ -83,7 +83,7 @@ def make_plan(
         kai = plan_kai(context, fleet)
         plan.add("kai", kai.desired, kai.pruned)
         plan.divisions = dict(sorted({**plan.divisions, **kai.divisions}.items()))
-        if kai.desired.objects or kai.pruned:
+        if plan.uses("kai"):
             gone = set(map(Ref.of, kai.pruned))
             plan.after = Objects([*(o for o in plan.after if Ref.of(o) not in gone), *plan.desired["kai"].objects])
     if "autoscaling" in stages:

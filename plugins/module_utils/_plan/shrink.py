@@ -6,7 +6,7 @@ import json
 from fractions import Fraction
 from typing import Any
 
-from .._core.names import AUTOSCALER_LABEL, DEFAULT_TEAM, SYSTEM_NAMESPACE, TEAM_LABEL
+from .._core.names import DEFAULT_TEAM, SYSTEM_NAMESPACE, TEAM_LABEL
 from .._core.objects import Obj, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
 from .._core.problems import some
 from .._core.quantity import Amounts, spell
@@ -85,10 +85,7 @@ def _inventory(context: Context) -> str:
 
 
 def _installed(fleet: Fleet) -> Amounts:
-    """Without the nodes that come and go."""
-    passing = {node.name for pool in fleet.pools.values() if pool.growth for node in pool.nodes}
-    lasting = (node for node in fleet.nodes if node.name not in passing and AUTOSCALER_LABEL not in node.labels)
-    return total(map(installed_resources, lasting))
+    return total(map(installed_resources, fleet.lasting(fleet.nodes)))
 
 
 def _still_wanted(name: str, before: dict[str, Any], context: Context) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..._core.names import AUTOSCALER_LABEL, POOL_LABEL
+from ..._core.names import POOL_LABEL
 from ..._core.node import Node
 from ..._discover.resources import is_accelerator
 from ..capacity import step_of
@@ -23,9 +23,7 @@ class Shapes:
     def __init__(self, nodes: Sequence[Node], fleet: Fleet, checked: bool) -> None:
         # An autoscaled pool is its declared node, whichever nodes it has today.
         self._templates = [pool.template for pool in fleet.pools.values() if pool.template]
-        passing = {node.name for pool in fleet.pools.values() if pool.template for node in pool.nodes}
-        self._nodes = [node for node in nodes if node.name not in passing and AUTOSCALER_LABEL not in node.labels]
-        self._fleet, self._checked = fleet, checked
+        self._nodes, self._fleet, self._checked = fleet.lasting(nodes), fleet, checked
         self._by_label: dict[str, dict[str | None, set[int]]] = {}
         self._advertised = set().union(*(node.capacity for node in (*self._nodes, *self._templates))) - {"pods"}
 
