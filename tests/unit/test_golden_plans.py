@@ -1,0 +1,82 @@
+"""The plans and ordered steps of every sample inventory. GPUFLEET_WRITE_GOLDEN=1 records them anew."""
+
+import os
+
+import pytest
+
+from tests.sandbox import fleet
+from tests.support.ansible import ROOT
+from tests.support.memory_cluster import MemoryCluster, made, sample
+from tests.support.plan_text import plan_text
+
+
+def change_minimal(cluster, variables):
+    cluster.api.add([fleet.h100("h100-3")])
+    variables["gpufleet_kueue_config"] = {"clientConnection": {"burst": 200}}
+    variables["gpufleet_teams"] = ["vision", {"name": "speech", "members": {"service_accounts": ["ci"]}}]
+
+
+def change_teams(cluster, variables):
+    cluster.run_job("sweep", "research", "research", "a100")
+    cluster.run_job("train", "vision-dev", "vision", "h100")
+    variables["gpufleet_teams"].pop()
+    variables["gpufleet_priority_classes"].pop()
+    variables["gpufleet_pools"][1]["name"] = "ampere"
+    variables["gpufleet_teams"][0]["quota"] = {"h100": 12, "ampere": "25%"}
+    variables["gpufleet_allow"] = ["drain"]
+
+
+def change_cpu_only(cluster, variables):
+    cluster.run_job("nightly", "test", "cluster-queue", "default-flavor")
+    variables["gpufleet_cluster_queues"][0]["name"] = "renamed"
+    variables |= {"gpufleet_allow": ["drain", "replace"], "gpufleet_admission_mode": "warn"}
+
+
+def change_kai(cluster, variables):
+    pod = made("v1", "Pod", "train-0", "speech")
+    pod["metadata"]["annotations"] = {"pod-group-name": "train"}
+    cluster.api.add(
+        [pod, made("scheduling.run.ai/v2alpha2", "PodGroup", "train", "speech", spec={"queue": "speech-h100"})]
+    )
+    variables["gpufleet_teams"][1]["name"] = "audio"
+    variables["gpufleet_pools"][0]["shard"]["placement"] = "spread"
+    variables["gpufleet_allow"] = ["drain"]
+
+
+def change_karpenter(cluster, variables):
+    cluster.api.add([made("karpenter.sh/v1", "NodeClaim", "burst-1", labels={"karpenter.sh/nodepool": "burst"})])
+    variables["gpufleet_pools"][0]["autoscale"] |= {"max_nodes": 5, "expire_after": "720h"}
+    variables["gpufleet_node_overlays"].pop()
+    variables |= {"gpufleet_allow": ["node_replacement"], "gpufleet_require_plan": True}
+
+
+def change_exostellar(cluster, variables):
+    variables["gpufleet_pools"][0]["autoscale"]["exostellar"]["xcompute"]["node_volume_size_gb"] = 80
+    variables["gpufleet_teams"].pop()
+
+
+CHANGES = {
+    "cpu_only": change_cpu_only,
+    "exostellar": change_exostellar,
+    "kai": change_kai,
+    "karpenter": change_karpenter,
+    "minimal": change_minimal,
+    "teams": change_teams,
+}
+
+
+def assert_golden(name, text):
+    path = ROOT / f"tests/data/golden/{name}.txt"
+    if os.environ.get("GPUFLEET_WRITE_GOLDEN"):
+        path.write_text(text)
+    assert text == path.read_text()
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_the_plans_of_a_sample(name, tmp_path):
+    cluster, variables = MemoryCluster(tmp_path, name), sample(name)
+    assert_golden(f"{name}-new", plan_text(*cluster.plan(variables)))
+    cluster.converge(variables)
+    assert_golden(f"{name}-converged", plan_text(*cluster.plan(variables)))
+    CHANGES[name](cluster, variables)
+    assert_golden(f"{name}-changed", plan_text(*cluster.plan(variables)))
