@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
@@ -43,15 +44,14 @@ class ActionModule(PlanningAction):
         return result
 
     def _carry_out(self, args: dict[str, Any], name: str, packed: str, timeout: int) -> dict[str, Any]:
-        """Helm's step is a call of its own module, between two calls of ours."""
-        for for_helm, group in groupby(unpack(packed), lambda step: "helm" in step):
-            steps = list(group)
+        """Run the steps in order: each Helm step through kubernetes.core.helm, and the others through `apply`."""
+        for for_helm, steps in groupby(unpack(packed), lambda step: "helm" in step):
             if for_helm:
-                result = self._helm(args, steps[0])
+                results: Iterable[dict[str, Any]] = (self._helm(args, step) for step in steps)
             else:
-                result = self.call("apply", {**args, "stage": name, "_steps": pack(steps), "_timeout": timeout})
-            if result.get("failed"):
-                return result
+                results = [self.call("apply", {**args, "stage": name, "_steps": pack([*steps]), "_timeout": timeout})]
+            if failure := next((result for result in results if result.get("failed")), None):
+                return failure
         return {}
 
     def _helm(self, args: dict[str, Any], step: dict[str, Any]) -> dict[str, Any]:

@@ -96,11 +96,14 @@ class MemoryCluster:
 
     def converge(self, variables, stages=STAGES):
         for stage in self.plan(variables, stages)[1].values():
-            for step in stage.steps:
-                if "helm" in step:
-                    self._install_kai(step["helm"]["release_values"])
-                else:
-                    run_steps(self.api, [step], 0)
+            self.run(stage.steps)
+
+    def run(self, steps):
+        for step in steps:
+            if "helm" in step:
+                self._install_kai(step["helm"]["release_values"])
+            else:
+                run_steps(self.api, [step], 0)
 
     def _install_kai(self, values):
         operator = json.loads(json.dumps(_KAI_OPERATOR))

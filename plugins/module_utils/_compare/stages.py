@@ -50,7 +50,7 @@ def compare(
         planned_nodes = plan.fleet.nodes if plan.fleet else []
         stages["autoscaling"] = AutoscalingStage(context, comparer, read).build(desired, pruned, planned_nodes)
     if plan.refreshed_limits:
-        stages["kai" if "kai" in stages else "queues"].write(comparer.marks(plan.refreshed_limits))
+        stages["kai" if plan.uses("kai") else "queues"].write(comparer.marks(plan.refreshed_limits))
     if "admission" in stages:
         stages["admission"] = admission_stage(plan, comparer, read)
 

@@ -23,7 +23,7 @@ from .kai.names import with_running_names
 from .kai.stage import plan_kai
 from .queues import plan_queues
 from .quota import Division
-from .shrink import check_teams_remain
+from .shrink import check_record_format, check_teams_remain
 
 
 @dataclass
@@ -66,6 +66,7 @@ def make_plan(
     if set(stages) == {"install"}:
         return plan
 
+    check_record_format(context)
     plan.fleet = fleet = plan_fleet(settings, snapshot, problems)
     if "node_pools" in stages:
         plan.add("node_pools", Desired(marks=fleet.marks), [])

@@ -20,7 +20,7 @@ from .quota import Division, divide
 from .shrink import check_shrink, pool_record
 from .team_queues import check_pool_names, plan_team_queues
 from .tenancy import plan_tenancy
-from .written_queues import check_references, plan_written, written_local_queues
+from .written_queues import check_cohort_cycles, check_references, plan_written, written_local_queues
 
 
 @dataclass
@@ -60,6 +60,7 @@ def plan_queues(context: Context, fleet: Fleet) -> QueuePlan:
     gone = {Ref.of(obj) for obj in pruned}
     after = Objects([*(obj for obj in live if Ref.of(obj) not in gone), *objects])
     marks, releases = plan_namespaces(context, after)
+    check_cohort_cycles(context, after)
     if not settings.damaged:
         check_references(context, written, after, marks)
     _check_readiness(context, fleet, objects)

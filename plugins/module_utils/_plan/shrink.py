@@ -6,7 +6,8 @@ import json
 from fractions import Fraction
 from typing import Any
 
-from .._core.names import DEFAULT_TEAM, SYSTEM_NAMESPACE, TEAM_LABEL
+from .._core.autoscaled import recorded_growth
+from .._core.names import AUTOSCALER_LABEL, DEFAULT_TEAM, POOL_LABEL, SYSTEM_NAMESPACE, TEAM_LABEL
 from .._core.objects import Obj, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
 from .._core.problems import some
 from .._core.quantity import Amounts, spell
@@ -28,8 +29,15 @@ def pool_record(context: Context, fleet: Fleet) -> Obj:
     )
 
 
+def check_record_format(context: Context) -> None:
+    """Refuse a record that a later release wrote, which this run would misread and overwrite."""
+    if (found := _stored_format(context)) > RECORD_FORMAT:
+        cause = f"pools.json has the format {found}, and this release of gpufleet.kueue reads {RECORD_FORMAT}."
+        context.problems.error(str(RECORD), f"{cause} A later release has written it, so upgrade the collection.")
+
+
 def check_shrink(context: Context, fleet: Fleet) -> None:
-    before, installed = _recorded(context), total(map(installed_resources, fleet.nodes))
+    before, installed = _recorded(context), _still_installed(context, fleet)
     for name, had in before.get("pools", {}).items():
         if name in fleet.pools and fleet.pools[name].growth:
             # Its size is what the inventory says.
@@ -88,13 +96,38 @@ def _installed(fleet: Fleet) -> Amounts:
     return total(map(installed_resources, fleet.lasting(fleet.nodes)))
 
 
+def _still_installed(context: Context, fleet: Fleet) -> Amounts:
+    """Total the lasting nodes, including those that this run's inventory hands to an autoscaler."""
+    autoscaled = recorded_growth(context.snapshot.objects)
+    so_far = {
+        node.name
+        for node in context.snapshot.nodes
+        if AUTOSCALER_LABEL not in node.labels and node.labels.get(POOL_LABEL) not in (None, *autoscaled)
+    }
+    names = so_far | {node.name for node in fleet.lasting(fleet.nodes)}
+    return total(installed_resources(node) for node in fleet.nodes if node.name in names)
+
+
 def _still_wanted(name: str, before: dict[str, Any], context: Context) -> bool:
     return name not in before["declared"] or any(pool.name == name for pool in context.settings.pools)
 
 
+def _stored_text(context: Context) -> str | None:
+    text: str | None = dig(context.snapshot.objects.get(RECORD), "data", "pools.json")
+    return text
+
+
+def _stored_format(context: Context) -> int:
+    """Return 0 for a record that is missing or unreadable."""
+    try:
+        return int(json.loads(_stored_text(context) or "")["format"])
+    except (ValueError, KeyError, TypeError, OverflowError):
+        return 0
+
+
 def _recorded(context: Context) -> dict[str, Any]:
-    text = dig(context.snapshot.objects.get(RECORD), "data", "pools.json")
-    if text is None:
+    text = _stored_text(context)
+    if text is None or _stored_format(context) > RECORD_FORMAT:
         return {}
     try:
         record = json.loads(text)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .._core.kueue_api import canonical, flavor_names, flavor_quotas
+from .._compare.projection import project
+from .._core.kueue_api import flavor_names, flavor_quotas
 from .._core.names import COHORT
 from .._core.objects import Obj, Objects, Ref, dig, is_ours, new_object
 from .._core.problems import suggest
@@ -26,7 +27,6 @@ def plan_written(context: Context) -> dict[str, Obj]:
     ):
         written |= {entry.place: new_object(kind, entry.name, spec=entry.spec) for entry in entries}
     _check_names(context)
-    _check_cohort_cycles(context, written)
     for queue in context.settings.cluster_queues:
         spec = queue.spec
         # Without a selector, Kueue admits from no namespace at all.
@@ -67,17 +67,25 @@ def _check_names(context: Context) -> None:
             context.problems.error(f"{cohort.place}.name", f"'{COHORT}' is the teams' cohort. Choose another name.")
 
 
-def _check_cohort_cycles(context: Context, written: dict[str, Obj]) -> None:
-    """Kueue accepts a cycle, and then admits nothing under it."""
-    cohorts = context.settings.cohorts
-    parents = {cohort.name: str(canonical(written[cohort.place])["spec"].get("parentName")) for cohort in cohorts}
-    for cohort in cohorts:
-        name, above = parents[cohort.name], set()
-        while name in parents and name not in above:
-            above.add(name)
-            name = parents[name]
-        if cohort.name in above:
-            context.problems.error(f"{cohort.place}.spec.parentName", f"makes '{cohort.name}' its own ancestor.")
+def check_cohort_cycles(context: Context, after: Objects) -> None:
+    """Refuse a cycle that passes through one of the inventory's cohorts. Kueue would admit nothing under it."""
+    parents = {Ref.of(cohort).name: _parent_after_apply(cohort, context) for cohort in after.of("Cohort")}
+    for cohort in context.settings.cohorts:
+        names = [cohort.name]
+        while (parent := parents.get(names[-1])) and parent not in names:
+            names.append(parent)
+        if parent == cohort.name:
+            cause = f"makes '{cohort.name}' its own ancestor: {' > '.join([*names, cohort.name])}."
+            context.problems.error(f"{cohort.place}.spec.parentName", cause)
+
+
+def _parent_after_apply(cohort: Obj, context: Context) -> str | None:
+    """Return the cohort's parent. One that someone else has set survives an apply that names none."""
+    parent: str | None = dig(cohort, "spec", "parentName")
+    live = context.snapshot.objects.get(Ref.of(cohort))
+    if not parent and live and not dig(project(live, cohort), "spec", "parentName"):
+        parent = dig(live, "spec", "parentName")
+    return parent
 
 
 def written_local_queues(context: Context) -> list[Obj]:
