@@ -1,90 +1,119 @@
-"""One planning pass: validate, read the cluster, plan and compare."""
+"""The whole plan, from settings and a snapshot. Nothing here reads or writes a cluster."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from functools import cache, partial
-from typing import Any
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
-from .._api.client import ApiError, Client
-from .._compare.changes import Stage
-from .._compare.stages import compare
-from .._core.kinds import KNOWN_KINDS
-from .._core.names import QUEUE_LABEL
-from .._core.objects import Obj, Ref
-from .._core.problems import Failure, Problems
-from .._core.workloads import Work
-from .._plan.external import check_external
-from .._plan.plan import Plan, make_plan
-from .._plan.webhooks import WEBHOOK_KINDS
-from .._snapshot.neighbours import read_kai_work, read_neighbours
-from .._snapshot.read import look_up, read_api, read_cluster, read_work
+from .._core.names import DEFAULT_TEAM
+from .._core.objects import Obj, Objects, Ref, stamped
+from .._core.problems import Problems
+from .._core.version import OLDEST_KUEUE, Version
 from .._snapshot.release import Release
-from .._validate.inventory import read_settings
-from .dry_runs import check_by_dry_run
-from .kai_loading import load_kai
-from .release_loading import find_release, read_release_objects
+from .._snapshot.snapshot import Snapshot
+from .._validate.settings import OPTIONAL_STAGES, Settings, Team
+from .admission.stage import plan_admission, refresh_limits
+from .autoscaling.overlay_rules import Verdict
+from .autoscaling.stage import plan_autoscaling
+from .context import Context
+from .desired import Desired, Marks, leftovers
+from .fleet import Fleet, plan_fleet
+from .install import installed_kueue, plan_install, released_kueue
+from .kai.names import with_running_names
+from .kai.stage import plan_kai
+from .queues import plan_queues
+from .quota import Division
+from .shrink import check_record_format, check_teams_remain
 
 
-def plan_run(
-    variables: dict[str, Any], stages: Collection[str], connect: Callable[[], Client], problems: Problems
-) -> tuple[Plan, dict[str, Stage]]:
-    """Raises one Failure that holds every error."""
-    settings = read_settings(variables, problems)
-    installs = "install" in stages and settings.kueue_install != "external"
-    release: Release | None = None
+@dataclass
+class Plan:
+    context: Context
+    desired: dict[str, Desired] = field(default_factory=dict)
+    pruned: dict[str, list[Obj]] = field(default_factory=dict)
+    fleet: Fleet | None = None
+    divisions: dict[str, Division] = field(default_factory=dict)
+    overlays: Verdict = field(default_factory=Verdict)
+    # The cluster's objects once the stages that make queues have run.
+    after: Objects = field(default_factory=Objects)
+    # New limits for the policies in force, when queues change without the admission stage.
+    refreshed_limits: list[Marks] = field(default_factory=list)
 
-    def load() -> None:
-        nonlocal release
-        if installs and not any(name.startswith("kueue_") for name in settings.damaged):
-            release = find_release(client, settings, snapshot, problems)
+    def add(self, stage: str, desired: Desired, pruned: list[Obj]) -> None:
+        self.desired[stage] = replace(desired, objects=[stamped(obj, stage) for obj in desired.objects])
+        self.pruned[stage] = pruned
 
-    try:
-        client = connect()
-        snapshot = read_api(client)
-        read_cluster(client, snapshot, [stage for stage in stages if stage != "install" or installs], load)
-        read_neighbours(client, settings, snapshot, stages)
-        if "kai" in stages:
-            load_kai(client, settings, snapshot, problems)
-        if release:
-            read_release_objects(client, snapshot, release)
-        if release and not snapshot.kueue and "queues" in stages:
-            # Jobs that an uninstall left suspended.
-            snapshot.objects.add(client.list_objects(KNOWN_KINDS["Job"], selector=QUEUE_LABEL))
-    except Failure as failure:
-        if not problems.errors:
-            raise
-        problems.error("The cluster", str(failure))
-        problems.raise_errors()
-
-    plan = make_plan(settings, snapshot, release, stages, problems)
-    if "install" in stages and not installs:
-        check_external(plan.context, _webhook_configurations(client, problems))
-    problems.raise_errors()
-    look_up(client, snapshot, (Ref.of(obj) for desired in plan.desired.values() for obj in desired.objects))
-
-    @cache
-    def work() -> list[Work]:
-        if "Workload" not in snapshot.api.kinds:
-            raise Failure(
-                "Cannot tell whether the queues hold work: the cluster lacks Kueue's Workload CRD. Install it."
-            )
-        return read_work(client, snapshot.api.kinds["Workload"])
-
-    changes = compare(
-        plan, work, partial(read_kai_work, client), lambda kind: client.list_objects(snapshot.kinds[kind])
-    )
-    check_by_dry_run(client, plan.context, (change for stage in changes.values() for change in stage.changes))
-    problems.raise_errors()
-    return plan, changes
+    def uses(self, stage: str) -> bool:
+        return stage in self.desired and bool(self.desired[stage].objects or self.pruned[stage])
 
 
-def _webhook_configurations(client: Client, problems: Problems) -> list[Obj]:
-    """Whoever only manages queues may lack the right to read them."""
-    try:
-        return [obj for kind in WEBHOOK_KINDS for obj in client.list_objects(KNOWN_KINDS[kind])]
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        problems.warn("The scope of Kueue's webhooks was not checked, for lack of the right to list them.")
-        return []
+def make_plan(
+    settings: Settings, snapshot: Snapshot, release: Release | None, stages: Collection[str], problems: Problems
+) -> Plan:
+    """`release` is None when this run does not install Kueue, or could not load it."""
+    kueue = released_kueue(release, settings, problems) if release else installed_kueue(snapshot)
+    if "kai" not in stages:
+        settings = with_running_names(settings, snapshot)
+    context = Context(settings, snapshot, stages, kueue, problems)
+    plan, live = Plan(context, after=snapshot.objects), snapshot.objects
+
+    if release:
+        desired = plan_install(context, release)
+        # Parts of an old release are never left behind: its webhooks would block work.
+        plan.add("install", desired, leftovers(live, desired.objects, "install"))
+    if {"install", "queues", "admission"} & set(stages):
+        _check_kueue(context)
+    if set(stages) == {"install"}:
+        return plan
+
+    check_record_format(context)
+    plan.fleet = fleet = plan_fleet(settings, snapshot, problems)
+    if "node_pools" in stages:
+        plan.add("node_pools", Desired(marks=fleet.marks), [])
+    may_be_unloaded = settings.prune and not (settings.teams or settings.damaged or context.allows("shrink"))
+    if "queues" in stages and may_be_unloaded:
+        check_teams_remain(context)
+    if not (settings.teams or settings.cluster_queues or settings.damaged):
+        context.settings = replace(settings, teams=[Team(DEFAULT_TEAM, "The default team")])
+    if "queues" in stages:
+        queues = plan_queues(context, fleet)
+        plan.add("queues", queues.desired, queues.pruned)
+        plan.divisions, plan.after = queues.divisions, queues.after
+        plan.after.add(plan.desired["queues"].objects)
+    if "kai" in stages:
+        kai = plan_kai(context, fleet)
+        plan.add("kai", kai.desired, kai.pruned)
+        plan.divisions = dict(sorted({**plan.divisions, **kai.divisions}.items()))
+        if plan.uses("kai"):
+            gone = set(map(Ref.of, kai.pruned))
+            plan.after = Objects([*(o for o in plan.after if Ref.of(o) not in gone), *plan.desired["kai"].objects])
+    if "autoscaling" in stages:
+        autoscaling = plan_autoscaling(context, fleet)
+        plan.add("autoscaling", autoscaling.desired, autoscaling.pruned)
+        plan.overlays = autoscaling.overlays
+    if "queues" not in stages and may_be_unloaded and any(map(plan.pruned.get, OPTIONAL_STAGES)):
+        check_teams_remain(context)
+    if "admission" in stages and not problems.errors:
+        desired = plan_admission(context, fleet, plan.after)
+        plan.add("admission", desired, leftovers(live, desired.objects, "admission") if settings.prune else [])
+    elif ("queues" in stages or plan.uses("kai")) and not problems.errors:
+        plan.refreshed_limits = refresh_limits(context, fleet, plan.after)
+    return plan
+
+
+def _check_kueue(context: Context) -> None:
+    kueue, settings, problems = context.kueue, context.settings, context.problems
+    external = settings.kueue_install == "external"
+    if "ClusterQueue" not in kueue.api.kinds:
+        if external:
+            problems.error("gpufleet_kueue_install", "is external, but the cluster has no Kueue. Install it first.")
+        elif "install" not in context.stages:
+            problems.error("Kueue", "is not installed. Run the role install first, or all of site.yml.")
+    elif not kueue.deployment:
+        problems.warn("Kueue's CRDs are there, but its controller was not found. No job starts without it.")
+    if kueue.version and kueue.version.series < OLDEST_KUEUE:
+        problems.error(
+            "Kueue", f"{kueue.version} is older than {Version(*OLDEST_KUEUE)}, the oldest supported release."
+        )
+    if external and settings.kueue_version and kueue.version and not kueue.version.same_as(settings.kueue_version):
+        problems.error("gpufleet_kueue_version", f"is {settings.kueue_version}, but the cluster runs {kueue.version}.")
