@@ -8,9 +8,9 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils._core.packing import pack, unpack
-from ..module_utils._core.problems import Failure, suggest
-from ..module_utils._validate.settings import STAGES
+from ..module_utils._inventory.problems import Failure, suggest
+from ..module_utils._inventory.settings import STAGES
+from ..module_utils._kube.packing import pack, unpack
 from ..plugin_utils._saved_plan import PlanningAction
 
 display = Display()

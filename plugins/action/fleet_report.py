@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..module_utils._core.packing import unpack
-from ..module_utils._core.problems import Failure
-from ..module_utils._report.inquiry import OPTIONS
+from ..module_utils._insight.report.inquiry import OPTIONS
+from ..module_utils._inventory.problems import Failure
+from ..module_utils._kube.packing import unpack
 from ..plugin_utils._inquiry_action import InquiryAction
 
 

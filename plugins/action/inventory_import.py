@@ -6,9 +6,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._core.problems import Failure, Problems
 from ..module_utils._import.destination import file_in, save, sole_spelling
-from ..module_utils._validate.fields import Boolean, ListOf, Text
+from ..module_utils._inventory.fields import Boolean, ListOf, Text
+from ..module_utils._inventory.problems import Failure, Problems
 from ..plugin_utils._inquiry_action import InquiryAction
 
 _FIELDS = {"src": ListOf(Text()), "dest": Text(), "overwrite": Boolean()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._explain.inquiry import OPTIONS
+from ..module_utils._insight.explain.inquiry import OPTIONS
 from ..plugin_utils._inquiry_action import InquiryAction
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._core.packing import pack
+from ..module_utils._kube.packing import pack
 from ..plugin_utils._action import ClusterAction
 
 

@@ -56,7 +56,7 @@ changes:
   sample: [create AdmissionCheck provisioned]
 """
 
-from ..module_utils._single.manage import run_module
+from ..module_utils._objects.manage import run_module
 
 
 def main() -> None:

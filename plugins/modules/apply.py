@@ -53,10 +53,10 @@ msg:
 
 from typing import Any
 
-from ..module_utils._apply.steps import run_steps
-from ..module_utils._core.packing import unpack
+from ..module_utils._engine.execute import run_steps
+from ..module_utils._inventory.settings import STAGES
+from ..module_utils._kube.packing import unpack
 from ..module_utils._run.module import ClusterModule
-from ..module_utils._validate.settings import STAGES
 
 
 def run(module: ClusterModule) -> dict[str, Any]:

@@ -105,7 +105,7 @@ changes:
   sample: [create ClusterQueue vision]
 """
 
-from ..module_utils._single.manage import run_module
+from ..module_utils._objects.manage import run_module
 
 
 def main() -> None:

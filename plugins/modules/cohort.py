@@ -55,7 +55,7 @@ changes:
   sample: [create Cohort research]
 """
 
-from ..module_utils._single.manage import run_module
+from ..module_utils._objects.manage import run_module
 
 
 def main() -> None:

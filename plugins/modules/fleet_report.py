@@ -106,7 +106,7 @@ files:
   elements: str
 """
 
-from ..module_utils._report.inquiry import OPTIONS, fleet_report
+from ..module_utils._insight.report.inquiry import OPTIONS, fleet_report
 from ..module_utils._run.module import ClusterModule
 
 

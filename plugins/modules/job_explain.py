@@ -76,7 +76,7 @@ lines:
   elements: str
 """
 
-from ..module_utils._explain.inquiry import OPTIONS, job_explain
+from ..module_utils._insight.explain.inquiry import OPTIONS, job_explain
 from ..module_utils._run.module import ClusterModule
 
 

@@ -70,7 +70,7 @@ changes:
   sample: [create LocalQueue vision-dev/vision, update Namespace vision-dev]
 """
 
-from ..module_utils._single.manage import run_module
+from ..module_utils._objects.manage import run_module
 
 
 def main() -> None:

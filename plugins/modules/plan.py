@@ -95,14 +95,14 @@ review:
 
 from typing import Any
 
-from ..module_utils._compare.render import packed_stage
-from ..module_utils._compare.review import signed_changes
-from ..module_utils._core.packing import unpack
-from ..module_utils._plan.autoscaling.overlay_summary import overlay_data
-from ..module_utils._plan.summary import pool_data, summary_lines, team_data
+from ..module_utils._engine.render import packed_stage
+from ..module_utils._engine.review import signed_changes
+from ..module_utils._inventory.settings import OPTIONAL_STAGES, STAGES
+from ..module_utils._kube.packing import unpack
 from ..module_utils._run.module import ClusterModule
-from ..module_utils._run.planning import plan_run
-from ..module_utils._validate.settings import OPTIONAL_STAGES, STAGES
+from ..module_utils._run.pipeline import plan_run
+from ..module_utils._run.summary import pool_data, summary_lines, team_data
+from ..module_utils._stages.autoscaling.overlay_summary import overlay_data
 
 
 def run(module: ClusterModule) -> dict[str, Any]:

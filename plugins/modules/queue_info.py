@@ -141,8 +141,8 @@ cohorts:
 
 from typing import Any
 
+from ..module_utils._objects.info import FILTERS, queue_info
 from ..module_utils._run.module import ClusterModule
-from ..module_utils._single.info import FILTERS, queue_info
 
 
 def run(module: ClusterModule) -> dict[str, Any]:

@@ -69,7 +69,7 @@ changes:
   sample: [create ResourceFlavor h100]
 """
 
-from ..module_utils._single.manage import run_module
+from ..module_utils._objects.manage import run_module
 
 
 def main() -> None:

@@ -49,7 +49,7 @@ changes:
   sample: [create Topology racks]
 """
 
-from ..module_utils._single.manage import run_module
+from ..module_utils._objects.manage import run_module
 
 
 def main() -> None:

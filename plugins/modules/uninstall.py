@@ -48,12 +48,12 @@ msg:
 
 from typing import Any
 
-from ..module_utils._apply.uninstall_tasks import run_uninstall
-from ..module_utils._compare.render import diffs, headline
-from ..module_utils._core.packing import unpack
-from ..module_utils._core.problems import Failure
+from ..module_utils._engine.render import diffs, headline
+from ..module_utils._inventory.problems import Failure
+from ..module_utils._kube.packing import unpack
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.uninstalling import plan_removal
+from ..module_utils._stages.install.release_workloads import run_uninstall
 
 
 def run(module: ClusterModule) -> dict[str, Any]:

@@ -51,7 +51,7 @@ changes:
   sample: [create WorkloadPriorityClass high]
 """
 
-from ..module_utils._single.manage import run_module
+from ..module_utils._objects.manage import run_module
 
 
 def main() -> None:

@@ -11,8 +11,8 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._core import yaml_text
-from ..module_utils._core.problems import Failure
+from ..module_utils._inventory.problems import Failure
+from ..module_utils._kube import yaml_text
 from ._variables import collect, variable_names
 
 _CONNECTION_VARIABLES = {"kubeconfig": "gpufleet_kubeconfig", "context": "gpufleet_context"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._validate.fields import is_empty
+from ..module_utils._inventory.fields import is_empty
 from ._action import ClusterAction
 from ._variables import collect
 

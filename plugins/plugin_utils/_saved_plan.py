@@ -10,9 +10,9 @@ from typing import Any
 
 from ansible import constants
 
-from ..module_utils._compare.review import ARTIFACT, require_reviewed
-from ..module_utils._core.packing import pack
-from ..module_utils._validate.fields import as_boolean
+from ..module_utils._engine.review import ARTIFACT, require_reviewed
+from ..module_utils._inventory.fields import as_boolean
+from ..module_utils._kube.packing import pack
 from ._action import ClusterAction
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._core.limits import MAX_DEPTH, MAX_VALUES, is_too_large
-from ..module_utils._core.problems import Problems
-from ..module_utils._validate.fields import NOT_TEXT
-from ..module_utils._validate.variables import PREFIX
+from ..module_utils._inventory.fields import NOT_TEXT
+from ..module_utils._inventory.problems import Problems
+from ..module_utils._inventory.variables import PREFIX
+from ..module_utils._kube.limits import MAX_DEPTH, MAX_VALUES, is_too_large
 
 _OMITTED = "__omit_place_holder__"
 

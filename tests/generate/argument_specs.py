@@ -11,8 +11,8 @@ from collections.abc import Mapping
 from fnmatch import fnmatch
 from typing import Any
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import Key, Keys, Shape
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import PREFIX
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key, Keys, Shape
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX
 
 from tests.generate.variables import written_default
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
 
 from tests.generate.argument_specs import ENTRY_POINT, argument_specs
 from tests.generate.json_schema import json_schema

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import (
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import (
     ANY_TEXT,
     Entries,
     Key,
@@ -11,7 +11,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape imp
     Numbers,
     Shape,
 )
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import PREFIX
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX
 
 from tests.generate.variables import written_default
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.table import MOST_ROWS
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.version import Version
-from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.inquiry import DEFAULT_LIMIT
-from ansible_collections.gpufleet.kueue.plugins.module_utils._idle import options as idle
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import Settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import Key, defaults_of
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import PREFIX, VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.table import MOST_ROWS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import DEFAULT_LIMIT
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle import options as idle
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import Settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key, defaults_of
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX, VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
 from ansible_collections.gpufleet.kueue.plugins.modules.team_kubeconfig import DEFAULT_LIFETIME
 
 

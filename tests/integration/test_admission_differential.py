@@ -5,8 +5,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.pod_spec import pod_requests, selects_node
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.quantity import amount, amounts
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.pod_spec import pod_requests, selects_node
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount, amounts
 
 from tests.sandbox import fleet, wait_for
 from tests.sandbox.settings import LIGHT_CONTROLLERS

@@ -5,8 +5,8 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._apply.steps import run_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
 
 from tests.sandbox import fleet, programs
 from tests.sandbox.prometheus import Prometheus

@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kueue_api import KueueApi
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.admission.integrations import (
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.context import Kueue
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import RISKS, VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import KueueApi
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.integrations import (
     Integrations,
     resource_of,
 )
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.context import Kueue
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import RISKS, VARIABLES
 
 from tests.support.accounts import RBAC
 from tests.support.ansible import ROOT, environment

@@ -1,11 +1,11 @@
 """Import, and then adoption by site.yml, under the real Kueue."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._api.client import Client
-from ansible_collections.gpufleet.kueue.plugins.module_utils._api.connection import connect
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import condition
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing import import_inventory
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import condition
 
 from tests.sandbox import fleet, wait_for
 from tests.support.ansible import ROOT, run_playbook

@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._api.client import Client
-from ansible_collections.gpufleet.kueue.plugins.module_utils._api.connection import connect
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._single import manage
-from ansible_collections.gpufleet.kueue.plugins.module_utils._single.info import queue_info
-from ansible_collections.gpufleet.kueue.plugins.module_utils._single.request import argument_spec
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._objects import manage
+from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.info import queue_info
+from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.request import argument_spec
 
 from tests.sandbox import fleet, wait_for
 from tests.sandbox.api import ApiError

@@ -3,7 +3,7 @@
 from random import Random
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.page import OPEN_TEAMS, sheet_page
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.page import OPEN_TEAMS, sheet_page
 
 from tests.support.browser import measure
 from tests.support.busy import HOSTILE, many_teams, sheet, three_teams

@@ -5,8 +5,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._apply.steps import run_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
 
 from tests.sandbox import wait_for
 from tests.support.cluster import started

@@ -1,8 +1,8 @@
 """The life of an autoscaled pool under the real Karpenter and Kueue. The tests build on each other."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._apply.steps import run_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
 
 from tests.sandbox import NODE_CLASS, fleet, instances, wait_for
 from tests.support.accounts import account

@@ -3,9 +3,9 @@
 from random import Random
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.overlays import overlay_object
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.overlays import overlay_object
 
 from tests.sandbox import fleet, instances, wait_for
 from tests.support.cluster import started

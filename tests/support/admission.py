@@ -1,6 +1,6 @@
 """Objects and verdicts for the tests of the admission policies."""
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kinds import Kind
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import Kind
 
 from tests.sandbox.api import ApiError
 from tests.support.jobs import GPU, QUEUE_LABEL, pod_spec

@@ -2,16 +2,16 @@
 
 from datetime import UTC, datetime
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kinds import Kind
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kueue_api import KueueApi, canonical
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.node import Node
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import Objects, new_object
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.live import Live
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.records import Pod, Workload
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.sheet import balance_sheet
-from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.snapshot import Installation, Snapshot
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.live import Live
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.records import Pod, Workload
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.sheet import balance_sheet
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import Kind
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import KueueApi, canonical
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
 
 from tests.sandbox import fleet
 from tests.support.jobs import GPU, pod_spec

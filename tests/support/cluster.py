@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import count
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._api.client import Client
-from ansible_collections.gpufleet.kueue.plugins.module_utils._api.connection import connect
-from ansible_collections.gpufleet.kueue.plugins.module_utils._apply.steps import run_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kinds import KNOWN_KINDS, Kind
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kueue_api import QUEUEING_KINDS
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import plan_run
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS, Kind
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import QUEUEING_KINDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_run
 
 from tests.sandbox import Sandbox, programs, wait_for
 from tests.support.ansible import run_playbook

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._api.client import Client
-from ansible_collections.gpufleet.kueue.plugins.module_utils._api.connection import connect
-from ansible_collections.gpufleet.kueue.plugins.module_utils._apply.uninstall_tasks import run_uninstall
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.uninstalling import plan_removal
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release_workloads import run_uninstall
 
 from tests.support.cluster import Outcome
 

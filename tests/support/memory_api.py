@@ -6,7 +6,7 @@ What depends on a real server or controller is tested on the sandbox instead.
 import json
 from urllib.parse import unquote
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._api.client import ApiError, Client
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import ApiError, Client
 
 _BUILT_IN = ("apps", "batch", "rbac.authorization.k8s.io", "admissionregistration.k8s.io", "apiextensions.k8s.io")
 _CONDITIONS = {"CustomResourceDefinition": "Established", "ClusterQueue": "Active", "LocalQueue": "Active"}

@@ -5,11 +5,11 @@ import gzip
 import json
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._apply.steps import run_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kueue_api import QUEUEING_KINDS
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import plan_run
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import QUEUEING_KINDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_run
 
 from tests.sandbox import fleet
 from tests.support.ansible import ROOT

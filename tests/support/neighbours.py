@@ -1,9 +1,9 @@
 """What the tests of KAI and the autoscalers share."""
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.inquiry import job_explain
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.inquiry import fleet_report
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import job_explain
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 
 from tests.sandbox import programs, wait_for
 from tests.support.ansible import ROOT

@@ -2,8 +2,8 @@
 
 import json
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import digest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.summary import summary_lines
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import digest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
 
 # Their text runs to pages.
 _BY_DIGEST = ("CustomResourceDefinition", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")

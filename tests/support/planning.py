@@ -1,13 +1,13 @@
 """Planning without a cluster."""
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kinds import Kind
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kueue_api import QUEUEING_KINDS, KueueApi
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.node import Node
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import Objects, Ref
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.plan import make_plan
-from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.snapshot import Snapshot
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import Kind
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import QUEUEING_KINDS, KueueApi
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, Ref
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import make_plan
 
 # Without schemas: what depends on Kueue's real CRDs is tested against them.
 API = KueueApi(

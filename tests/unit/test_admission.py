@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._compare.admission_stage import admission_stage
-from ansible_collections.gpufleet.kueue.plugins.module_utils._compare.comparer import Comparer
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.node import Node
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import Objects, new_object, stamped
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.admission import annotations
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.admission.maxima import Maxima
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.plan import make_plan
-from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.snapshot import Installation, Snapshot
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.comparer import Comparer
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, stamped
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import Maxima
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import make_plan
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission import annotations
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.steps import admission_stage
 
 from tests.sandbox import fleet
 from tests.support.admission import resource_group

@@ -1,7 +1,7 @@
 """How the action plugin `apply` hands a stage's steps to our module and to Helm's."""
 
 from ansible_collections.gpufleet.kueue.plugins.action.apply import ActionModule
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.packing import pack, unpack
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.packing import pack, unpack
 
 
 class Recording(ActionModule):

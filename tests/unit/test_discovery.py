@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.node import Node
-from ansible_collections.gpufleet.kueue.plugins.module_utils._discover.hardware import discover
-from ansible_collections.gpufleet.kueue.plugins.module_utils._discover.resources import (
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.hardware import discover
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.resources import (
     ACCELERATOR_PATTERN,
     countable,
     is_accelerator,

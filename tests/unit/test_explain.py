@@ -1,13 +1,13 @@
 """What the sandbox cannot produce, or only slowly."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import Ref
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.quantity import amount, parse
-from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.answer import answer, answer_lines
-from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.inquiry import job_explain
-from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.nodes import Nodes
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.records import Job
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.answer import answer, answer_lines
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import job_explain
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.nodes import Nodes
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.records import Job
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount, parse
 
 from tests.support.busy import CREATED, HOSTILE, flavor, gpu_node, live, pod, sheet, team, workload
 from tests.support.jobs import GPU, pod_spec

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.fields import Field, ListOf, Option, Record
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import STAGES
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import VARIABLES, ReadElsewhere
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.fields import Field, ListOf, Option, Record
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import VARIABLES, ReadElsewhere
 
 from tests.generate.argument_specs import READ_BY, argument_specs
 from tests.generate.files import ROOT, generated_files

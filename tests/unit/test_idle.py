@@ -1,14 +1,14 @@
 """The idle report's options and arithmetic. Its queries are tested against a real Prometheus."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.node import Node
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._discover.hardware import discover
-from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.holders import Surroundings, holder
-from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.metrics import Window
-from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.options import VARIABLE_OF, read_options
-from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.parts import part_of_card
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.holders import Surroundings, holder
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.metrics import Window
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.options import VARIABLE_OF, read_options
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.parts import part_of_card
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.hardware import discover
 
 from tests.sandbox import fleet
 from tests.support.jobs import GPU, pod_spec

@@ -6,21 +6,23 @@ from random import Random
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._compare.node_replacement import node_pool_threats
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import Ref
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.requirements import satisfies
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.overlay_summary import (
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.node_replacement import (
+    node_pool_threats,
+)
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.overlay_summary import (
     overlay_data,
     overlay_lines,
 )
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.overlays import (
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.overlays import (
     check_overlays,
     warn_of_lesser_machines,
 )
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.stage import overlay_gate
-from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.snapshot import Snapshot
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.plan import overlay_gate
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.requirements import satisfies
 from ansible_collections.gpufleet.kueue.plugins.plugin_utils._variables import collect
 
 from tests.sandbox import fleet

@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.names import POOL_LABEL
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.node import Node
-from ansible_collections.gpufleet.kueue.plugins.module_utils._discover.hardware import discover
-from ansible_collections.gpufleet.kueue.plugins.module_utils._discover.pools import HARDWARE_ANNOTATION, assign_pools
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.names import POOL_LABEL
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.hardware import discover
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.pools import (
+    HARDWARE_ANNOTATION,
+    assign_pools,
+)
 
 SAMPLES = yaml.safe_load((Path(__file__).parents[1] / "data/nodes.yaml").read_text())["items"]
 NODES = {obj["metadata"]["name"]: Node.from_object(obj) for obj in SAMPLES}

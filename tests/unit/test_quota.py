@@ -3,9 +3,9 @@ import random
 from fractions import Fraction
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import Ref
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.quantity import amount
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.quota import largest_remainder
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.division import largest_remainder
 
 from tests.sandbox import fleet
 from tests.support.jobs import GPU

@@ -3,11 +3,11 @@
 import hashlib
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.version import Version
-from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot import download, release
-from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.chart import Chart, find_chart
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import Settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import Settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import download, release
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.helm.chart import Chart, find_chart
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
 
 from tests.support.lifecycle import manifest_text, served
 from tests.support.releases import small_release

@@ -4,12 +4,12 @@ from collections import Counter
 from random import Random
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import new_object
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.inquiry import fleet_report
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.queues import Queues
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.sheet import TEAM_FIGURES
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.text import sheet_lines
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.queues import Queues
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.sheet import TEAM_FIGURES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.text import sheet_lines
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import new_object
 
 from tests.support.busy import flavor, gpu_node, live, many_teams, pod, quota_spec, sheet, team, workload
 from tests.support.jobs import GPU, pod_spec

@@ -9,14 +9,14 @@ from functools import cache
 import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.action.inventory_import import _FIELDS as IMPORT_FIELDS
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.inquiry import job_explain
-from ansible_collections.gpufleet.kueue.plugins.module_utils._idle import options as idle
-from ansible_collections.gpufleet.kueue.plugins.module_utils._report.inquiry import fleet_report
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.fields import Record
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import Keys
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import VARIABLES, ReadElsewhere
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import job_explain
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle import options as idle
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.fields import Record
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Keys
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import VARIABLES, ReadElsewhere
 from ansible_collections.gpufleet.kueue.plugins.modules.team_kubeconfig import READERS as TOKEN_FIELDS
 from jsonschema import Draft7Validator
 

@@ -4,9 +4,9 @@ from itertools import combinations
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.packing import pack, unpack
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.packing import pack, unpack
 from ansible_collections.gpufleet.kueue.plugins.modules import plan
 
 from tests.sandbox import fleet

@@ -3,14 +3,14 @@
 import re
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kinds import KNOWN_KINDS
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.objects import Objects, new_object, stamped
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.plan import make_plan
-from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.chart import Chart
-from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.release import release_of
-from ansible_collections.gpufleet.kueue.plugins.module_utils._snapshot.snapshot import Installation, Snapshot
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.helm.chart import Chart
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, stamped
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import make_plan
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release import release_of
 
 from tests.support.releases import small_release
 

@@ -4,10 +4,10 @@ from dataclasses import fields
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import Settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import Settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import VARIABLES
 from ansible_collections.gpufleet.kueue.plugins.plugin_utils._variables import collect
 
 from tests.sandbox import fleet

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from .._api.client import Client
-from .._core.kinds import KNOWN_KINDS
-from .._core.names import MEMBERS_BINDING, TEAM_LABEL
-from .._core.objects import labels_of
-from .._core.problems import Failure, some, suggest
+from .._inventory.problems import Failure, some, suggest
+from .._kube.client import Client
+from .._kube.kinds import KNOWN_KINDS
+from .._kube.names import MEMBERS_BINDING, TEAM_LABEL
+from .._kube.objects import labels_of
 
 
 def find_account(client: Client, team: str, namespace: str | None, name: str | None) -> tuple[str, str]:

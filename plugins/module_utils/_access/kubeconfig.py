@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from .._core import yaml_text
-from .._core.objects import Obj
-from .._core.problems import Failure, Problems
+from .._inventory.problems import Failure, Problems
+from .._kube import yaml_text
+from .._kube.objects import Obj
 
 _HEADER = "# Written by gpufleet.kueue."
 

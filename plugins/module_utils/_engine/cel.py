@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
-from ..._core.names import QUEUE_LABEL
-from ..._discover.resources import ACCELERATOR_PATTERN
-from .integrations import Integrations, resource_of
-from .names import ADMISSION_GATE, DEFAULT_QUEUE, QUEUES_ANNOTATION
+from .._kube.names import QUEUE_LABEL
+from .._model.discovery.resources import ACCELERATOR_PATTERN
+from .._model.integrations import Integrations, resource_of
+from .._stages.admission.names import ADMISSION_GATE, DEFAULT_QUEUE, QUEUES_ANNOTATION
 
 CREATING = "request.operation == 'CREATE'"
 # Members have rights in their own namespaces only. Controllers and administrators have them everywhere.

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._core.kinds import Kind
-from .._core.objects import Obj, Ref
+from .._kube.kinds import Kind
+from .._kube.objects import Obj, Ref
 
 
 @dataclass

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._core.kinds import Kind
-from .._core.kueue_api import KueueApi
-from .._core.node import Node
-from .._core.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
-from .._core.version import Version
-from .._plan.desired import Marks, overlaid, taint_id
+from .._kube.kinds import Kind
+from .._kube.kueue_api import KueueApi
+from .._kube.node import Node
+from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
+from .._kube.version import Version
 from .changes import Change
+from .desired import Marks, overlaid, taint_id
 from .immutable import immutable_changes
 from .projection import project, to_apply
 

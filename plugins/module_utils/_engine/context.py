@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from .._core.kueue_api import KueueApi
-from .._core.objects import Obj, dig
-from .._core.problems import Problems
-from .._core.version import Version
-from .._snapshot.chart import Chart
-from .._snapshot.helm_history import HelmHistory
-from .._snapshot.installation import flag_gates
-from .._snapshot.snapshot import Snapshot
-from .._validate.settings import Settings
+from .._inventory.problems import Problems
+from .._inventory.settings import Settings
+from .._kube.helm.chart import Chart
+from .._kube.helm.history import HelmHistory
+from .._kube.kueue_api import KueueApi
+from .._kube.objects import Obj, dig
+from .._kube.version import Version
+from .._model.snapshot import Snapshot
+from .installation import flag_gates
 
 
 @dataclass

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from .._core.names import OWNED_ANNOTATION
-from .._core.objects import Obj, Objects, Ref, compact_json, stage_of
+from .._kube.names import OWNED_ANNOTATION
+from .._kube.objects import Obj, Objects, Ref, compact_json, stage_of
 
 T = TypeVar("T")
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._api.client import ApiError, Client
-from .._compare.changes import Change
-from .._core.kai import CONFIG
-from .._core.objects import Ref
-from .._plan.context import Context
-from .._snapshot.neighbours import EXOSTELLAR_KINDS
+from .._kube.client import ApiError, Client
+from .._kube.objects import Ref
+from .._stages.autoscaling.read import EXOSTELLAR_KINDS
+from .._stages.kai.api import CONFIG
+from .changes import Change
+from .context import Context
 
 
 def check_by_dry_run(client: Client, context: Context, changes: Iterable[Change]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from .._api.client import Client, concurrently
+from .._kube.client import Client, concurrently
 from .waits import wait
 from .writes import perform
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from .._core.kinds import Kind
-from .._core.objects import Obj, Objects, Ref, is_ours, labels_of
-from .._core.problems import Problems, count, some
-from .._core.workloads import Work
+from .._inventory.problems import Problems, count, some
+from .._kube.kinds import Kind
+from .._kube.objects import Obj, Objects, Ref, is_ours, labels_of
+from .._model.workloads import Work
 from .changes import Change, Stage
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
-from .._core.objects import Obj, Ref, annotations_of, dig, digest
-from .._plan.context import HelmPlan
-from .._plan.helm import HELM_LABEL, KEEP, is_in_release, ownership
-from .._snapshot.chart import Chart
-from .._snapshot.download import shown
-from .._snapshot.helm_history import MARKER_VALUE, HelmHistory
+from .._kube.download import shown
+from .._kube.helm.chart import Chart
+from .._kube.helm.history import MARKER_VALUE, HelmHistory
+from .._kube.objects import Obj, Ref, annotations_of, dig, digest
+from .._stages.install.helm import HELM_LABEL, KEEP, is_in_release, ownership
 from .changes import Change, Stage
 from .comparer import Comparer
+from .context import HelmPlan
 
 
 def manifest_text(objects: Iterable[Obj]) -> str:

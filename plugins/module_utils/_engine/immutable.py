@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._core.objects import Obj, dig
-from .._core.version import Version
+from .._kube.objects import Obj, dig
+from .._kube.version import Version
 
 _FIXED = {
     "AdmissionCheck": ["spec.controllerName"],

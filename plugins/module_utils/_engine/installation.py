@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 
-from .._api.client import Client
-from .._core import yaml_text
-from .._core.kinds import KNOWN_KINDS, KUEUE_GROUP
-from .._core.names import MANAGED_BY_LABEL
-from .._core.objects import Obj, Ref, annotations_of, dig, labels_of
-from .._core.problems import Failure, some
-from .._core.version import PINNED_KUEUE, Version
-from .snapshot import Installation
+from .._inventory.problems import Failure, some
+from .._kube import yaml_text
+from .._kube.client import Client
+from .._kube.kinds import KNOWN_KINDS, KUEUE_GROUP
+from .._kube.names import MANAGED_BY_LABEL
+from .._kube.objects import Obj, Ref, annotations_of, dig, labels_of
+from .._kube.version import PINNED_KUEUE, Version
+from .._model.snapshot import Installation
 
 CONFIG_KEY = "controller_manager_config.yaml"
 # On the Deployment, for images that are named by digest alone, and on the CRDs, which outlive it.

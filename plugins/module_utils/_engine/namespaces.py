@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from .._core.names import MANAGED_BY, MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL, TEAM_LABEL
-from .._core.objects import Obj, Objects, Ref, annotations_of, dig, is_terminating, labels_of
-from .._core.problems import some
-from .._core.selectors import selector_matches
-from .._validate.inventory import RESERVED_NAMESPACES
-from .._validate.settings import Settings
+from .._inventory.problems import some
+from .._inventory.reading import RESERVED_NAMESPACES
+from .._inventory.settings import Settings
+from .._kube.names import MANAGED_BY, MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL, TEAM_LABEL
+from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_terminating, labels_of
+from .._kube.selectors import selector_matches
 from .context import Context
 from .desired import Marks, overlaid, owned_keys, owned_record
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..._core.objects import Obj, new_object
+from .._kube.objects import Obj, new_object
+from .._stages.admission.names import MODE_LABEL
 from .cel import literal
-from .names import MODE_LABEL
 
 POLICY, BINDING = "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"
 ACTIONS = {"deny": ["Deny"], "warn": ["Warn"], "audit": ["Audit"]}

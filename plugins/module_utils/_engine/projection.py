@@ -10,9 +10,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from .._core import quantity
-from .._core.names import APPLIED_ANNOTATION, FIELD_MANAGER
-from .._core.objects import Obj, annotations_of, digest, with_metadata
+from .._kube import quantity
+from .._kube.names import APPLIED_ANNOTATION, FIELD_MANAGER
+from .._kube.objects import Obj, annotations_of, digest, with_metadata
 
 _QUANTITIES = frozenset(("nominalQuota", "borrowingLimit", "lendingLimit", "weight"))
 _QUANTITY_MAPS = frozenset(("limits", "requests", "hard", "default", "defaultRequest", "max", "min"))

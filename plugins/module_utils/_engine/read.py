@@ -8,18 +8,18 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from itertools import count
 
-from .._api.client import ApiError, Client, concurrently
-from .._core.kinds import KNOWN_KINDS, KUEUE_GROUP, Kind
-from .._core.kueue_api import QUEUEING_KINDS, KueueApi, canonical
-from .._core.limits import MAX_NODES
-from .._core.names import KUEUE_NAMESPACE, MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
-from .._core.node import Node
-from .._core.objects import Obj, Ref, dig
-from .._core.problems import Failure
-from .._core.version import OLDEST_KUBERNETES
-from .._core.workloads import Work
+from .._inventory.problems import Failure
+from .._kube.client import ApiError, Client, concurrently
+from .._kube.kinds import KNOWN_KINDS, KUEUE_GROUP, Kind
+from .._kube.kueue_api import QUEUEING_KINDS, KueueApi, canonical
+from .._kube.limits import MAX_NODES
+from .._kube.names import KUEUE_NAMESPACE, MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
+from .._kube.node import Node
+from .._kube.objects import Obj, Ref, dig
+from .._kube.version import OLDEST_KUBERNETES
+from .._model.snapshot import Snapshot
+from .._model.workloads import Work
 from .installation import read_installation
-from .snapshot import Snapshot
 
 OURS = f"{MANAGED_BY_LABEL}={MANAGED_BY}"
 

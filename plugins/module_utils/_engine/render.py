@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from .._core import yaml_text
-from .._core.objects import Obj, compact_json, digest
-from .._core.packing import pack
-from .._core.problems import count
+from .._inventory.problems import count
+from .._kube import yaml_text
+from .._kube.objects import Obj, compact_json, digest
+from .._kube.packing import pack
 from .changes import Change, Stage
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from .._core.objects import dig, digest
-from .._core.problems import Failure, count, some
+from .._inventory.problems import Failure, count, some
+from .._kube.objects import dig, digest
 from .changes import Stage
 
 ARTIFACT = "kueue_plan"

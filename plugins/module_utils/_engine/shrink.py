@@ -6,15 +6,15 @@ import json
 from fractions import Fraction
 from typing import Any
 
-from .._core.autoscaled import recorded_growth
-from .._core.names import AUTOSCALER_LABEL, DEFAULT_TEAM, POOL_LABEL, SYSTEM_NAMESPACE, TEAM_LABEL
-from .._core.objects import Obj, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
-from .._core.problems import some
-from .._core.quantity import Amounts, spell
-from .capacity import installed_resources, total
+from .._inventory.problems import some
+from .._kube.names import AUTOSCALER_LABEL, DEFAULT_TEAM, POOL_LABEL, SYSTEM_NAMESPACE, TEAM_LABEL
+from .._kube.objects import Obj, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
+from .._kube.quantity import Amounts, spell
+from .._model.autoscale_limits import recorded_growth
+from .._model.capacity import installed_resources, total
+from .._model.division import card_count
+from .._model.fleet import Fleet
 from .context import Context
-from .fleet import Fleet
-from .quota import card_count
 
 RECORD = Ref("ConfigMap", SYSTEM_NAMESPACE, "gpufleet-pools")
 RECORD_FORMAT = 1

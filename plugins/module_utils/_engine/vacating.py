@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from .._api.client import ApiError, Client, concurrently
-from .._compare.guards import Vacating, busy_message
-from .._compare.review import unapproved
-from .._core.kinds import Kind
-from .._core.problems import Failure, some
-from .._core.workloads import Work
-from .._snapshot.read import read_work
+from .._inventory.problems import Failure, some
+from .._kube.client import ApiError, Client, concurrently
+from .._kube.kinds import Kind
+from .._model.workloads import Work
+from .guards import Vacating, busy_message
+from .read import read_work
+from .review import unapproved
 
 
 def require_idle(

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .._api.client import ApiError, Client, concurrently
-from .._core.kinds import KNOWN_KINDS, Kind
-from .._core.objects import Obj, Ref, is_terminating
-from .._core.problems import Failure, some
-from .._core.readiness import not_active, not_established, not_ready, not_rolled_out
-from .last_look import require_idle_kai_queues, require_spared_nodes
-from .vacate import not_drained, require_idle
+from .._inventory.problems import Failure, some
+from .._kube.client import ApiError, Client, concurrently
+from .._kube.kinds import KNOWN_KINDS, Kind
+from .._kube.objects import Obj, Ref, is_terminating
+from .._kube.readiness import not_active, not_established, not_ready, not_rolled_out
+from .._stages.kai.work import require_idle_kai_queues, require_spared_nodes
+from .vacating import not_drained, require_idle
 
 _LONGEST_PAUSE = 1.5
 _ADVICE = {

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._api.client import ApiError, Client
-from .._compare.kai_services import service_changes
-from .._core.kinds import KNOWN_KINDS
-from .._core.objects import Obj
-from .._plan.desired import with_taints
+from .._kube.client import ApiError, Client
+from .._kube.kinds import KNOWN_KINDS
+from .._kube.objects import Obj
+from .._stages.kai.services import service_changes
+from .desired import with_taints
 
 _CONFLICT_ATTEMPTS = 10
 

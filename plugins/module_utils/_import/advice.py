@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .._core.kueue_api import flavor_names, is_stopped
-from .._core.objects import Objects, Ref, annotations_of, dig, is_ours, labels_of
-from .._core.problems import some
+from .._inventory.problems import some
+from .._kube.kueue_api import flavor_names, is_stopped
+from .._kube.objects import Objects, Ref, annotations_of, dig, is_ours, labels_of
 from .findings import Findings
 
 _BOOKKEEPING = ("kubectl.kubernetes.io/", "gpufleet/", "app.kubernetes.io/managed-by")

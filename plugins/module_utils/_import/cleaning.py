@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from .._core.kueue_api import is_stopped
-from .._core.objects import Obj, Objects, Ref, condition, is_terminating
-from .._core.problems import Problems
-from .._validate.crd_schema import conform
-from .._validate.kubernetes_fields import NAME_IN_LABEL, OBJECT_NAME
-from .._validate.kueue_objects import checked_object
+from .._inventory.crd_schema import conform
+from .._inventory.kubernetes_fields import NAME_IN_LABEL, OBJECT_NAME
+from .._inventory.kueue_objects import checked_object
+from .._inventory.problems import Problems
+from .._kube.kueue_api import is_stopped
+from .._kube.objects import Obj, Objects, Ref, condition, is_terminating
 from .findings import Findings
 from .mending import mend_quotas
 from .shapes import OFFLINE_API

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from .._api.client import ApiError, Client
-from .._core.kinds import KNOWN_KINDS, Kind
-from .._core.kueue_api import QUEUEING_KINDS
-from .._core.objects import Obj
-from .._core.problems import Failure, Problems, some
-from .._run.planning import plan_run
-from .._snapshot.installation import read_installation
-from .._snapshot.read import read_api, read_kueue_api, read_queueing_objects
-from .._validate.settings import STAGES
+from .._engine.installation import read_installation
+from .._engine.read import read_api, read_kueue_api, read_queueing_objects
+from .._inventory.problems import Failure, Problems, some
+from .._inventory.settings import STAGES
+from .._kube.client import ApiError, Client
+from .._kube.kinds import KNOWN_KINDS, Kind
+from .._kube.kueue_api import QUEUEING_KINDS
+from .._kube.objects import Obj
+from .._run.pipeline import plan_run
 from .findings import Findings
 from .kaiwo import KAIWO_KINDS
 

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
-from .._core.objects import Obj
+from .._kube.objects import Obj
 from .findings import Findings
 
 try:

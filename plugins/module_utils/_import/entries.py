@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .._core.names import MANAGED_NAMESPACE_LABEL
-from .._core.objects import Obj, Objects, Ref, dig, is_terminating, labels_of
-from .._core.problems import some
-from .._core.selectors import selector_matches
-from .._plan.namespaces import NAME_LABEL
-from .._validate.inventory import RESERVED_NAMESPACES
+from .._engine.namespaces import NAME_LABEL
+from .._inventory.problems import some
+from .._inventory.reading import RESERVED_NAMESPACES
+from .._kube.names import MANAGED_NAMESPACE_LABEL
+from .._kube.objects import Obj, Objects, Ref, dig, is_terminating, labels_of
+from .._kube.selectors import selector_matches
 from .findings import Findings
 
 _WITH_SPEC = {"Topology": "topologies", "ResourceFlavor": "resource_flavors", "Cohort": "cohorts"}

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .._core import yaml_text
-from .._core.objects import Obj
-from .._core.problems import some
-from .._snapshot.download import fetch
+from .._inventory.problems import some
+from .._kube import yaml_text
+from .._kube.download import fetch
+from .._kube.objects import Obj
 from .findings import Findings
 
 _SUFFIXES = (".yaml", ".yml", ".json")

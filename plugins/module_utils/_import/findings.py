@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from .._core.objects import Obj, Objects, Ref
-from .._core.problems import Problems
-from .._snapshot.snapshot import Snapshot
+from .._inventory.problems import Problems
+from .._kube.objects import Obj, Objects, Ref
+from .._model.snapshot import Snapshot
 
 
 @dataclass

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from .._api.client import Client
-from .._core.objects import Obj
-from .._core.problems import Failure, Problems, count, some
-from .._validate.inventory import read_settings
+from .._inventory.problems import Failure, Problems, count, some
+from .._inventory.reading import read_settings
+from .._kube.client import Client
+from .._kube.objects import Obj
 from .advice import advise, choose_settings
 from .cleaning import clean_objects
 from .cluster import read_live, rehearse

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._core.kueue_api import canonical
-from .._core.objects import Obj, Ref, compact_json, dig, new_object
-from .._core.problems import some
-from .._core.selectors import tolerates
-from .._validate.crd_schema import conform
+from .._inventory.crd_schema import conform
+from .._inventory.problems import some
+from .._kube.kueue_api import canonical
+from .._kube.objects import Obj, Ref, compact_json, dig, new_object
+from .._kube.selectors import tolerates
 from .findings import Findings
 from .shapes import ANYTHING, TAINTS, TEXT, TOLERATIONS, list_of, record
 

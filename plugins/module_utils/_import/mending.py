@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._core.kueue_api import flavor_quotas
-from .._core.objects import Obj
-from .._core.problems import some
-from .._core.quantity import parse
+from .._inventory.problems import some
+from .._kube.kueue_api import flavor_quotas
+from .._kube.objects import Obj
+from .._kube.quantity import parse
 
 
 def mend_quotas(obj: Obj) -> Iterator[str]:

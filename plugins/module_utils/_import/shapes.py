@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .._core.kinds import Kind
-from .._core.kueue_api import CANONICAL_VERSION, QUEUEING_KINDS, KueueApi
-from .._core.objects import Obj
+from .._kube.kinds import Kind
+from .._kube.kueue_api import CANONICAL_VERSION, QUEUEING_KINDS, KueueApi
+from .._kube.objects import Obj
 
 TEXT = {"type": "string"}
 # Passes as it is. site.yml checks it against the cluster's own CRD.

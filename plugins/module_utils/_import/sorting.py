@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .._core.kinds import KUEUE_GROUP
-from .._core.kueue_api import QUEUEING_KINDS, canonical
-from .._core.objects import Obj, Ref, dig
-from .._core.problems import nearest, some
-from .._validate.crd_schema import conform
+from .._inventory.crd_schema import conform
+from .._inventory.problems import nearest, some
+from .._kube.kinds import KUEUE_GROUP
+from .._kube.kueue_api import QUEUEING_KINDS, canonical
+from .._kube.objects import Obj, Ref, dig
 from .findings import Findings
 from .kaiwo import KAIWO_KINDS, queue_objects, read_config
 from .shapes import TEXT, record

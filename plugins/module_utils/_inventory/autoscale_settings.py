@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from .._core.objects import Obj
-from .._core.quantity import Amounts
+from .._kube.objects import Obj
+from .._kube.quantity import Amounts
 
 EVERY_POOL = "all"
 

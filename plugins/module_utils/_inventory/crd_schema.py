@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._core.objects import Obj
-from .._core.problems import Problems, suggest
+from .._kube.objects import Obj
 from .fields import Boolean, Choice, Invalid, Number, as_mapping, as_text, child, describe
 from .kubernetes_fields import read_amount
+from .problems import Problems, suggest
 
 
 def conform(value: Any, schema: Obj, place: str, problems: Problems) -> Any:

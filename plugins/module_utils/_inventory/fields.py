@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-from .._core import yaml_text
-from .._core.limits import MAX_LIST_LENGTH
-from .._core.problems import Problems, suggest
+from .._kube import yaml_text
+from .._kube.limits import MAX_LIST_LENGTH
+from .problems import Problems, suggest
 from .shape import ANY_TEXT, Entries, Items, Key, Keys, Numbers, Shape, any_case, defaults_of
 
 # JSON carries neither dates nor keys that are not strings, so they reach a module behind this prefix.

@@ -6,9 +6,8 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._core import quantity
-from .._core.objects import Obj
-from .._core.problems import Problems
+from .._kube import quantity
+from .._kube.objects import Obj
 from .fields import (
     Choice,
     Field,
@@ -26,6 +25,7 @@ from .fields import (
     mapping_shape,
     trimmed,
 )
+from .problems import Problems
 from .shape import Entries, Numbers, Shape
 
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")

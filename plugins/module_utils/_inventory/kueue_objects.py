@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from .._core.kueue_api import KueueApi, canonical, flavor_names
-from .._core.objects import Obj, dig
-from .._core.problems import Problems, suggest
-from .._core.quantity import spell
+from .._kube.kueue_api import KueueApi, canonical, flavor_names
+from .._kube.objects import Obj, dig
+from .._kube.quantity import spell
 from .crd_schema import conform
 from .fields import child
 from .kubernetes_fields import LABEL_KEY, LABEL_VALUE, Amount, Selector
+from .problems import Problems, suggest
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 MAX_QUOTAS_PER_GROUP = 512

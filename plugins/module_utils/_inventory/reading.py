@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from .._core.names import KUEUE_NAMESPACE, SYSTEM_NAMESPACE
-from .._core.objects import dig
-from .._core.problems import Problems
+from .._kube.names import KUEUE_NAMESPACE, SYSTEM_NAMESPACE
+from .._kube.objects import dig
+from .._stages.autoscaling.checks import check_neighbours, with_implied_selector
 from .fields import Record
-from .neighbour_checks import check_neighbours, with_implied_selector
+from .problems import Problems
 from .settings import PoolSettings, Settings
 from .variables import PREFIX, VARIABLES
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from .._core.objects import Obj
-from .._core.quantity import Amounts
-from .._core.version import Version
-from .neighbour_settings import Autoscale, KaiConfig, NodeOverlay, Shard
+from .._kube.objects import Obj
+from .._kube.quantity import Amounts
+from .._kube.version import Version
+from .autoscale_settings import Autoscale, KaiConfig, NodeOverlay, Shard
 
 STAGES = ("install", "node_pools", "queues", "kai", "autoscaling", "admission")
 # These have nothing to do on a cluster that has never used them.

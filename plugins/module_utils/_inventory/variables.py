@@ -6,11 +6,11 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._core.limits import MAX_POOLS, MAX_TEAMS
-from .._core.objects import Obj
-from .._core.problems import Problems
-from .._core.version import OLDEST_KUEUE, Version
-from .autoscale_variables import AUTOSCALE, NODE_OVERLAYS
+from .._kube.limits import MAX_POOLS, MAX_TEAMS
+from .._kube.objects import Obj
+from .._kube.version import OLDEST_KUEUE, Version
+from .._stages.autoscaling.variables import AUTOSCALE, NODE_OVERLAYS
+from .._stages.kai.variables import KAI_VARIABLES, SHARD
 from .fields import (
     NUMBER_TEXT,
     AnyMapping,
@@ -31,7 +31,6 @@ from .fields import (
     describe,
     trimmed,
 )
-from .kai_variables import KAI_VARIABLES, SHARD
 from .kubernetes_fields import (
     DNS_LABEL,
     LABEL_KEY,
@@ -47,6 +46,7 @@ from .kubernetes_fields import (
     bad_subdomain,
     read_amount,
 )
+from .problems import Problems
 from .settings import (
     Members,
     NamespaceLimits,

@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from .._core.kinds import Kind
-from .._core.names import FIELD_MANAGER
-from .._core.objects import Obj
-from .._core.problems import Failure
+from .._inventory.problems import Failure
 from .connection import Connection
+from .kinds import Kind
+from .names import FIELD_MANAGER
+from .objects import Obj
 
 try:
     import urllib3

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit, urlunsplit
 
 from ansible.module_utils.urls import open_url
 
-from .._core.limits import MAX_MANIFEST_BYTES
+from .limits import MAX_MANIFEST_BYTES
 
 RELEASES = "https://github.com/kubernetes-sigs/kueue/releases/download"
 _ATTEMPTS = 3

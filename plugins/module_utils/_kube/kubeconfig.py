@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 from pathlib import Path
 
-from .._core.objects import Obj
 from .connection import Connection
+from .objects import Obj
 
 CONTEXT = "gpufleet"
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass
 
-from .names import AUTOSCALE_ANNOTATION
-from .objects import Obj, Objects, annotations_of, compact_json, is_ours, with_metadata
-from .quantity import Amounts
+from .._kube.names import AUTOSCALE_ANNOTATION
+from .._kube.objects import Obj, Objects, annotations_of, compact_json, is_ours, with_metadata
+from .._kube.quantity import Amounts
 
 
 @dataclass(frozen=True)

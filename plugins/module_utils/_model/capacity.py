@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .._core.node import Node
-from .._core.objects import Obj
-from .._core.pod_spec import pod_requests, selects_node
-from .._core.quantity import MI, Amounts, is_bytes
-from .._core.selectors import tolerates
+from .._kube.node import Node
+from .._kube.objects import Obj
+from .._kube.pod_spec import pod_requests, selects_node
+from .._kube.quantity import MI, Amounts, is_bytes
+from .._kube.selectors import tolerates
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cache
 
-from .._core.problems import Problems, some, suggest
-from .._core.quantity import Amounts, spell
-from .._discover.resources import is_accelerator
-from .._validate.kubernetes_fields import Amount
-from .._validate.settings import Portion, Team
+from .._inventory.kubernetes_fields import Amount
+from .._inventory.problems import Problems, some, suggest
+from .._inventory.settings import Portion, Team
+from .._kube.quantity import Amounts, spell
 from .capacity import step_of, total
+from .discovery.resources import is_accelerator
 from .fleet import Pool
 
 # Stands for what nobody is owed. It sorts after every team, so it loses ties.

@@ -7,25 +7,25 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from .._core.autoscaled import Growth
-from .._core.names import AUTOSCALER_LABEL, POOL_LABEL
-from .._core.node import Node
-from .._core.objects import Obj
-from .._core.problems import Problems, count, some, suggest
-from .._core.quantity import Amounts
-from .._core.selectors import selector_matches
-from .._discover.hardware import Hardware, discover
-from .._discover.pools import Assignment, assign_pools
-from .._discover.resources import countable, is_accelerator
-from .._snapshot.snapshot import Snapshot
-from .._validate.settings import PoolSettings, Settings
-from .autoscaling.launched import check_members
-from .autoscaling.overlays import overlaid_nodes
-from .autoscaling.template import template_node
+from .._engine.desired import Marks, taint_id
+from .._inventory.problems import Problems, count, some, suggest
+from .._inventory.settings import PoolSettings, Settings
+from .._kube.names import AUTOSCALER_LABEL, POOL_LABEL
+from .._kube.node import Node
+from .._kube.objects import Obj
+from .._kube.quantity import Amounts
+from .._kube.selectors import selector_matches
+from .._stages.autoscaling.launched import check_members
+from .._stages.autoscaling.overlays import overlaid_nodes
+from .._stages.autoscaling.template import template_node
+from .._stages.kai.names import kai_names
+from .autoscale_limits import Growth
 from .capacity import Daemon, counted_resources, installed_resources, step_of, total, usable
-from .desired import Marks, taint_id
-from .kai.names import kai_names
-from .node_marks import marked, node_marks, without_our_labels
+from .discovery.hardware import Hardware, discover
+from .discovery.pools import Assignment, assign_pools
+from .discovery.resources import countable, is_accelerator
+from .node_patches import marked, node_marks, without_our_labels
+from .snapshot import Snapshot
 from .taints import lasting_taints, pool_taint, pool_taints
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..._core.kai import KaiNames
-from ..._core.objects import dig
-from ..context import Kueue
+from .._engine.context import Kueue
+from .._kube.objects import dig
+from .._stages.kai.api import KaiNames
 
 JOB, JOBSET = "batch/job", "jobset.x-k8s.io/jobset"
 _JOB_KINDS = (

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._core.names import POOL_LABEL
-from .._core.node import Node
-from .._core.objects import Obj, Ref
-from .._discover.pools import HARDWARE_ANNOTATION
-from .._validate.settings import PoolSettings
-from .desired import Marks, overlaid, owned_keys, owned_record, taint_id, with_taints
+from .._engine.desired import Marks, overlaid, owned_keys, owned_record, taint_id, with_taints
+from .._inventory.settings import PoolSettings
+from .._kube.names import POOL_LABEL
+from .._kube.node import Node
+from .._kube.objects import Obj, Ref
+from .discovery.pools import HARDWARE_ANNOTATION
 from .taints import pool_taint
 
 # Told the option and the key that someone else has set to another value. Returns whether to take it over.

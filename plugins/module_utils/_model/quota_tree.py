@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ..._core.kueue_api import flavor_quotas
-from ..._core.objects import Obj, Objects, dig
-from ..._core.quantity import amount
+from .._kube.kueue_api import flavor_quotas
+from .._kube.objects import Obj, Objects, dig
+from .._kube.quantity import amount
 
 # (flavor, resource)
 Key = tuple[str, str]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._core.kueue_api import flavor_names
-from .._core.objects import Obj, Ref, dig
-from .._core.problems import suggest
-from .surroundings import Surroundings
+from .._inventory.problems import suggest
+from .._kube.kueue_api import flavor_names
+from .._kube.objects import Obj, Ref, dig
+from .._objects.surroundings import Surroundings
 
 _USER_KINDS = {
     "AdmissionCheck": ("ClusterQueue",),

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from .._core.kinds import KNOWN_KINDS, Kind
-from .._core.kueue_api import KueueApi
-from .._core.node import Node
-from .._core.objects import Obj, Objects, Ref
-from .._core.version import Version
+from .._kube.kinds import KNOWN_KINDS, Kind
+from .._kube.kueue_api import KueueApi
+from .._kube.node import Node
+from .._kube.objects import Obj, Objects, Ref
+from .._kube.version import Version
 
 if TYPE_CHECKING:
-    from .helm_history import HelmHistory
-    from .kai_release import KaiRelease
+    from .._kube.helm.history import HelmHistory
+    from .._stages.kai.release import KaiRelease
 
 
 @dataclass

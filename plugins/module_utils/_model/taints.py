@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._core.names import POOL_TAINT
-from .._core.node import Node
-from .._core.objects import Obj
-from .._core.problems import Problems, some
-from .._core.selectors import tolerates
-from .._discover.resources import is_accelerator
-from .._validate.settings import PoolSettings
-from .desired import taint_id
+from .._engine.desired import taint_id
+from .._inventory.problems import Problems, some
+from .._inventory.settings import PoolSettings
+from .._kube.names import POOL_TAINT
+from .._kube.node import Node
+from .._kube.objects import Obj
+from .._kube.selectors import tolerates
+from .discovery.resources import is_accelerator
 
 # Set while a node starts, is repaired or goes away. Jobs must keep off for as long as they last.
 _PASSING_PREFIXES = (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .objects import Obj, condition, dig
+from .._kube.objects import Obj, condition, dig
 
 
 @dataclass(frozen=True, slots=True)

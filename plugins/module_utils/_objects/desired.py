@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._core.kueue_api import KueueApi
-from .._core.objects import Obj, dig
-from .._core.problems import Problems
-from .._validate.kueue_objects import checked_object
+from .._inventory.kueue_objects import checked_object
+from .._inventory.problems import Problems
+from .._kube.kueue_api import KueueApi
+from .._kube.objects import Obj, dig
 from .request import Request
 
 

@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._api.client import Client, concurrently
-from .._core.kueue_api import flavor_names, flavor_quotas
-from .._core.objects import Obj, Objects, Ref, condition, dig, is_ours, labels_of
-from .._core.problems import Failure, Problems, suggest
-from .._core.quantity import amount, spell
-from .._core.selectors import selector_matches
-from .._validate.fields import Boolean, ListOf
-from .._validate.kubernetes_fields import DNS_LABEL, OBJECT_NAME, Selector
+from .._inventory.fields import Boolean, ListOf
+from .._inventory.kubernetes_fields import DNS_LABEL, OBJECT_NAME, Selector
+from .._inventory.problems import Failure, Problems, suggest
+from .._kube.client import Client, concurrently
+from .._kube.kueue_api import flavor_names, flavor_quotas
+from .._kube.objects import Obj, Objects, Ref, condition, dig, is_ours, labels_of
+from .._kube.quantity import amount, spell
+from .._kube.selectors import selector_matches
+from .._model.references import check_names, cohort_parents, lineage
 from .quotas import QUOTA_FIELDS
-from .references import check_names, cohort_parents, lineage
 from .surroundings import HOW_TO_INSTALL, NO_KUEUE, Surroundings
 
 FILTERS = {

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._api.client import Client
-from .._apply.steps import run_steps
-from .._compare.render import diffs
-from .._core.objects import Obj, Ref, condition, dig
-from .._core.problems import Failure, Problems
+from .._engine.execute import run_steps
+from .._engine.render import diffs
+from .._inventory.problems import Failure, Problems
+from .._kube.client import Client
+from .._kube.objects import Obj, Ref, condition, dig
 from .._run.module import ClusterModule
 from .namespace import mark_namespace
 from .planner import Planner

@@ -5,12 +5,12 @@ from __future__ import annotations
 import random
 import time
 
-from .._api.client import ApiError, Client
-from .._core.kinds import KNOWN_KINDS
-from .._core.names import MANAGED_NAMESPACE_LABEL
-from .._core.objects import Obj, Ref, annotations_of, labels_of
-from .._plan.admission.names import LIMITS_PREFIX, QUEUES_ANNOTATION
-from .._plan.desired import Marks, owned_keys, owned_record
+from .._engine.desired import Marks, owned_keys, owned_record
+from .._kube.client import ApiError, Client
+from .._kube.kinds import KNOWN_KINDS
+from .._kube.names import MANAGED_NAMESPACE_LABEL
+from .._kube.objects import Obj, Ref, annotations_of, labels_of
+from .._stages.admission.names import LIMITS_PREFIX, QUEUES_ANNOTATION
 from .request import Request
 
 _CONFLICT_ATTEMPTS = 30

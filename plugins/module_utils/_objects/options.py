@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .._validate.fields import Field, ListOf, Number, Option, Text
-from .._validate.kubernetes_fields import LABELS, OBJECT_NAME
+from .._inventory.fields import Field, ListOf, Number, Option, Text
+from .._inventory.kubernetes_fields import LABELS, OBJECT_NAME
 from .quotas import Quotas
 from .readers import Fields, Levels, Namespaces, NamespaceSelector, Taint, Toleration, Weight, Word
 

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from .._compare.changes import Change, Stage
-from .._compare.comparer import Comparer
-from .._compare.guards import Vacating, busy_message, check_replacement, evictions
-from .._core.kinds import Kind
-from .._core.kueue_api import CANONICAL_VERSION, QUEUEING_KINDS, KueueApi, is_stopped
-from .._core.names import APPLIED_ANNOTATION, MANAGED_BY_LABEL, STAGE_LABEL
-from .._core.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
-from .._core.problems import Failure, Problems, some
-from .._core.selectors import selector_matches
-from .._plan.desired import Marks
-from .._plan.namespaces import labels_after
+from .._engine.changes import Change, Stage
+from .._engine.comparer import Comparer
+from .._engine.desired import Marks
+from .._engine.guards import Vacating, busy_message, check_replacement, evictions
+from .._engine.namespaces import labels_after
+from .._inventory.problems import Failure, Problems, some
+from .._kube.kinds import Kind
+from .._kube.kueue_api import CANONICAL_VERSION, QUEUEING_KINDS, KueueApi, is_stopped
+from .._kube.names import APPLIED_ANNOTATION, MANAGED_BY_LABEL, STAGE_LABEL
+from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
+from .._kube.selectors import selector_matches
+from .._model.references import cohort_parents, lineage, missing_references, users_of
 from .desired import desired_object
 from .namespace import namespace_marks
-from .references import cohort_parents, lineage, missing_references, users_of
 from .request import Request
 from .surroundings import HOW_TO_INSTALL, NO_KUEUE, Surroundings
 

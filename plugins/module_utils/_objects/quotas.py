@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._core.objects import Obj
-from .._core.problems import Problems
-from .._core.quantity import spell
-from .._validate.fields import (
+from .._inventory.fields import (
     AnyMapping,
     Field,
     Invalid,
@@ -19,7 +16,10 @@ from .._validate.fields import (
     child,
     is_empty,
 )
-from .._validate.kubernetes_fields import LABEL_KEY, OBJECT_NAME, Amount
+from .._inventory.kubernetes_fields import LABEL_KEY, OBJECT_NAME, Amount
+from .._inventory.problems import Problems
+from .._kube.objects import Obj
+from .._kube.quantity import spell
 
 # Our name for each figure of a quota, and Kueue's.
 QUOTA_FIELDS = {"nominal": "nominalQuota", "borrowing_limit": "borrowingLimit", "lending_limit": "lendingLimit"}

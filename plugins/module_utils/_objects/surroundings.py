@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from .._api.client import Client
-from .._core.kinds import KNOWN_KINDS
-from .._core.kueue_api import KueueApi, canonical
-from .._core.objects import Obj, Ref
-from .._core.problems import Failure
-from .._core.version import Version
-from .._core.workloads import Work
-from .._snapshot.installation import read_installation
-from .._snapshot.read import read_api, read_kueue_api, read_work
+from .._engine.installation import read_installation
+from .._engine.read import read_api, read_kueue_api, read_work
+from .._inventory.problems import Failure
+from .._kube.client import Client
+from .._kube.kinds import KNOWN_KINDS
+from .._kube.kueue_api import KueueApi, canonical
+from .._kube.objects import Obj, Ref
+from .._kube.version import Version
+from .._model.workloads import Work
 
 NO_KUEUE = "Kueue is not installed: the cluster has none of its CRDs"
 HOW_TO_INSTALL = "Install it first, for example with the role gpufleet.kueue.install."

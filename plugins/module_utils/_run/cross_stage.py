@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._core.kueue_api import QUEUEING_KINDS
-from .._core.objects import Obj
-from .._core.workloads import Work
-from .._plan.plan import Plan
-from .admission_stage import admission_stage
-from .autoscaling_stage import AutoscalingStage
-from .changes import Stage
-from .comparer import Comparer
-from .guards import check_adoption, check_replacement
-from .install_stage import install_stage
-from .kai_guards import ReadKaiWork, guard_shard_nodes
-from .kai_stage import KaiStage
-from .node_moves import NodeChanges, node_changes
-from .queues_stage import QueuesStage
+from .._engine.changes import Stage
+from .._engine.comparer import Comparer
+from .._engine.guards import check_adoption, check_replacement
+from .._kube.kueue_api import QUEUEING_KINDS
+from .._kube.objects import Obj
+from .._model.workloads import Work
+from .._stages.admission.steps import admission_stage
+from .._stages.autoscaling.steps import AutoscalingStage
+from .._stages.install.steps import install_stage
+from .._stages.kai.guards import ReadKaiWork, guard_shard_nodes
+from .._stages.kai.steps import KaiStage
+from .._stages.node_pools.node_moves import NodeChanges, node_changes
+from .._stages.queues.steps import QueuesStage
+from .planning import Plan
 
 
 def compare(

@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
-from .._api.client import ApiError, Client, concurrently
-from .._core.kinds import KNOWN_KINDS, KUEUE_GROUP, Kind
-from .._core.objects import Obj
-from .._core.problems import Failure
-from .._plan.upgrade import CRD, storage_version, stored_versions
-from .._snapshot.read import read_api, read_kueue_api
+from .._engine.read import read_api, read_kueue_api
+from .._inventory.problems import Failure
+from .._kube.client import ApiError, Client, concurrently
+from .._kube.kinds import KNOWN_KINDS, KUEUE_GROUP, Kind
+from .._kube.objects import Obj
+from .._stages.install.upgrade import CRD, storage_version, stored_versions
 
 TARGET = "v1beta2"
 _CONFLICT_ATTEMPTS = 10

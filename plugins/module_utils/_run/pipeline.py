@@ -6,24 +6,24 @@ from collections.abc import Callable, Collection
 from functools import cache, partial
 from typing import Any
 
-from .._api.client import ApiError, Client
-from .._compare.changes import Stage
-from .._compare.stages import compare
-from .._core.kinds import KNOWN_KINDS
-from .._core.names import QUEUE_LABEL
-from .._core.objects import Obj, Ref
-from .._core.problems import Failure, Problems
-from .._core.workloads import Work
-from .._plan.external import check_external
-from .._plan.plan import Plan, make_plan
-from .._plan.webhooks import WEBHOOK_KINDS
-from .._snapshot.neighbours import read_kai_work, read_neighbours
-from .._snapshot.read import look_up, read_api, read_cluster, read_work
-from .._snapshot.release import Release
-from .._validate.inventory import read_settings
-from .dry_runs import check_by_dry_run
-from .kai_loading import load_kai
-from .release_loading import find_release, read_release_objects
+from .._engine.changes import Stage
+from .._engine.dry_runs import check_by_dry_run
+from .._engine.read import look_up, read_api, read_cluster, read_work
+from .._inventory.problems import Failure, Problems
+from .._inventory.reading import read_settings
+from .._kube.client import ApiError, Client
+from .._kube.kinds import KNOWN_KINDS
+from .._kube.names import QUEUE_LABEL
+from .._kube.objects import Obj, Ref
+from .._model.workloads import Work
+from .._stages.autoscaling.read import read_kai_work, read_neighbours
+from .._stages.install.external import check_external
+from .._stages.install.read import find_release, read_release_objects
+from .._stages.install.release import Release
+from .._stages.install.webhooks import WEBHOOK_KINDS
+from .._stages.kai.read import load_kai
+from .cross_stage import compare
+from .planning import Plan, make_plan
 
 
 def plan_run(

@@ -5,25 +5,25 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
-from .._core.names import DEFAULT_TEAM
-from .._core.objects import Obj, Objects, Ref, stamped
-from .._core.problems import Problems
-from .._core.version import OLDEST_KUEUE, Version
-from .._snapshot.release import Release
-from .._snapshot.snapshot import Snapshot
-from .._validate.settings import OPTIONAL_STAGES, Settings, Team
-from .admission.stage import plan_admission, refresh_limits
-from .autoscaling.overlay_rules import Verdict
-from .autoscaling.stage import plan_autoscaling
-from .context import Context
-from .desired import Desired, Marks, leftovers
-from .fleet import Fleet, plan_fleet
-from .install import installed_kueue, plan_install, released_kueue
-from .kai.names import with_running_names
-from .kai.stage import plan_kai
-from .queues import plan_queues
-from .quota import Division
-from .shrink import check_record_format, check_teams_remain
+from .._engine.context import Context
+from .._engine.desired import Desired, Marks, leftovers
+from .._engine.shrink import check_record_format, check_teams_remain
+from .._inventory.problems import Problems
+from .._inventory.settings import OPTIONAL_STAGES, Settings, Team
+from .._kube.names import DEFAULT_TEAM
+from .._kube.objects import Obj, Objects, Ref, stamped
+from .._kube.version import OLDEST_KUEUE, Version
+from .._model.division import Division
+from .._model.fleet import Fleet, plan_fleet
+from .._model.snapshot import Snapshot
+from .._stages.admission.plan import plan_admission, refresh_limits
+from .._stages.autoscaling.overlay_rules import Verdict
+from .._stages.autoscaling.plan import plan_autoscaling
+from .._stages.install.plan import installed_kueue, plan_install, released_kueue
+from .._stages.install.release import Release
+from .._stages.kai.names import with_running_names
+from .._stages.kai.plan import plan_kai
+from .._stages.queues.plan import plan_queues
 
 
 @dataclass

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .._core.kueue_api import nominal_quotas
-from .._core.objects import Ref
-from .._core.quantity import GI, Amounts, is_bytes, spell
-from .._core.table import table
-from .._discover.resources import is_accelerator
-from .autoscaling.overlay_summary import overlay_lines
-from .capacity import counted_resources
-from .fleet import Fleet, Pool
-from .plan import Plan
-from .quota import Division, Grant
+from .._engine.table import table
+from .._kube.kueue_api import nominal_quotas
+from .._kube.objects import Ref
+from .._kube.quantity import GI, Amounts, is_bytes, spell
+from .._model.capacity import counted_resources
+from .._model.discovery.resources import is_accelerator
+from .._model.division import Division, Grant
+from .._model.fleet import Fleet, Pool
+from .._stages.autoscaling.overlay_summary import overlay_lines
+from .planning import Plan
 
 _MOST_CELL_ITEMS = 6
 

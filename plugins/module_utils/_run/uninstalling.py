@@ -7,25 +7,25 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from .._api.client import Client
-from .._compare.autoscaling_stage import AutoscalingStage
-from .._compare.changes import Stage
-from .._compare.comparer import Comparer
-from .._compare.kai_stage import KaiStage
-from .._compare.uninstall_stage import UninstallStage
-from .._core.problems import Problems
-from .._plan.context import Context
-from .._plan.desired import leftovers
-from .._plan.install import installed_kueue
-from .._plan.kai.stage import prunable
-from .._plan.uninstall import plan_uninstall
-from .._snapshot.helm_history import HelmHistory, read_history
-from .._snapshot.neighbours import read_kai_work, read_neighbours
-from .._snapshot.read import read_api, read_cluster, read_work
-from .._validate.inventory import read_settings
-from .._validate.settings import STAGES, Settings
-from .kai_loading import load_kai
-from .release_loading import read_other_kinds, read_recorded
+from .._engine.changes import Stage
+from .._engine.comparer import Comparer
+from .._engine.context import Context
+from .._engine.desired import leftovers
+from .._engine.read import read_api, read_cluster, read_work
+from .._inventory.problems import Problems
+from .._inventory.reading import read_settings
+from .._inventory.settings import STAGES, Settings
+from .._kube.client import Client
+from .._kube.helm.history import HelmHistory, read_history
+from .._stages.autoscaling.read import read_kai_work, read_neighbours
+from .._stages.autoscaling.steps import AutoscalingStage
+from .._stages.install.plan import installed_kueue
+from .._stages.install.read import read_other_kinds, read_recorded
+from .._stages.install.removal import plan_uninstall
+from .._stages.install.removal_steps import UninstallStage
+from .._stages.kai.plan import prunable
+from .._stages.kai.read import load_kai
+from .._stages.kai.steps import KaiStage
 
 
 def plan_removal(

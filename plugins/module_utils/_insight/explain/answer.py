@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 
-from .._core.objects import Obj
-from .._core.problems import count
-from .._core.table import table
-from .._report.live import Live
-from .._report.records import Job
-from .._report.text import heading
-from .._report.wording import age, printable, wrapped
+from ..._engine.table import table
+from ..._inventory.problems import count
+from ..._kube.objects import Obj
+from ..report.live import Live
+from ..report.records import Job
+from ..report.text import heading
+from ..report.wording import age, printable, wrapped
 from .finding import CAUSES, NOT_WAITING, Finding
 from .subjects import Subject, gather, named
 from .unqueued import explain_unqueued

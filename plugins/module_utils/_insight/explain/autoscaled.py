@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from .._core.autoscaled import Growth
-from .._core.names import POOL_LABEL
-from .._core.objects import Ref, condition, is_terminating, labels_of
-from .._core.problems import count
-from .._core.quantity import Amounts
-from .._core.readiness import not_ready
-from .._core.requirements import NODE_POOL
-from .._report.live import Live
-from .._report.wording import age, figure, measure, quoted
+from ..._inventory.problems import count
+from ..._kube.names import POOL_LABEL
+from ..._kube.objects import Ref, condition, is_terminating, labels_of
+from ..._kube.quantity import Amounts
+from ..._kube.readiness import not_ready
+from ..._model.autoscale_limits import Growth
+from ..._stages.autoscaling.requirements import NODE_POOL
+from ..report.live import Live
+from ..report.wording import age, figure, measure, quoted
 from .finding import Finding
 
 _STEPS = ("Launched", "Registered", "Initialized")

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._api.client import ApiError, Client, concurrently
-from .._core.kinds import KNOWN_KINDS, Kind
-from .._core.objects import dig
-from .._core.problems import Failure, Problems, suggest
-from .._plan.admission.integrations import Integrations
-from .._plan.context import Kueue
-from .._report.live import Live, read_live, read_pods
-from .._report.records import Job
-from .._snapshot.neighbours import forgiving, list_kinds
-from .._validate.fields import Number, Text
-from .._validate.kubernetes_fields import DNS_LABEL, bad_dns_label, bad_subdomain
+from ..._engine.context import Kueue
+from ..._inventory.fields import Number, Text
+from ..._inventory.kubernetes_fields import DNS_LABEL, bad_dns_label, bad_subdomain
+from ..._inventory.problems import Failure, Problems, suggest
+from ..._kube.client import ApiError, Client, concurrently
+from ..._kube.kinds import KNOWN_KINDS, Kind
+from ..._kube.objects import dig
+from ..._model.integrations import Integrations
+from ..._stages.autoscaling.read import forgiving, list_kinds
+from ..report.live import Live, read_live, read_pods
+from ..report.records import Job
 from .answer import answer, answer_lines
 
 # Each option, and the variable that it defaults to.

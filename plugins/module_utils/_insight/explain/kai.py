@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._core.kai import CONFIG, GPUS, queue_amount
-from .._core.names import POOL_LABEL
-from .._core.objects import Obj, Ref, annotations_of
-from .._core.problems import count, some, suggest
-from .._core.readiness import not_ready
-from .._plan.admission.names import KAI_QUEUES_ANNOTATION
-from .._report.live import Live
-from .._report.records import Pod, PodGroup
-from .._report.wording import figure, measure, quoted
+from ..._inventory.problems import count, some, suggest
+from ..._kube.names import POOL_LABEL
+from ..._kube.objects import Obj, Ref, annotations_of
+from ..._kube.readiness import not_ready
+from ..._stages.admission.names import KAI_QUEUES_ANNOTATION
+from ..._stages.kai.api import CONFIG, GPUS, queue_amount
+from ..report.live import Live
+from ..report.records import Pod, PodGroup
+from ..report.wording import figure, measure, quoted
 from .finding import Finding
 from .nodes import Nodes
 from .pods import stuck_pods

@@ -6,16 +6,16 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cached_property
 
-from .._core.names import POOL_LABEL
-from .._core.node import Node
-from .._core.objects import Obj
-from .._core.pod_spec import selects_node
-from .._core.problems import count, some
-from .._core.quantity import Amounts
-from .._report.flavor_rules import untolerated
-from .._report.live import Live
-from .._report.records import PodSet
-from .._report.wording import figure, measure
+from ..._inventory.problems import count, some
+from ..._kube.names import POOL_LABEL
+from ..._kube.node import Node
+from ..._kube.objects import Obj
+from ..._kube.pod_spec import selects_node
+from ..._kube.quantity import Amounts
+from ..report.flavor_rules import untolerated
+from ..report.live import Live
+from ..report.records import PodSet
+from ..report.wording import figure, measure
 from .autoscaled import awaited_node
 from .finding import Finding
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._core.kinds import KUEUE_GROUP
-from .._core.names import POOL_LABEL
-from .._core.objects import dig
-from .._core.problems import some
-from .._report.records import Pod
-from .._report.wording import quoted
+from ..._inventory.problems import some
+from ..._kube.kinds import KUEUE_GROUP
+from ..._kube.names import POOL_LABEL
+from ..._kube.objects import dig
+from ..report.records import Pod
+from ..report.wording import quoted
 from .finding import Finding
 from .nodes import Nodes
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import cache
 
-from .._core.objects import dig
-from .._core.problems import nearest, some
-from .._core.quantity import Amounts
-from .._plan.admission.maxima import Key
-from .._report.queues import Ask, Fit, Queues, fit
-from .._report.wording import figure, measure
+from ..._inventory.problems import nearest, some
+from ..._kube.objects import dig
+from ..._kube.quantity import Amounts
+from ..._model.quota_tree import Key
+from ..report.queues import Ask, Fit, Queues, fit
+from ..report.wording import figure, measure
 from .finding import Finding
 
 _MOST_FLAVORS = 6

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cached_property
 
-from .._core.kueue_api import is_stopped
-from .._core.names import QUEUE_LABEL
-from .._core.objects import Obj, Objects, Ref, dig
-from .._core.problems import some, suggest
-from .._core.selectors import selector_matches
-from .._report.records import Condition, Workload
-from .._report.wording import quoted, selector_text
+from ..._inventory.problems import some, suggest
+from ..._kube.kueue_api import is_stopped
+from ..._kube.names import QUEUE_LABEL
+from ..._kube.objects import Obj, Objects, Ref, dig
+from ..._kube.selectors import selector_matches
+from ..report.records import Condition, Workload
+from ..report.wording import quoted, selector_text
 from .finding import Finding
 
 

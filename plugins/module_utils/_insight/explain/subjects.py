@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from .._core.objects import Ref
-from .._core.problems import Failure, nearest
-from .._report.live import Live
-from .._report.records import Job, Pod, Workload
+from ..._inventory.problems import Failure, nearest
+from ..._kube.objects import Ref
+from ..report.live import Live
+from ..report.records import Job, Pod, Workload
 
 
 @dataclass

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from .._core.kinds import KUEUE_GROUP
-from .._core.names import QUEUE_LABEL
-from .._core.objects import dig
-from .._core.selectors import selector_matches
-from .._discover.resources import is_accelerator
-from .._plan.admission.integrations import Integrations
-from .._report.records import Job, Pod
-from .._report.wording import selector_text
+from ..._kube.kinds import KUEUE_GROUP
+from ..._kube.names import QUEUE_LABEL
+from ..._kube.objects import dig
+from ..._kube.selectors import selector_matches
+from ..._model.discovery.resources import is_accelerator
+from ..._model.integrations import Integrations
+from ..report.records import Job, Pod
+from ..report.wording import selector_text
 from .finding import Finding, kueue_down
 from .kai import explain_kai
 from .pods import stuck_pods

@@ -7,11 +7,11 @@ from collections import defaultdict
 from datetime import datetime
 from functools import cache
 
-from .._core.problems import count, some
-from .._report.live import Live
-from .._report.queues import Ask, Queues, fit
-from .._report.records import Pod, Workload
-from .._report.wording import age, quoted
+from ..._inventory.problems import count, some
+from ..report.live import Live
+from ..report.queues import Ask, Queues, fit
+from ..report.records import Pod, Workload
+from ..report.wording import age, quoted
 from .finding import CAUSES, Finding, kueue_down
 from .nodes import Nodes
 from .pods import stuck_pods

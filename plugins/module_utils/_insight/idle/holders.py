@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from .._api.client import Client, concurrently
-from .._core.kinds import KNOWN_KINDS
-from .._core.names import TEAM_LABEL
-from .._core.node import Node
-from .._core.objects import Obj, Ref, dig, labels_of
-from .._core.pod_spec import pod_requests
-from .._core.problems import Problems, suggest
-from .._discover.hardware import Hardware, discover
-from .._discover.resources import countable, vendor_of
-from .._snapshot.read import read_api, read_hardware
+from ..._engine.read import read_api, read_hardware
+from ..._inventory.problems import Problems, suggest
+from ..._kube.client import Client, concurrently
+from ..._kube.kinds import KNOWN_KINDS
+from ..._kube.names import TEAM_LABEL
+from ..._kube.node import Node
+from ..._kube.objects import Obj, Ref, dig, labels_of
+from ..._kube.pod_spec import pod_requests
+from ..._model.discovery.hardware import Hardware, discover
+from ..._model.discovery.resources import countable, vendor_of
 from .parts import part_of_card
 
 # Labels that name a workload better than the pod's owner does.

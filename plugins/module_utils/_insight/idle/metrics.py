@@ -7,8 +7,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .._api.client import concurrently
-from .._core.objects import Obj
+from ..._kube.client import concurrently
+from ..._kube.objects import Obj
 from .options import Options
 from .parts import part_of_card
 from .prometheus import Prometheus, selector

@@ -8,9 +8,9 @@ from fractions import Fraction
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._core.problems import Problems
-from .._validate.fields import Boolean, Field, Invalid, ListOf, MapOf, Number, Text, describe, is_empty, trimmed
-from .._validate.kubernetes_fields import DNS_LABEL
+from ..._inventory.fields import Boolean, Field, Invalid, ListOf, MapOf, Number, Text, describe, is_empty, trimmed
+from ..._inventory.kubernetes_fields import DNS_LABEL
+from ..._inventory.problems import Problems
 
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 

@@ -13,8 +13,8 @@ from urllib.parse import urlencode
 
 from ansible.module_utils.urls import open_url
 
-from .._core.objects import Obj, dig
-from .._core.problems import Failure, Problems
+from ..._inventory.problems import Failure, Problems
+from ..._kube.objects import Obj, dig
 from .options import Options
 
 _ATTEMPTS = 3

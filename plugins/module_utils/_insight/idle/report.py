@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from .._core.objects import Obj, Ref
-from .._core.problems import Problems, count
-from .._core.table import table
+from ..._engine.table import table
+from ..._inventory.problems import Problems, count
+from ..._kube.objects import Obj, Ref
 from .holders import Holder
 from .metrics import Histories, Window
 from .options import Options, spell_duration

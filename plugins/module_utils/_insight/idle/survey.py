@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._api.client import Client
-from .._core.objects import Obj
-from .._core.problems import Problems
+from ..._inventory.problems import Problems
+from ..._kube.client import Client
+from ..._kube.objects import Obj
 from .holders import read_holders
 from .metrics import Window, read_histories
 from .options import read_options

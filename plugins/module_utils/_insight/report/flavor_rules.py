@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 
-from .._core.objects import Obj, dig
-from .._core.pod_spec import selects_node
-from .._core.selectors import tolerates
+from ..._kube.objects import Obj, dig
+from ..._kube.pod_spec import selects_node
+from ..._kube.selectors import tolerates
 from .records import PodSet
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._api.client import Client
-from .._core.packing import pack
-from .._core.problems import Problems
-from .._core.table import MOST_ROWS
-from .._validate.fields import Number, Text
-from .._validate.inventory import read_settings
+from ..._engine.table import MOST_ROWS
+from ..._inventory.fields import Number, Text
+from ..._inventory.problems import Problems
+from ..._inventory.reading import read_settings
+from ..._kube.client import Client
+from ..._kube.packing import pack
 from .live import read_live
 from .page import sheet_page
 from .sheet import balance_sheet

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from .._core.kai import CONFIG, KaiNames
-from .._core.names import TEAM_LABEL
-from .._core.objects import Obj, Objects, Ref, dig, is_ours, labels_of
+from ..._kube.names import TEAM_LABEL
+from ..._kube.objects import Obj, Objects, Ref, dig, is_ours, labels_of
+from ..._stages.kai.api import CONFIG, KaiNames
 from .records import Pod, PodGroup
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from .._core.objects import Objects
-from .._plan.admission.maxima import Key, Maxima
+from ..._kube.objects import Objects
+from ..._model.quota_tree import Key, Maxima
 from .records import Workload
 
 

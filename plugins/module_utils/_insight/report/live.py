@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 
-from .._api.client import ApiError, Client, concurrently
-from .._core.autoscaled import Growth, recorded_growth
-from .._core.kai import CONFIG, KAI_KINDS
-from .._core.kinds import KNOWN_KINDS
-from .._core.objects import Ref, dig
-from .._plan.context import Kueue
-from .._snapshot.installation import read_installation
-from .._snapshot.neighbours import list_kinds
-from .._snapshot.read import read_api, read_hardware, read_kueue_api, read_queueing_objects
-from .._snapshot.snapshot import Snapshot
+from ..._engine.context import Kueue
+from ..._engine.installation import read_installation
+from ..._engine.read import read_api, read_hardware, read_kueue_api, read_queueing_objects
+from ..._kube.client import ApiError, Client, concurrently
+from ..._kube.kinds import KNOWN_KINDS
+from ..._kube.objects import Ref, dig
+from ..._model.autoscale_limits import Growth, recorded_growth
+from ..._model.snapshot import Snapshot
+from ..._stages.autoscaling.read import list_kinds
+from ..._stages.kai.api import CONFIG, KAI_KINDS
 from .kai import KaiLedger
 from .records import Pod, PodGroup, Workload
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from .._core.objects import Obj
-from .._core.problems import count
+from ..._inventory.problems import count
+from ..._kube.objects import Obj
 from .sheet import TEAM_FIGURES
 from .style import STYLE
 from .text import USE, busiest_first, heading, ownership, team_label

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
-from .._core.kueue_api import flavor_names
-from .._core.objects import Obj, Ref, dig
-from .._core.quantity import Amounts, parse
-from .._plan.admission.maxima import Key
+from ..._kube.kueue_api import flavor_names
+from ..._kube.objects import Obj, Ref, dig
+from ..._kube.quantity import Amounts, parse
+from ..._model.quota_tree import Key
 from .flavor_rules import placement_objection, topology_objection
 from .ledger import Ledger
 from .live import Live

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from sys import intern
 from typing import NamedTuple
 
-from .._core.kai import POD_GROUP_ANNOTATION
-from .._core.kinds import KUEUE_GROUP
-from .._core.names import QUEUE_LABEL
-from .._core.objects import Obj, Ref, annotations_of, condition, dig, labels_of
-from .._core.pod_spec import pod_requests
-from .._core.quantity import Amounts, amounts
-from .._plan.admission.maxima import Key
+from ..._kube.kinds import KUEUE_GROUP
+from ..._kube.names import QUEUE_LABEL
+from ..._kube.objects import Obj, Ref, annotations_of, condition, dig, labels_of
+from ..._kube.pod_spec import pod_requests
+from ..._kube.quantity import Amounts, amounts
+from ..._model.quota_tree import Key
+from ..._stages.kai.api import POD_GROUP_ANNOTATION
 
 # Labels that name an owner further up than a pod's own.
 _ANCESTOR_LABELS = {

@@ -6,15 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
 
-from .._core.kai import queue_amount
-from .._core.names import POOL_LABEL
-from .._core.objects import Obj, Ref, condition
-from .._core.problems import count
-from .._core.quantity import is_bytes
-from .._core.selectors import has_labels
-from .._discover.resources import is_accelerator
-from .._plan.admission.maxima import Key
-from .._validate.settings import Settings
+from ..._inventory.problems import count
+from ..._inventory.settings import Settings
+from ..._kube.names import POOL_LABEL
+from ..._kube.objects import Obj, Ref, condition
+from ..._kube.quantity import is_bytes
+from ..._kube.selectors import has_labels
+from ..._model.discovery.resources import is_accelerator
+from ..._model.quota_tree import Key
+from ..._stages.kai.api import queue_amount
 from .live import Live
 from .queues import Queues, fit
 from .records import Workload

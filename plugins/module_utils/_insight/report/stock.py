@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
-from .._core.names import POOL_LABEL, POOL_TAINT
-from .._core.node import Node
-from .._core.problems import Problems, count, some
-from .._discover.resources import is_accelerator
-from .._plan.capacity import Daemon, counted_resources, installed_resources, usable
-from .._plan.fleet import plan_fleet
-from .._plan.taints import lasting_taints
-from .._validate.settings import PoolSettings, Settings
+from ..._inventory.problems import Problems, count, some
+from ..._inventory.settings import PoolSettings, Settings
+from ..._kube.names import POOL_LABEL, POOL_TAINT
+from ..._kube.node import Node
+from ..._model.capacity import Daemon, counted_resources, installed_resources, usable
+from ..._model.discovery.resources import is_accelerator
+from ..._model.fleet import plan_fleet
+from ..._model.taints import lasting_taints
 from .live import Live
 
 FIGURES = ("installed", "launchable", "unavailable", "overhead", "unqueued", "draining")

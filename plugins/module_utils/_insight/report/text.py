@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._core.objects import Obj
-from .._core.table import table
+from ..._engine.table import table
+from ..._kube.objects import Obj
 from .sheet import TEAM_FIGURES
 from .wording import figure, wrapped
 

@@ -6,9 +6,9 @@ import textwrap
 from datetime import datetime
 from typing import Any
 
-from .._core.objects import Obj
-from .._core.problems import some
-from .._core.quantity import GI, MI, is_bytes
+from ..._inventory.problems import some
+from ..._kube.objects import Obj
+from ..._kube.quantity import GI, MI, is_bytes
 
 _WIDTH = 110
 _LONGEST_QUOTE = 600

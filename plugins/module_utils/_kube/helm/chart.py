@@ -8,11 +8,11 @@ import shutil
 import subprocess
 from dataclasses import dataclass
 
-from .._core import yaml_text
-from .._core.objects import Obj, dig
-from .._core.problems import Problems
-from .._validate.settings import Settings
-from .download import is_url, shown
+from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings
+from .. import yaml_text
+from ..download import is_url, shown
+from ..objects import Obj, dig
 
 CHART = "gpufleet_kueue_chart"
 _TIMEOUT_SECONDS = 120

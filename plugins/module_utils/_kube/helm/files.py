@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from .._api.connection import Connection
-from .._api.kubeconfig import as_kubeconfig
+from ..connection import Connection
+from ..kubeconfig import as_kubeconfig
 
 # The chart scopes only some of the webhooks, and protects no CRD. So Helm installs the manifest as it was planned.
 _POST_RENDERER = '#!/bin/sh\ncat >/dev/null\nexec cat "$0.yaml"\n'

@@ -8,14 +8,14 @@ import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .._api.client import Client
-from .._core import yaml_text
-from .._core.kinds import KNOWN_KINDS
-from .._core.limits import MAX_MANIFEST_BYTES
-from .._core.names import KUEUE_NAMESPACE
-from .._core.objects import Obj, Ref, annotations_of, dig, labels_of
-from .._core.problems import Failure
-from .snapshot import Installation
+from ..._inventory.problems import Failure
+from ..._model.snapshot import Installation
+from .. import yaml_text
+from ..client import Client
+from ..kinds import KNOWN_KINDS
+from ..limits import MAX_MANIFEST_BYTES
+from ..names import KUEUE_NAMESPACE
+from ..objects import Obj, Ref, annotations_of, dig, labels_of
 
 NAME_ANNOTATION = "meta.helm.sh/release-name"
 NAMESPACE_ANNOTATION = "meta.helm.sh/release-namespace"

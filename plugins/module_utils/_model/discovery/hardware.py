@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._core.node import Node
-from .._core.requirements import INSTANCE_TYPE
+from ..._kube.node import Node
+from ..._stages.autoscaling.requirements import INSTANCE_TYPE
 from .cloud import CLOUD_PREFIXES, Offer, offer
 from .dra import Published, published
 from .registry import VENDORS

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._core.names import POOL_LABEL
-from .._core.node import Node
-from .._core.selectors import selector_matches
+from ..._kube.names import POOL_LABEL
+from ..._kube.node import Node
+from ..._kube.selectors import selector_matches
 from .hardware import CPU_POOL, NO_VENDOR, RESOURCE_FACT, Hardware
 from .registry import VENDORS
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection
 
-from ..._core.names import TEAM_LABEL
-from ..._core.objects import Obj, Objects, Ref, annotations_of, labels_of, stage_of
-from ..._core.problems import some
-from ..context import Context
-from ..fleet import Fleet
-from ..namespaces import listed_namespaces
-from .kai import kai_queues_by_team
+from ..._engine.context import Context
+from ..._engine.namespaces import listed_namespaces
+from ..._inventory.problems import some
+from ..._kube.names import TEAM_LABEL
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, labels_of, stage_of
+from ..._model.fleet import Fleet
+from ..kai.policies import kai_queues_by_team
 from .names import KAI_QUEUES_ANNOTATION, LIMITS_PREFIX, QUEUES_ANNOTATION
 from .record import Records
 from .shapes import Shapes

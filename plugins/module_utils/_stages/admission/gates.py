@@ -4,13 +4,23 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..._core.names import QUEUE_LABEL
-from ..._core.objects import Obj
-from . import cel
-from .cel import CREATING, NAME_A_QUEUE, QUEUES, TRUSTED, controllers_of, has_accelerators, literal, owned_by, queue_of
-from .integrations import JOB, Integrations, resource_of
+from ..._engine import cel
+from ..._engine.cel import (
+    CREATING,
+    NAME_A_QUEUE,
+    QUEUES,
+    TRUSTED,
+    controllers_of,
+    has_accelerators,
+    literal,
+    owned_by,
+    queue_of,
+)
+from ..._engine.policy import Check, Policy, rule
+from ..._kube.names import QUEUE_LABEL
+from ..._kube.objects import Obj
+from ..._model.integrations import JOB, Integrations, resource_of
 from .names import KUEUE_PREFIX, PARENT_ANNOTATION
-from .policy import Check, Policy, rule
 
 _IS_JOB = "(request.kind.group == 'batch')"
 

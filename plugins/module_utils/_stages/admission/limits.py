@@ -5,13 +5,13 @@ They read what record.py writes. A flavor `f` is the list [name, maxima, node sh
 
 from __future__ import annotations
 
-from ..._core.objects import Obj
-from ..context import Kueue
-from . import cel
-from .cel import CREATING, clipped, let, queue_of
-from .integrations import JOB, JOBSET, Integrations
+from ..._engine import cel
+from ..._engine.cel import CREATING, clipped, let, queue_of
+from ..._engine.context import Kueue
+from ..._engine.policy import Check, Policy, rule
+from ..._kube.objects import Obj
+from ..._model.integrations import JOB, JOBSET, Integrations
 from .names import LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION
-from .policy import Check, Policy, rule
 from .requests import charged, exceeds, number, scheduled, spelt, summed
 
 # Earlier releases may count only the containers, which never ask for more.

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._core.objects import Objects, Ref, labels_of
-from ..context import Context
-from ..desired import Desired, Marks
-from ..fleet import Fleet
+from ..._engine.context import Context
+from ..._engine.desired import Desired, Marks
+from ..._kube.objects import Objects, Ref, labels_of
+from ..._model.fleet import Fleet
+from ..._model.integrations import Integrations
 from ..kai.names import kai_names
+from ..kai.policies import kai_policies, kai_queues_by_team
 from .annotations import plan_annotations, without_annotations
 from .gates import gate_policies
-from .integrations import Integrations
-from .kai import kai_policies, kai_queues_by_team
 from .limits import limit_policies
 from .names import MODE_LABEL
 from .scope import live_modes, planned_modes

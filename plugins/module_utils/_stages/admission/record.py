@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from ..._core.objects import Obj, Objects, Ref, dig
-from ..._core.quantity import Amounts, amounts, spell
-from ..._core.selectors import tolerates
-from ..context import Kueue
-from .maxima import Maxima
+from ..._engine.context import Kueue
+from ..._kube.objects import Obj, Objects, Ref, dig
+from ..._kube.quantity import Amounts, amounts, spell
+from ..._kube.selectors import tolerates
+from ..._model.quota_tree import Maxima
 from .names import LIMITS_FORMAT
 from .shapes import Shapes
 

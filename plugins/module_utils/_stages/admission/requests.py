@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .cel import let
+from ..._engine.cel import let
 
 
 def number(quantity: str) -> str:

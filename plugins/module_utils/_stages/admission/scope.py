@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..._core.objects import Objects, is_terminating, labels_of, stage_of
-from ..context import Context
-from ..namespaces import listed_namespaces
+from ..._engine.context import Context
+from ..._engine.namespaces import listed_namespaces
+from ..._engine.policy import ACTIONS
+from ..._kube.objects import Objects, is_terminating, labels_of, stage_of
 from .names import MODE_LABEL
-from .policy import ACTIONS
 
 
 def live_modes(context: Context) -> dict[str, str]:

@@ -5,9 +5,9 @@ The server watches policies and bindings separately, so both carry the revision.
 
 from __future__ import annotations
 
-from ..._core.objects import Obj, Objects, Ref, dig, digest, new_object
+from ..._engine.policy import BINDING, EVERYTHING, Check, Policy, rule
+from ..._kube.objects import Obj, Objects, Ref, dig, digest, new_object
 from .names import PROBE_LABEL
-from .policy import BINDING, EVERYTHING, Check, Policy, rule
 
 SENTINEL = "gpufleet-probe"
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..._core.names import POOL_LABEL
-from ..._core.node import Node
-from ..._discover.resources import is_accelerator
-from ..capacity import step_of
-from ..fleet import Fleet
+from ..._kube.names import POOL_LABEL
+from ..._kube.node import Node
+from ..._model.capacity import step_of
+from ..._model.discovery.resources import is_accelerator
+from ..._model.fleet import Fleet
 
 MOST_SHAPES = 4
 # Their provisioners pick a machine to suit the pod, so today's nodes say nothing about tomorrow's.

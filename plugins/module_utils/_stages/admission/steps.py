@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .._core.objects import Obj, Ref, stamped
-from .._plan.admission.policy import BINDING, POLICY
-from .._plan.admission.sentinel import SENTINEL, answer, next_revision, probe, revision_of, sentinel
-from .._plan.plan import Plan
-from .changes import Stage, in_order
-from .comparer import Comparer
-from .stray_kai_work import warn_of_stray_kai_work
+from ..._engine.changes import Stage, in_order
+from ..._engine.comparer import Comparer
+from ..._engine.policy import BINDING, POLICY
+from ..._kube.objects import Obj, Ref, stamped
+from ..._run.planning import Plan
+from ..kai.stray_work import warn_of_stray_kai_work
+from .sentinel import SENTINEL, answer, next_revision, probe, revision_of, sentinel
 from .unqueued import warn_of_unqueued
 
 _ORDER = ((POLICY,), ("*",))

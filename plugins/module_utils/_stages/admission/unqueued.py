@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from .._core.names import QUEUE_LABEL
-from .._core.objects import Obj, Ref, dig, labels_of
-from .._core.pod_spec import pod_requests
-from .._core.problems import some
-from .._discover.resources import is_accelerator
-from .._plan.admission.integrations import JOB, Integrations
-from .._plan.admission.names import DEFAULT_QUEUE, MODE_LABEL, QUEUES_ANNOTATION
-from .._plan.context import Context
-from .._plan.desired import Marks
-from .._plan.kai.names import kai_names
+from ..._engine.context import Context
+from ..._engine.desired import Marks
+from ..._inventory.problems import some
+from ..._kube.names import QUEUE_LABEL
+from ..._kube.objects import Obj, Ref, dig, labels_of
+from ..._kube.pod_spec import pod_requests
+from ..._model.discovery.resources import is_accelerator
+from ..._model.integrations import JOB, Integrations
+from ..kai.names import kai_names
+from .names import DEFAULT_QUEUE, MODE_LABEL, QUEUES_ANNOTATION
 
 _ADVICE = f"Give them the label {QUEUE_LABEL}, or start with the admission mode warn."
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import fields, replace
 
-from .._core.names import POOL_LABEL
-from .._core.objects import dig
-from .._core.problems import Problems, some
-from .._core.requirements import EXO_NODE_POOL, INSTANCE_TYPE, NODE_POOL, Allowed, by_label
-from .._discover.resources import is_accelerator
-from .autoscale_variables import bad_karpenter_label
-from .neighbour_settings import EVERY_POOL, Autoscale, Exostellar, NodeOverlay, Shard
-from .settings import PoolSettings, Settings
+from ..._inventory.autoscale_settings import EVERY_POOL, Autoscale, Exostellar, NodeOverlay, Shard
+from ..._inventory.problems import Problems, some
+from ..._inventory.settings import PoolSettings, Settings
+from ..._kube.names import POOL_LABEL
+from ..._kube.objects import dig
+from ..._model.discovery.resources import is_accelerator
+from .requirements import EXO_NODE_POOL, INSTANCE_TYPE, NODE_POOL, Allowed, by_label
+from .variables import bad_karpenter_label
 
 _FOR_ALL = ("provider", "max_nodes", "node", "place")
 _OPTIONS_OF = {

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..._core.objects import Obj
-from ..._core.requirements import one_of
-from ..._snapshot.neighbours import EXOSTELLAR_KINDS
-from ..._validate.neighbour_settings import Autoscale, Exostellar
-from ..._validate.settings import PoolSettings
-from ..context import Context
-from ..taints import pool_taints
+from ..._engine.context import Context
+from ..._inventory.autoscale_settings import Autoscale, Exostellar
+from ..._inventory.settings import PoolSettings
+from ..._kube.objects import Obj
+from ..._model.taints import pool_taints
+from .read import EXOSTELLAR_KINDS
+from .requirements import one_of
 from .template import disruption, launch_requirements, template_labels, without_empty
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._core.objects import Obj
-from .fields import AnyMapping, Boolean, ListOf, MapOf, Number, Option, Record, Text
-from .kubernetes_fields import DNS_LABEL
-from .neighbour_settings import Exostellar
+from ..._inventory.autoscale_settings import Exostellar
+from ..._inventory.fields import AnyMapping, Boolean, ListOf, MapOf, Number, Option, Record, Text
+from ..._inventory.kubernetes_fields import DNS_LABEL
+from ..._kube.objects import Obj
 
 
 def camel_case(**fields: Any) -> Obj:

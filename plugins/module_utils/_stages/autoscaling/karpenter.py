@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ..._core.objects import Obj, Ref, dig, new_object
-from ..._core.problems import some
-from ..._core.quantity import amounts, spell
-from ..._snapshot.neighbours import NODE_CLASSES
-from ..._validate.neighbour_settings import Autoscale
-from ..context import Context
-from ..fleet import Pool
-from ..taints import pool_taints
+from ..._engine.context import Context
+from ..._inventory.autoscale_settings import Autoscale
+from ..._inventory.problems import some
+from ..._kube.objects import Obj, Ref, dig, new_object
+from ..._kube.quantity import amounts, spell
+from ..._model.fleet import Pool
+from ..._model.taints import pool_taints
+from .read import NODE_CLASSES
 from .template import disruption, launch_requirements, template_labels, without_empty
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._core.autoscaled import Growth
-from ..._core.names import AUTOSCALER_LABEL, POOL_LABEL
-from ..._core.node import Node
-from ..._core.problems import Problems, count, some
-from ..._core.quantity import spell
-from ..._core.selectors import selector_matches
-from ..._validate.settings import PoolSettings
-from ..capacity import installed_resources
+from ..._inventory.problems import Problems, count, some
+from ..._inventory.settings import PoolSettings
+from ..._kube.names import AUTOSCALER_LABEL, POOL_LABEL
+from ..._kube.node import Node
+from ..._kube.quantity import spell
+from ..._kube.selectors import selector_matches
+from ..._model.autoscale_limits import Growth
+from ..._model.capacity import installed_resources
 
 # Kubelets keep a little for themselves, which nobody declares to the byte.
 _TOLERATED_SHORTFALL = 0.02

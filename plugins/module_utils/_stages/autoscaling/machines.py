@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product, starmap
 
-from ..._core.requirements import CAPACITY_TYPE, INSTANCE_TYPE, ZONE, Allowed
-from ..._validate.neighbour_settings import InstanceType
+from ..._inventory.autoscale_settings import InstanceType
+from .requirements import CAPACITY_TYPE, INSTANCE_TYPE, ZONE, Allowed
 
 # Stands for any value that no requirement names. No label can have it.
 OTHER = "(other)"

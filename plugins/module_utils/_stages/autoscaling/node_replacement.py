@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._core.names import POOL_LABEL
-from .._core.node import Node
-from .._core.objects import Obj, annotations_of, compact_json, condition, dig, is_terminating, labels_of
-from .._core.problems import count, some
-from .._core.requirements import EXO_NODE_POOL, NODE_POOL, by_label, satisfies
+from ..._inventory.problems import count, some
+from ..._kube.names import POOL_LABEL
+from ..._kube.node import Node
+from ..._kube.objects import Obj, annotations_of, compact_json, condition, dig, is_terminating, labels_of
+from .requirements import EXO_NODE_POOL, NODE_POOL, by_label, satisfies
 
 HASH_ANNOTATION = "karpenter.sh/nodepool-hash"
 _ALWAYS = ("", "")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count, groupby
 
-from ..._core.objects import Obj
-from ..._core.quantity import Amounts, amounts
-from ..._core.requirements import CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, ZONE, Allowed, by_label
-from ..._validate.neighbour_settings import InstanceType
+from ..._inventory.autoscale_settings import InstanceType
+from ..._kube.objects import Obj
+from ..._kube.quantity import Amounts, amounts
 from .machines import MOST_KINDS, Filter, Labels, Machine, Offering, TooManyKinds, is_custom_label, machine_kinds
+from .requirements import CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, ZONE, Allowed, by_label
 
 
 @dataclass(frozen=True)

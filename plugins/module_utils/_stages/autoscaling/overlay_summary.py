@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from ..._core.quantity import spell
-from ..._core.table import table
-from ..._validate.autoscale_variables import plain_decimal
+from ..._engine.table import table
+from ..._kube.quantity import spell
 from .overlay_rules import Outcome, Overlay, Verdict
 from .overlays import machine_text
+from .variables import plain_decimal
 
 _MOST_ROWS = 60
 

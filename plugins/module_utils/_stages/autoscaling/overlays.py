@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._core.objects import Obj, dig, new_object
-from ..._core.problems import Problems, suggest
-from ..._core.quantity import Amounts, spell
-from ..._core.requirements import INSTANCE_TYPE, NODE_POOL, one_of
-from ..._validate.autoscale_variables import plain_decimal
-from ..._validate.neighbour_settings import EVERY_POOL, InstanceType, NodeOverlay
-from ..._validate.settings import PoolSettings, Settings
+from ..._inventory.autoscale_settings import EVERY_POOL, InstanceType, NodeOverlay
+from ..._inventory.problems import Problems, suggest
+from ..._inventory.settings import PoolSettings, Settings
+from ..._kube.objects import Obj, dig, new_object
+from ..._kube.quantity import Amounts, spell
 from .machines import OTHER, Labels, TooManyKinds
 from .overlay_rules import Overlay, Target, Verdict, judge
+from .requirements import INSTANCE_TYPE, NODE_POOL, one_of
 from .template import launch_requirements, template_labels
+from .variables import plain_decimal
 
 PLACE = "gpufleet_node_overlays"
 

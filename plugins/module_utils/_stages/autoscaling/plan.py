@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from ..._core.objects import Obj, Ref, dig
-from ..._core.problems import Problems, some
-from ..._snapshot.neighbours import crd_ref
-from ..._snapshot.snapshot import Snapshot
-from ..._validate.crd_schema import conform
-from ..context import Context
-from ..desired import Desired, leftovers
-from ..fleet import Fleet
+from ..._engine.context import Context
+from ..._engine.desired import Desired, leftovers
+from ..._inventory.crd_schema import conform
+from ..._inventory.problems import Problems, some
+from ..._kube.objects import Obj, Ref, dig
+from ..._model.fleet import Fleet
+from ..._model.snapshot import Snapshot
 from .exostellar import exostellar_objects
 from .karpenter import node_pool
 from .overlay_rules import Verdict
 from .overlays import PLACE, check_overlays, overlay_object, warn_of_lesser_machines
+from .read import crd_ref
 
 _NEEDS = {"NodePool": "Karpenter 1.0", "NodeOverlay": "Karpenter 1.7"}
 

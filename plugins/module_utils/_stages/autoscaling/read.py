@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 
-from .._api.client import ApiError, Client, concurrently
-from .._core.kai import KAI_KINDS, POD_GROUP_ANNOTATION
-from .._core.kinds import KNOWN_KINDS, Kind
-from .._core.objects import Obj, Ref, annotations_of, dig, stage_of
-from .._validate.settings import Settings
-from .read import OURS, learn_kinds, look_up
-from .snapshot import Snapshot
+from ..._engine.read import OURS, learn_kinds, look_up
+from ..._inventory.settings import Settings
+from ..._kube.client import ApiError, Client, concurrently
+from ..._kube.kinds import KNOWN_KINDS, Kind
+from ..._kube.objects import Obj, Ref, annotations_of, dig, stage_of
+from ..._model.snapshot import Snapshot
+from ..kai.api import KAI_KINDS, POD_GROUP_ANNOTATION
 
 # The kind of node class that each of Karpenter's providers brings.
 NODE_CLASSES = {

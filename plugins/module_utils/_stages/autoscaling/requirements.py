@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from .objects import Obj
+from ..._kube.objects import Obj
 
 NODE_POOL = "karpenter.sh/nodepool"
 # Not documented. Karpenter names this label after its API group, which Exostellar has changed.

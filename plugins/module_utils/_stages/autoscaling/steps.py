@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
 
-from .._core.names import APPLIED_ANNOTATION
-from .._core.node import Node
-from .._core.objects import Obj, Ref, annotations_of, dig, digest, is_ours
-from .._core.problems import count
-from .._core.readiness import not_ready
-from .._core.requirements import NODE_POOL, by_label
-from .._plan.autoscaling.stage import overlay_gate
-from .._plan.context import Context
-from .._snapshot.neighbours import EXOSTELLAR_KINDS
-from .changes import Change, Stage, in_order
-from .comparer import Comparer
-from .install_stage import replace_first
+from ..._engine.changes import Change, Stage, in_order
+from ..._engine.comparer import Comparer
+from ..._engine.context import Context
+from ..._inventory.problems import count
+from ..._kube.names import APPLIED_ANNOTATION
+from ..._kube.node import Node
+from ..._kube.objects import Obj, Ref, annotations_of, dig, digest, is_ours
+from ..._kube.readiness import not_ready
+from ..install.steps import replace_first
 from .node_replacement import HASH_ANNOTATION, Threat, evicts_to_consolidate, loosening_threats, node_pool_threats
+from .plan import overlay_gate
+from .read import EXOSTELLAR_KINDS
+from .requirements import NODE_POOL, by_label
 
 # Overlays come before the pools, whose first node must already be chosen by their prices.
 _ORDER = (("NodeOverlay", "ExoNodeClass"), ("*",))

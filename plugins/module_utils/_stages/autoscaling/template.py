@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ..._core.names import AUTOSCALER_LABEL, POOL_LABEL
-from ..._core.node import Node
-from ..._core.objects import Obj
-from ..._core.quantity import Amounts
-from ..._core.requirements import INSTANCE_TYPE, NODE_POOL, by_label, one_of
-from ..._validate.neighbour_settings import Autoscale
-from ..._validate.settings import PoolSettings
-from ..taints import pool_taints
+from ..._inventory.autoscale_settings import Autoscale
+from ..._inventory.settings import PoolSettings
+from ..._kube.names import AUTOSCALER_LABEL, POOL_LABEL
+from ..._kube.node import Node
+from ..._kube.objects import Obj
+from ..._kube.quantity import Amounts
+from ..._model.taints import pool_taints
+from .requirements import INSTANCE_TYPE, NODE_POOL, by_label, one_of
 
 
 def template_labels(pool: PoolSettings) -> dict[str, str]:

@@ -7,12 +7,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from .._core.limits import MAX_NODES, MAX_OVERLAYS
-from .._core.objects import Obj
-from .._core.problems import Problems
-from .._core.requirements import BOUNDS, CAPACITY_TYPE, CAPACITY_TYPES, OPERATORS
-from .exostellar_variables import EXOSTELLAR, camel_case
-from .fields import (
+from ..._inventory.autoscale_settings import Autoscale, InstanceType, NodeOverlay
+from ..._inventory.fields import (
     Choice,
     Field,
     Invalid,
@@ -26,10 +22,14 @@ from .fields import (
     describe,
     trimmed,
 )
-from .kai_variables import DURATION, bad_duration
-from .kubernetes_fields import LABEL_KEY, LABEL_VALUE, OBJECT_NAME, Resources, bad_label_value, taint
-from .neighbour_settings import Autoscale, InstanceType, NodeOverlay
-from .shape import Entries, Numbers, Shape
+from ..._inventory.kubernetes_fields import LABEL_KEY, LABEL_VALUE, OBJECT_NAME, Resources, bad_label_value, taint
+from ..._inventory.problems import Problems
+from ..._inventory.shape import Entries, Numbers, Shape
+from ..._kube.limits import MAX_NODES, MAX_OVERLAYS
+from ..._kube.objects import Obj
+from ..kai.variables import DURATION, bad_duration
+from .exostellar_variables import EXOSTELLAR, camel_case
+from .requirements import BOUNDS, CAPACITY_TYPE, CAPACITY_TYPES, OPERATORS
 
 _DECIMAL = r"(?:[0-9]{1,12}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
 _NODES = r"(100|[0-9]{1,2})%|[0-9]{1,9}"

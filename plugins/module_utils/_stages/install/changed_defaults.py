@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._core.objects import Obj, dig
-from .._core.problems import some
-from .._snapshot.installation import flag_gates
-from .._snapshot.release import Release
-from .._snapshot.snapshot import Installation
-from .._validate.kueue_config import differences
-from .context import Context
+from ..._engine.context import Context
+from ..._engine.installation import flag_gates
+from ..._inventory.problems import some
+from ..._kube.objects import Obj, dig
+from ..._model.snapshot import Installation
+from .kueue_config import differences
+from .release import Release
 
 _POD_FRAMEWORKS = ("pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset")
 

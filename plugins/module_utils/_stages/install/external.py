@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._core.objects import Obj, dig
-from .._core.problems import some
-from .._validate.kueue_config import differences
-from .context import Context
+from ..._engine.context import Context
+from ..._inventory.problems import some
+from ..._kube.objects import Obj, dig
+from .kueue_config import differences
 from .webhooks import blocks_every_namespace
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from .._core import yaml_text
-from .._core.names import MANAGED_BY_LABEL
-from .._core.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of, with_metadata
-from .._core.problems import some
-from .._snapshot.helm_history import NAME_ANNOTATION, NAMESPACE_ANNOTATION, HelmHistory
-from .._validate.kueue_config import merged
-from .._validate.settings import Settings
-from .context import Context
+from ..._engine.context import Context
+from ..._inventory.problems import some
+from ..._inventory.settings import Settings
+from ..._kube import yaml_text
+from ..._kube.helm.history import NAME_ANNOTATION, NAMESPACE_ANNOTATION, HelmHistory
+from ..._kube.names import MANAGED_BY_LABEL
+from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of, with_metadata
+from .kueue_config import merged
 
 # Helm then spares the object, both in an upgrade and in `helm uninstall`.
 KEEP = {"helm.sh/resource-policy": "keep"}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._core.objects import Obj, dig
-from .._core.problems import Problems, nearest, suggest
-from .._core.version import Version
-from .fields import Boolean, Field, ListOf, MapOf, Number, Text, child, describe
-from .kubernetes_fields import Selector
+from ..._inventory.fields import Boolean, Field, ListOf, MapOf, Number, Text, child, describe
+from ..._inventory.kubernetes_fields import Selector
+from ..._inventory.problems import Problems, nearest, suggest
+from ..._kube.objects import Obj, dig
+from ..._kube.version import Version
 
 PLACE = "gpufleet_kueue_config"
 # Later releases may have fields that the table lacks.

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from .._core import yaml_text
-from .._core.kueue_api import KueueApi
-from .._core.names import DEFAULT_TEAM, MANAGED_NAMESPACE_LABEL
-from .._core.objects import Obj, Ref, annotations_of, compact_json, dig, digest, is_ours, labels_of, with_metadata
-from .._core.problems import Problems
-from .._core.selectors import selector_matches
-from .._core.version import Version
-from .._snapshot.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_of, flag_gates
-from .._snapshot.read import STAGE_KINDS
-from .._snapshot.release import Release, placed
-from .._snapshot.snapshot import Snapshot
-from .._validate.kueue_config import PLACE, merged_config
-from .._validate.settings import Settings
+from ..._engine.context import Context, HelmPlan, Kueue
+from ..._engine.desired import Desired, Marks, owned_keys, owned_record
+from ..._engine.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_of, flag_gates
+from ..._engine.namespaces import NAME_LABEL, keep_in_scope, listed_namespaces, managed_selector
+from ..._engine.read import STAGE_KINDS
+from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings
+from ..._kube import yaml_text
+from ..._kube.kueue_api import KueueApi
+from ..._kube.names import DEFAULT_TEAM, MANAGED_NAMESPACE_LABEL
+from ..._kube.objects import Obj, Ref, annotations_of, compact_json, dig, digest, is_ours, labels_of, with_metadata
+from ..._kube.selectors import selector_matches
+from ..._kube.version import Version
+from ..._model.snapshot import Snapshot
 from .changed_defaults import changed_defaults, lost_by_adoption
-from .context import Context, HelmPlan, Kueue
-from .desired import Desired, Marks, owned_keys, owned_record
 from .helm import check_takeover, in_release
-from .namespaces import NAME_LABEL, keep_in_scope, listed_namespaces, managed_selector
+from .kueue_config import PLACE, merged_config
+from .release import Release, placed
 from .upgrade import CRD, check_upgrade
 from .webhooks import scoped
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._api.client import Client
-from .._core.objects import Ref
-from .._core.problems import Problems
-from .._core.version import Version
-from .._plan.helm import chart_config, helm_values
-from .._plan.install import controller_config
-from .._snapshot.chart import CHART, find_chart, names_its_version
-from .._snapshot.download import shown
-from .._snapshot.helm_history import HelmHistory, read_history
-from .._snapshot.installation import other_kinds, present_release
-from .._snapshot.read import OURS, learn_kinds, look_up
-from .._snapshot.release import Release, load_release, parse_objects, placed, release_of, target_version, with_version
-from .._snapshot.snapshot import Snapshot
-from .._validate.settings import Settings
+from ..._engine.installation import other_kinds, present_release
+from ..._engine.read import OURS, learn_kinds, look_up
+from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings
+from ..._kube.client import Client
+from ..._kube.download import shown
+from ..._kube.helm.chart import CHART, find_chart, names_its_version
+from ..._kube.helm.history import HelmHistory, read_history
+from ..._kube.objects import Ref
+from ..._kube.version import Version
+from ..._model.snapshot import Snapshot
+from .helm import chart_config, helm_values
+from .plan import controller_config
+from .release import Release, load_release, parse_objects, placed, release_of, target_version, with_version
 
 
 def find_release(client: Client, settings: Settings, snapshot: Snapshot, problems: Problems) -> Release | None:

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from .._core import yaml_text
-from .._core.kinds import Kind
-from .._core.objects import Obj, Ref, dig
-from .._core.problems import Problems
-from .._core.version import Version
-from .._validate.settings import Settings
-from .chart import Chart
-from .download import RELEASES, beside, fetch, shown
-from .helm_history import HelmHistory
-from .installation import config_map_name, config_of, is_controller, manager_container
+from ..._engine.installation import config_map_name, config_of, is_controller, manager_container
+from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings
+from ..._kube import yaml_text
+from ..._kube.download import RELEASES, beside, fetch, shown
+from ..._kube.helm.chart import Chart
+from ..._kube.helm.history import HelmHistory
+from ..._kube.kinds import Kind
+from ..._kube.objects import Obj, Ref, dig
+from ..._kube.version import Version
 
 _MANIFEST = "gpufleet_kueue_manifest"
 

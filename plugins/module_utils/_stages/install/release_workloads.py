@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from .._api.client import ApiError, Client, concurrently
-from .._core.kinds import Kind
-from .._core.objects import Obj, Ref, dig
-from .._core.problems import Problems, some
-from .._plan.uninstall import KUEUE_FINALIZER
-from .steps import run_steps
-from .waits import wait
+from ..._engine.execute import run_steps
+from ..._engine.waits import wait
+from ..._inventory.problems import Problems, some
+from ..._kube.client import ApiError, Client, concurrently
+from ..._kube.kinds import Kind
+from ..._kube.objects import Obj, Ref, dig
+from .removal import KUEUE_FINALIZER
 
 # The controller makes a Workload again until it has seen that the namespace left its scope.
 _ROUNDS = 3

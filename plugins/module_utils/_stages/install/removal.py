@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from .._core.kinds import KUEUE_GROUP
-from .._core.kueue_api import QUEUEING_KINDS, flavor_names
-from .._core.names import MANAGED_BY, MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL, STAGE_LABEL
-from .._core.node import Node
-from .._core.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, stage_of
-from .._core.problems import some
-from .._core.readiness import not_rolled_out
-from .._snapshot.helm_history import HelmHistory
-from .._snapshot.installation import VERSION_ANNOTATION, crd_release
-from .._validate.settings import OPTIONAL_STAGES
-from .context import Context
-from .desired import Marks, owned_keys, taint_id
+from ..._engine.context import Context
+from ..._engine.desired import Marks, owned_keys, taint_id
+from ..._engine.installation import VERSION_ANNOTATION, crd_release
+from ..._inventory.problems import some
+from ..._inventory.settings import OPTIONAL_STAGES
+from ..._kube.helm.history import HelmHistory
+from ..._kube.kinds import KUEUE_GROUP
+from ..._kube.kueue_api import QUEUEING_KINDS, flavor_names
+from ..._kube.names import MANAGED_BY, MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL, STAGE_LABEL
+from ..._kube.node import Node
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, stage_of
+from ..._kube.readiness import not_rolled_out
 from .helm import is_in_release
 from .upgrade import CRD
 

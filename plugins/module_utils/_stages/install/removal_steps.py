@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._core.objects import Obj, Ref, dig, is_terminating, stage_of
-from .._core.problems import count, some
-from .._core.workloads import Work
-from .._plan.context import Context
-from .._plan.desired import Marks
-from .._plan.uninstall import Removal
-from .changes import Change, Stage, in_order
-from .comparer import Comparer
-from .guards import Vacating, busy_message, evictions
-from .install_stage import CALLING_KINDS
+from ..._engine.changes import Change, Stage, in_order
+from ..._engine.comparer import Comparer
+from ..._engine.context import Context
+from ..._engine.desired import Marks
+from ..._engine.guards import Vacating, busy_message, evictions
+from ..._inventory.problems import count, some
+from ..._kube.objects import Obj, Ref, dig, is_terminating, stage_of
+from ..._model.workloads import Work
+from .removal import Removal
+from .steps import CALLING_KINDS
 
 _POLICIES = (("ValidatingAdmissionPolicyBinding",), ("*",))
 _QUEUES = (("LocalQueue",), ("ClusterQueue",), ("*",), ("ResourceFlavor",), ("Topology",))

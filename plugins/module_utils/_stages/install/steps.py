@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from .._core.names import FIELD_MANAGER
-from .._core.objects import Obj, Ref, compact_json, dig
-from .._core.readiness import not_established, not_rolled_out
-from .._plan.context import HelmPlan
-from .._plan.helm import is_in_release
-from .._plan.plan import Plan
-from .._plan.upgrade import CRD, needs_new_controller
-from .._plan.webhooks import WEBHOOK_KINDS
-from .changes import Change, Stage, in_order
-from .comparer import Comparer
-from .helm_release import add_helm_step, is_recorded
+from ..._engine.changes import Change, Stage, in_order
+from ..._engine.comparer import Comparer
+from ..._engine.context import HelmPlan
+from ..._engine.helm_steps import add_helm_step, is_recorded
+from ..._kube.names import FIELD_MANAGER
+from ..._kube.objects import Obj, Ref, compact_json, dig
+from ..._kube.readiness import not_established, not_rolled_out
+from ..._run.planning import Plan
+from .helm import is_in_release
+from .upgrade import CRD, needs_new_controller
+from .webhooks import WEBHOOK_KINDS
 
 # The API server calls the controller for these.
 CALLING_KINDS = (*WEBHOOK_KINDS, "APIService")

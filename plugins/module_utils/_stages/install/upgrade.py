@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from .._core.kinds import KUEUE_GROUP
-from .._core.objects import Obj, Objects, Ref, dig
-from .._core.problems import some
-from .._core.version import PINNED_KUEUE, Version
-from .._snapshot.installation import crd_release
-from .._snapshot.release import Release
-from .context import Context
+from ..._engine.context import Context
+from ..._engine.installation import crd_release
+from ..._inventory.problems import some
+from ..._kube.kinds import KUEUE_GROUP
+from ..._kube.objects import Obj, Objects, Ref, dig
+from ..._kube.version import PINNED_KUEUE, Version
+from .release import Release
 
 CRD = "CustomResourceDefinition"
 _FIRST_WITH_CONVERSION = "a v0.15 release"

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._core.kinds import KUEUE_GROUP
-from .._core.objects import Obj
-from .._core.selectors import selector_matches
-from .namespaces import NAME_LABEL
+from ..._engine.namespaces import NAME_LABEL
+from ..._kube.kinds import KUEUE_GROUP
+from ..._kube.objects import Obj
+from ..._kube.selectors import selector_matches
 
 WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
-from .objects import Obj, Ref, dig
+from ..._kube.objects import Obj, Ref, dig
 
 CONFIG = Ref("Config", "", "kai-config")
 KAI_KINDS = ("Config", "SchedulingShard", "Queue")

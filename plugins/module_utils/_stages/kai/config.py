@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..._core.kai import CONFIG, NAME_FIELDS, KaiNames
-from ..._core.objects import Obj, annotations_of, dig, is_ours, new_object
-from ..._core.problems import some
-from ..._snapshot.helm_history import NAME_ANNOTATION
-from ..._validate.kueue_config import merged
-from ..context import Context
+from ..._engine.context import Context
+from ..._inventory.problems import some
+from ..._kube.helm.history import NAME_ANNOTATION
+from ..._kube.objects import Obj, annotations_of, dig, is_ours, new_object
+from ..install.kueue_config import merged
+from .api import CONFIG, NAME_FIELDS, KaiNames
 from .names import kai_names, kai_namespace
 
 PLACE = "gpufleet_kai_config"

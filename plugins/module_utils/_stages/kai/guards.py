@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from .._core.kai import CONFIG, KaiNames
-from .._core.objects import Ref, is_ours, labels_of
-from .._core.problems import count, some
-from .._plan.context import Context
-from .._plan.fleet import Fleet
-from .changes import Change, Stage
-from .node_moves import narrowed_pool
+from ..._engine.changes import Change, Stage
+from ..._engine.context import Context
+from ..._inventory.problems import count, some
+from ..._kube.objects import Ref, is_ours, labels_of
+from ..._model.fleet import Fleet
+from ..node_pools.node_moves import narrowed_pool
+from .api import CONFIG, KaiNames
 
 ReadKaiWork = Callable[[Collection[str]], dict[str, list[str]]]
 

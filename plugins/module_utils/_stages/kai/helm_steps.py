@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from .._core.objects import Obj, Ref, dig, digest
-from .._core.problems import some
-from .._core.readiness import not_rolled_out
-from .._plan.context import Context
-from .._plan.helm import KEEP, in_release, is_in_release
-from .._snapshot.helm_history import MARKER_VALUE, HelmHistory
-from .._snapshot.kai_release import KaiRelease
-from .changes import Change, Stage
-from .comparer import Comparer
-from .helm_release import add_helm_call
+from ..._engine.changes import Change, Stage
+from ..._engine.comparer import Comparer
+from ..._engine.context import Context
+from ..._engine.helm_steps import add_helm_call
+from ..._inventory.problems import some
+from ..._kube.helm.history import MARKER_VALUE, HelmHistory
+from ..._kube.objects import Obj, Ref, dig, digest
+from ..._kube.readiness import not_rolled_out
+from ..install.helm import KEEP, in_release, is_in_release
+from .release import KaiRelease
 
 
 def add_kai_install(

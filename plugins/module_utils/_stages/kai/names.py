@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 
-from ..._core.kai import CONFIG, KAI_NAMESPACE, NAME_FIELDS, KaiNames
-from ..._core.objects import dig
-from ..._snapshot.snapshot import Snapshot
-from ..._validate.settings import Settings
+from ..._inventory.settings import Settings
+from ..._kube.objects import dig
+from ..._model.snapshot import Snapshot
+from .api import CONFIG, KAI_NAMESPACE, NAME_FIELDS, KaiNames
 
 
 def kai_names(settings: Settings, snapshot: Snapshot) -> KaiNames:

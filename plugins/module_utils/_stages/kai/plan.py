@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..._core.kai import CONFIG, GPUS, KAI_KINDS, KaiNames, leaf_name, parent_name, queue_amount
-from ..._core.objects import Obj, Ref, dig, labels_of, stage_of
-from ..._core.problems import some
-from ..._core.quantity import Amounts
-from ..._snapshot.neighbours import crd_ref, has_crd
-from ..._validate.settings import Team
-from ..capacity import total
-from ..context import Context
-from ..desired import Desired, leftovers
-from ..fleet import Fleet, Pool
-from ..namespaces import listed_namespaces
-from ..quota import Division, divide
-from ..shrink import check_shrink
-from ..team_queues import check_pool_names
+from ..._engine.context import Context
+from ..._engine.desired import Desired, leftovers
+from ..._engine.namespaces import listed_namespaces
+from ..._engine.shrink import check_shrink
+from ..._inventory.problems import some
+from ..._inventory.settings import Team
+from ..._kube.objects import Obj, Ref, dig, labels_of, stage_of
+from ..._kube.quantity import Amounts
+from ..._model.capacity import total
+from ..._model.division import Division, divide
+from ..._model.fleet import Fleet, Pool
+from ..autoscaling.read import crd_ref, has_crd
+from ..queues.team_queues import check_pool_names
+from .api import CONFIG, GPUS, KAI_KINDS, KaiNames, leaf_name, parent_name, queue_amount
 from .config import plan_config
 from .names import kai_names, kai_namespace
 from .queues import queues, shard

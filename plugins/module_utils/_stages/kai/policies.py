@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..._core.kai import KaiNames
-from ..._core.names import POOL_LABEL, QUEUE_LABEL, TEAM_LABEL
-from ..._core.objects import Obj, Objects, labels_of, stage_of
-from ..._core.problems import some
-from ..context import Context
-from ..fleet import Fleet
-from ..taints import pool_taints
-from . import cel
-from .cel import CREATING, clipped, controllers_of, label_of, let, literal, queue_of
-from .gates import job_rules
-from .integrations import Integrations
-from .names import DEFAULT_QUEUE, KAI_QUEUES_ANNOTATION
-from .policy import Check, Policy, rule
+from ..._engine import cel
+from ..._engine.cel import CREATING, clipped, controllers_of, label_of, let, literal, queue_of
+from ..._engine.context import Context
+from ..._engine.policy import Check, Policy, rule
+from ..._inventory.problems import some
+from ..._kube.names import POOL_LABEL, QUEUE_LABEL, TEAM_LABEL
+from ..._kube.objects import Obj, Objects, labels_of, stage_of
+from ..._model.fleet import Fleet
+from ..._model.integrations import Integrations
+from ..._model.taints import pool_taints
+from ..admission.gates import job_rules
+from ..admission.names import DEFAULT_QUEUE, KAI_QUEUES_ANNOTATION
+from .api import KaiNames
 
 # A list of [queue, pool].
 _OWN = f"""namespaceObject.metadata.?annotations[?'{KAI_QUEUES_ANNOTATION}'].orValue('')

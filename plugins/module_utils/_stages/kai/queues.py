@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from ..._core.kai import DIMENSIONS, UNLIMITED, KaiNames, in_kai_units, leaf_name, parent_name
-from ..._core.names import POOL_LABEL, TEAM_LABEL
-from ..._core.objects import Obj, new_object, with_metadata
-from ..._core.quantity import Amounts
-from ..._validate.neighbour_settings import Shard
-from ..._validate.settings import Team
-from ..capacity import total
-from ..fleet import Pool
-from ..quota import Division, Grant
+from ..._inventory.autoscale_settings import Shard
+from ..._inventory.settings import Team
+from ..._kube.names import POOL_LABEL, TEAM_LABEL
+from ..._kube.objects import Obj, new_object, with_metadata
+from ..._kube.quantity import Amounts
+from ..._model.capacity import total
+from ..._model.division import Division, Grant
+from ..._model.fleet import Pool
+from .api import DIMENSIONS, UNLIMITED, KaiNames, in_kai_units, leaf_name, parent_name
 
 
 def shard(pool: Pool) -> Obj:

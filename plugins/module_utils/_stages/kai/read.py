@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from .._api.client import Client
-from .._core import yaml_text
-from .._core.kai import CONFIG
-from .._core.kinds import KNOWN_KINDS
-from .._core.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of
-from .._core.problems import Problems
-from .._plan.kai.names import kai_namespace
-from .._snapshot.chart import find_chart
-from .._snapshot.download import shown
-from .._snapshot.helm_history import HelmHistory, read_records
-from .._snapshot.kai_release import KaiRelease
-from .._snapshot.neighbours import has_crd, has_our_kai_objects
-from .._snapshot.read import learn_kinds, look_up
-from .._snapshot.release import parse_objects, placed
-from .._snapshot.snapshot import Snapshot
-from .._validate.kueue_config import merged
-from .._validate.settings import Settings
-from .release_loading import read_recorded
+from ..._engine.read import learn_kinds, look_up
+from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings
+from ..._kube import yaml_text
+from ..._kube.client import Client
+from ..._kube.download import shown
+from ..._kube.helm.chart import find_chart
+from ..._kube.helm.history import HelmHistory, read_records
+from ..._kube.kinds import KNOWN_KINDS
+from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of
+from ..._model.snapshot import Snapshot
+from ..autoscaling.read import has_crd, has_our_kai_objects
+from ..install.kueue_config import merged
+from ..install.read import read_recorded
+from ..install.release import parse_objects, placed
+from .api import CONFIG
+from .names import kai_namespace
+from .release import KaiRelease
 
 PINNED_KAI = "v0.16.9"
 _CHART = "gpufleet_kai_chart"

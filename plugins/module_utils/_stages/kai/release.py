@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from .._core.objects import Obj
-from .chart import Chart
+from ..._kube.helm.chart import Chart
+from ..._kube.objects import Obj
 
 
 @dataclass

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 
-from .._core.kinds import KNOWN_KINDS
-from .._core.objects import Obj, Ref, annotations_of, new_object
-from .changes import Change
-from .projection import project
+from ..._engine.changes import Change
+from ..._engine.projection import project
+from ..._kube.kinds import KNOWN_KINDS
+from ..._kube.objects import Obj, Ref, annotations_of, new_object
 
 
 def service_changes(services: Iterable[Obj], wanted: Mapping[str, str], gone: Collection[Ref] = ()) -> list[Change]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from .._core.kai import CONFIG, KaiNames
-from .._core.objects import Obj, Ref, dig, stage_of
-from .._core.readiness import not_ready
-from .._plan.context import Context
-from .._plan.kai.names import kai_names, kai_namespace
-from .changes import Change, Stage
-from .comparer import Comparer
-from .kai_guards import ReadKaiWork, require_idle
-from .kai_install import add_kai_install
-from .kai_services import service_changes
+from ..._engine.changes import Change, Stage
+from ..._engine.comparer import Comparer
+from ..._engine.context import Context
+from ..._kube.objects import Obj, Ref, dig, stage_of
+from ..._kube.readiness import not_ready
+from .api import CONFIG, KaiNames
+from .guards import ReadKaiWork, require_idle
+from .helm_steps import add_kai_install
+from .names import kai_names, kai_namespace
+from .services import service_changes
 
 _OPERATED = ("Config", "SchedulingShard")
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from .._core.objects import Obj, Ref, annotations_of, dig, labels_of
-from .._core.problems import some
-from .._plan.admission.names import KAI_QUEUES_ANNOTATION, MODE_LABEL
-from .._plan.context import Context
-from .._plan.desired import Marks
-from .._plan.kai.names import kai_names
+from ..._engine.context import Context
+from ..._engine.desired import Marks
+from ..._inventory.problems import some
+from ..._kube.objects import Obj, Ref, annotations_of, dig, labels_of
+from ..admission.names import KAI_QUEUES_ANNOTATION, MODE_LABEL
+from .names import kai_names
 
 
 def warn_of_stray_kai_work(context: Context, marks: Iterable[Marks], read: Callable[[str], list[Obj]]) -> None:

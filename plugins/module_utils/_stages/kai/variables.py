@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from .fields import AnyMapping, Boolean, Choice, MapOf, Number, Option, Record, Text
-from .kubernetes_fields import DNS_LABEL, LABEL_KEY
-from .neighbour_settings import KaiConfig, Shard
+from ..._inventory.autoscale_settings import KaiConfig, Shard
+from ..._inventory.fields import AnyMapping, Boolean, Choice, MapOf, Number, Option, Record, Text
+from ..._inventory.kubernetes_fields import DNS_LABEL, LABEL_KEY
 
 # The first release whose chart can leave the Config and the shards to someone else.
 _OLDEST_KAI = (0, 16, 0)

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._api.client import Client
-from .._compare.kai_guards import busy_queue
-from .._compare.node_replacement import Threat
-from .._compare.review import unapproved
-from .._core.kinds import KNOWN_KINDS
-from .._core.problems import Failure
-from .._snapshot.neighbours import read_kai_work
+from ..._engine.review import unapproved
+from ..._inventory.problems import Failure
+from ..._kube.client import Client
+from ..._kube.kinds import KNOWN_KINDS
+from ..autoscaling.node_replacement import Threat
+from ..autoscaling.read import read_kai_work
+from .guards import busy_queue
 
 
 def require_idle_kai_queues(client: Client, fates: dict[str, str], known: list[str] | None) -> None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from .._core.names import POOL_LABEL
-from .._core.objects import Ref, dig
-from .._core.problems import count, some
-from .._core.selectors import tolerates
-from .._core.workloads import Work
-from .._plan.plan import Plan
-from .changes import Change
-from .comparer import Comparer
+from ..._engine.changes import Change
+from ..._engine.comparer import Comparer
+from ..._inventory.problems import count, some
+from ..._kube.names import POOL_LABEL
+from ..._kube.objects import Ref, dig
+from ..._kube.selectors import tolerates
+from ..._model.workloads import Work
+from ..._run.planning import Plan
 
 
 @dataclass

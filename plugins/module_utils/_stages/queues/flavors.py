@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from .._core.names import POOL_LABEL
-from .._core.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
-from .._core.problems import some
-from .._core.requirements import CAPACITY_TYPE, INSTANCE_TYPE
-from .._discover.registry import VENDORS
-from .._validate.kueue_objects import HOSTNAME_LABEL, checked_object
-from .context import Context
-from .fleet import Pool
-from .taints import hardware_taints, pool_tolerations
+from ..._engine.context import Context
+from ..._inventory.kueue_objects import HOSTNAME_LABEL, checked_object
+from ..._inventory.problems import some
+from ..._kube.names import POOL_LABEL
+from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
+from ..._model.discovery.registry import VENDORS
+from ..._model.fleet import Pool
+from ..._model.taints import hardware_taints, pool_tolerations
+from ..autoscaling.requirements import CAPACITY_TYPE, INSTANCE_TYPE
 
 # Kueue gives a topology-aware flavor to an ordinary job only if every flavor of the queue has a topology.
 PLAIN_TOPOLOGY = "gpufleet-nodes"

@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from .._core.kueue_api import QUEUEING_KINDS, flavor_names, nominal_quotas
-from .._core.names import COHORT, SYSTEM_NAMESPACE
-from .._core.objects import Obj, Objects, Ref, dig, is_ours, new_object
-from .._core.problems import count, some
-from .._core.quantity import Amounts
-from .._validate.kueue_objects import checked_object
-from .context import Context
-from .desired import Desired, leftovers
+from ..._engine.context import Context
+from ..._engine.desired import Desired, leftovers
+from ..._engine.namespaces import plan_namespaces
+from ..._engine.shrink import check_shrink, pool_record
+from ..._inventory.kueue_objects import checked_object
+from ..._inventory.problems import count, some
+from ..._kube.kueue_api import QUEUEING_KINDS, flavor_names, nominal_quotas
+from ..._kube.names import COHORT, SYSTEM_NAMESPACE
+from ..._kube.objects import Obj, Objects, Ref, dig, is_ours, new_object
+from ..._kube.quantity import Amounts
+from ..._model.division import Division, divide
+from ..._model.fleet import Fleet, Pool, unlabelled_nodes
 from .flavors import plan_flavors
-from .fleet import Fleet, Pool, unlabelled_nodes
-from .namespaces import plan_namespaces
-from .quota import Division, divide
-from .shrink import check_shrink, pool_record
 from .team_queues import check_pool_names, plan_team_queues
 from .tenancy import plan_tenancy
 from .written_queues import check_cohort_cycles, check_references, plan_written, written_local_queues

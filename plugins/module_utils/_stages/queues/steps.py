@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from .._core.kueue_api import flavor_names, is_stopped
-from .._core.names import MANAGED_BY, MANAGED_BY_LABEL, STAGE_LABEL
-from .._core.objects import Obj, Ref, dig, labels_of, new_object, with_metadata
-from .._core.problems import count, some
-from .._core.readiness import not_active
-from .._core.workloads import Work
-from .._plan.desired import overlaid
-from .._plan.plan import Plan
-from .changes import Stage, in_order
-from .comparer import Comparer
-from .guards import Vacating, busy_message, evictions
-from .install_stage import replace_first
-from .node_moves import NodeChanges
+from ..._engine.changes import Stage, in_order
+from ..._engine.comparer import Comparer
+from ..._engine.desired import overlaid
+from ..._engine.guards import Vacating, busy_message, evictions
+from ..._inventory.problems import count, some
+from ..._kube.kueue_api import flavor_names, is_stopped
+from ..._kube.names import MANAGED_BY, MANAGED_BY_LABEL, STAGE_LABEL
+from ..._kube.objects import Obj, Ref, dig, labels_of, new_object, with_metadata
+from ..._kube.readiness import not_active
+from ..._model.workloads import Work
+from ..._run.planning import Plan
+from ..install.steps import replace_first
+from ..node_pools.node_moves import NodeChanges
 
 _QUEUES = ("ClusterQueue", "LocalQueue")
 _CREATION = (

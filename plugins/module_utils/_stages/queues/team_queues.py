@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from .._core.names import COHORT, TEAM_LABEL
-from .._core.objects import Obj, dig, is_ours, new_object, with_metadata
-from .._core.problems import count, some, suggest
-from .._core.quantity import spell
-from .._validate.kueue_objects import MAX_QUOTAS_PER_GROUP
-from .._validate.settings import Team
-from .context import Context
-from .fleet import Pool
-from .namespaces import selector_of
-from .quota import Division, Grant
+from ..._engine.context import Context
+from ..._engine.namespaces import selector_of
+from ..._inventory.kueue_objects import MAX_QUOTAS_PER_GROUP
+from ..._inventory.problems import count, some, suggest
+from ..._inventory.settings import Team
+from ..._kube.names import COHORT, TEAM_LABEL
+from ..._kube.objects import Obj, dig, is_ours, new_object, with_metadata
+from ..._kube.quantity import spell
+from ..._model.division import Division, Grant
+from ..._model.fleet import Pool
 
 _RECLAIM = {"any": "Any", "lower_priority": "LowerPriority", "never": "Never"}
 _STANDARD_RESOURCES = ("cpu", "memory")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from .._core.kinds import KUEUE_GROUP
-from .._core.names import MEMBERS_BINDING, TEAM_LABEL
-from .._core.objects import Obj, Objects, Ref, is_ours, new_object, with_metadata
-from .._core.problems import Problems, suggest
-from .._core.quantity import spell
-from .._snapshot.snapshot import Snapshot
-from .._validate.settings import Team
+from ..._inventory.problems import Problems, suggest
+from ..._inventory.settings import Team
+from ..._kube.kinds import KUEUE_GROUP
+from ..._kube.names import MEMBERS_BINDING, TEAM_LABEL
+from ..._kube.objects import Obj, Objects, Ref, is_ours, new_object, with_metadata
+from ..._kube.quantity import spell
+from ..._model.snapshot import Snapshot
 
 MEMBER_ROLE = "gpufleet-member"
 LIMITS_NAME = "gpufleet"

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from .._compare.projection import project
-from .._core.kueue_api import flavor_names, flavor_quotas
-from .._core.names import COHORT
-from .._core.objects import Obj, Objects, Ref, dig, is_ours, new_object
-from .._core.problems import suggest
-from .._core.quantity import amount
-from .._core.selectors import selector_matches
-from .._validate.kueue_objects import checked_object
-from .context import Context
-from .desired import Marks
+from ..._engine.context import Context
+from ..._engine.desired import Marks
+from ..._engine.namespaces import labels_after, selector_of
+from ..._engine.projection import project
+from ..._inventory.kueue_objects import checked_object
+from ..._inventory.problems import suggest
+from ..._kube.kueue_api import flavor_names, flavor_quotas
+from ..._kube.names import COHORT
+from ..._kube.objects import Obj, Objects, Ref, dig, is_ours, new_object
+from ..._kube.quantity import amount
+from ..._kube.selectors import selector_matches
 from .flavors import PLAIN_TOPOLOGY
-from .namespaces import labels_after, selector_of
 from .team_queues import local_queue
 
 
