@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from itertools import groupby
 from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils._inventory.problems import Failure, suggest
-from ..module_utils._inventory.settings import STAGES
-from ..module_utils._kube.packing import pack, unpack
+from ..module_utils._kube.packing import unpack
 from ..plugin_utils._saved_plan import PlanningAction
 
 display = Display()
@@ -21,8 +17,6 @@ _HELM_HISTORY = 3
 class ActionModule(PlanningAction):
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
         name = str(args.pop("stage", ""))
-        if name not in STAGES:
-            raise Failure(f"stage: '{name}' is not a stage. {suggest(name, STAGES)}")
         result: dict[str, Any] = {}
         if not self._is_next(name):
             result = self.plan({**args, "stages": [name]})
@@ -33,33 +27,38 @@ class ActionModule(PlanningAction):
         result |= {"changed": bool(stage["changes"]), "changes": stage["changes"], "msg": stage["headline"]}
         if stage["diff"]:
             result["diff"] = stage["diff"]
-        if stage["steps"] and not self._task.check_mode:
+        if stage["calls"] and not self._task.check_mode:
             display.display(f"{self.task_vars.get('inventory_hostname')}: {stage['outlook']}", stderr=True)
             # The later stages were planned on this one's success.
             self.save({})
-            applied = self._carry_out(args, name, stage["steps"], stage["timeout"])
+            applied = self._carry_out(args, name, stage["calls"], stage["timeout"])
             if applied.get("failed"):
                 return {**applied, "changed": result["changed"]}
         self.save(remaining)
         return result
 
-    def _carry_out(self, args: dict[str, Any], name: str, packed: str, timeout: int) -> dict[str, Any]:
-        """Run the steps in order: each Helm step through kubernetes.core.helm, and the others through `apply`."""
-        for for_helm, steps in groupby(unpack(packed), lambda step: "helm" in step):
-            if for_helm:
-                results: Iterable[dict[str, Any]] = (self._helm(args, step) for step in steps)
+    def _carry_out(self, args: dict[str, Any], name: str, calls: list[dict[str, str]], timeout: int) -> dict[str, Any]:
+        """Make the calls in order, and return the first failure."""
+        for call in calls:
+            if "helm" in call:
+                result = self._helm(args, call)
             else:
-                results = [self.call("apply", {**args, "stage": name, "_steps": pack([*steps]), "_timeout": timeout})]
-            if failure := next((result for result in results if result.get("failed")), None):
-                return failure
+                result = self.call("apply", {**args, "stage": name, "_steps": call["steps"], "_timeout": timeout})
+            if result.get("failed"):
+                return result
         return {}
 
-    def _helm(self, args: dict[str, Any], step: dict[str, Any]) -> dict[str, Any]:
+    def _helm(self, args: dict[str, Any], call: dict[str, str]) -> dict[str, Any]:
         directory = self._connection._shell.tmpdir or self._make_tmp_path()
-        files = self.call("helm_files", {**args, "directory": directory, "manifest": pack(step.get("manifest"))})
+        files = self.call("helm_files", {**args, "directory": directory, "manifest": call["manifest"]})
         if files.get("failed"):
             return files
-        options = {**step["helm"], **files["helm_options"], "create_namespace": True, "history_max": _HELM_HISTORY}
+        options = {
+            **unpack(call["helm"]),
+            **files["helm_options"],
+            "create_namespace": True,
+            "history_max": _HELM_HISTORY,
+        }
         result = self.execute("kubernetes.core.helm", options)
         if result.get("failed"):
             cause = " ".join(str(result.get("stderr") or result.get("msg")).rpartition("Error: ")[2].split())

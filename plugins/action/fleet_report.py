@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ..module_utils._insight.report.inquiry import OPTIONS
-from ..module_utils._inventory.problems import Failure
+from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
 from ..plugin_utils._inquiry_action import InquiryAction
 

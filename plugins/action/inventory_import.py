@@ -8,7 +8,8 @@ from typing import Any
 
 from ..module_utils._import.destination import file_in, save, sole_spelling
 from ..module_utils._inventory.fields import Boolean, ListOf, Text
-from ..module_utils._inventory.problems import Failure, Problems
+from ..module_utils._inventory.problems import Problems
+from ..module_utils._kube.failure import Failure
 from ..plugin_utils._inquiry_action import InquiryAction
 
 _FIELDS = {"src": ListOf(Text()), "dest": Text(), "overwrite": Boolean()}

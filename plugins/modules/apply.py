@@ -17,10 +17,9 @@ extends_documentation_fragment:
   - gpufleet.kueue._common.writes
 options:
   stage:
-    description: The stage to apply.
+    description: The stage to apply. It has the name of one of the collection's roles, such as V(queues).
     type: str
     required: true
-    choices: [install, node_pools, queues, kai, autoscaling, admission]
   _steps:
     description: Private. The action plugin passes the planned steps here.
     type: str
@@ -53,22 +52,21 @@ msg:
 
 from typing import Any
 
-from ..module_utils._engine.execute import run_steps
-from ..module_utils._inventory.settings import STAGES
-from ..module_utils._kube.packing import unpack
+from ..module_utils._engine.execute import Wait, run_steps
 from ..module_utils._run.module import ClusterModule
+from ..module_utils._stages.step_types import unpack_steps
 
 
 def run(module: ClusterModule) -> dict[str, Any]:
-    steps, timeout = unpack(module.params["_steps"]), module.params["_timeout"]
+    steps, timeout = unpack_steps(module.params["_steps"]), module.params["_timeout"]
     if not module.check_mode:
-        run_steps(module.client(webhook_seconds=timeout), steps, timeout)
-    return {"changed": any("writes" in step for step in steps)}
+        run_steps(module.client(webhook_seconds=timeout), steps, timeout, module.problems)
+    return {"changed": not all(isinstance(step, Wait) for step in steps)}
 
 
 def main() -> None:
     options = {
-        "stage": {"type": "str", "required": True, "choices": list(STAGES)},
+        "stage": {"type": "str", "required": True},
         "_steps": {"type": "str", "no_log": True},
         "_timeout": {"type": "int"},
     }

@@ -81,10 +81,9 @@ nodes:
 from typing import Any
 
 from ..module_utils._engine.read import read_api, read_hardware
-from ..module_utils._inventory.reading import read_settings
-from ..module_utils._model.fleet import plan_fleet
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.summary import node_data, pool_data
+from ..module_utils._stages.registry import plan_fleet, read_settings
 
 OPTIONS = ("pools", "exclude_nodes", "capacity")
 

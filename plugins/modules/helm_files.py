@@ -43,8 +43,8 @@ helm_options:
 
 from typing import Any
 
-from ..module_utils._inventory.problems import Failure
 from ..module_utils._kube.connection import connect
+from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.helm.files import write_helm_files
 from ..module_utils._kube.packing import unpack
 from ..module_utils._run.module import ClusterModule

@@ -39,7 +39,7 @@ msg:
 
 from typing import Any
 
-from ..module_utils._inventory.problems import count
+from ..module_utils._inventory.wording import count
 from ..module_utils._run.migration import TARGET, migrate, plan_migrations
 from ..module_utils._run.module import ClusterModule
 

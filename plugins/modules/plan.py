@@ -17,11 +17,11 @@ extends_documentation_fragment:
   - gpufleet.kueue._common.reads
 options:
   stages:
-    description: The stages that will be applied. Each is planned on the outcome of those before it.
+    description:
+      - The stages that will be applied, by default all. Each has the name of one of the collection's roles.
+      - They are planned in the order of the playbook C(site), each on the outcome of those before it.
     type: list
     elements: str
-    choices: [install, node_pools, queues, kai, autoscaling, admission]
-    default: [install, node_pools, queues, kai, autoscaling, admission]
   _variables:
     description: Private. The action plugin passes the host's C(gpufleet_*) variables here.
     type: str
@@ -44,7 +44,7 @@ drift:
   returned: success
   type: bool
 stages:
-  description: A one-line account of the changes of each stage. C(kai) and C(autoscaling) are left out unless used.
+  description: A one-line account of the changes of each stage. Optional stages are left out unless used.
   returned: success
   type: dict
   sample: {install: nothing to change, queues: update 1 ClusterQueue}
@@ -97,23 +97,25 @@ from typing import Any
 
 from ..module_utils._engine.render import packed_stage
 from ..module_utils._engine.review import signed_changes
-from ..module_utils._inventory.settings import OPTIONAL_STAGES, STAGES
+from ..module_utils._inventory.wording import suggest
+from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.pipeline import plan_run
 from ..module_utils._run.summary import pool_data, summary_lines, team_data
-from ..module_utils._stages.autoscaling.overlay_summary import overlay_data
+from ..module_utils._stages.registry import STAGE_NAMES
 
 
 def run(module: ClusterModule) -> dict[str, Any]:
-    names = [stage for stage in STAGES if stage in module.params["stages"]]
+    names = STAGE_NAMES if module.params["stages"] is None else module.params["stages"]
+    for name in sorted(set(names) - set(STAGE_NAMES)):
+        raise Failure(f"stage: '{name}' is not a stage. {suggest(name, STAGE_NAMES)}")
     plan, stages = plan_run(unpack(module.params["_variables"]), names, module.client, module.problems)
     timeout, version = plan.context.settings.wait_timeout, plan.context.kueue.version
-    packed = {name: packed_stage(stages[name], timeout, module.diff_mode) for name in names}
-    unused = [name for name in OPTIONAL_STAGES if not plan.uses(name)]
+    packed = {name: packed_stage(steps, timeout, module.diff_mode) for name, steps in stages.items()}
     outline = {
-        "drift": any(stage.changes for stage in stages.values()),
-        "stages": {name: stage["headline"] for name, stage in packed.items() if name not in unused},
+        "drift": any(steps.changes for steps in stages.values()),
+        "stages": {name: packed[name]["headline"] for name in plan.active_stages},
         "kueue_version": str(version) if version else None,
         "summary": summary_lines(plan),
     }
@@ -122,15 +124,16 @@ def run(module: ClusterModule) -> dict[str, Any]:
         "changed": False,
         "pools": pool_data(plan.fleet) if plan.fleet else [],
         "teams": team_data(plan),
-        "overlays": overlay_data(plan.overlays),
-        "review": {**outline, "warnings": module.warnings(), "changes": signed_changes(stages[name] for name in names)},
+        "overlays": [],
+        **{key: value for desired in plan.desired.values() for key, value in desired.results.items()},
+        "review": {**outline, "warnings": module.warnings(), "changes": signed_changes(stages.values())},
         "_stages": packed,
     }
 
 
 def main() -> None:
     options = {
-        "stages": {"type": "list", "elements": "str", "choices": list(STAGES), "default": list(STAGES)},
+        "stages": {"type": "list", "elements": "str"},
         # May hold secrets. As a mapping under no_log, ansible-core 2.22 would blank each of its words in all output.
         "_variables": {"type": "str", "no_log": True},
     }

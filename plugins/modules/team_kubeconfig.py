@@ -70,11 +70,11 @@ from typing import Any
 from ..module_utils._access.account import find_account
 from ..module_utils._access.kubeconfig import check_destination, cluster_entry, write_kubeconfig
 from ..module_utils._inventory.kubernetes_fields import DNS_LABEL, OBJECT_NAME
-from ..module_utils._inventory.variables import Lifetime
+from ..module_utils._inventory.playbook_variables import TOKEN_LIFETIME
 from ..module_utils._kube.kinds import KNOWN_KINDS
 from ..module_utils._run.module import ClusterModule
 
-READERS = {"team": DNS_LABEL, "service_account": OBJECT_NAME, "namespace": DNS_LABEL, "lifetime": Lifetime()}
+READERS = {"team": DNS_LABEL, "service_account": OBJECT_NAME, "namespace": DNS_LABEL, "lifetime": TOKEN_LIFETIME}
 DEFAULT_LIFETIME = 24 * 3600
 
 

@@ -48,28 +48,28 @@ msg:
 
 from typing import Any
 
+from ..module_utils._engine.execute import run_steps
 from ..module_utils._engine.render import diffs, headline
-from ..module_utils._inventory.problems import Failure
+from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
 from ..module_utils._run.module import ClusterModule
-from ..module_utils._run.uninstalling import plan_removal
-from ..module_utils._stages.install.release_workloads import run_uninstall
+from ..module_utils._run.pipeline import plan_removal
 
 
 def run(module: ClusterModule) -> dict[str, Any]:
-    settings, stage = plan_removal(unpack(module.params["_variables"]), module.client, module.problems)
+    settings, steps = plan_removal(unpack(module.params["_variables"]), module.client, module.problems)
     result = {
-        "changed": bool(stage.changes),
-        "changes": [f"{change.action} {change.ref}" for change in stage.changes],
-        "msg": headline(stage.changes) or "nothing to change",
+        "changed": bool(steps.changes),
+        "changes": list(map(str, steps.changes)),
+        "msg": headline(steps.changes) or "nothing to change",
     }
     if not module.check_mode:
         timeout = settings.wait_timeout
         try:
-            run_uninstall(module.client(webhook_seconds=timeout), stage.steps, timeout, module.problems)
+            run_steps(module.client(webhook_seconds=timeout), steps.ordered, timeout, module.problems)
         except Failure as failure:
             return {"failed": True, "changed": result["changed"], "msg": str(failure)}
-    return {**result, "diff": diffs(stage.changes)} if module.diff_mode else result
+    return {**result, "diff": diffs(steps.changes)} if module.diff_mode else result
 
 
 def main() -> None:

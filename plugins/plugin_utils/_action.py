@@ -11,8 +11,8 @@ from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._inventory.problems import Failure
 from ..module_utils._kube import yaml_text
+from ..module_utils._kube.failure import Failure
 from ._variables import collect, variable_names
 
 _CONNECTION_VARIABLES = {"kubeconfig": "gpufleet_kubeconfig", "context": "gpufleet_context"}
@@ -79,7 +79,7 @@ class ClusterAction(ActionBase):
         for name in _FILE_VARIABLES if self._is_local else ():
             if isinstance(source := variables.get(name), str) and source.strip() and "://" not in source:
                 variables[name] = self._find(source.strip())
-        for name in ("gpufleet_kueue_chart", "gpufleet_kai_chart") if self._is_local else ():
+        for name in (name for name in variables if self._is_local and name.endswith("_chart")):
             # A reference such as repo/chart is no path, and stays as it is.
             if isinstance(chart := variables.get(name), str) and chart and os.path.exists(found := self._find(chart)):
                 variables[name] = found

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..module_utils._inventory.problems import Problems, suggest
+from ..module_utils._inventory.problems import Problems
+from ..module_utils._inventory.wording import suggest
 from ._action import ClusterAction
 from ._variables import variable_names
 

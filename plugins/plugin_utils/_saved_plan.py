@@ -10,10 +10,10 @@ from typing import Any
 
 from ansible import constants
 
-from ..module_utils._engine.review import ARTIFACT, require_reviewed
 from ..module_utils._inventory.fields import as_boolean
 from ..module_utils._kube.packing import pack
 from ._action import ClusterAction
+from ._review import ARTIFACT, require_reviewed
 
 
 class PlanningAction(ClusterAction):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Set
 from datetime import date
 from typing import Any
@@ -34,26 +35,26 @@ def collect(names: Iterable[str], task_vars: Mapping[str, Any], templar: Any) ->
     return variables
 
 
-def _plain(value: Any, place: str, templar: Any, problems: Problems) -> Any:
+def _plain(value: Any, path: str, templar: Any, problems: Problems) -> Any:
     """Only strings that hold a template go through Jinja, which is slow on large structures."""
     if isinstance(value, str):
         if templar is None or not ("{{" in value or "{%" in value):
             return None if value.startswith(_OMITTED) else "".join([value, ""])
         try:
-            return _plain(templar.template(value), place, None, problems)
+            return _plain(templar.template(value), path, None, problems)
         except AnsibleError as error:
             if type(error).__name__ != "AnsibleValueOmittedError":
                 cause = " ".join(str(error).split()).rstrip(".")
-                problems.error(place, f"its template failed: {cause}. For braces that are plain text, use !unsafe.")
+                problems.error(path, f"its template failed: {cause}. For braces that are plain text, use !unsafe.")
             return None
     if isinstance(value, Mapping):
         return {
-            key if isinstance(key, str) else f"{NOT_TEXT}{key}": _plain(item, f"{place}.{key}", templar, problems)
+            key if isinstance(key, str) else f"{NOT_TEXT}{key}": _plain(item, f"{path}.{key}", templar, problems)
             for key, item in value.items()
         }
     if isinstance(value, list | tuple | Set):
-        return [_plain(item, f"{place}[{index}]", templar, problems) for index, item in enumerate(value)]
-    if value is None or isinstance(value, bool | int) or (isinstance(value, float) and value - value == 0):
+        return [_plain(item, f"{path}[{index}]", templar, problems) for index, item in enumerate(value)]
+    if value is None or isinstance(value, bool | int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     # What remains is a date, infinity or bytes, or else a vaulted string.
     return NOT_TEXT + str(value) if isinstance(value, date | float | bytes) else str(value)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Patch
 
 from tests.sandbox import programs
 from tests.support.ansible import ROOT, environment
@@ -79,7 +80,7 @@ def finished_objects(cluster, variables, path: Path):
     for stage in cluster.converge(variables, check=True).stages.values():
         for change in stage.changes:
             ref = change.ref
-            if change.write["op"] != "mark":
+            if not isinstance(change.write, Patch):
                 objects[ref] = change.after
                 continue
             obj = objects.setdefault(ref, {"apiVersion": "v1", "kind": ref.kind, "metadata": {"name": ref.name}})

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES
 
 from tests.generate.argument_specs import ENTRY_POINT, argument_specs
 from tests.generate.json_schema import json_schema
@@ -20,7 +20,7 @@ _ENTRY_POINT_TASKS = [{"name": "Run the role", "ansible.builtin.import_tasks": "
 def generated_files() -> dict[Path, str]:
     variables = described_variables()
     files = {SCHEMA: json.dumps({"$comment": _NOTICE, **json_schema(variables)}, indent=2) + "\n"}
-    for role in STAGES:
+    for role in STAGE_NAMES:
         folder = ROOT / "roles" / role
         purpose = yaml.safe_load((folder / "meta/main.yml").read_text())["galaxy_info"]["description"]
         files[folder / "meta/argument_specs.yml"] = _yaml(argument_specs(role, purpose, variables))

@@ -8,15 +8,19 @@ from typing import Any
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.table import MOST_ROWS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import DEFAULT_LIMIT
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle import options as idle
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.durations import format_duration
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import Settings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key, defaults_of
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX, VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGES, VARIABLES
 from ansible_collections.gpufleet.kueue.plugins.modules.team_kubeconfig import DEFAULT_LIFETIME
 
 
 def described_variables() -> dict[str, Key]:
-    defaults = {PREFIX + name: value for name, value in defaults_of(Settings).items()} | _defaults_elsewhere()
+    classes = [Settings, *(stage.settings for stage in STAGES if stage.settings)]
+    defaults = {PREFIX + name: value for each in classes for name, value in defaults_of(each).items()}
+    defaults |= _defaults_elsewhere()
     return {
         name: Key(option.field.shape(), option.description, default=defaults.get(name))
         for name, option in VARIABLES.items()
@@ -26,12 +30,12 @@ def described_variables() -> dict[str, Key]:
 def _defaults_elsewhere() -> dict[str, Any]:
     """Of the playbooks that do not read Settings."""
     options = idle.Options()
-    durations = {name: idle.spell_duration(getattr(options, name)) for name in ("window", "min_age")}
+    durations = {name: format_duration(getattr(options, name)) for name in ("window", "min_age")}
     return {
         **{idle.VARIABLE_OF[name]: value for name, value in vars(replace(options, **durations)).items()},
         "gpufleet_report_rows": MOST_ROWS,
         "gpufleet_explain_limit": DEFAULT_LIMIT,
-        "gpufleet_token_lifetime": idle.spell_duration(DEFAULT_LIFETIME),
+        "gpufleet_token_lifetime": format_duration(DEFAULT_LIFETIME),
     }
 
 

@@ -6,7 +6,7 @@ import json
 import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.sandbox import fleet, programs
 from tests.sandbox.prometheus import Prometheus
@@ -256,7 +256,7 @@ def test_an_approved_drain_stops_at_a_job_that_came_later(cluster, first_apply):
     assert [change.split()[0] for change in planned.changes if " Workload " in change] == ["evict", "suspend"]
     cluster.wait_running(late := cluster.submit(job("late", "vision-prod", "vision")))
     with pytest.raises(Failure, match="The approved plan does not name Job vision-prod/late"):
-        run_steps(client_of(cluster), planned.stages["queues"].steps, 30)
+        run_steps(client_of(cluster), planned.stages["queues"].ordered, 30)
     assert cluster.flavor(late)
 
 

@@ -5,13 +5,14 @@ import subprocess
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.context import Kueue
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import RISKS, VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import RISKS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import KueueApi
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.integrations import (
     Integrations,
     resource_of,
 )
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.kueue import Kueue
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import VARIABLES
 
 from tests.support.accounts import RBAC
 from tests.support.ansible import ROOT, environment

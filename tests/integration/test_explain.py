@@ -7,9 +7,10 @@ import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import job_explain
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.sandbox import fleet, wait_for
 from tests.sandbox.api import ApiError

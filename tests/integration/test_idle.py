@@ -10,9 +10,10 @@ from urllib.request import urlopen
 import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.survey import survey
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.sandbox import fleet
 from tests.sandbox.prometheus import PASSWORD, USER, Prometheus

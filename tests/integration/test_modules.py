@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._objects import manage
 from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.info import queue_info
 from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.request import argument_spec

@@ -1,7 +1,7 @@
 """The uninstall playbook on one cluster, which each test leaves as the next one expects it."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
 
 from tests.sandbox import fleet, wait_for

@@ -1,12 +1,11 @@
 """One cluster without a controller, taken through four of Kueue's release manifests in the order of the tests."""
 
-import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.sandbox import wait_for
 from tests.support.cluster import started
@@ -69,8 +68,8 @@ def test_after_those_steps_the_upgrade_drops_what_the_release_lacks(cluster):
 
 def test_an_upgrade_that_is_interrupted_after_every_step_finishes(cluster):
     wanted, client, rounds = release("v0.17.0"), client_of(cluster), 0
-    while steps := cluster.converge(wanted, INSTALL, check=True).stages["install"].steps:
-        run_steps(client, json.loads(json.dumps(steps[:1])), 30)
+    while steps := cluster.converge(wanted, INSTALL, check=True).stages["install"].ordered:
+        run_steps(client, steps[:1], 30)
         rounds += 1
         assert rounds < 10
     assert rounds > 2

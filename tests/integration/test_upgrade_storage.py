@@ -1,7 +1,7 @@
 """The storage migration, with a job that runs throughout. One controller binary plays every release."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.migration import plan_migrations
 
 from tests.sandbox import fleet, programs

@@ -1,7 +1,7 @@
 """Exostellar's objects on the real API server, with CRDs of our own writing and no controller."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.sandbox import fleet
 from tests.support import exostellar

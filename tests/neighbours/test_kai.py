@@ -1,7 +1,7 @@
 """The life of a KAI pool under the real operator, scheduler and Kueue. The tests build on each other."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.sandbox import fleet, wait_for
 from tests.sandbox.settings import OLDEST_KUBERNETES

@@ -2,7 +2,7 @@
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.sandbox import NODE_CLASS, fleet, instances, wait_for
 from tests.support.accounts import account
@@ -83,9 +83,9 @@ def test_a_change_that_was_harmless_when_planned_stops_once_a_node_is_there(clus
     assert cluster.wait_running(submitted) == launched(cluster)
     assert cluster.flavor(submitted) == "burst"
     with cluster.no_writes(), pytest.raises(Failure, match="A node was launched during the run"):
-        run_steps(client_of(cluster), stale.stages["autoscaling"].steps, 30)
+        run_steps(client_of(cluster), stale.stages["autoscaling"].ordered, 30)
     with cluster.no_writes(), pytest.raises(Failure, match="The approved plan does not name"):
-        run_steps(client_of(cluster), approved.stages["autoscaling"].steps, 30)
+        run_steps(client_of(cluster), approved.stages["autoscaling"].ordered, 30)
 
 
 def test_the_launched_node_changes_nothing(cluster):

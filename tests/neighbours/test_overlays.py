@@ -3,9 +3,11 @@
 from random import Random
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.overlays import overlay_object
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.variables import node_overlays
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
 from tests.sandbox import fleet, instances, wait_for
 from tests.support.cluster import started
@@ -40,7 +42,7 @@ def is_refused(cluster, variables):
 
 def dropped_by_karpenter(cluster, variables):
     settings, path = read_settings(variables, Problems()), cluster.path("NodeOverlay")
-    for overlay in settings.node_overlays:
+    for overlay in node_overlays(settings):
         cluster.api.create(path, overlay_object(overlay, settings))
     # Made last and ranked last, so once this has a status, the others' are final.
     cluster.create("NodeOverlay", "0", spec={"requirements": [{"key": "none", "operator": "Exists"}], "price": "1"})

@@ -1,6 +1,6 @@
 """Objects and verdicts for the tests of the admission policies."""
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import Kind
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KindInfo
 
 from tests.sandbox.api import ApiError
 from tests.support.jobs import GPU, QUEUE_LABEL, pod_spec
@@ -14,7 +14,7 @@ _API_VERSIONS = {
 
 
 def path(obj, named=True):
-    kind = Kind(obj["kind"], obj["apiVersion"], f"{obj['kind'].lower()}s", True)
+    kind = KindInfo(obj["kind"], obj["apiVersion"], f"{obj['kind'].lower()}s", True)
     return kind.path(obj["metadata"]["namespace"], obj["metadata"]["name"] if named else "")
 
 

@@ -6,12 +6,12 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.liv
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.records import Pod, Workload
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.sheet import balance_sheet
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import Kind
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KindInfo
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import KueueApi, canonical
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
 from tests.sandbox import fleet
 from tests.support.jobs import GPU, pod_spec
@@ -78,7 +78,7 @@ def live(objects, config=None):
         nodes=list(map(Node.from_object, of("Node"))),
         daemon_sets=of("DaemonSet"),
         objects=Objects(canonical(obj) for obj in objects if obj["kind"] not in ("Node", "Pod", "Workload")),
-        api=KueueApi({"Workload": Kind("Workload", "kueue.x-k8s.io/v1beta2", "workloads", True)}),
+        api=KueueApi({"Workload": KindInfo("Workload", "kueue.x-k8s.io/v1beta2", "workloads", True)}),
         kueue=Installation({"status": {"availableReplicas": 1}}, None, config),
     )
     workloads, pods = list(map(Workload.from_object, of("Workload"))), list(map(Pod.from_object, of("Pod")))

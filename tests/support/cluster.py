@@ -7,19 +7,31 @@ from dataclasses import dataclass
 from itertools import count
 
 import yaml
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.encoding import pack_steps
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS, Kind
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import QUEUEING_KINDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import (
+    KNOWN_KINDS,
+    KUEUE_KINDS,
+    KindInfo,
+    by_name,
+)
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_run
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.kinds import (
+    KARPENTER_KINDS,
+    NODE_CLAIM_KIND,
+)
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.kai.api import KAI_KINDS, POD_GROUP_KIND
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 
 from tests.sandbox import Sandbox, programs, wait_for
 from tests.support.ansible import run_playbook
 
-_KUEUE_PLURALS = {**QUEUEING_KINDS, "Workload": "workloads"}
+KINDS = {**KNOWN_KINDS, **by_name(*KAI_KINDS, POD_GROUP_KIND, *KARPENTER_KINDS, NODE_CLAIM_KIND)}
 
 
 @dataclass
@@ -75,17 +87,17 @@ class Cluster:
 
     # The same code in this process, which saves the seconds that Ansible takes to start
 
-    def converge(self, variables=None, stages=STAGES, check=False):
+    def converge(self, variables=None, stages=STAGE_NAMES, check=False):
         variables, problems = {**self.base, **(variables or {})}, Problems()
         timeout = int(variables["gpufleet_wait_timeout"])
         client = Client(connect({"kubeconfig": variables["gpufleet_kubeconfig"]}), timeout)
         _, planned = plan_run(variables, stages, lambda: client, problems)
         for stage in () if check else stages:
-            run_steps(client, json.loads(json.dumps(planned[stage].steps)), timeout)
+            run_steps(client, unpack_steps(pack_steps(planned[stage].ordered)), timeout)
         changes = [f"{change.action} {change.ref}" for stage in stages for change in planned[stage].changes]
         return Outcome(changes, problems.warnings, planned)
 
-    def refusal(self, variables=None, stages=STAGES):
+    def refusal(self, variables=None, stages=STAGE_NAMES):
         """Return the message of a run that must stop before its first write."""
         with self.no_writes():
             try:
@@ -94,7 +106,7 @@ class Cluster:
                 return str(failure)
             raise AssertionError(f"The run was not refused: {outcome.changes}")
 
-    def assert_converged(self, variables=None, stages=STAGES):
+    def assert_converged(self, variables=None, stages=STAGE_NAMES):
         with self.no_writes():
             assert self.converge(variables, stages).changes == []
 
@@ -107,9 +119,9 @@ class Cluster:
     # Objects, as the tester
 
     def path(self, kind, name="", namespace=""):
-        if kind in KNOWN_KINDS:
-            return KNOWN_KINDS[kind].path(namespace, name)
-        served = Kind(kind, f"kueue.x-k8s.io/{self.kueue_version}", _KUEUE_PLURALS[kind], bool(namespace))
+        if kind in KINDS:
+            return KINDS[kind].path(namespace, name)
+        served = KindInfo(kind, f"kueue.x-k8s.io/{self.kueue_version}", KUEUE_KINDS[kind].plural, bool(namespace))
         return served.path(namespace, name)
 
     def get(self, kind, name, namespace=""):
@@ -122,7 +134,7 @@ class Cluster:
         return sorted(obj["metadata"]["name"] for obj in self.list(kind, namespace))
 
     def create(self, kind, name, namespace="", labels=None, **fields):
-        api_version = KNOWN_KINDS[kind].api_version if kind in KNOWN_KINDS else f"kueue.x-k8s.io/{self.kueue_version}"
+        api_version = KINDS[kind].api_version if kind in KINDS else f"kueue.x-k8s.io/{self.kueue_version}"
         body = {"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "labels": labels or {}}, **fields}
         return self.api.create(self.path(kind, "", namespace), body)
 

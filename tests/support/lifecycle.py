@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
-from ansible_collections.gpufleet.kueue.plugins.module_utils._run.uninstalling import plan_removal
-from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release_workloads import run_uninstall
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
 from tests.support.cluster import Outcome
 
@@ -32,7 +32,7 @@ def uninstall(cluster, variables=None, steps=None):
     """The module `uninstall` in this process. With `steps`, it is interrupted after that many."""
     client, problems = client_of(cluster), Problems()
     settings, stage = plan_removal({**cluster.base, **(variables or {})}, lambda: client, problems)
-    run_uninstall(client, json.loads(json.dumps(stage.steps[:steps])), settings.wait_timeout, problems)
+    run_steps(client, stage.ordered[:steps], settings.wait_timeout, problems)
     return Outcome([f"{change.action} {change.ref}" for change in stage.changes], problems.warnings, stage)
 
 

@@ -5,11 +5,13 @@ import gzip
 import json
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.encoding import pack_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import HelmCall, run_steps
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import QUEUEING_KINDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import QUEUEING_KINDS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_run
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 
 from tests.sandbox import fleet
 from tests.support.ansible import ROOT
@@ -89,19 +91,19 @@ class MemoryCluster:
         helm.chmod(0o755)
         self.base = {"gpufleet_kueue_manifest": str(folder / "kueue.yaml"), "gpufleet_kueue_helm_binary": str(helm)}
 
-    def plan(self, variables, stages=STAGES):
+    def plan(self, variables, stages=STAGE_NAMES):
         """Return the plan, each stage's steps, and the warnings."""
         problems = Problems()
         return (*plan_run({**self.base, **variables}, stages, lambda: self.api, problems), problems.warnings)
 
-    def converge(self, variables, stages=STAGES):
+    def converge(self, variables, stages=STAGE_NAMES):
         for stage in self.plan(variables, stages)[1].values():
-            self.run(stage.steps)
+            self.run(unpack_steps(pack_steps(stage.ordered)))
 
     def run(self, steps):
         for step in steps:
-            if "helm" in step:
-                self._install_kai(step["helm"]["release_values"])
+            if isinstance(step, HelmCall):
+                self._install_kai(step.options["release_values"])
             else:
                 run_steps(self.api, [step], 0)
 

@@ -1,9 +1,13 @@
 """A plan as text: everything that it says, and every request and wait in its order."""
 
 import json
+from dataclasses import asdict
 
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import HelmCall, Wait, Writes
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Apply, Delete, Patch
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import digest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.kai.services import AnnotateServices
 
 # Their text runs to pages.
 _BY_DIGEST = ("CustomResourceDefinition", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
@@ -14,33 +18,34 @@ def _json(value):
 
 
 def _write(write):
-    if body := write.get("body"):
-        return f"{write['op']} {write['path']} {digest(body) if body['kind'] in _BY_DIGEST else _json(body)}"
-    if write["op"] == "delete":
-        return f"delete {write['path']}"
-    if write["op"] == "mark":
-        return f"patch {write['path']} {_json({k: v for k, v in write.items() if k not in ('op', 'path')})}"
-    return f"annotate the Services in {write['namespace']} {_json(write['wanted'])}"
+    if isinstance(write, Delete):
+        return f"delete {write.path}"
+    if isinstance(write, Patch):
+        return (
+            f"patch {write.path} {_json({key: value for key, value in vars(write).items() if value and key != 'path'})}"
+        )
+    verb, body = "apply" if isinstance(write, Apply) else "ensure", write.body
+    return f"{verb} {write.path} {digest(body) if body['kind'] in _BY_DIGEST else _json(body)}"
 
 
 def _step(step):
-    if "writes" in step:
-        return ["write", *(f"  {_write(write)}" for write in step["writes"])]
-    if "helm" in step:
-        return [f"helm {_json({key: value for key, value in step['helm'].items() if key != 'binary_path'})}"]
-    if "task" in step:
-        return [step["task"]]
-    arguments = step["arguments"]
-    subject = [
-        arguments[key] for key in ("names", "vacating", "fates", "threats", "known", "answer") if arguments.get(key)
-    ]
-    return [f"wait for {step['what']} {_json(subject)}"]
+    if isinstance(step, Writes):
+        return ["write", *(f"  {_write(write)}" for write in step.writes)]
+    if isinstance(step, AnnotateServices):
+        return ["write", f"  annotate the Services in {step.namespace} {_json(step.wanted)}"]
+    if isinstance(step, HelmCall):
+        return [f"helm {_json({key: value for key, value in step.options.items() if key != 'binary_path'})}"]
+    if not isinstance(step, Wait):
+        return [type(step).__name__]
+    given = asdict(step)
+    subject = [given[key] for key in ("names", "vacating", "fates", "threats", "known", "answer") if given.get(key)]
+    return [f"wait for {step.what} {_json(subject)}"]
 
 
 def steps_lines(stage):
     return [
         *(f"  * {change.action} {change.ref}" for change in stage.changes),
-        *(f"  {line}" for step in stage.steps for line in _step(step)),
+        *(f"  {line}" for step in stage.ordered for line in _step(step)),
     ]
 
 

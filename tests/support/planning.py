@@ -1,22 +1,25 @@
 """Planning without a cluster."""
 
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.context import Context
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import Kind
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import QUEUEING_KINDS, KueueApi
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import QUEUEING_KINDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import KueueApi
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import make_plan
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.read import AutoscalingFacts
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.read import InstallFacts
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.kai.read import KaiFacts
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGES, read_settings
 
 # Without schemas: what depends on Kueue's real CRDs is tested against them.
-API = KueueApi(
-    {
-        name: Kind(name, "kueue.x-k8s.io/v1beta2", plural, name == "LocalQueue")
-        for name, plural in QUEUEING_KINDS.items()
-    },
-    {name: {} for name in QUEUEING_KINDS},
-)
+API = KueueApi(QUEUEING_KINDS, {name: {} for name in QUEUEING_KINDS})
+
+
+def plan_of(variables, snapshot, stages, problems, release=None):
+    facts = {"install": InstallFacts(release), "kai": KaiFacts("kai-scheduler"), "autoscaling": AutoscalingFacts()}
+    return make_plan(Context(read_settings(variables, problems), snapshot, problems, STAGES, stages), facts)
 
 
 class Planned:
@@ -28,9 +31,9 @@ class Planned:
             daemon_sets=list(daemon_sets),
             api=API,
         )
-        self.plan = make_plan(read_settings(variables, problems), snapshot, None, stages, problems)
+        self.plan = plan_of(variables, snapshot, stages, problems)
         self.objects = Objects(obj for desired in self.plan.desired.values() for obj in desired.objects)
-        self.errors, self.warnings = "\n".join(problems.errors), "\n".join(problems.warnings)
+        self.errors, self.warnings = "\n".join(map(str, problems.errors)), "\n".join(problems.warnings)
 
     def spec(self, kind, name, namespace=""):
         return self.objects.get(Ref(kind, namespace, name))["spec"]
@@ -42,4 +45,4 @@ class Planned:
         return {q["name"]: q[field] for flavor in flavors for q in flavor["resources"] if field in q}
 
     def marks(self, node):
-        return next(marks for marks in self.plan.desired["node_pools"].marks if marks.ref.name == node)
+        return next(marks for marks in self.plan.desired["node_pools"].patches if marks.ref.name == node)

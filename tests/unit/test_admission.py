@@ -3,21 +3,21 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.comparer import Comparer
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.plan import Comparison
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, stamped
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import Maxima
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
-from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import make_plan
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission import annotations
-from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.steps import admission_stage
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.in_force import WaitUntilInForce
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.plan import fresh_limits
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.steps import admission_steps
 
 from tests.sandbox import fleet
 from tests.support.admission import resource_group
 from tests.support.jobs import GPU
-from tests.support.planning import API
+from tests.support.planning import API, plan_of
 
 MODE, NAME_LABEL = "gpufleet/admission", "kubernetes.io/metadata.name"
 STAGES = ["node_pools", "queues", "admission"]
@@ -28,7 +28,7 @@ def planned(variables, nodes=(), live=(), config=None, stages=STAGES):
     problems = Problems()
     snapshot = Snapshot(nodes=list(map(Node.from_object, nodes)), objects=Objects(live), api=API)
     snapshot.kueue = Installation(new_object("Deployment", "kueue"), None, config or {})
-    plan = make_plan(read_settings(variables, problems), snapshot, None, stages, problems)
+    plan = plan_of(variables, snapshot, stages, problems)
     assert problems.errors == []
     return plan
 
@@ -39,7 +39,7 @@ def written(spec=SPEC, **more):
 
 
 def record(nodes, variables=None, **options):
-    (marks,) = planned(variables or written(), nodes, **options).desired["admission"].marks
+    (marks,) = planned(variables or written(), nodes, **options).desired["admission"].patches
     return marks.annotations["limits.gpufleet/lab"]
 
 
@@ -53,7 +53,7 @@ def namespace(name, labels=None, notes=None):
 
 def modes(plan):
     desired = plan.desired["admission"]
-    return {marks.ref.name: marks.labels[MODE] for marks in (*desired.marks, *desired.releases)}
+    return {marks.ref.name: marks.labels[MODE] for marks in (*desired.patches, *desired.unmanage)}
 
 
 def member(kind, name, quota, parent=None):
@@ -146,13 +146,14 @@ def test_without_pruning_an_unlisted_namespace_keeps_its_mode():
     live = [namespace("old", {MODE: "warn"}), left, binding]
     plan = planned({"gpufleet_teams": ["a"], "gpufleet_prune": False}, live=live)
     assert modes(plan) == {"a": "deny", "old": "warn"}
-    assert plan.pruned["admission"] == []
-    assert planned({"gpufleet_teams": ["a"]}, live=live).pruned["admission"] == [binding]
+    assert plan.desired["admission"].pruned == []
+    assert planned({"gpufleet_teams": ["a"]}, live=live).desired["admission"].pruned == [binding]
 
 
 def test_queues_alone_refresh_only_labelled_namespaces():
     stale = namespace("a", {MODE: "deny"}, {"limits.gpufleet/gone": "v1", "other": "kept"})
-    (marks,) = planned({"gpufleet_teams": ["a", "b"]}, live=[stale], stages=["queues"]).refreshed_limits
+    plan = planned({"gpufleet_teams": ["a", "b"]}, live=[stale], stages=["queues"])
+    (marks,) = fresh_limits(plan.context, plan.after)
     assert (marks.ref.name, marks.labels) == ("a", {})
     assert marks.annotations == {"limits.gpufleet/gone": None, "gpufleet/queues": "a", "limits.gpufleet/a": "v1|||"}
 
@@ -160,7 +161,7 @@ def test_queues_alone_refresh_only_labelled_namespaces():
 def test_limits_that_would_overflow_the_namespace_are_left_out(monkeypatch):
     monkeypatch.setattr(annotations, "MOST_BYTES", 10)
     plan = planned(written())
-    assert plan.desired["admission"].marks[0].annotations == {"gpufleet/queues": "lab"}
+    assert plan.desired["admission"].patches[0].annotations == {"gpufleet/queues": "lab"}
     assert any("no room for the limits of lab" in warning for warning in plan.context.problems.warnings)
 
 
@@ -168,8 +169,9 @@ def test_limits_that_would_overflow_the_namespace_are_left_out(monkeypatch):
 def test_a_namespace_is_selected_last(wait):
     plan = planned(written(gpufleet_admission_mode="warn"), live=[namespace("lab", {NAME_LABEL: "lab"})])
     plan.context.settings = replace(plan.context.settings, wait=wait)
-    snapshot = plan.context.snapshot
-    stage = admission_stage(plan, Comparer(snapshot.objects, snapshot.kinds, API), pytest.fail)
-    steps = [step.get("wait") or step["writes"][-1]["path"].split("/")[-1] for step in stage.steps]
+    ordered = admission_steps(Comparison(plan, None), None, plan.desired["admission"]).ordered
+    steps = [
+        "in_force" if isinstance(step, WaitUntilInForce) else step.writes[-1].path.split("/")[-1] for step in ordered
+    ]
     waits = ["in_force"] if wait else []
     assert steps == ["gpufleet-services", "gpufleet-services-warn", "gpufleet-probe", *waits, "lab"]

@@ -5,7 +5,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.an
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import job_explain
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.nodes import Nodes
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.records import Job
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount, parse
 

@@ -4,8 +4,8 @@ import pytest
 import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.fields import Field, ListOf, Option, Record
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import VARIABLES, ReadElsewhere
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.playbook_variables import ReadElsewhere
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES, VARIABLES
 
 from tests.generate.argument_specs import READ_BY, argument_specs
 from tests.generate.files import ROOT, generated_files
@@ -38,7 +38,7 @@ def test_a_field_that_cannot_describe_itself_stops_the_generator(monkeypatch):
 
 def test_ansible_adds_no_task_to_an_ordinary_run():
     roles = sorted(path.parents[1].name for path in ROOT.glob("roles/*/tasks/main.yml"))
-    assert {role: list(entry_points(role)) for role in roles} == {role: ["strict"] for role in STAGES}
+    assert {role: list(entry_points(role)) for role in roles} == {role: ["strict"] for role in STAGE_NAMES}
 
 
 def test_every_variable_of_the_main_job_belongs_to_a_role():
@@ -53,7 +53,7 @@ def test_every_variable_of_the_main_job_belongs_to_a_role():
 @pytest.mark.parametrize("inventory", ["teams", "cpu_only"])
 def test_ansible_finds_the_sample_inventories_true_to_the_specs(inventory):
     variables = yaml.safe_load((ROOT / "inventories" / inventory / "group_vars/gpu_clusters.yml").read_text())
-    assert {role: refusals(role, variables) for role in STAGES} == {role: [] for role in STAGES}
+    assert {role: refusals(role, variables) for role in STAGE_NAMES} == {role: [] for role in STAGE_NAMES}
 
 
 def test_the_specs_reach_nested_keys():

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.sandbox import fleet
 from tests.support.memory_cluster import KUEUE, MemoryCluster, made

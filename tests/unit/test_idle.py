@@ -5,10 +5,11 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.holde
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.metrics import Window
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.options import VARIABLE_OF, read_options
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.parts import part_of_card
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.hardware import discover
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import VARIABLES
 
 from tests.sandbox import fleet
 from tests.support.jobs import GPU, pod_spec

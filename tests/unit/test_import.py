@@ -6,7 +6,8 @@ import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._import.destination import file_in, save, sole_spelling
 from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing import import_inventory
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.sandbox import fleet
 from tests.support.importing import HAND_BUILT, KAIWO, variables_in

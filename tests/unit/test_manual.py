@@ -5,9 +5,9 @@ import re
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.finding import CAUSES
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.overlay_summary import overlay_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.overlays import check_overlays
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
 from tests.sandbox import fleet
 from tests.support.ansible import ROOT

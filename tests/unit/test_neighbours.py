@@ -7,7 +7,6 @@ from random import Random
 import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.node_replacement import (
@@ -22,7 +21,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling
     warn_of_lesser_machines,
 )
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.plan import overlay_gate
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.read import AutoscalingFacts
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.requirements import satisfies
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.variables import node_overlays
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 from ansible_collections.gpufleet.kueue.plugins.plugin_utils._variables import collect
 
 from tests.sandbox import fleet
@@ -75,7 +77,7 @@ def judged(variables, staying=()):
         (autoscaled("requirements: [{key: a, operator: Gt, values: [1, 2]}]"), "Gt takes one whole number"),
         (autoscaled("requirements: [{key: a, values: [x]}, {key: a, values: [z]}]"), "a: no node of the pool can"),
         (autoscaled(f"instance_types: [a], requirements: {{{TYPE}: b}}"), "no node of the pool can meet this"),
-        (autoscaled("expire_after: 30d"), "is neither Never nor a duration"),
+        (autoscaled("expire_after: 30 days"), "is not a duration"),
         (autoscaled("disruption: {budgets: [{nodes: 0, schedule: '@daily'}]}"), "needs both schedule and duration"),
         (overlay("price_adjustment: +2"), 'has no sign. Write "+2" or "-2", in quotes'),
         (overlay("price_adjustment: 10%"), 'Write "+10%" or "-10%"'),
@@ -102,7 +104,7 @@ def test_a_mistake_is_one_error_that_names_its_place(text, words):
     problems = Problems()
     read_settings(typed(text), problems)
     assert len(problems.errors) == 1, problems.errors
-    assert words in problems.errors[0]
+    assert words in str(problems.errors[0])
 
 
 @pytest.mark.parametrize(
@@ -129,7 +131,7 @@ def test_exostellars_fields_are_checked(path, value, words):
     target[last] = value
     read_settings(variables, problems)
     assert len(problems.errors) == 1, problems.errors
-    assert words in problems.errors[0]
+    assert words in str(problems.errors[0])
 
 
 @pytest.mark.parametrize(
@@ -137,7 +139,7 @@ def test_exostellars_fields_are_checked(path, value, words):
     [("-0.5", "-0.5"), ("'+1.20'", "+1.2"), ("'- 10 %'", "-10%"), ("-100.0%", "-100%"), ("-1.0e-5", "-0.00001")],
 )
 def test_adjustments_keep_their_sign_and_digits(written, meant):
-    [read] = read_settings(typed(overlay(f"price_adjustment: {written}")), Problems()).node_overlays
+    [read] = node_overlays(read_settings(typed(overlay(f"price_adjustment: {written}")), Problems()))
     assert read.price_adjustment == meant
 
 
@@ -173,7 +175,7 @@ def test_without_instance_types_a_possible_conflict_is_refused_and_an_impossible
         overlays = [
             {"name": n, "pools": "burst", "price": 1, "requirements": r} for n, r in (("a", first), ("b", second))
         ]
-        return judged({**typed(autoscaled()), "gpufleet_node_overlays": overlays})[1].errors
+        return list(map(str, judged({**typed(autoscaled()), "gpufleet_node_overlays": overlays})[1].errors))
 
     assert "the price of any type, instance-cpu 8, family g5" in errors({"x/family": "g5"}, {CORES: 8})[0].replace(
         ", on-demand", ""
@@ -194,7 +196,9 @@ def test_leaving_the_catalogue_out_never_hides_a_conflict(seed):
 
 def test_an_overlay_that_reaches_nothing_or_no_pool_is_named():
     _, problems = judged(inventory([on_g("far", 1, "1", types="K"), {"name": "typo", "pools": "onee", "price": 1}]))
-    assert problems.errors == ["gpufleet_node_overlays[1].pools: Karpenter has no pool 'onee'. Did you mean 'one'?"]
+    assert list(map(str, problems.errors)) == [
+        "gpufleet_node_overlays[1].pools: Karpenter has no pool 'onee'. Did you mean 'one'?"
+    ]
     assert problems.warnings == ["Overlay far (gpufleet_node_overlays[0]) reaches nothing that its pools can launch."]
 
 
@@ -222,7 +226,10 @@ def test_the_winning_capacity_counts_toward_quota():
     ],
 )
 def test_the_feature_gate_is_read_from_the_deployment(container, gate):
-    assert overlay_gate(Snapshot(karpenter={"spec": {"template": {"spec": {"containers": [container]}}}})) is gate
+    assert (
+        overlay_gate(Snapshot(), AutoscalingFacts({"spec": {"template": {"spec": {"containers": [container]}}}}))
+        is gate
+    )
 
 
 @pytest.mark.parametrize("seed", range(30))

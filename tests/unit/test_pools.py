@@ -3,8 +3,8 @@
 import copy
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.desired import overlaid, with_taints
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.pod_spec import pod_requests
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.patches import overlaid, with_taints
 
 from tests.sandbox import fleet
 from tests.support.jobs import GPU, pod_spec

@@ -3,11 +3,13 @@
 import hashlib
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.helm_steps import find_chart
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import Settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import download, release
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.helm.chart import Chart, find_chart
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import download
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.helm.chart import Chart
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install import release
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.variables import InstallSettings
 
 from tests.support.lifecycle import manifest_text, served
 from tests.support.releases import small_release
@@ -24,7 +26,7 @@ def _private_cache(tmp_path, monkeypatch):
 
 def load(present=None, **settings):
     problems = Problems()
-    return release.load_release(Settings(**settings), present, problems), "\n".join(problems.errors)
+    return release.load_release(InstallSettings(**settings), present, problems), "\n".join(map(str, problems.errors))
 
 
 def test_a_file_names_the_target_and_is_verified(tmp_path):
@@ -90,15 +92,15 @@ def test_other_content_is_refused(tmp_path, content, cause):
 )
 def test_text_that_helm_would_misread_is_refused(settings, cause):
     problems = Problems()
-    given = Settings(**{"kueue_helm_binary": "true", **settings})
-    assert find_chart(given, given.kueue_chart, "chart", "0.19.2", problems) is None
-    assert cause in problems.errors[0]
+    given = InstallSettings(**{"kueue_helm_binary": "true", **settings})
+    assert find_chart(given.kueue_helm_binary, given.kueue_chart, "chart", "0.19.2", problems) is None
+    assert cause in str(problems.errors[0])
 
 
 def test_only_a_chart_reference_is_given_a_version(tmp_path):
     def version(**settings):
-        given = Settings(kueue_helm_binary="true", **settings)
-        return find_chart(given, given.kueue_chart, "chart", "0.19.2", Problems()).version
+        given = InstallSettings(kueue_helm_binary="true", **settings)
+        return find_chart(given.kueue_helm_binary, given.kueue_chart, "chart", "0.19.2", Problems()).version
 
     assert (version(), version(kueue_chart=str(tmp_path))) == ("0.19.2", None)
 

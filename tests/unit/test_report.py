@@ -8,7 +8,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inq
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.queues import Queues
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.sheet import TEAM_FIGURES
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.text import sheet_lines
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import new_object
 
 from tests.support.busy import flavor, gpu_node, live, many_teams, pod, quota_spec, sheet, team, workload

@@ -13,10 +13,11 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.in
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle import options as idle
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.fields import Record
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.playbook_variables import ReadElsewhere
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Keys
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import VARIABLES, ReadElsewhere
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import VARIABLES, read_settings
 from ansible_collections.gpufleet.kueue.plugins.modules.team_kubeconfig import READERS as TOKEN_FIELDS
 from jsonschema import Draft7Validator
 
@@ -64,7 +65,6 @@ BEYOND_A_SCHEMA = re.compile(
             "must be from 0% to 100%",
             "must be above 0",
             "must be from 10m",
-            "is out of range",
         )
     )
 )
@@ -88,7 +88,7 @@ def refusals(name, value):
             inquiry({option: value}, connect, problems)
     else:
         FIELDS_ELSEWHERE[name].read(value, name, problems)
-    return problems.errors
+    return list(map(str, problems.errors))
 
 
 FIELDS_ELSEWHERE = {

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import CONNECTION_OPTIONS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object
 from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.info import FILTERS, report
 from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.request import argument_spec, read_request

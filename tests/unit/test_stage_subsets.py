@@ -5,14 +5,15 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import STAGES
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.packing import pack, unpack
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.packing import pack
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 from ansible_collections.gpufleet.kueue.plugins.modules import plan
 
 from tests.sandbox import fleet
 from tests.support.memory_cluster import MemoryCluster, sample
 
-SUBSETS = [names for size in range(1, len(STAGES) + 1) for names in combinations(STAGES, size)]
+SUBSETS = [names for size in range(1, len(STAGE_NAMES) + 1) for names in combinations(STAGE_NAMES, size)]
 
 
 def result_of_plan(cluster, variables, stages):
@@ -40,7 +41,7 @@ def test_every_change_belongs_to_a_stage_that_runs(name, tmp_path):
     variables["gpufleet_teams"].append("audio")
     for stages in SUBSETS:
         result = result_of_plan(cluster, variables, stages)
-        busy = {stage for stage, planned in result["_stages"].items() if planned["changes"] or planned["steps"]}
+        busy = {stage for stage, planned in result["_stages"].items() if planned["changes"] or planned["calls"]}
         # site.yml skips the optional roles that the result does not list.
         assert busy <= result["stages"].keys() <= set(stages), stages
         assert busy or not {"node_pools", "queues"} & set(stages), stages
@@ -52,10 +53,10 @@ def test_limits_follow_the_queues_without_the_admission_stage(name, tmp_path):
     cluster.converge(variables)
     stale = limits(cluster)
     cluster.api.add([fleet.a100("a100-3")])
-    asked = [stage for stage in STAGES if stage != "admission"]
+    asked = [stage for stage in STAGE_NAMES if stage != "admission"]
     result = result_of_plan(cluster, variables, asked)
-    for steps in filter(None, (result["_stages"][stage]["steps"] for stage in result["stages"])):
-        cluster.run(unpack(steps))
+    for call in (call for stage in result["stages"] for call in result["_stages"][stage]["calls"]):
+        cluster.run(unpack_steps(call["steps"]))
     refreshed = limits(cluster)
     cluster.converge(variables)
     assert stale != refreshed == limits(cluster)

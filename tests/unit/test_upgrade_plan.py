@@ -4,14 +4,13 @@ import re
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.helm.chart import Chart
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, stamped
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
-from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import make_plan
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release import release_of
 
+from tests.support.planning import plan_of
 from tests.support.releases import small_release
 
 GROUPS = {kind.api_version.rpartition("/")[0]: ["v1"] for kind in KNOWN_KINDS.values()}
@@ -27,9 +26,9 @@ class Upgrade:
         release.chart = Chart("helm", "chart", None) if helm else None
         installed = Installation(before.deployment, before.version, before.config) if controller else None
         snapshot = Snapshot(groups=GROUPS, objects=Objects([*crds, *live]), kueue=installed)
-        settings = read_settings({f"gpufleet_{name}": value for name, value in variables.items()}, problems)
-        self.plan = make_plan(settings, snapshot, release, ["install"], problems)
-        self.errors, self.warnings = "\n".join(problems.errors), "\n".join(problems.warnings)
+        given = {f"gpufleet_{name}": value for name, value in variables.items()}
+        self.plan = plan_of(given, snapshot, ["install"], problems, release)
+        self.errors, self.warnings = "\n".join(map(str, problems.errors)), "\n".join(problems.warnings)
         self.steps = re.findall(r"^  \d\. (.*)", self.errors, re.MULTILINE)
 
 

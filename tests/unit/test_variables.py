@@ -4,10 +4,11 @@ from dataclasses import fields
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Failure, Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.reading import read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import Settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import VARIABLES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.variables import InstallSettings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGES, VARIABLES, read_settings
 from ansible_collections.gpufleet.kueue.plugins.plugin_utils._variables import collect
 
 from tests.sandbox import fleet
@@ -69,7 +70,7 @@ def test_survey_strings_and_empty_answers():
     settings = read_settings({f"gpufleet_{name}": value for name, value in given.items()}, problems)
     assert problems.errors == []
     assert (settings.wait, settings.wait_timeout, settings.prune) == (False, 60, True)
-    assert (settings.allow, str(settings.kueue_version)) == (["drain", "shrink"], "v0.17.0")
+    assert (settings.allow, str(settings.of(InstallSettings).kueue_version)) == (["drain", "shrink"], "v0.17.0")
 
 
 @pytest.mark.parametrize(
@@ -141,10 +142,12 @@ def test_an_alias_bomb_is_refused_without_being_expanded():
 def test_too_many_teams_are_refused():
     problems = Problems()
     read_settings({"gpufleet_teams": [f"t{n}" for n in range(5001)]}, problems)
-    assert problems.errors == ["gpufleet_teams: has 5,001 entries, and the limit is 5,000."]
+    assert list(map(str, problems.errors)) == ["gpufleet_teams: has 5,001 entries, and the limit is 5,000."]
 
 
 def test_every_variable_is_in_the_manual_and_every_setting_is_a_variable():
     manual = (ROOT / "docs/variables.md").read_text()
     assert [name for name in VARIABLES if f"`{name}`" not in manual] == []
-    assert {f"gpufleet_{field.name}" for field in fields(Settings)} - VARIABLES.keys() == {"gpufleet_damaged"}
+    classes = [Settings, *(stage.settings for stage in STAGES if stage.settings)]
+    settings = {f"gpufleet_{field.name}" for each in classes for field in fields(each)}
+    assert settings - VARIABLES.keys() == {"gpufleet_invalid", "gpufleet_of_stages"}

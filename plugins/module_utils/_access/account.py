@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from .._inventory.problems import Failure, some, suggest
+from .._inventory.wording import join_truncated, suggest
 from .._kube.client import Client
+from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS
 from .._kube.names import MEMBERS_BINDING, TEAM_LABEL
 from .._kube.objects import labels_of
@@ -30,5 +31,5 @@ def find_account(client: Client, team: str, namespace: str | None, name: str | N
     if name and name not in accounts:
         raise Failure(f"service_account: '{name}' is not a member of {team}. {suggest(name, accounts)}")
     if not name and len(accounts) > 1:
-        raise Failure(f"service_account: {team} has several ({some(accounts, 20)}). Name one.")
+        raise Failure(f"service_account: {team} has several ({join_truncated(accounts, 20)}). Name one.")
     return namespace, name or accounts[0]

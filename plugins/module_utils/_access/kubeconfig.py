@@ -8,8 +8,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from .._inventory.problems import Failure, Problems
+from .._inventory.problems import Problems
 from .._kube import yaml_text
+from .._kube.failure import Failure
 from .._kube.objects import Obj
 
 _HEADER = "# Written by gpufleet.kueue."

@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
-from .._kube.names import QUEUE_LABEL
+from .._kube.names import ADMISSION_GATE, DEFAULT_QUEUE, QUEUE_LABEL, QUEUES_ANNOTATION
 from .._model.discovery.resources import ACCELERATOR_PATTERN
 from .._model.integrations import Integrations, resource_of
-from .._stages.admission.names import ADMISSION_GATE, DEFAULT_QUEUE, QUEUES_ANNOTATION
 
 CREATING = "request.operation == 'CREATE'"
 # Members have rights in their own namespaces only. Controllers and administrators have them everywhere.
@@ -47,18 +46,18 @@ def controllers_of(obj: str) -> str:
     return f"{obj}.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))"
 
 
-def kind_of(owner: str) -> str:
+def framework_of(owner: str) -> str:
     return f"{owner}.apiVersion.split('/')[0] + '/' + {owner}.kind.lowerAscii()"
 
 
 def owned_by(obj: str, kinds: Iterable[str]) -> str:
-    return f"{controllers_of(obj)}.exists(o, {kind_of('o')} in {literal(list(kinds))})"
+    return f"{controllers_of(obj)}.exists(o, {framework_of('o')} in {literal(list(kinds))})"
 
 
 def sent_by_owner(kinds: Iterable[str]) -> str:
     """Whether the object's controller is of one of these kinds, and the requester runs that kind cluster-wide."""
     resources = literal({kind: resource_of(kind) for kind in kinds})
-    return f"""{controllers_of("object")}.exists(o, {resources}[?({kind_of("o")})].optMap(r,
+    return f"""{controllers_of("object")}.exists(o, {resources}[?({framework_of("o")})].optMap(r,
         authorizer.group(r[0]).resource(r[1]).subresource('status').check('update').allowed()).orValue(false))"""
 
 
@@ -115,8 +114,3 @@ def scheduled_by(obj: str, scheduler: str) -> str:
 def label_of(obj: str, key: str) -> str:
     """An optional."""
     return f"dyn({obj}).?metadata.?labels[?{literal(key)}]"
-
-
-def kai_owner(obj: str) -> str:
-    """The part of the object whose labels KAI reads."""
-    return f"(request.kind.kind == 'CronJob' ? dyn({obj}).spec.jobTemplate : dyn({obj}))"

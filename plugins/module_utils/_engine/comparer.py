@@ -6,15 +6,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._kube.kinds import Kind
+from .._kube.kinds import KindInfo
 from .._kube.kueue_api import KueueApi
 from .._kube.node import Node
 from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
 from .._kube.version import Version
-from .changes import Change
-from .desired import Marks, overlaid, taint_id
+from .._model.patches import MetadataPatch, overlaid, taint_id
+from .changes import Action, Change
 from .immutable import immutable_changes
 from .projection import project, to_apply
+from .writes import Apply, Delete, EnsureNamespace, Patch
 
 # An apply that removes the last field of a spec leaves null, which the server refuses. These mean the same as {}.
 _EMPTY_SPECS: dict[str, Obj] = {
@@ -26,14 +27,14 @@ _EMPTY_SPECS: dict[str, Obj] = {
 @dataclass
 class Comparer:
     live: Objects
-    kinds: Mapping[str, Kind]
+    kinds: Mapping[str, KindInfo]
     api: KueueApi
     version: Version | None = None
     nodes: Mapping[str, Node] = field(default_factory=dict)
     # Immutable fields that must change, filled in as objects are compared.
     frozen: dict[Ref, list[str]] = field(default_factory=dict)
     # Namespaces as earlier stages leave them, so that no stage shows another's change again.
-    _marked: Objects = field(default_factory=Objects)
+    _patched: Objects = field(default_factory=Objects)
 
     def path(self, ref: Ref) -> str:
         return self.kinds[ref.kind].path(ref.namespace, ref.name)
@@ -53,16 +54,16 @@ class Comparer:
             return self.applying("replace", desired, before)
         if before == desired:
             return None
-        if fields := immutable_changes(live, before, desired, self.version):
+        if fields := immutable_changes(self.kinds[ref.kind], live, before, desired, self.version):
             self.frozen[ref] = fields
         return self.applying("replace" if fields else "update", desired, before)
 
-    def applying(self, action: str, desired: Obj, before: Obj | None = None) -> Change:
+    def applying(self, action: Action, desired: Obj, before: Obj | None = None) -> Change:
         ref = Ref.of(desired)
         body = to_apply(desired)
         if body.get("spec") == {} and dig(self.live.get(ref), "spec"):
             body["spec"] = _EMPTY_SPECS.get(ref.kind, {})
-        write = {"op": "apply", "path": self.path(ref), "body": self.api.served(body)}
+        write = Apply(self.path(ref), self.api.served(body))
         return Change(action, ref, before and self.api.served(before), self.api.served(desired), write)
 
     def deleting(self, live: Obj) -> Change:
@@ -71,38 +72,38 @@ class Comparer:
         shown["metadata"] = {
             key: live["metadata"][key] for key in ("name", "namespace", "labels") if key in live["metadata"]
         }
-        write = {"op": "delete", "path": self.path(ref), "uid": live["metadata"]["uid"]}
+        write = Delete(self.path(ref), live["metadata"]["uid"])
         return Change("delete", ref, self.api.served(shown), None, write)
 
-    def marks(self, all_marks: Iterable[Marks]) -> list[Change]:
+    def patches(self, patches: Iterable[MetadataPatch]) -> list[Change]:
         compare = {"Node": self._node, "Namespace": self._namespace}
-        return [change for marks in all_marks if (change := compare[marks.ref.kind](marks))]
+        return [change for patch in patches if (change := compare[patch.ref.kind](patch))]
 
-    def _node(self, marks: Marks) -> Change | None:
-        node = self.nodes[marks.ref.name]
+    def _node(self, patch: MetadataPatch) -> Change | None:
+        node = self.nodes[patch.ref.name]
         taints = {taint_id(t): {key: value for key, value in t.items() if key != "timeAdded"} for t in node.taints}
-        return self._patching(marks, {"labels": node.labels, "annotations": node.annotations, "taints": taints})
+        return self._patching(patch, {"labels": node.labels, "annotations": node.annotations, "taints": taints})
 
-    def _namespace(self, marks: Marks) -> Change | None:
-        live = self._marked.get(marks.ref) or self.live.get(marks.ref)
-        if not live and not marks.create:
+    def _namespace(self, patch: MetadataPatch) -> Change | None:
+        live = self._patched.get(patch.ref) or self.live.get(patch.ref)
+        if not live and not patch.create:
             return None
         present = {"labels": labels_of(live) if live else {}, "annotations": annotations_of(live) if live else {}}
-        after = new_object("Namespace", marks.ref.name)
-        after["metadata"].update({section: overlaid(present[section], getattr(marks, section)) for section in present})
-        self._marked.add([after])
+        after = new_object("Namespace", patch.ref.name)
+        after["metadata"].update({section: overlaid(present[section], getattr(patch, section)) for section in present})
+        self._patched.add([after])
         if live:
-            return self._patching(marks, present)
-        return Change("create", marks.ref, None, after, {"op": "ensure", "path": self.path(marks.ref), "body": after})
+            return self._patching(patch, present)
+        return Change("create", patch.ref, None, after, EnsureNamespace(self.path(patch.ref), after))
 
-    def _patching(self, marks: Marks, present: Mapping[str, Mapping[str, Any]]) -> Change | None:
+    def _patching(self, patch: MetadataPatch, present: Mapping[str, Mapping[str, Any]]) -> Change | None:
         before, edits = {}, {}
         for section, current in present.items():
-            if differing := {key: value for key, value in getattr(marks, section).items() if current.get(key) != value}:
+            if differing := {key: value for key, value in getattr(patch, section).items() if current.get(key) != value}:
                 edits[section] = differing
                 before[section] = {key: current[key] for key in differing if key in current}
         if not edits:
             return None
         after = {section: overlaid({}, differing) for section, differing in edits.items()}
         shown = [{section: values for section, values in side.items() if values} for side in (before, after)]
-        return Change("update", marks.ref, shown[0], shown[1], {"op": "mark", "path": self.path(marks.ref), **edits})
+        return Change("update", patch.ref, shown[0], shown[1], Patch(self.path(patch.ref), **edits))

@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
-from .._kube.names import OWNED_ANNOTATION
-from .._kube.objects import Obj, Objects, Ref, compact_json, stage_of
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Marks:
-    """Labels, annotations and taints on a node or namespace, which is never ours as a whole. None removes a key."""
-
-    ref: Ref
-    labels: Mapping[str, str | None] = field(default_factory=dict)
-    annotations: Mapping[str, str | None] = field(default_factory=dict)
-    # By taint_id.
-    taints: Mapping[str, Obj | None] = field(default_factory=dict)
-    # Whether a missing namespace is created.
-    create: bool = False
+from .._kube.objects import Obj, Objects, Ref, stage_of
+from .._model.division import Division
+from .._model.patches import MetadataPatch
 
 
 @dataclass
 class Desired:
     objects: list[Obj] = field(default_factory=list)
-    marks: list[Marks] = field(default_factory=list)
-    # Marks that take something out of management, written after the stage's objects are pruned.
-    releases: list[Marks] = field(default_factory=list)
+    patches: list[MetadataPatch] = field(default_factory=list)
+    # Patches that take something out of management. They are written after the stage's objects are pruned.
+    unmanage: list[MetadataPatch] = field(default_factory=list)
+    # Live objects that are to be deleted.
+    pruned: list[Obj] = field(default_factory=list)
+    # Objects that only the server can validate, each with the path of the variable that it comes from.
+    dry_run: dict[Ref, str] = field(default_factory=dict)
+    # How the pools were divided between the teams, by pool.
+    divisions: dict[str, Division] = field(default_factory=dict)
+    # Further lines for the plan's summary, and further return values of the module `plan`.
+    summary: list[str] = field(default_factory=list)
+    results: dict[str, Any] = field(default_factory=dict)
 
 
 def leftovers(live: Objects, desired: Iterable[Obj], stage: str) -> list[Obj]:
@@ -44,29 +38,3 @@ def leftovers(live: Objects, desired: Iterable[Obj], stage: str) -> list[Obj]:
         and obj["kind"] not in ("Namespace", "CustomResourceDefinition")
         and Ref.of(obj) not in wanted
     ]
-
-
-def taint_id(taint: Obj) -> str:
-    return f"{taint['key']}:{taint['effect']}"
-
-
-def overlaid(current: Mapping[str, T], changes: Mapping[str, T | None]) -> dict[str, T]:
-    return {key: value for key, value in {**current, **changes}.items() if value is not None}
-
-
-def with_taints(taints: list[Obj], changes: Mapping[str, Obj | None]) -> list[Obj]:
-    return list(overlaid({taint_id(taint): taint for taint in taints}, changes).values())
-
-
-def owned_keys(annotations: Mapping[str, str], section: str) -> list[str]:
-    """Read which `labels` or `taints` we added. A damaged record owns nothing."""
-    try:
-        keys: Any = json.loads(annotations[OWNED_ANNOTATION])[section]
-    except (KeyError, ValueError, TypeError):
-        return []
-    return [key for key in keys if isinstance(key, str)] if isinstance(keys, list) else []
-
-
-def owned_record(labels: Iterable[str], taints: Iterable[str] = ()) -> dict[str, str | None]:
-    record = {section: keys for section, keys in (("labels", sorted(labels)), ("taints", sorted(taints))) if keys}
-    return {OWNED_ANNOTATION: compact_json(record) if record else None}

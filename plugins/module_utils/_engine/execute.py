@@ -1,19 +1,88 @@
-"""Runs a stage's steps in order."""
+"""The kinds of step, and running them in order."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
+from .._inventory.problems import Problems
 from .._kube.client import Client, concurrently
-from .waits import wait
-from .writes import perform
+from .._kube.failure import Failure
+from .._kube.objects import Obj
+from .writes import Write, send_until_no_conflict
+
+_LONGEST_PAUSE = 1.5
 
 
-def run_steps(client: Client, steps: Iterable[dict[str, Any]], timeout: float) -> None:
+@dataclass(frozen=True)
+class Execution:
+    client: Client
+    # Seconds that each wait may take.
+    timeout: float
+    problems: Problems = field(default_factory=Problems)
+
+
+@dataclass(frozen=True)
+class Step:
+    """Steps hold only plain data, because they travel from the module that plans to the one that applies."""
+
+    def run(self, execution: Execution) -> None:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Writes(Step):
+    """Writes that are sent at the same time."""
+
+    writes: list[Write]
+
+    def run(self, execution: Execution) -> None:
+        concurrently(partial(send_until_no_conflict, execution.client), self.writes)
+
+
+@dataclass(frozen=True)
+class HelmCall(Step):
+    """Only the action plugin `apply` can run this, as it calls the module kubernetes.core.helm."""
+
+    options: Obj
+    # What Helm installs in place of the chart's own output.
+    manifest: str | None = None
+
+
+@dataclass(frozen=True)
+class Wait(Step):
+    # Completes "waiting for".
+    what: str
+
+    def missing(self, client: Client) -> str | None:
+        """Return what is still missing, or None when the wait is over."""
+        raise NotImplementedError
+
+    def advice(self) -> str:
+        """Return what to check after a timeout."""
+        return "Check the API server"
+
+    def run(self, execution: Execution) -> None:
+        started, pause = time.monotonic(), 0.1
+        while missing := self.missing(execution.client):
+            left = execution.timeout - (time.monotonic() - started)
+            if left <= 0:
+                raise Failure(
+                    f"Gave up after {execution.timeout:g} s of waiting for {self.what}: {missing.rstrip('.')}. "
+                    f"{self.advice()}, or raise gpufleet_wait_timeout. Then run again."
+                )
+            time.sleep(min(pause, left))
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+
+
+@dataclass(frozen=True)
+class Recheck(Wait):
+    """Repeats a guard just before the writes that it protects. Its `missing` raises Failure instead of waiting."""
+
+
+def run_steps(client: Client, steps: Iterable[Step], timeout: float, problems: Problems | None = None) -> None:
+    execution = Execution(client, timeout, problems or Problems())
     for step in steps:
-        if "wait" in step:
-            wait(client, step, timeout)
-        else:
-            concurrently(partial(perform, client), step["writes"])
+        step.run(execution)

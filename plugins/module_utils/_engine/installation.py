@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 
-from .._inventory.problems import Failure, some
+from .._inventory.wording import join_truncated
 from .._kube import yaml_text
 from .._kube.client import Client
+from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS, KUEUE_GROUP
 from .._kube.names import MANAGED_BY_LABEL
-from .._kube.objects import Obj, Ref, annotations_of, dig, labels_of
-from .._kube.version import PINNED_KUEUE, Version
+from .._kube.objects import Obj, Ref, annotations_of, labels_of
+from .._kube.version import Version
+from .._model.releases import PINNED_KUEUE
 from .._model.snapshot import Installation
 
 CONFIG_KEY = "controller_manager_config.yaml"
@@ -41,7 +43,7 @@ def read_installation(client: Client) -> Installation | None:
     candidates = client.list_objects(KNOWN_KINDS["Deployment"], selector="control-plane=controller-manager")
     found = [deployment for deployment in candidates if is_controller(deployment)]
     if len(found) > 1:
-        raise Failure(f"Kueue is installed twice: {some(str(Ref.of(obj)) for obj in found)}. Remove one.")
+        raise Failure(f"Kueue is installed twice: {join_truncated(str(Ref.of(obj)) for obj in found)}. Remove one.")
     if not found:
         return None
     deployment = found[0]
@@ -72,15 +74,6 @@ def other_kinds(installed: Installation | None) -> list[Obj]:
         return [{"apiVersion": str(api_version), "kind": str(kind)} for api_version, kind in pairs]
     except (KeyError, ValueError, TypeError):
         return []
-
-
-def flag_gates(deployment: Obj | None) -> dict[str, bool]:
-    """The feature gates in the controller's arguments."""
-    containers = dig(deployment, "spec", "template", "spec", "containers") or []
-    arguments = [argument for container in containers for argument in container.get("args") or []]
-    lists = [argument.partition("=")[2] for argument in arguments if argument.startswith("--feature-gates=")]
-    pairs = (pair.partition("=") for text in lists for pair in text.split(","))
-    return {name.strip(): value.strip() == "true" for name, _, value in pairs}
 
 
 def config_of(config_map: Obj | None) -> Obj | None:

@@ -2,23 +2,16 @@
 
 from __future__ import annotations
 
-from .._inventory.problems import some
-from .._inventory.reading import RESERVED_NAMESPACES
+from .._inventory.checks import RESERVED_NAMESPACES
 from .._inventory.settings import Settings
+from .._inventory.wording import join_truncated
 from .._kube.names import MANAGED_BY, MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL, TEAM_LABEL
 from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_terminating, labels_of
 from .._kube.selectors import selector_matches
+from .._model.patches import MetadataPatch, overlaid, owned_keys, owned_record
 from .context import Context
-from .desired import Marks, overlaid, owned_keys, owned_record
 
 NAME_LABEL = "kubernetes.io/metadata.name"
-
-
-def managed_selector(kueue_namespace: str) -> Obj:
-    return {
-        "matchLabels": {MANAGED_NAMESPACE_LABEL: "true"},
-        "matchExpressions": [{"key": NAME_LABEL, "operator": "NotIn", "values": ["kube-system", kueue_namespace]}],
-    }
 
 
 def selector_of(namespaces: list[str]) -> Obj:
@@ -33,28 +26,28 @@ def listed_namespaces(settings: Settings) -> dict[str, str | None]:
     }
 
 
-def keep_in_scope(context: Context) -> list[Marks]:
+def keep_in_scope(context: Context) -> list[MetadataPatch]:
     """Label the namespaces that already hold LocalQueues, before Kueue stops looking at unlabelled ones."""
     live = context.snapshot.objects
     in_use = {queue["metadata"]["namespace"] for queue in live.of("LocalQueue")}
     if reserved := sorted(in_use & set(RESERVED_NAMESPACES)):
         context.problems.error(
             "gpufleet_kueue_install",
-            f"there are LocalQueues in {some(reserved)}, which would leave Kueue's scope. "
+            f"there are LocalQueues in {join_truncated(reserved)}, which would leave Kueue's scope. "
             "Move them, or set this variable to external.",
         )
-    marks = [_managed(name, live) for name in sorted(in_use) if Ref("Namespace", "", name) in live]
-    _check_scope(marks, context)
-    return marks
+    patches = [_managed(name, live) for name in sorted(in_use) if Ref("Namespace", "", name) in live]
+    _check_scope(patches, context)
+    return patches
 
 
-def plan_namespaces(context: Context, after: Objects) -> tuple[list[Marks], list[Marks]]:
+def plan_namespaces(context: Context, after: Objects) -> tuple[list[MetadataPatch], list[MetadataPatch]]:
     """Return the marks for listed namespaces, and those that release the others."""
     live, listed = context.snapshot.objects, listed_namespaces(context.settings)
-    marks = [_managed(name, live, {TEAM_LABEL: team}) for name, team in sorted(listed.items())]
-    _check_scope(marks, context)
+    patches = [_managed(name, live, {TEAM_LABEL: team}) for name, team in sorted(listed.items())]
+    _check_scope(patches, context)
     in_use = {queue["metadata"]["namespace"] for queue in after.of("LocalQueue")}
-    releases = []
+    unmanage = []
     for namespace in live.of("Namespace"):
         name = namespace["metadata"]["name"]
         if name in listed and is_terminating(namespace):
@@ -65,33 +58,33 @@ def plan_namespaces(context: Context, after: Objects) -> tuple[list[Marks], list
             if name not in in_use:
                 labels.update(dict.fromkeys(owned_keys(annotations_of(namespace), "labels")))
                 annotations = owned_record([])
-            releases.append(Marks(Ref.of(namespace), labels, annotations))
-    return marks, releases
+            unmanage.append(MetadataPatch(Ref.of(namespace), labels, annotations))
+    return patches, unmanage
 
 
-def labels_after(marks: Marks, live: Objects) -> dict[str, str]:
-    namespace = live.get(marks.ref)
-    return overlaid(labels_of(namespace) if namespace else {NAME_LABEL: marks.ref.name}, marks.labels)
+def labels_after(patches: MetadataPatch, live: Objects) -> dict[str, str]:
+    namespace = live.get(patches.ref)
+    return overlaid(labels_of(namespace) if namespace else {NAME_LABEL: patches.ref.name}, patches.labels)
 
 
-def _managed(name: str, live: Objects, more: dict[str, str | None] | None = None) -> Marks:
+def _managed(name: str, live: Objects, more: dict[str, str | None] | None = None) -> MetadataPatch:
     ref = Ref("Namespace", "", name)
     labels = {MANAGED_NAMESPACE_LABEL: "true", **(more or {})}
     if not (namespace := live.get(ref)):
         owned = {MANAGED_NAMESPACE_LABEL, MANAGED_BY_LABEL}
-        return Marks(ref, {**labels, MANAGED_BY_LABEL: MANAGED_BY}, owned_record(owned), create=True)
+        return MetadataPatch(ref, {**labels, MANAGED_BY_LABEL: MANAGED_BY}, owned_record(owned), create=True)
     owned = set(owned_keys(annotations_of(namespace), "labels"))
     if labels_of(namespace).get(MANAGED_NAMESPACE_LABEL) != "true":
         owned.add(MANAGED_NAMESPACE_LABEL)
-    return Marks(ref, labels, owned_record(owned))
+    return MetadataPatch(ref, labels, owned_record(owned))
 
 
-def _check_scope(marks: list[Marks], context: Context) -> None:
+def _check_scope(patches: list[MetadataPatch], context: Context) -> None:
     selector = dig(context.kueue.config, "managedJobsNamespaceSelector") or {}
-    outside = [m.ref.name for m in marks if not selector_matches(selector, labels_after(m, context.snapshot.objects))]
+    outside = [m.ref.name for m in patches if not selector_matches(selector, labels_after(m, context.snapshot.objects))]
     if outside:
         context.problems.error(
             "managedJobsNamespaceSelector in Kueue's configuration",
-            f"does not select {some(outside)}, so jobs there would never start. "
+            f"does not select {join_truncated(outside)}, so jobs there would never start. "
             f"Make it select the label {MANAGED_NAMESPACE_LABEL}=true, or label those namespaces to match.",
         )

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from .._kube.names import MODE_LABEL
 from .._kube.objects import Obj, new_object
-from .._stages.admission.names import MODE_LABEL
+from .._model.integrations import Integrations, resource_of
+from .._model.patches import MetadataPatch
 from .cel import literal
+from .plan import Comparison
 
 POLICY, BINDING = "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"
 ACTIONS = {"deny": ["Deny"], "warn": ["Warn"], "audit": ["Audit"]}
@@ -70,3 +74,25 @@ def _validation(check: Check) -> Obj:
 
 def _line(expression: str) -> str:
     return " ".join(line.strip() for line in expression.strip().split("\n"))
+
+
+@dataclass(frozen=True)
+class StagePolicies:
+    """What a stage adds to the admission stage, for work that another scheduler queues in Kueue's place."""
+
+    policies: list[Policy]
+    # CEL that holds for such work. Kueue's gates let it pass, and `policies` judge it.
+    takes_over: str
+    # The schedulerName of its pods.
+    scheduler_name: str
+    # Annotations for the namespaces of each team.
+    annotations: Mapping[str, Mapping[str, str]]
+    # Warns of running work that the policies will refuse, given the patches for the namespaces.
+    warn_of_running_work: Callable[[Comparison, list[MetadataPatch]], None]
+
+
+def job_rules(integrations: Integrations, *operations: str) -> list[Obj]:
+    plurals = defaultdict(list)
+    for group, plural in map(resource_of, integrations.jobs):
+        plurals[group].append(plural)
+    return [rule(group, names, *operations) for group, names in plurals.items()]

@@ -4,41 +4,23 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 
-from .._inventory.problems import Failure
 from .._kube.client import ApiError, Client, concurrently
-from .._kube.kinds import KNOWN_KINDS, KUEUE_GROUP, Kind
-from .._kube.kueue_api import QUEUEING_KINDS, KueueApi, canonical
+from .._kube.failure import Failure
+from .._kube.kinds import KNOWN_KINDS, KUEUE_GROUP, KUEUE_KINDS, QUEUEING_KINDS, KindInfo
+from .._kube.kueue_api import KueueApi, canonical
 from .._kube.limits import MAX_NODES
-from .._kube.names import KUEUE_NAMESPACE, MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
+from .._kube.names import MANAGED_BY, MANAGED_BY_LABEL
 from .._kube.node import Node
-from .._kube.objects import Obj, Ref, dig
-from .._kube.version import OLDEST_KUBERNETES
+from .._kube.objects import Obj, Ref, crd_ref, dig, kind_of
+from .._model.releases import OLDEST_KUBERNETES
 from .._model.snapshot import Snapshot
-from .._model.workloads import Work
-from .installation import read_installation
 
 OURS = f"{MANAGED_BY_LABEL}={MANAGED_BY}"
 
-# What each stage may have made, besides Kueue's own kinds.
-STAGE_KINDS = {
-    "install": (
-        *("ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount", "APIService"),
-        *("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"),
-        *("FlowSchema", "PriorityLevelConfiguration", "ServiceMonitor"),
-    ),
-    "node_pools": (),
-    "queues": ("ClusterRole", "RoleBinding", "ResourceQuota"),
-    # Read by neighbours.py.
-    "kai": (),
-    "autoscaling": (),
-    "admission": ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"),
-}
-# Read in Kueue's namespace alone, so that nobody needs the right to list every Secret.
-_CONTROLLER_KINDS = ("ConfigMap", "Deployment", "Secret", "Service")
 # Beyond this many, one listing is cheaper than a request for each object.
 _MOST_SINGLE_READS = 12
 
@@ -67,7 +49,7 @@ def read_hardware(client: Client, snapshot: Snapshot) -> None:
     snapshot.nodes = sorted(client.list_as(KNOWN_KINDS["Node"], keep), key=lambda node: node.name)
     snapshot.daemon_sets = client.list_as(KNOWN_KINDS["DaemonSet"], _without_owners)
     if versions := snapshot.groups.get("resource.k8s.io"):
-        slices = Kind("ResourceSlice", f"resource.k8s.io/{versions[0]}", "resourceslices", False)
+        slices = KindInfo("ResourceSlice", f"resource.k8s.io/{versions[0]}", "resourceslices", False)
         snapshot.resource_slices = client.list_as(slices, _without_owners)
 
 
@@ -76,13 +58,12 @@ def read_kueue_api(client: Client, snapshot: Snapshot) -> None:
     snapshot.objects.add(client.list_objects(crd, selector="app.kubernetes.io/name=kueue"))
     if KUEUE_GROUP in snapshot.groups:
         # CRDs that were applied from Kueue's source tree carry no label.
-        plurals = [*QUEUEING_KINDS.values(), "workloads"]
-        look_up(client, snapshot, [Ref(crd.name, "", f"{plural}.{KUEUE_GROUP}") for plural in plurals])
+        look_up(client, snapshot, map(crd_ref, KUEUE_KINDS.values()))
     snapshot.api = KueueApi.from_crds(snapshot.objects.of(crd.name))
 
 
 def read_queueing_objects(client: Client, snapshot: Snapshot) -> None:
-    def read(kind: Kind) -> list[Obj]:
+    def read(kind: KindInfo) -> list[Obj]:
         try:
             return client.list_as(kind, canonical)
         except ApiError as error:
@@ -93,37 +74,6 @@ def read_queueing_objects(client: Client, snapshot: Snapshot) -> None:
 
     for objects in concurrently(read, [kind for name, kind in snapshot.api.kinds.items() if name in QUEUEING_KINDS]):
         snapshot.objects.add(objects)
-
-
-def read_cluster(client: Client, snapshot: Snapshot, stages: Collection[str], alongside: Callable[[], None]) -> None:
-    """Fill the snapshot. `alongside` runs once the installed Kueue is known, while the large listings go on."""
-
-    def objects(kind: str, namespace: str = "", selector: str = "") -> None:
-        snapshot.objects.add(client.list_objects(KNOWN_KINDS[kind], namespace, selector))
-
-    def queues() -> None:
-        read_kueue_api(client, snapshot)
-        read_queueing_objects(client, snapshot)
-
-    def controller() -> None:
-        snapshot.kueue = read_installation(client)
-        if "install" in stages:
-            namespace = snapshot.kueue.deployment["metadata"]["namespace"] if snapshot.kueue else KUEUE_NAMESPACE
-            concurrently(lambda kind: objects(kind, namespace, OURS), _CONTROLLER_KINDS)
-        alongside()
-
-    kinds = {kind for stage in stages for kind in STAGE_KINDS[stage] if snapshot.serves(KNOWN_KINDS[kind])}
-    reads: list[Callable[[], None]] = [controller, queues, partial(objects, "Namespace")]
-    if set(stages) != {"install"}:
-        reads.append(partial(read_hardware, client, snapshot))
-    if {"queues", "kai", "admission"} & set(stages):
-        reads += [partial(objects, "LimitRange"), partial(objects, "ConfigMap", SYSTEM_NAMESPACE, OURS)]
-    if "queues" in stages:
-        # Members' accounts are bound whoever made them.
-        reads.append(partial(objects, "ServiceAccount"))
-        kinds.discard("ServiceAccount")
-    reads += [partial(objects, kind, selector=OURS) for kind in sorted(kinds)]
-    concurrently(lambda read: read(), reads)
 
 
 def look_up(client: Client, snapshot: Snapshot, refs: Iterable[Ref]) -> None:
@@ -153,17 +103,38 @@ def look_up(client: Client, snapshot: Snapshot, refs: Iterable[Ref]) -> None:
 def learn_kinds(client: Client, snapshot: Snapshot, objects: Iterable[Obj]) -> None:
     """Ask the server about kinds that only a custom manifest has, such as cert-manager's."""
     known = snapshot.kinds
-    for api_version in sorted({obj["apiVersion"] for obj in objects if obj["kind"] not in known}):
+    for api_version in sorted({obj["apiVersion"] for obj in objects if kind_of(obj) not in known}):
         served = client.get("/api/v1" if api_version == "v1" else f"/apis/{api_version}")
         for item in dig(served, "resources") or []:
-            if "/" not in item["name"] and item["kind"] not in known:
-                snapshot.other_kinds[item["kind"]] = Kind(item["kind"], api_version, item["name"], item["namespaced"])
-
-
-def read_work(client: Client, workloads: Kind) -> list[Work]:
-    return [work for work in client.list_as(workloads, Work.from_object) if not work.finished]
+            kind = KindInfo(item["kind"], api_version, item["name"], item["namespaced"])
+            if "/" not in kind.plural and kind.key not in known:
+                snapshot.other_kinds[kind.key] = kind
 
 
 def _without_owners(obj: Obj) -> Obj:
     obj["metadata"].pop("managedFields", None)
     return obj
+
+
+@contextmanager
+def ignoring_forbidden(optional: bool = True) -> Iterator[None]:
+    """Ignore a missing right, if `optional`: whoever does not use a product needs no right to read its objects."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 403 or not optional:
+            raise
+
+
+def list_kinds(client: Client, snapshot: Snapshot, kinds: Iterable[KindInfo], selector: str = "") -> None:
+    def read(kind: KindInfo) -> None:
+        try:
+            snapshot.objects.add(client.list_objects(kind, selector=selector))
+        except ApiError as error:
+            # Several kinds share a group, and each has its own CRD.
+            if error.status != 404:
+                raise
+        else:
+            snapshot.listed_whole.update([] if selector else [kind.key])
+
+    concurrently(read, filter(snapshot.serves, kinds))

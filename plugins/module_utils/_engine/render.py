@@ -6,24 +6,26 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from .._inventory.problems import count
+from .._inventory.wording import count
 from .._kube import yaml_text
 from .._kube.objects import Obj, compact_json, digest
-from .._kube.packing import pack
-from .changes import Change, Stage
+from .changes import Change, Steps
+from .encoding import module_calls
+from .execute import Wait
+from .writes import Patch
 
 
-def packed_stage(stage: Stage, timeout: int, with_diff: bool) -> dict[str, Any]:
+def packed_stage(steps: Steps, timeout: int, with_diff: bool) -> dict[str, Any]:
     """Everything that the action plugin `apply` needs to report a stage and to have it carried out."""
-    outlook = [headline(stage.changes)] if stage.changes else []
-    if waits := [step["what"] for step in stage.steps if "wait" in step]:
+    outlook = [headline(steps.changes)] if steps.changes else []
+    if waits := [step.what for step in steps.ordered if isinstance(step, Wait)]:
         outlook.append(f"waiting up to {timeout} s each for {', '.join(dict.fromkeys(waits))}")
     return {
-        "headline": headline(stage.changes) or "nothing to change",
+        "headline": headline(steps.changes) or "nothing to change",
         "outlook": "; ".join(outlook),
-        "changes": [f"{change.action} {change.ref}" for change in stage.changes],
-        "diff": diffs(stage.changes) if with_diff else [],
-        "steps": pack(stage.steps) if stage.steps else "",
+        "changes": list(map(str, steps.changes)),
+        "diff": diffs(steps.changes) if with_diff else [],
+        "calls": module_calls(steps.ordered),
         "timeout": timeout,
     }
 
@@ -42,8 +44,8 @@ def diffs(changes: Sequence[Change]) -> list[dict[str, str]]:
     """The same edit to many nodes or namespaces is shown once, with all their names."""
     groups: dict[object, list[Change]] = defaultdict(list)
     for index, change in enumerate(changes):
-        is_mark = change.write.get("op") == "mark"
-        groups[compact_json([change.ref.kind, change.before, change.after]) if is_mark else index].append(change)
+        is_patch = isinstance(change.write, Patch)
+        groups[compact_json([change.ref.kind, change.before, change.after]) if is_patch else index].append(change)
     rendered = []
     for first, *rest in groups.values():
         names = ", ".join([str(first.ref), *(change.ref.name for change in rest)])

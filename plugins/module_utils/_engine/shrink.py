@@ -6,11 +6,11 @@ import json
 from fractions import Fraction
 from typing import Any
 
-from .._inventory.problems import some
+from .._inventory.wording import join_truncated
 from .._kube.names import AUTOSCALER_LABEL, DEFAULT_TEAM, POOL_LABEL, SYSTEM_NAMESPACE, TEAM_LABEL
 from .._kube.objects import Obj, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
-from .._kube.quantity import Amounts, spell
-from .._model.autoscale_limits import recorded_growth
+from .._kube.quantity import Amounts, format_quantity
+from .._model.autoscale_limits import recorded_autoscale_limits
 from .._model.capacity import installed_resources, total
 from .._model.division import card_count
 from .._model.fleet import Fleet
@@ -39,7 +39,7 @@ def check_record_format(context: Context) -> None:
 def check_shrink(context: Context, fleet: Fleet) -> None:
     before, installed = _recorded(context), _still_installed(context, fleet)
     for name, had in before.get("pools", {}).items():
-        if name in fleet.pools and fleet.pools[name].growth:
+        if name in fleet.pools and fleet.pools[name].autoscale_limits:
             # Its size is what the inventory says.
             continue
         has = fleet.pools[name].counted if name in fleet.pools else {}
@@ -49,7 +49,9 @@ def check_shrink(context: Context, fleet: Fleet) -> None:
             gone = {r: max(0, before["cluster"].get(r, 0) - installed.get(r, 0)) for r in had}
             lost = min(lost, card_count(gone)) if _still_wanted(name, before, context) else Fraction(0)
         if lost > card_count(had) * LARGEST_SILENT_LOSS:
-            numbers = some(f"{r} from {spell(r, n)} to {spell(r, has.get(r, 0))}" for r, n in had.items())
+            numbers = join_truncated(
+                f"{r} from {format_quantity(r, n)} to {format_quantity(r, has.get(r, 0))}" for r, n in had.items()
+            )
             fate = "lose over a quarter of what it had" if name in fleet.pools else "vanish"
             context.problems.error(
                 f"Pool {name}",
@@ -69,7 +71,7 @@ def check_teams_remain(context: Context) -> None:
     if lost := sorted(ours - written - {DEFAULT_TEAM}):
         context.problems.error(
             "gpufleet_teams",
-            f"is empty, but an earlier run made the queues {some(lost)}, which would all be removed. "
+            f"is empty, but an earlier run made the queues {join_truncated(lost)}, which would all be removed. "
             f"Check that the inventory's variables were loaded. {_ADVICE}",
         )
 
@@ -98,7 +100,7 @@ def _installed(fleet: Fleet) -> Amounts:
 
 def _still_installed(context: Context, fleet: Fleet) -> Amounts:
     """Total the lasting nodes, including those that this run's inventory hands to an autoscaler."""
-    autoscaled = recorded_growth(context.snapshot.objects)
+    autoscaled = recorded_autoscale_limits(context.snapshot.objects)
     so_far = {
         node.name
         for node in context.snapshot.nodes

@@ -2,39 +2,100 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from typing import Any
 
-from .._inventory.problems import Failure, some
+from .._inventory.wording import count, join_truncated
 from .._kube.client import ApiError, Client, concurrently
-from .._kube.kinds import Kind
+from .._kube.failure import Failure
+from .._kube.kinds import KindInfo
+from .._kube.objects import Obj, Ref, dig
 from .._model.workloads import Work
-from .guards import Vacating, busy_message
-from .read import read_work
+from .execute import Recheck, Wait
 from .review import unapproved
 
 
-def require_idle(
-    client: Client, kind: list[Any], vacating: dict[str, list[str]], known: list[str] | None = None
-) -> None:
-    """`known` are the jobs whose eviction someone has approved."""
-    unknown = (item for item in read_work(client, Kind(*kind)) if item.job not in (known or ()))
-    for holder, work in Vacating(**vacating).holding(unknown).items():
-        cause = f"{holder} {busy_message(work)}" if known is None else unapproved(item.job for item in work)
-        raise Failure(f"Work arrived during the run. {cause}")
+@dataclass
+class Vacating:
+    """Queues and flavors that are about to be deleted."""
+
+    cluster_queues: list[str]
+    # As namespace/name, including those that lead to the ClusterQueues above.
+    local_queues: list[str]
+    flavors: list[str]
+
+    @classmethod
+    def of(cls, refs: Collection[Ref], local_queues: Iterable[Obj]) -> Vacating:
+        """`refs` are the objects that go. Of `local_queues`, those count that lead to one of them."""
+        cluster_queues = {ref.name for ref in refs if ref.kind == "ClusterQueue"}
+        leading = (Ref.of(queue) for queue in local_queues if dig(queue, "spec", "clusterQueue") in cluster_queues)
+        return cls(
+            sorted(cluster_queues),
+            sorted({f"{ref.namespace}/{ref.name}" for ref in (*refs, *leading) if ref.kind == "LocalQueue"}),
+            sorted(ref.name for ref in refs if ref.kind == "ResourceFlavor"),
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.cluster_queues or self.local_queues or self.flavors)
+
+    def holding(self, work: Iterable[Work]) -> dict[str, list[Work]]:
+        """Return the work that would be disturbed, by the object that holds it."""
+        cluster_queues, local_queues = set(self.cluster_queues), set(self.local_queues)
+        held: dict[str, list[Work]] = {}
+        for item in work:
+            if item.cluster_queue in cluster_queues:
+                held.setdefault(f"ClusterQueue {item.cluster_queue}", []).append(item)
+            elif f"{item.namespace}/{item.local_queue}" in local_queues:
+                held.setdefault(f"LocalQueue {item.namespace}/{item.local_queue}", []).append(item)
+            elif flavors := item.flavors.intersection(self.flavors):
+                held.setdefault(f"ResourceFlavor {min(flavors)}", []).append(item)
+        return held
 
 
-def not_drained(client: Client, kind: list[Any], vacating: dict[str, list[str]]) -> str | None:
-    workloads = Kind(*kind)
-    held = Vacating(**vacating).holding(read_work(client, workloads))
-    # Kueue evicts from a stopped queue by itself, but has no way to drain a flavor.
-    on_flavors = [item for holder, work in held.items() if holder.startswith("ResourceFlavor") for item in work]
-    concurrently(partial(_evict, client, workloads), [item for item in on_flavors if not item.evicted])
-    return some(item.job for work in held.values() for item in work if item.cluster_queue) or None
+def busy_message(work: list[Work]) -> str:
+    return (
+        f"would be removed, but holds {count(len(work), 'job')}: {join_truncated(sorted(map(str, work)), 10)}. "
+        "Wait for them, or add `drain` to gpufleet_allow, which evicts them and deletes no Job."
+    )
 
 
-def _evict(client: Client, workloads: Kind, work: Work) -> None:
+@dataclass(frozen=True)
+class RequireIdle(Recheck):
+    workloads: KindInfo
+    vacating: Vacating
+    # The jobs whose eviction an approved plan names. None without the consent `drain`.
+    known: list[str] | None = None
+
+    def missing(self, client: Client) -> None:
+        unknown = (item for item in read_work(client, self.workloads) if item.job not in (self.known or ()))
+        for holder, work in self.vacating.holding(unknown).items():
+            cause = f"{holder} {busy_message(work)}" if self.known is None else unapproved(item.job for item in work)
+            raise Failure(f"Work arrived during the run. {cause}")
+
+
+@dataclass(frozen=True)
+class WaitUntilDrained(Wait):
+    workloads: KindInfo
+    vacating: Vacating
+
+    def missing(self, client: Client) -> str | None:
+        held = self.vacating.holding(read_work(client, self.workloads))
+        # Kueue evicts from a stopped queue by itself, but has no way to drain a flavor.
+        on_flavors = [item for holder, work in held.items() if holder.startswith("ResourceFlavor") for item in work]
+        concurrently(partial(_evict, client, self.workloads), [item for item in on_flavors if not item.evicted])
+        return join_truncated(item.job for work in held.values() for item in work if item.cluster_queue) or None
+
+    def advice(self) -> str:
+        return "Check that Kueue's controller is running, and that the jobs' pods can stop"
+
+
+def read_work(client: Client, workloads: KindInfo) -> list[Work]:
+    return [work for work in client.list_as(workloads, Work.from_object) if not work.finished]
+
+
+def _evict(client: Client, workloads: KindInfo, work: Work) -> None:
     """Mark it as Kueue marks a preempted workload: its job is suspended and queued again."""
     condition = {
         "type": "Evicted",

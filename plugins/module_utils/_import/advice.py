@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .._inventory.problems import some
+from .._inventory.wording import join_truncated
 from .._kube.kueue_api import flavor_names, is_stopped
 from .._kube.objects import Objects, Ref, annotations_of, dig, is_ours, labels_of
 from .findings import Findings
@@ -53,8 +53,10 @@ def advise(objects: Objects, findings: Findings) -> None:
         needed += [Ref("Topology", "", str(name)) for name in [dig(obj, "spec", "topologyName")] if name]
         for missing in (other for other in needed if other not in objects and not findings.is_live(other)):
             notes["These are named but not imported, so they must exist before site.yml runs"].append(str(missing))
-    findings.notes += [f"{text}: {some(dict.fromkeys(names), 10)}." for text, names in notes.items()]
+    findings.notes += [f"{text}: {join_truncated(dict.fromkeys(names), 10)}." for text, names in notes.items()]
     if labelled:
-        findings.not_carried.append(f"The labels and annotations of {some(labelled)}. Adopted objects keep theirs.")
+        findings.not_carried.append(
+            f"The labels and annotations of {join_truncated(labelled)}. Adopted objects keep theirs."
+        )
     if not objects.of("ClusterQueue"):
         findings.notes.append("No ClusterQueue was imported. Without teams, site.yml gives everything to one team.")

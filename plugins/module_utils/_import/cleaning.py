@@ -52,17 +52,17 @@ def clean_objects(findings: Findings) -> Objects:
 
 def _cleaned(obj: Obj, findings: Findings, problems: Problems) -> Obj | None:
     ref = Ref.of(obj)
-    place = findings.places[ref]
+    path = findings.paths[ref]
     names = NAME_IN_LABEL if ref.kind in ("LocalQueue", "WorkloadPriorityClass") else OBJECT_NAME
-    names.read(ref.name, f"{place}.name", problems)
+    names.read(ref.name, f"{path}.name", problems)
     content = {key: value for key, value in obj.items() if key not in ("apiVersion", "kind", "metadata", "status")}
     if ref.kind != "WorkloadPriorityClass" and content.get("spec") is None:
         content["spec"] = {}
     # A copy, as YAML aliases may share one quota between several queues.
-    content = conform(copy.deepcopy(content), OFFLINE_API.schemas[ref.kind], place, problems)
+    content = conform(copy.deepcopy(content), OFFLINE_API.schemas[ref.kind], path, problems)
     known = ("value", "description") if ref.kind == "WorkloadPriorityClass" else ("spec",)
     for key in content.keys() - known:
-        problems.error(f"{place}.{key}", f"is not a field of a {ref.kind}. Check its indentation.")
+        problems.error(f"{path}.{key}", f"is not a field of a {ref.kind}. Check its indentation.")
     if problems.errors:
         return None
     clean = {"apiVersion": obj["apiVersion"], "kind": ref.kind, "metadata": obj["metadata"], **content}
@@ -71,7 +71,7 @@ def _cleaned(obj: Obj, findings: Findings, problems: Problems) -> Obj | None:
     if "spec" in clean:
         clean["spec"] = _without(clean["spec"], _DEFAULTS)
     # The check respells quantities, and the file keeps the source's spelling.
-    return clean if checked_object(copy.deepcopy(clean), OFFLINE_API, place, problems) else None
+    return clean if checked_object(copy.deepcopy(clean), OFFLINE_API, path, problems) else None
 
 
 def _without(spec: Obj, defaults: dict[str, Any]) -> Obj:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from .._engine.installation import read_installation
 from .._engine.read import read_api, read_kueue_api, read_queueing_objects
-from .._inventory.problems import Failure, Problems, some
-from .._inventory.settings import STAGES
+from .._inventory.problems import Problems
+from .._inventory.wording import join_truncated
 from .._kube.client import ApiError, Client
-from .._kube.kinds import KNOWN_KINDS, Kind
-from .._kube.kueue_api import QUEUEING_KINDS
+from .._kube.failure import Failure
+from .._kube.kinds import KNOWN_KINDS, QUEUEING_KINDS, KindInfo
 from .._kube.objects import Obj
 from .._run.pipeline import plan_run
+from .._stages.registry import STAGE_NAMES
 from .findings import Findings
 from .kaiwo import KAIWO_KINDS
 
@@ -25,7 +26,7 @@ def read_live(client: Client, findings: Findings) -> list[tuple[Obj, str]]:
     for name, group in KAIWO_KINDS.items():
         if versions := snapshot.groups.get(group):
             try:
-                objects += client.list_objects(Kind(name, f"{group}/{versions[0]}", f"{name.lower()}s", False))
+                objects += client.list_objects(KindInfo(name, f"{group}/{versions[0]}", f"{name.lower()}s", False))
             except ApiError as error:
                 # The group also holds Kaiwo's job kinds, so it may be served without this one.
                 if error.status != 404:
@@ -37,13 +38,14 @@ def rehearse(client: Client, variables: Obj, findings: Findings) -> None:
     """Plan what site.yml would do with the variables."""
     problems = Problems()
     try:
-        plan, _ = plan_run({**variables, "gpufleet_allow": ["adopt"]}, STAGES, lambda: client, problems)
+        plan, _ = plan_run({**variables, "gpufleet_allow": ["adopt"]}, STAGE_NAMES, lambda: client, problems)
     except Failure as failure:
-        findings.notes += [f"site.yml would stop at this: {error}" for error in problems.errors or [str(failure)]]
+        errors = dict.fromkeys(map(str, problems.errors)) or [str(failure)]
+        findings.notes += [f"site.yml would stop at this: {error}" for error in errors]
         return
     flavors = {flavor.name for flavor in plan.context.settings.resource_flavors}
     if shared := sorted(flavors & plan.fleet.pools.keys() if plan.fleet else ()):
         findings.notes.append(
-            f"Flavors that have the name of a discovered pool: {some(shared)}. They stay as they are. "
+            f"Flavors that have the name of a discovered pool: {join_truncated(shared)}. They stay as they are. "
             "Before you add gpufleet_teams, declare those pools under other names in gpufleet_pools."
         )

@@ -6,7 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
-from .._inventory.problems import Failure
+from .._kube.failure import Failure
 
 # Ansible loads only the first of these that exists for a host, be it a file or a folder.
 _SPELLINGS = ("", ".yml", ".yaml", ".json")

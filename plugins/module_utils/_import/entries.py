@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 
 from .._engine.namespaces import NAME_LABEL
-from .._inventory.problems import some
-from .._inventory.reading import RESERVED_NAMESPACES
+from .._inventory.checks import RESERVED_NAMESPACES
+from .._inventory.wording import join_truncated
 from .._kube.names import MANAGED_NAMESPACE_LABEL
 from .._kube.objects import Obj, Objects, Ref, dig, is_terminating, labels_of
 from .._kube.selectors import selector_matches
@@ -56,7 +56,7 @@ def _queue(obj: Obj, local_queues: list[Obj], findings: Findings) -> Obj:
     if "namespaceSelector" not in spec and listed:
         findings.mended.append(
             f"{ref}: had no namespaceSelector, with which Kueue admits nothing. site.yml makes one from its "
-            f"namespaces: {some(sorted(listed))}."
+            f"namespaces: {join_truncated(sorted(listed))}."
         )
     elif "namespaceSelector" not in spec:
         findings.notes.append(f"{ref} has no namespaceSelector, so it admits nothing. List its namespaces to open it.")
@@ -87,6 +87,6 @@ def _obstacle(queue: Obj, local: Ref, findings: Findings) -> str | None:
         return "the namespaceSelector of its ClusterQueue does not select its namespace."
     findings.notes.append(
         f"The namespace {local.namespace} must exist, with the labels that {Ref.of(queue)} selects "
-        f"({some(sorted(keys - labels.keys()))}). site.yml does not set them."
+        f"({join_truncated(sorted(keys - labels.keys()))}). site.yml does not set them."
     )
     return None

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .._inventory.problems import some
+from .._inventory.wording import join_truncated
 from .._kube import yaml_text
 from .._kube.download import fetch
 from .._kube.objects import Obj
@@ -37,7 +37,9 @@ def read_files(sources: list[str], findings: Findings) -> list[tuple[Obj, str]]:
             if path.stem.lower() == "kustomization":
                 findings.notes.append(f"{name} was not applied. If it changes objects, import kustomize's output.")
     if skipped:
-        findings.notes.append(f"Skipped, as they are not YAML and name no object of Kueue or Kaiwo: {some(skipped)}.")
+        findings.notes.append(
+            f"Skipped, as they are not YAML and name no object of Kueue or Kaiwo: {join_truncated(skipped)}."
+        )
     return found
 
 

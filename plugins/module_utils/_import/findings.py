@@ -17,16 +17,16 @@ class Findings:
     # Kueue's objects, as v1beta2.
     objects: Objects = field(default_factory=Objects)
     # Where each was read, for messages.
-    places: dict[Ref, str] = field(default_factory=dict)
+    paths: dict[Ref, str] = field(default_factory=dict)
     # Variables that hold no objects, each with the reason for its value.
     settings: dict[str, tuple[object, str]] = field(default_factory=dict)
     mended: list[str] = field(default_factory=list)
     not_carried: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, obj: Obj, place: str) -> None:
+    def add(self, obj: Obj, path: str) -> None:
         self.objects.add([obj])
-        self.places[Ref.of(obj)] = place
+        self.paths[Ref.of(obj)] = path
 
     def is_live(self, ref: Ref) -> bool:
         """Whether the object exists in the cluster that is read, so that adopting it must change nothing."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from .._inventory.problems import Failure, Problems, count, some
-from .._inventory.reading import read_settings
+from .._inventory.problems import Problems
+from .._inventory.wording import count, join_truncated
 from .._kube.client import Client
+from .._kube.failure import Failure
 from .._kube.objects import Obj
+from .._stages.registry import read_settings
 from .advice import advise, choose_settings
 from .cleaning import clean_objects
 from .cluster import read_live, rehearse
@@ -36,7 +38,7 @@ def import_inventory(sources: list[str], connect: Callable[[], Client], problems
     entries = object_variables(objects, findings)
     problems.raise_errors()
     if not entries and not findings.settings:
-        where = some(sources) or "The cluster"
+        where = join_truncated(sources) or "The cluster"
         raise Failure("\n".join([f"{where} holds nothing of Kueue or Kaiwo to import.", *remarks(findings)]))
     advise(objects, findings)
     choose_settings(findings)

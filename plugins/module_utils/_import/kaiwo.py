@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._inventory.crd_schema import conform
-from .._inventory.problems import some
+from .._inventory.wording import join_truncated
 from .._kube.kueue_api import canonical
 from .._kube.objects import Obj, Ref, compact_json, dig, new_object
 from .._kube.selectors import tolerates
@@ -45,20 +45,20 @@ _NO_VARIABLE = {
 }
 
 
-def queue_objects(config: Obj, place: str, findings: Findings) -> Iterator[tuple[Obj, str]]:
+def queue_objects(config: Obj, path: str, findings: Findings) -> Iterator[tuple[Obj, str]]:
     """Yield what a KaiwoQueueConfig describes, unless Kueue's own object of that name was read, which says more."""
     errors = len(findings.problems.errors)
-    spec = conform(config.get("spec") or {}, _QUEUE_CONFIG, f"{place}.spec", findings.problems)
+    spec = conform(config.get("spec") or {}, _QUEUE_CONFIG, f"{path}.spec", findings.problems)
     if len(findings.problems.errors) > errors:
         return
     findings.notes.append(
         "Stop Kaiwo's operator before site.yml runs, or it undoes changes. Its KaiwoQueueConfig owns the queues that "
         "it made: delete it only with `kubectl delete kaiwoqueueconfig --all --cascade=orphan`."
     )
-    known = set(findings.places)
+    known = set(findings.paths)
     for section in _QUEUE_CONFIG["properties"]:
         for index, item in enumerate(spec.get(section, [])):
-            here = f"{place}.spec.{section}[{index}]"
+            here = f"{path}.spec.{section}[{index}]"
             if not (name := item.get("name") or dig(item, "metadata", "name")):
                 findings.not_carried.append(
                     f"{here} ({compact_json(item)}): it has no name. Kaiwo's CRD drops one that is not under metadata."
@@ -88,8 +88,9 @@ def _flavor(name: str, item: Obj, findings: Findings) -> Obj:
     if untolerated := [taint for taint in taints if not tolerates(tolerations, taint)]:
         tolerations = [*tolerations, *({**t, "operator": "Equal" if t.get("value") else "Exists"} for t in untolerated)]
         findings.mended.append(
-            f"ResourceFlavor {name}: tolerates its own taints ({some(taint['key'] for taint in untolerated)}), so "
-            "that jobs need not. Remove the tolerations to admit only jobs that bring their own."
+            f"ResourceFlavor {name}: tolerates its own taints "
+            f"({join_truncated(taint['key'] for taint in untolerated)}), so that jobs need not. Remove the "
+            "tolerations to admit only jobs that bring their own."
         )
     spec = {
         "nodeLabels": item.get("nodeLabels"),
@@ -100,25 +101,25 @@ def _flavor(name: str, item: Obj, findings: Findings) -> Obj:
     return new_object("ResourceFlavor", name, spec={key: value for key, value in spec.items() if value})
 
 
-def read_config(config: Obj, place: str, findings: Findings) -> None:
+def read_config(config: Obj, path: str, findings: Findings) -> None:
     """Take from a KaiwoConfig what has a variable, and list the rest."""
     if not isinstance(spec := config.get("spec") or {}, dict):
-        findings.problems.error(f"{place}.spec", "must be a mapping.")
+        findings.problems.error(f"{path}.spec", "must be a mapping.")
         return
     values: dict[str, Any] = {}
     for key, value in spec.items():
         values |= {f"{key}.{name}": item for name, item in value.items()} if isinstance(value, dict) else {key: value}
 
-    def carry(path: str, variable: str, instead: object = None) -> None:
-        if variable not in findings.settings and values.get(path):
-            value = values.pop(path)
-            findings.settings[variable] = (instead or value, f"From KaiwoConfig's {path}.")
+    def carry(setting: str, variable: str, instead: object = None) -> None:
+        if variable not in findings.settings and values.get(setting):
+            value = values.pop(setting)
+            findings.settings[variable] = (instead or value, f"From KaiwoConfig's {setting}.")
 
     carry("gpuPreemption.defaultThreshold", "gpufleet_idle_threshold")
     carry("resourceMonitoring.lowUtilizationThreshold", "gpufleet_idle_threshold")
     carry("resourceMonitoring.targetNamespaces", "gpufleet_idle_namespaces")
     carry("nodes.excludeMasterNodesFromNodePools", "gpufleet_exclude_nodes", "node-role.kubernetes.io/control-plane")
-    for path, value in values.items():
+    for setting, value in values.items():
         if value not in (None, "", []):
-            why = _NO_VARIABLE.get(str(path).partition(".")[0], "it is not known")
-            findings.not_carried.append(f"KaiwoConfig {path} ({value}): {why}.")
+            why = _NO_VARIABLE.get(str(setting).partition(".")[0], "it is not known")
+            findings.not_carried.append(f"KaiwoConfig {setting} ({value}): {why}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._inventory.problems import some
+from .._inventory.wording import join_truncated
 from .._kube.kueue_api import flavor_quotas
 from .._kube.objects import Obj
 from .._kube.quantity import parse
@@ -77,13 +77,14 @@ def _differences(groups: list[Obj], merged: Obj) -> Iterator[str]:
     if len(groups) > 1:
         yield (
             f"merged {len(groups)} resource groups, as Kueue allows a resource or a flavor in only one. "
-            f"Flavors are tried in this order: {some((flavor['name'] for flavor in merged['flavors']), 64)}."
+            f"Flavors are tried in this order: {join_truncated((flavor['name'] for flavor in merged['flavors']), 64)}."
         )
     elif len(before) > len(merged["flavors"]) or len(groups[0]["coveredResources"]) > len(covered):
         yield "dropped what a resource group listed twice."
     for name in (flavor["name"] for flavor in merged["flavors"]):
         had = [quota["name"] for flavor in before if flavor["name"] == name for quota in flavor["resources"]]
         if added := [resource for resource in covered if resource not in had]:
-            yield f"gave {name} a quota of 0 for {some(added)}, as a flavor must list every resource of its group."
+            reason = "as a flavor must list every resource of its group"
+            yield f"gave {name} a quota of 0 for {join_truncated(added)}, {reason}."
         elif len(groups) == 1 and had != covered:
             yield f"listed the resources of {name} as in coveredResources."

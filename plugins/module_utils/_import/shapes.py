@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._kube.kinds import Kind
-from .._kube.kueue_api import CANONICAL_VERSION, QUEUEING_KINDS, KueueApi
+from .._kube.kinds import QUEUEING_KINDS
+from .._kube.kueue_api import KueueApi
 from .._kube.objects import Obj
 
 TEXT = {"type": "string"}
@@ -47,7 +47,7 @@ _SPECS = {
 }
 
 OFFLINE_API = KueueApi(
-    {name: Kind(name, CANONICAL_VERSION, plural, name == "LocalQueue") for name, plural in QUEUEING_KINDS.items()},
+    QUEUEING_KINDS,
     {
         **{kind: record("spec", spec=spec) for kind, spec in _SPECS.items()},
         "WorkloadPriorityClass": record("value", value={"type": "integer"}, description=TEXT),

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 
 from .._inventory.crd_schema import conform
-from .._inventory.problems import nearest, some
-from .._kube.kinds import KUEUE_GROUP
-from .._kube.kueue_api import QUEUEING_KINDS, canonical
+from .._inventory.wording import join_truncated, nearest
+from .._kube.kinds import KUEUE_GROUP, QUEUEING_KINDS
+from .._kube.kueue_api import canonical
 from .._kube.objects import Obj, Ref, dig
 from .findings import Findings
 from .kaiwo import KAIWO_KINDS, queue_objects, read_config
@@ -23,35 +23,37 @@ def sort_documents(documents: list[tuple[Obj, str]], findings: Findings) -> None
     for obj, file in documents:
         kind, (group, _, version) = obj["kind"], str(obj.get("apiVersion") or "").rpartition("/")
         name = str(dig(obj, "metadata", "name") or "")
-        place = f"{file}: {kind} {name}".removeprefix(": ").strip()
+        path = f"{file}: {kind} {name}".removeprefix(": ").strip()
         if kind in KAIWO_KINDS:
-            of_kaiwo.append((obj, place))
+            of_kaiwo.append((obj, path))
         elif kind in QUEUEING_KINDS and (group == KUEUE_GROUP or not group):
             if group and version in _KUEUE_VERSIONS:
-                _add(obj, place, findings)
+                _add(obj, path, findings)
             else:
-                findings.problems.error(f"{place}.apiVersion", f"must be {KUEUE_GROUP}/v1beta2 or v1beta1.")
+                findings.problems.error(f"{path}.apiVersion", f"must be {KUEUE_GROUP}/v1beta2 or v1beta1.")
         elif group == KUEUE_GROUP and (meant := nearest(kind, QUEUEING_KINDS, 0.85)):
-            findings.problems.error(f"{place}.kind", f"is not one of Kueue's. Did you mean '{meant}'?")
+            findings.problems.error(f"{path}.kind", f"is not one of Kueue's. Did you mean '{meant}'?")
         elif group == f"config.{KUEUE_GROUP}" or (kind, name) == ("ConfigMap", "kueue-manager-config"):
-            findings.not_carried.append(f"{place}: copy what you changed in it to gpufleet_kueue_config.")
+            findings.not_carried.append(f"{path}: copy what you changed in it to gpufleet_kueue_config.")
         elif name:
             others[kind].append(name)
-    findings.not_carried += [f"{kind} {some(names)}: no variable holds this kind." for kind, names in others.items()]
+    findings.not_carried += [
+        f"{kind} {join_truncated(names)}: no variable holds this kind." for kind, names in others.items()
+    ]
 
     described: list[tuple[Obj, str]] = []
-    for obj, place in of_kaiwo:
+    for obj, path in of_kaiwo:
         if obj["kind"] == "KaiwoConfig":
-            read_config(obj, place, findings)
+            read_config(obj, path, findings)
         else:
-            described += queue_objects(obj, place, findings)
-    for obj, place in described:
-        _add(obj, place, findings)
+            described += queue_objects(obj, path, findings)
+    for obj, path in described:
+        _add(obj, path, findings)
 
 
-def _add(obj: Obj, place: str, findings: Findings) -> None:
+def _add(obj: Obj, path: str, findings: Findings) -> None:
     errors = len(findings.problems.errors)
-    metadata = conform(obj.get("metadata") or {}, _METADATA, f"{place}.metadata", findings.problems)
+    metadata = conform(obj.get("metadata") or {}, _METADATA, f"{path}.metadata", findings.problems)
     if len(findings.problems.errors) > errors:
         return
     metadata.pop("managedFields", None)
@@ -60,10 +62,10 @@ def _add(obj: Obj, place: str, findings: Findings) -> None:
         metadata.pop("namespace", None)
     elif not metadata.get("namespace"):
         metadata["namespace"] = "default"
-        findings.notes.append(f"{place} names no namespace. It was put in 'default', as kubectl does without -n.")
+        findings.notes.append(f"{path} names no namespace. It was put in 'default', as kubectl does without -n.")
     obj = canonical({**obj, "metadata": metadata})
     ref = Ref.of(obj)
     if not (earlier := findings.objects.get(ref)):
-        findings.add(obj, place)
+        findings.add(obj, path)
     elif any((earlier.get(key) or None) != (obj.get(key) or None) for key in ("spec", "value", "description")):
-        findings.problems.error(place, f"differs from {findings.places[ref]}. Import only one of them.")
+        findings.problems.error(path, f"differs from {findings.paths[ref]}. Import only one of them.")

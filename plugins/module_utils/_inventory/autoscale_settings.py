@@ -1,4 +1,4 @@
-"""What the inventory says of KAI, autoscalers and overlays, after validation."""
+"""What the inventory says of an autoscaled pool, after validation."""
 
 from __future__ import annotations
 
@@ -7,28 +7,6 @@ from decimal import Decimal
 
 from .._kube.objects import Obj
 from .._kube.quantity import Amounts
-
-EVERY_POOL = "all"
-
-
-@dataclass(frozen=True)
-class KaiConfig:
-    """None leaves a setting at KAI's default, or as an existing installation has it."""
-
-    namespace: str | None = None
-    replicas: int | None = None
-    scheduler_name: str | None = None
-    pool_label: str | None = None
-    queue_label: str | None = None
-    json_logs: bool | None = None
-    service_annotations: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Shard:
-    placement: dict[str, str] = field(default_factory=dict)
-    queue_depth: dict[str, int] = field(default_factory=dict)
-    min_runtime: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,7 +33,7 @@ class Autoscale:
     provider: str
     max_nodes: int
     node: Amounts
-    place: str = ""
+    path: str = ""
     node_class: Obj | None = None
     instance_types: list[InstanceType] = field(default_factory=list)
     requirements: list[Obj] = field(default_factory=list)
@@ -66,19 +44,3 @@ class Autoscale:
     disruption: Obj = field(default_factory=dict)
     weight: int | None = None
     exostellar: Exostellar | None = None
-
-
-@dataclass(frozen=True)
-class NodeOverlay:
-    name: str
-    pools: list[str]
-    place: str = ""
-    requirements: list[Obj] = field(default_factory=list)
-    weight: int | None = None
-    price: Decimal | None = None
-    price_adjustment: str | None = None
-    capacity: Amounts = field(default_factory=dict)
-
-    @property
-    def reaches_every_pool(self) -> bool:
-        return self.pools == [EVERY_POOL]

@@ -8,59 +8,60 @@ from typing import Any
 from .._kube.objects import Obj
 from .fields import Boolean, Choice, Invalid, Number, as_mapping, as_text, child, describe
 from .kubernetes_fields import read_amount
-from .problems import Problems, suggest
+from .problems import Problems
+from .wording import suggest
 
 
-def conform(value: Any, schema: Obj, place: str, problems: Problems) -> Any:
+def conform(value: Any, schema: Obj, path: str, problems: Problems) -> Any:
     """Return the value in the types that the schema wants, without keys left empty."""
     try:
-        return _conform(value, schema, place, problems)
+        return _conform(value, schema, path, problems)
     except Invalid as error:
-        problems.error(place, str(error))
+        problems.error(path, str(error))
         return value
 
 
-def _conform(value: Any, schema: Obj, place: str, problems: Problems) -> Any:
+def _conform(value: Any, schema: Obj, path: str, problems: Problems) -> Any:
     if schema.get("x-kubernetes-int-or-string"):
         read_amount("", value)
         return value if isinstance(value, int) else str(value).replace(" ", "")
     match schema.get("type"):
         case "object":
-            return _conform_object(as_mapping(value), schema, place, problems)
+            return _conform_object(as_mapping(value), schema, path, problems)
         case "array":
             items = value if isinstance(value, list) else [value]
             _check_size(len(items), schema.get("minItems"), schema.get("maxItems"), "entries")
-            return [conform(item, schema.get("items", {}), f"{place}[{i}]", problems) for i, item in enumerate(items)]
+            return [conform(item, schema.get("items", {}), f"{path}[{i}]", problems) for i, item in enumerate(items)]
         case "string":
-            return _conform_text(value, schema, place, problems)
+            return _conform_text(value, schema, path, problems)
         case "integer":
             bounds = Number(schema.get("minimum", -(2**63)), schema.get("maximum", 2**63 - 1))
-            return bounds.convert(value, place, problems)
+            return bounds.convert(value, path, problems)
         case "boolean":
-            return Boolean().convert(value, place, problems)
+            return Boolean().convert(value, path, problems)
     return value
 
 
-def _conform_object(value: Obj, schema: Obj, place: str, problems: Problems) -> Obj:
+def _conform_object(value: Obj, schema: Obj, path: str, problems: Problems) -> Obj:
     known, others = schema.get("properties") or {}, schema.get("additionalProperties")
     if not known and not isinstance(others, dict):
         return value
     result = {}
     for key, item in value.items():
         if key not in known and not others:
-            problems.error(child(place, key), f"this Kueue release has no such field. {suggest(str(key), known)}")
+            problems.error(child(path, key), f"this Kueue release has no such field. {suggest(str(key), known)}")
         elif item is not None:
-            result[key] = conform(item, known.get(key) or others or {}, child(place, key), problems)
+            result[key] = conform(item, known.get(key) or others or {}, child(path, key), problems)
     for key in schema.get("required") or []:
         if key not in result and "default" not in known.get(key, {}):
-            problems.error(child(place, key), "is required.")
+            problems.error(child(path, key), "is required.")
     _check_size(len(result), None, schema.get("maxProperties"), "entries")
     return result
 
 
-def _conform_text(value: Any, schema: Obj, place: str, problems: Problems) -> str:
+def _conform_text(value: Any, schema: Obj, path: str, problems: Problems) -> str:
     if "enum" in schema:
-        return Choice(schema["enum"]).convert(value, place, problems)
+        return Choice(schema["enum"]).convert(value, path, problems)
     if value is None:
         raise Invalid("is empty.")
     text = as_text(value)

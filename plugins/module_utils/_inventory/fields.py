@@ -10,8 +10,9 @@ from typing import Any
 
 from .._kube import yaml_text
 from .._kube.limits import MAX_LIST_LENGTH
-from .problems import Problems, suggest
+from .problems import Problems
 from .shape import ANY_TEXT, Entries, Items, Key, Keys, Numbers, Shape, any_case, defaults_of
+from .wording import suggest
 
 # JSON carries neither dates nor keys that are not strings, so they reach a module behind this prefix.
 NOT_TEXT = "!not-text "
@@ -28,21 +29,21 @@ STRUCTURE_TEXT = f"(?:{_YAML_TEXT}){ANY_TEXT}"
 
 
 class Invalid(Exception):
-    """The cause of a bad value. The reader adds its place."""
+    """The cause of a bad value. The reader adds its path."""
 
 
 class Field:
-    def read(self, value: Any, place: str, problems: Problems) -> Any:
+    def read(self, value: Any, path: str, problems: Problems) -> Any:
         """Return the clean value, or None when it is empty or wrong."""
         if is_empty(value):
             return None
         try:
-            return self.convert(value, place, problems)
+            return self.convert(value, path, problems)
         except Invalid as error:
-            problems.error(place, str(error))
+            problems.error(path, str(error))
             return None
 
-    def convert(self, value: Any, place: str, problems: Problems) -> Any:
+    def convert(self, value: Any, path: str, problems: Problems) -> Any:
         raise NotImplementedError
 
     def shape(self) -> Shape:
@@ -124,9 +125,9 @@ def mapping_shape(summary: str, *mappings: Keys | Entries) -> Shape:
     return Shape(summary, "dict", (STRUCTURE_TEXT,), mappings=mappings)
 
 
-def child(place: str, key: Any) -> str:
+def child(path: str, key: Any) -> str:
     name = str(key).removeprefix(NOT_TEXT)[:100]
-    return f"{place}.{name}" if place else name
+    return f"{path}.{name}" if path else name
 
 
 @dataclass
@@ -137,7 +138,7 @@ class Text(Field):
     pattern: str = ANY_TEXT
     summary: str = "text"
 
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
         text = as_text(value)
         if cause := self.check(text):
             raise Invalid(f"{describe(text)} {cause}")
@@ -148,7 +149,7 @@ class Text(Field):
 
 
 class Boolean(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> bool:
+    def convert(self, value: Any, path: str, problems: Problems) -> bool:
         boolean = as_boolean(value)
         if boolean is None:
             raise Invalid(f"must be true or false, not {describe(value)}.")
@@ -164,7 +165,7 @@ class Number(Field):
     maximum: int
     whole: bool = True
 
-    def convert(self, value: Any, place: str, problems: Problems) -> int | Fraction:
+    def convert(self, value: Any, path: str, problems: Problems) -> int | Fraction:
         number = as_number(value)
         if self.whole and number.denominator != 1:
             raise Invalid(f"must be a whole number, not {describe(value)}.")
@@ -184,7 +185,7 @@ class Choice(Field):
     # What true and false stand for, where they mean something.
     booleans: Mapping[bool, str] | None = None
 
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
         text, boolean = trimmed(str(value)), as_boolean(value)
         if self.booleans and boolean in self.booleans:
             return self.booleans[bool(boolean)]
@@ -205,7 +206,7 @@ class ListOf(Field):
     words: bool = False
     most: int = MAX_LIST_LENGTH
 
-    def convert(self, value: Any, place: str, problems: Problems) -> list[Any]:
+    def convert(self, value: Any, path: str, problems: Problems) -> list[Any]:
         items = as_structure(value)
         if isinstance(items, str) and self.words:
             items = re.split(r"[,\s]+", trimmed(items))
@@ -213,7 +214,7 @@ class ListOf(Field):
             items = [items]
         if len(items) > self.most:
             raise Invalid(f"has {len(items):,} entries, and the limit is {self.most:,}.")
-        read = (self.item.read(item, f"{place}[{index}]", problems) for index, item in enumerate(items))
+        read = (self.item.read(item, f"{path}[{index}]", problems) for index, item in enumerate(items))
         return [item for item in read if item is not None]
 
     def shape(self) -> Shape:
@@ -233,10 +234,10 @@ class MapOf(Field):
     # What a key left empty stands for. By default it is dropped.
     empty: Any = None
 
-    def convert(self, value: Any, place: str, problems: Problems) -> dict[str, Any]:
+    def convert(self, value: Any, path: str, problems: Problems) -> dict[str, Any]:
         result = {}
         for raw_key, raw_value in as_mapping(value).items():
-            here = child(place, raw_key)
+            here = child(path, raw_key)
             key = self.key.read(raw_key, here, problems)
             item = self.empty if is_empty(raw_value) else self.value.read(raw_value, here, problems)
             if key is not None and item is not None:
@@ -263,29 +264,29 @@ class Record(Field):
     build: Callable[..., Any] = dict
     # The key that a lone string stands for.
     shorthand: str | None = None
-    # Whether `build` takes the record's place, for errors that only show later.
-    placed: bool = False
+    # Whether `build` takes the record's path, for errors that only show later.
+    with_path: bool = False
     noun: str = "key"
 
-    def convert(self, value: Any, place: str, problems: Problems) -> Any:
+    def convert(self, value: Any, path: str, problems: Problems) -> Any:
         given = as_structure(value)
         if self.shorthand and not isinstance(given, dict | list):
-            text = self.options[self.shorthand].field.convert(given, place, problems)
+            text = self.options[self.shorthand].field.convert(given, path, problems)
             given = {self.shorthand: text}
         given = as_mapping(given)
         values = {}
         for key, item in given.items():
             if key not in self.options:
-                problems.error(child(place, key), f"unknown {self.noun}. {suggest(str(key), self.options)}")
-            elif (clean := self.options[key].field.read(item, child(place, key), problems)) is not None:
+                problems.error(child(path, key), f"unknown {self.noun}. {suggest(str(key), self.options)}")
+            elif (clean := self.options[key].field.read(item, child(path, key), problems)) is not None:
                 values[key] = clean
         missing = [key for key, option in self.options.items() if option.required and key not in values]
         for key in missing:
             if is_empty(given.get(key)):
-                problems.error(child(place, key), "is required.")
+                problems.error(child(path, key), "is required.")
         if missing:
             return None
-        return self.build(place=place, **values) if self.placed else self.build(**values)
+        return self.build(path=path, **values) if self.with_path else self.build(**values)
 
     def shape(self) -> Shape:
         defaults = defaults_of(self.build)
@@ -305,21 +306,21 @@ class Record(Field):
 class AnyMapping(Field):
     """A mapping that something else checks, such as a CRD's schema."""
 
-    def convert(self, value: Any, place: str, problems: Problems) -> dict[str, Any]:
+    def convert(self, value: Any, path: str, problems: Problems) -> dict[str, Any]:
         mapping = as_mapping(value)
-        self._check(mapping, place, problems)
+        self._check(mapping, path, problems)
         return mapping
 
     def shape(self) -> Shape:
         return mapping_shape("a mapping", Entries(Text().shape()))
 
-    def _check(self, value: Any, place: str, problems: Problems) -> None:
+    def _check(self, value: Any, path: str, problems: Problems) -> None:
         if isinstance(value, dict):
             for key, item in value.items():
-                Text().read(key, child(place, key), problems)
-                self._check(item, child(place, key), problems)
+                Text().read(key, child(path, key), problems)
+                self._check(item, child(path, key), problems)
         elif isinstance(value, list):
             for index, item in enumerate(value):
-                self._check(item, f"{place}[{index}]", problems)
+                self._check(item, f"{path}[{index}]", problems)
         elif isinstance(value, str):
-            Text().read(value, place, problems)
+            Text().read(value, path, problems)

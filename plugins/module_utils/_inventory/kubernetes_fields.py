@@ -123,7 +123,7 @@ def read_amount(resource: str, value: Any) -> int:
 class Amount(Field):
     resource: str
 
-    def convert(self, value: Any, place: str, problems: Problems) -> int:
+    def convert(self, value: Any, path: str, problems: Problems) -> int:
         return read_amount(self.resource, value)
 
     def shape(self) -> Shape:
@@ -133,11 +133,11 @@ class Amount(Field):
 class Resources(Field):
     """A mapping of resource to quantity, read into amounts."""
 
-    def convert(self, value: Any, place: str, problems: Problems) -> quantity.Amounts:
+    def convert(self, value: Any, path: str, problems: Problems) -> quantity.Amounts:
         result = {}
         for key, item in as_mapping(value).items():
-            resource = LABEL_KEY.read(key, child(place, key), problems)
-            if resource and (amount := Amount(resource).read(item, child(place, key), problems)) is not None:
+            resource = LABEL_KEY.read(key, child(path, key), problems)
+            if resource and (amount := Amount(resource).read(item, child(path, key), problems)) is not None:
                 result[resource] = amount
         return result
 
@@ -167,16 +167,16 @@ _TERM = re.compile(
 class Selector(Field):
     """Plain labels (a list of values means any of them), a LabelSelector, or kubectl's `a=b,!c`."""
 
-    def convert(self, value: Any, place: str, problems: Problems) -> Obj | None:
+    def convert(self, value: Any, path: str, problems: Problems) -> Obj | None:
         given = as_structure(value)
         errors = len(problems.errors)
         if isinstance(given, str):
             given = {"matchExpressions": [self._term(term) for term in re.split(r",(?![^(]*\))", given)]}
         given = as_mapping(given)
         if given.keys() & _LABEL_SELECTOR.options.keys():
-            selector = _LABEL_SELECTOR.convert(given, place, problems)
+            selector = _LABEL_SELECTOR.convert(given, path, problems)
         else:
-            selector = {"matchExpressions": [self._label(key, item, place, problems) for key, item in given.items()]}
+            selector = {"matchExpressions": [self._label(key, item, path, problems) for key, item in given.items()]}
         if len(problems.errors) > errors:
             return None
         for requirement in selector.get("matchExpressions", []):
@@ -194,8 +194,8 @@ class Selector(Field):
         return labels | Shape("text such as a=b,!c", "str", (terms,))
 
     @staticmethod
-    def _label(key: Any, value: Any, place: str, problems: Problems) -> Obj:
-        here = child(place, key)
+    def _label(key: Any, value: Any, path: str, problems: Problems) -> Obj:
+        here = child(path, key)
         if isinstance(value, list):
             values = ListOf(LABEL_VALUE).read(value, here, problems)
         else:
@@ -220,10 +220,10 @@ def taint(key: str, value: str = "", effect: str = "NoSchedule") -> Obj:
 
 
 class _TaintEffect(Choice):
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
         if str(value).lower() == "noexecute":
             raise Invalid("NoExecute would evict the pods that are running. Use NoSchedule.")
-        return super().convert(value, place, problems)
+        return super().convert(value, path, problems)
 
 
 TAINT = Record(
@@ -235,3 +235,7 @@ TAINT = Record(
     taint,
     shorthand="key",
 )
+
+
+# The pattern of `name` or `namespace/name`.
+NAME_IN_NAMESPACE = f"(?:{DNS_LABEL.pattern}/)?{OBJECT_NAME.pattern}"

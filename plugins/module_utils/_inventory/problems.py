@@ -2,29 +2,43 @@
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+from .._kube.failure import Failure
+from .wording import count
 
 MAX_ERRORS_SHOWN = 50
 
 
-class Failure(Exception):
-    """A run cannot go on. The text is for the user and says what to do."""
+@dataclass(frozen=True)
+class Problem:
+    # A variable's path such as gpufleet_teams[0].quota, or else the object at fault.
+    path: str
+    message: str
+
+    def is_at(self, path: str) -> bool:
+        """Tell whether the problem is at this path or below it."""
+        return self.path == path or self.path.startswith((f"{path}.", f"{path}["))
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.message}"
 
 
 @dataclass
 class Problems:
     """Collects every error, so that one message can hold them all."""
 
-    errors: list[str] = field(default_factory=list)
+    errors: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def error(self, place: str, cause: str) -> None:
-        self.errors.append(f"{place}: {cause}")
+    def error(self, path: str, message: str) -> None:
+        self.errors.append(Problem(path, message))
 
     def warn(self, text: str) -> None:
         self.warnings.append(text)
+
+    def has_error_at(self, *paths: str) -> bool:
+        return any(error.is_at(path) for error in self.errors for path in paths)
 
     def raise_errors(self) -> None:
         errors = list(dict.fromkeys(self.errors))
@@ -35,33 +49,3 @@ class Problems:
         if len(errors) > MAX_ERRORS_SHOWN:
             lines.append(f"- and {len(errors) - MAX_ERRORS_SHOWN} more")
         raise Failure("\n".join(lines))
-
-
-def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_lower_case = {name.lower(): name for name in known}
-    # By its letters alone, `a100` is nearer to `h100` than to `nvidia-a100-sxm4-80gb`.
-    containing = sorted(lower for lower in by_lower_case if f"-{word.lower()}-" in f"-{lower}-")
-    close = containing or difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
-    return by_lower_case[close[0]] if close else None
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    """Return the sentence that follows "unknown ...": the nearest valid name, else the valid ones."""
-    names = sorted(known)
-    if match := nearest(word, names):
-        return f"Did you mean '{match}'?"
-    return f"Valid: {some(names, 20)}." if names else "There are none."
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    listed = list(names)
-    more = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + more
-
-
-def count(number: int, noun: str) -> str:
-    if number == 1:
-        return f"1 {noun}"
-    if noun.endswith("y") and not noun.endswith("ay"):
-        return f"{number} {noun[:-1]}ies"
-    return f"{number} {noun}es" if noun.endswith("s") else f"{number} {noun}s"

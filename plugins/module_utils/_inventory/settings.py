@@ -1,35 +1,38 @@
-"""The inventory after validation. The defaults of every variable stand here."""
+"""The variables that stages share, after validation. Their defaults stand here."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from .._kube.objects import Obj
 from .._kube.quantity import Amounts
-from .._kube.version import Version
-from .autoscale_settings import Autoscale, KaiConfig, NodeOverlay, Shard
-
-STAGES = ("install", "node_pools", "queues", "kai", "autoscaling", "admission")
-# These have nothing to do on a cluster that has never used them.
-OPTIONAL_STAGES = ("kai", "autoscaling")
+from .autoscale_settings import Autoscale
 
 
 @dataclass(frozen=True)
 class Portion:
     """Part of a pool as the user wrote it. Only the pool says which resource it counts."""
 
-    place: str
+    path: str
     quantity: Any = None
     percent: Fraction | None = None
     by_resource: dict[str, Portion] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
+class Shard:
+    placement: dict[str, str] = field(default_factory=dict)
+    queue_depth: dict[str, int] = field(default_factory=dict)
+    min_runtime: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class PoolSettings:
     name: str
-    place: str = ""
+    path: str = ""
     selector: Obj | None = None
     taint: bool = False
     taints: list[Obj] = field(default_factory=list)
@@ -65,7 +68,7 @@ class NamespaceLimits:
 @dataclass(frozen=True)
 class Team:
     name: str
-    place: str = ""
+    path: str = ""
     namespaces: list[str] = field(default_factory=list)
     quota: dict[str, Portion] = field(default_factory=dict)
     share: Fraction | None = None
@@ -93,21 +96,21 @@ class Team:
 class PriorityClass:
     name: str
     value: int
-    place: str = ""
+    path: str = ""
     description: str = ""
 
 
 @dataclass(frozen=True)
 class WrittenObject:
     name: str
-    place: str = ""
+    path: str = ""
     spec: Obj = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class QueueNamespace:
     name: str
-    place: str = ""
+    path: str = ""
     local_queue: str | None = None
     spec: Obj = field(default_factory=dict)
 
@@ -116,27 +119,17 @@ class QueueNamespace:
 class WrittenQueue:
     name: str
     spec: Obj
-    place: str = ""
+    path: str = ""
     namespaces: list[QueueNamespace] = field(default_factory=list)
+
+
+Own = TypeVar("Own")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """One attribute for each variable, without its prefix `gpufleet_`."""
+    """One attribute for each shared variable, without its prefix `gpufleet_`."""
 
-    kueue_install: str = "manifest"
-    kueue_version: Version | None = None
-    kueue_manifest: str | None = None
-    kueue_checksum: str | None = None
-    kueue_config: Obj = field(default_factory=dict)
-    kueue_prometheus: bool = False
-    kueue_prometheus_manifest: str | None = None
-    kueue_visibility_apf: bool = False
-    kueue_visibility_apf_manifest: str | None = None
-    kueue_chart: str = "oci://registry.k8s.io/kueue/charts/kueue"
-    kueue_helm_values: Obj = field(default_factory=dict)
-    kueue_helm_binary: str = "helm"
-    kueue_delete_crds: bool = False
     pools: list[PoolSettings] = field(default_factory=list)
     # False excludes no node at all.
     exclude_nodes: Obj | bool | None = None
@@ -147,26 +140,19 @@ class Settings:
     resource_flavors: list[WrittenObject] = field(default_factory=list)
     cohorts: list[WrittenObject] = field(default_factory=list)
     cluster_queues: list[WrittenQueue] = field(default_factory=list)
-    admission_mode: str = "deny"
-    admission_exempt_users: list[str] = field(default_factory=list)
-    admission_check_node_size: bool = True
-    kai_install: str = "helm"
-    kai_version: str | None = None
-    kai_chart: str = "oci://ghcr.io/kai-scheduler/kai-scheduler/kai-scheduler"
-    kai_helm_values: Obj = field(default_factory=dict)
-    kai_config: KaiConfig = field(default_factory=KaiConfig)
-    node_overlays: list[NodeOverlay] = field(default_factory=list)
     wait: bool = True
     wait_timeout: int = 300
     prune: bool = True
     require_plan: bool = False
     allow: list[str] = field(default_factory=list)
-    # Variables with an entry that could not be read. What follows from that entry's absence is no news.
-    damaged: frozenset[str] = frozenset()
+    # Variables with an entry that could not be read.
+    # Checks that need an invalid entry are skipped, to avoid follow-on errors.
+    invalid: frozenset[str] = frozenset()
+    # Each stage's own settings, by their class.
+    of_stages: Mapping[type, Any] = field(default_factory=dict)
 
-    @property
-    def uses_kai(self) -> bool:
-        return any(pool.scheduler == "kai" for pool in self.pools)
+    def of(self, own: type[Own]) -> Own:
+        return cast("Own", self.of_stages[own])
 
     def pools_of(self, provider: str) -> list[PoolSettings]:
         return [pool for pool in self.pools if pool.provider == provider]

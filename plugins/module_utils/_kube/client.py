@@ -11,9 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from .._inventory.problems import Failure
 from .connection import Connection
-from .kinds import Kind
+from .failure import Failure
+from .kinds import KindInfo
 from .names import FIELD_MANAGER
 from .objects import Obj
 
@@ -74,10 +74,10 @@ class Client:
                 return None
             raise
 
-    def list_objects(self, kind: Kind, namespace: str = "", selector: str = "") -> list[Obj]:
+    def list_objects(self, kind: KindInfo, namespace: str = "", selector: str = "") -> list[Obj]:
         return self.list_as(kind, lambda obj: obj, namespace, selector)
 
-    def list_as(self, kind: Kind, keep: Callable[[Obj], T], namespace: str = "", selector: str = "") -> list[T]:
+    def list_as(self, kind: KindInfo, keep: Callable[[Obj], T], namespace: str = "", selector: str = "") -> list[T]:
         """Return `keep` of every object, page by page. A listing is complete or it fails."""
         query = {"limit": str(PAGE_SIZE), **({"labelSelector": selector} if selector else {})}
         items: list[T] = []
@@ -225,3 +225,7 @@ def concurrently(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     if failures:
         raise failures[0]
     return results
+
+
+def all_at_once(*tasks: Callable[[], object]) -> None:
+    concurrently(lambda task: task(), tasks)

@@ -10,7 +10,7 @@ from typing import Any
 from ansible_collections.kubernetes.core.plugins.module_utils.args_common import AUTH_ARG_MAP, AUTH_ARG_SPEC
 from ansible_collections.kubernetes.core.plugins.module_utils.k8s import client as core
 
-from .._inventory.problems import Failure
+from .failure import Failure
 
 CONNECTION_OPTIONS: dict[str, Any] = AUTH_ARG_SPEC
 

@@ -3,23 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .kinds import KUEUE_GROUP, Kind
+from .kinds import CANONICAL_VERSION, KUEUE_GROUP, KUEUE_KINDS, KindInfo
 from .objects import Obj, dig
 from .quantity import amount
 
-CANONICAL_VERSION = f"{KUEUE_GROUP}/v1beta2"
-QUEUEING_KINDS = {
-    "AdmissionCheck": "admissionchecks",
-    "ClusterQueue": "clusterqueues",
-    "Cohort": "cohorts",
-    "LocalQueue": "localqueues",
-    "ResourceFlavor": "resourceflavors",
-    "Topology": "topologies",
-    "WorkloadPriorityClass": "workloadpriorityclasses",
-}
+KUEUE_FINALIZER = f"{KUEUE_GROUP}/resource-in-use"
 
 # (kind, version): {v1beta2 field: its name in that version}
 _OLD_FIELDS = {("ClusterQueue", "v1beta1"): {"cohortName": "cohort"}, ("Cohort", "v1alpha1"): {"parentName": "parent"}}
@@ -30,7 +21,7 @@ _OLD_STOP_SEARCH = {"whenCanBorrow": "Borrow", "whenCanPreempt": "Preempt"}
 class KueueApi:
     """The version of each Kueue kind to speak, with its schema."""
 
-    kinds: dict[str, Kind] = field(default_factory=dict)
+    kinds: dict[str, KindInfo] = field(default_factory=dict)
     schemas: dict[str, Obj] = field(default_factory=dict)
 
     @classmethod
@@ -43,7 +34,8 @@ class KueueApi:
             # The storage version needs no conversion webhook, so it can be read while Kueue is down.
             version = next((version for version in served if version.get("storage")), served[-1])
             name, namespaced = spec["names"]["kind"], spec["scope"] == "Namespaced"
-            api.kinds[name] = Kind(name, f"{KUEUE_GROUP}/{version['name']}", spec["names"]["plural"], namespaced)
+            known = KUEUE_KINDS.get(name) or KindInfo(name, "", spec["names"]["plural"], namespaced)
+            api.kinds[name] = replace(known, api_version=f"{KUEUE_GROUP}/{version['name']}")
             api.schemas[name] = dig(version, "schema", "openAPIV3Schema") or {}
         return api
 

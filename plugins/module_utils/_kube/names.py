@@ -25,3 +25,24 @@ COHORT = "gpufleet"
 DEFAULT_TEAM = "gpufleet"
 SYSTEM_NAMESPACE = "gpufleet-system"
 KUEUE_NAMESPACE = "kueue-system"
+
+
+# What the admission stage stores on namespaces.
+MODE_LABEL = "gpufleet/admission"
+# Comma-separated. A listed queue without a limits annotation is unlimited.
+QUEUES_ANNOTATION = "gpufleet/queues"
+# Comma-separated, each as queue=pool.
+KAI_QUEUES_ANNOTATION = "gpufleet/kai-queues"
+QUEUE_ANNOTATIONS = (QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION)
+# Followed by a LocalQueue's name.
+LIMITS_PREFIX = "limits.gpufleet/"
+LIMITS_FORMAT = "v1"
+PROBE_LABEL = "gpufleet/probe"
+
+
+# Kueue's own names that the policies read.
+DEFAULT_QUEUE = "default"
+KUEUE_PREFIX = "kueue.x-k8s.io/"
+ADMISSION_GATE = f"{KUEUE_PREFIX}admission"
+PARENT_ANNOTATION = f"{KUEUE_PREFIX}pod-suspending-parent"
+MIN_PARALLELISM_ANNOTATION = f"{KUEUE_PREFIX}job-min-parallelism"

@@ -7,20 +7,21 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from .kinds import KNOWN_KINDS, KUEUE_GROUP
+from .kinds import CRD, KindInfo, kind_info, kind_key
 from .names import MANAGED_BY, MANAGED_BY_LABEL, STAGE_LABEL
 
 Obj = dict[str, Any]
 
 
 class Ref(NamedTuple):
+    # As kind_key spells it.
     kind: str
     namespace: str
     name: str
 
     @classmethod
     def of(cls, obj: Obj) -> Ref:
-        return cls(obj["kind"], obj["metadata"].get("namespace") or "", obj["metadata"]["name"])
+        return cls(kind_of(obj), obj["metadata"].get("namespace") or "", obj["metadata"]["name"])
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
@@ -35,7 +36,17 @@ class Objects:
 
     def add(self, objects: Iterable[Obj]) -> None:
         for obj in objects:
-            self._by_kind.setdefault(obj["kind"], {})[Ref.of(obj)] = obj
+            ref = Ref.of(obj)
+            self._by_kind.setdefault(ref.kind, {})[ref] = obj
+
+    def changed(self, added: Iterable[Obj], removed: Iterable[Obj]) -> Objects:
+        """Return a copy with some objects added or replaced, and others left out."""
+        copy = Objects()
+        copy._by_kind = {kind: dict(objects) for kind, objects in self._by_kind.items()}
+        for ref in map(Ref.of, removed):
+            copy._by_kind.get(ref.kind, {}).pop(ref, None)
+        copy.add(added)
+        return copy
 
     def get(self, ref: Ref) -> Obj | None:
         return self._by_kind.get(ref.kind, {}).get(ref)
@@ -53,11 +64,16 @@ class Objects:
         return (obj for objects in self._by_kind.values() for obj in objects.values())
 
 
-def new_object(kind: str, name: str, namespace: str = "", **fields: Any) -> Obj:
-    """Build an object. Kueue's kinds are always planned in their v1beta2 form."""
-    api_version = KNOWN_KINDS[kind].api_version if kind in KNOWN_KINDS else f"{KUEUE_GROUP}/v1beta2"
+def kind_of(obj: Obj) -> str:
+    """Return the key of the kind of an object, or of an owner reference."""
+    return kind_key(obj.get("apiVersion"), obj["kind"])
+
+
+def new_object(kind: str | KindInfo, name: str, namespace: str = "", **fields: Any) -> Obj:
+    """Build an object. Only Kubernetes' and Kueue's kinds can be given by name."""
+    info = kind_info(kind) if isinstance(kind, str) else kind
     metadata = {"name": name, "namespace": namespace} if namespace else {"name": name}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+    return {"apiVersion": info.api_version, "kind": info.name, "metadata": metadata, **fields}
 
 
 def dig(value: Any, *keys: str) -> Any:
@@ -109,3 +125,26 @@ def compact_json(value: Any) -> str:
 
 def digest(value: Any) -> str:
     return hashlib.sha256(compact_json(value).encode()).hexdigest()[:16]
+
+
+def merged(base: Obj, overrides: Obj) -> Obj:
+    result = dict(base)
+    for key, value in overrides.items():
+        both_mappings = isinstance(value, dict) and isinstance(base.get(key), dict)
+        result[key] = merged(base[key], value) if both_mappings else value
+    return result
+
+
+def differences(wanted: Obj, other: Obj, prefix: str = "") -> list[str]:
+    """The paths of the settings in `wanted` that `other` lacks or sets otherwise."""
+    paths = []
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(other.get(key), dict):
+            paths += differences(value, other[key], f"{prefix}{key}.")
+        elif value is not None and value != other.get(key):
+            paths.append(f"{prefix}{key}")
+    return paths
+
+
+def crd_ref(kind: KindInfo) -> Ref:
+    return Ref(CRD, "", kind.crd_name)

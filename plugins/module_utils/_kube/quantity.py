@@ -56,7 +56,7 @@ def amounts(quantities: Mapping[str, object] | None) -> Amounts:
     return {resource: amount(resource, value) for resource, value in (quantities or {}).items()}
 
 
-def spell(resource: str, value: int) -> str:
+def format_quantity(resource: str, value: int) -> str:
     """Write an amount as an exact quantity that people can read."""
     if resource == "cpu":
         return str(value // 1000) if value % 1000 == 0 else f"{value}m"

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from .kinds import KindInfo, Readiness
 from .kueue_api import is_stopped
 from .objects import Obj, condition, dig
 
@@ -39,7 +42,7 @@ def not_active(queue: Obj) -> str | None:
 
 
 def not_ready(obj: Obj) -> str | None:
-    """For Karpenter's and KAI's objects. KAI can call one Ready while its services are still rolling out."""
+    """Read the condition Ready, and Available too: an operator may set the first while it is still rolling out."""
     ready, generation = condition(obj, "Ready"), dig(obj, "metadata", "generation") or 1
     if not ready or ready.get("observedGeneration", generation) < generation:
         return "its controller has not looked at it yet"
@@ -48,3 +51,17 @@ def not_ready(obj: Obj) -> str | None:
             failed = [c for c in obj["status"]["conditions"] if c["status"] == "False" and c["type"] in _CAUSES]
             return str((failed[0] if failed else found).get("message") or found.get("reason"))
     return None
+
+
+_CHECKS: dict[Readiness, Callable[[Obj], str | None]] = {
+    "established": not_established,
+    "rolled_out": not_rolled_out,
+    "active": not_active,
+    "ready": not_ready,
+}
+
+
+def why_not_ready(kind: KindInfo, obj: Obj | None) -> str | None:
+    if not obj:
+        return "it does not exist"
+    return _CHECKS[kind.readiness](obj) if kind.readiness else None

@@ -1,4 +1,4 @@
-"""Kueue release numbers."""
+"""Release numbers."""
 
 from __future__ import annotations
 
@@ -32,8 +32,3 @@ class Version(NamedTuple):
 
     def __str__(self) -> str:
         return f"v{self.major}.{self.minor}" + ("" if self.patch is None else f".{self.patch}")
-
-
-PINNED_KUEUE = Version(0, 19, 2)
-OLDEST_KUEUE = (0, 10)
-OLDEST_KUBERNETES = (1, 30)

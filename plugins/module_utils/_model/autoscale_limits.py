@@ -11,7 +11,7 @@ from .._kube.quantity import Amounts
 
 
 @dataclass(frozen=True)
-class Growth:
+class AutoscaleLimits:
     provider: str
     max_nodes: int
     # One node, and what DaemonSets and the reserve leave of it.
@@ -22,14 +22,16 @@ class Growth:
         return with_metadata(obj, "annotations", {AUTOSCALE_ANNOTATION: compact_json(asdict(self))})
 
 
-def recorded_growth(objects: Objects) -> dict[str, Growth]:
+def recorded_autoscale_limits(objects: Objects) -> dict[str, AutoscaleLimits]:
     """By pool. A damaged record is left out, and the next run of site.yml repairs it."""
     found = {}
     for obj in filter(is_ours, (*objects.of("ResourceFlavor"), *objects.of("SchedulingShard"))):
         try:
             record = json.loads(annotations_of(obj)[AUTOSCALE_ANNOTATION])
             node, usable = ({r: int(n) for r, n in record[field].items()} for field in ("node", "usable"))
-            found[obj["metadata"]["name"]] = Growth(str(record["provider"]), int(record["max_nodes"]), node, usable)
+            found[obj["metadata"]["name"]] = AutoscaleLimits(
+                str(record["provider"]), int(record["max_nodes"]), node, usable
+            )
         except (KeyError, ValueError, TypeError, AttributeError):
             continue
     return found

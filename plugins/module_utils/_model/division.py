@@ -10,9 +10,10 @@ from fractions import Fraction
 from functools import cache
 
 from .._inventory.kubernetes_fields import Amount
-from .._inventory.problems import Problems, some, suggest
+from .._inventory.problems import Problems
 from .._inventory.settings import Portion, Team
-from .._kube.quantity import Amounts, spell
+from .._inventory.wording import join_truncated, suggest
+from .._kube.quantity import Amounts, format_quantity
 from .capacity import step_of, total
 from .discovery.resources import is_accelerator
 from .fleet import Pool
@@ -106,21 +107,19 @@ def _resolve(portion: Portion, pool: Pool, whole: Amounts, problems: Problems) -
     if portion.percent is not None:
         parts = dict.fromkeys(pool.units, portion)
     elif portion.quantity is not None:
-        if len(pool.units) > 1 and Amount("").read(portion.quantity, portion.place, problems):
+        if len(pool.units) > 1 and Amount("").read(portion.quantity, portion.path, problems):
             example = ", ".join(f"{unit}: 1" for unit in pool.units)
-            problems.error(
-                portion.place, f"the pool has several kinds of device. Write a percentage, or {{{example}}}."
-            )
+            problems.error(portion.path, f"the pool has several kinds of device. Write a percentage, or {{{example}}}.")
             return {}
         parts = dict.fromkeys(pool.units or ["devices"], portion)
     resolved = {}
     for resource, part in parts.items():
         if portion.by_resource and pool.units and resource not in (*pool.capacity, *pool.units):
-            problems.error(part.place, f"pool {pool.name} has no such resource. {suggest(resource, pool.capacity)}")
+            problems.error(part.path, f"pool {pool.name} has no such resource. {suggest(resource, pool.capacity)}")
         elif part.percent is not None:
             exact = whole.get(resource, 0) * part.percent / 100
             resolved[resource] = exact if step_of(resource) == 1 else Fraction(_rounded(resource, exact))
-        elif (amount := Amount(resource).read(part.quantity, part.place, problems)) is not None:
+        elif (amount := Amount(resource).read(part.quantity, part.path, problems)) is not None:
             resolved[resource] = Fraction(amount)
     return resolved
 
@@ -133,7 +132,7 @@ def _check_promises(
     problems: Problems,
 ) -> None:
     promises: dict[str, Mapping[str, Fraction | int]] = {
-        team.quota[pool.name].place: fixed[team.name] for team in teams if team.name in fixed
+        team.quota[pool.name].path: fixed[team.name] for team in teams if team.name in fixed
     }
     # Other queues may also count what pools do not deal in, such as pods.
     promises |= {
@@ -141,19 +140,26 @@ def _check_promises(
         for holder, amounts in taken.items()
     }
     for resource in sorted({resource for amounts in promises.values() for resource in amounts}):
-        parts = {place: amounts[resource] for place, amounts in promises.items() if amounts.get(resource)}
+        parts = {path: amounts[resource] for path, amounts in promises.items() if amounts.get(resource)}
         promised, held = sum(parts.values()), pool.capacity.get(resource, 0)
         if promised <= held:
             continue
-        largest = sorted(parts, key=lambda place: -parts[place])
-        why = f" at its max_nodes of {pool.growth.max_nodes}" if pool.growth else "" if pool.nodes else _NO_NODE
+        largest = sorted(parts, key=lambda path: -parts[path])
+        why = (
+            f" at its max_nodes of {pool.autoscale_limits.max_nodes}"
+            if pool.autoscale_limits
+            else ""
+            if pool.nodes
+            else _NO_NODE
+        )
         if pool.counted.get(resource, 0) > held:
-            why = f" after DaemonSets and the reserve (of {spell(resource, pool.counted[resource])})"
+            why = f" after DaemonSets and the reserve (of {format_quantity(resource, pool.counted[resource])})"
         problems.error(
             largest[0],
             f"{_shown(resource, promised)} {resource} are promised in pool {pool.name}, which holds "
-            f"{spell(resource, held)}{why}: {some(f'{_shown(resource, parts[p])} at {p}' for p in largest)}. "
-            "Lower a quota, or add `overcommit` to gpufleet_allow.",
+            f"{format_quantity(resource, held)}{why}: "
+            f"{join_truncated(f'{_shown(resource, parts[p])} at {p}' for p in largest)}. Lower a quota, or add "
+            "`overcommit` to gpufleet_allow.",
         )
 
 
@@ -198,5 +204,5 @@ def _rounded(resource: str, exact: Fraction, up: bool = False) -> int:
 
 def _shown(resource: str, exact: Fraction | int) -> str:
     if exact == int(exact) or resource == "cpu":
-        return spell(resource, math.ceil(exact))
+        return format_quantity(resource, math.ceil(exact))
     return f"{float(exact):.2f}".rstrip("0")

@@ -7,24 +7,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from .._engine.desired import Marks, taint_id
-from .._inventory.problems import Problems, count, some, suggest
+from .._inventory.problems import Problems
 from .._inventory.settings import PoolSettings, Settings
+from .._inventory.wording import count, join_truncated, suggest
 from .._kube.names import AUTOSCALER_LABEL, POOL_LABEL
 from .._kube.node import Node
 from .._kube.objects import Obj
 from .._kube.quantity import Amounts
 from .._kube.selectors import selector_matches
-from .._stages.autoscaling.launched import check_members
-from .._stages.autoscaling.overlays import overlaid_nodes
-from .._stages.autoscaling.template import template_node
-from .._stages.kai.names import kai_names
-from .autoscale_limits import Growth
+from .autoscale_limits import AutoscaleLimits
 from .capacity import Daemon, counted_resources, installed_resources, step_of, total, usable
 from .discovery.hardware import Hardware, discover
 from .discovery.pools import Assignment, assign_pools
 from .discovery.resources import countable, is_accelerator
-from .node_patches import marked, node_marks, without_our_labels
+from .node_patches import node_patch, patched, without_our_labels
+from .patches import MetadataPatch, taint_id
 from .snapshot import Snapshot
 from .taints import lasting_taints, pool_taint, pool_taints
 
@@ -45,15 +42,15 @@ class Pool:
     units: list[str] = field(default_factory=list)
     # For an autoscaled pool: a node as it is declared. All amounts above follow from it, and none from `nodes`.
     template: Node | None = None
-    growth: Growth | None = None
+    autoscale_limits: AutoscaleLimits | None = None
 
     @property
     def name(self) -> str:
         return self.settings.name
 
     @property
-    def is_kai(self) -> bool:
-        return self.settings.scheduler == "kai"
+    def uses_kueue(self) -> bool:
+        return self.settings.scheduler == "kueue"
 
     @cached_property
     def most_devices(self) -> int:
@@ -74,46 +71,43 @@ class Fleet:
     hardware: dict[str, Hardware]
     assignment: Assignment
     pools: dict[str, Pool]
-    marks: list[Marks]
+    patches: list[MetadataPatch]
 
     def lasting(self, nodes: Iterable[Node]) -> list[Node]:
         """Leave out the nodes that come and go with an autoscaler."""
-        passing = {node.name for pool in self.pools.values() if pool.growth for node in pool.nodes}
+        passing = {node.name for pool in self.pools.values() if pool.autoscale_limits for node in pool.nodes}
         return [node for node in nodes if node.name not in passing and AUTOSCALER_LABEL not in node.labels]
 
 
-def plan_fleet(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:
+def draw_pools(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:
+    """Decide which pools there are, and which pool each node belongs in."""
     plain = [without_our_labels(node) for node in snapshot.nodes]
     hardware = discover(plain, snapshot.resource_slices)
     assignment = _assign(plain, hardware, settings)
     pools = {name: Pool(PoolSettings(name)) for name in assignment.pool_of.values() if name}
     for entry in settings.pools:
-        if not entry.selector and entry.name not in pools and not settings.damaged:
+        if not entry.selector and entry.name not in pools and not settings.invalid:
             cause = f"is required, as discovery found no pool '{entry.name}'. {suggest(entry.name, pools)}"
-            problems.error(f"{entry.place}.selector", cause)
-    shard_label = kai_names(settings, snapshot).pool_label
-    for entry in settings.pools:
-        in_shard = {shard_label: entry.name} if entry.scheduler == "kai" and shard_label != POOL_LABEL else {}
-        pools[entry.name] = Pool(replace(entry, labels={**entry.labels, **in_shard}))
+            problems.error(f"{entry.path}.selector", cause)
+    pools |= {entry.name: Pool(entry) for entry in settings.pools}
+    return Fleet([], hardware, assignment, dict(sorted(pools.items())), [])
 
-    fleet = Fleet([], hardware, assignment, dict(sorted(pools.items())), [])
-    _mark_nodes(fleet, snapshot.nodes, settings, problems)
+
+def fill_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems: Problems) -> None:
+    """Give each pool its nodes, with the labels and taints that they will have, and count what it holds."""
+    _patch_nodes(fleet, snapshot.nodes, settings, problems)
     daemons = [Daemon.from_object(daemon_set) for daemon_set in snapshot.daemon_sets]
-    declared_nodes = overlaid_nodes(settings, [pool.settings for pool in fleet.pools.values()], problems)
     for pool in fleet.pools.values():
-        if autoscale := pool.settings.autoscale:
-            pool.template = template_node(pool.settings, autoscale, declared_nodes[pool.name])
+        if (autoscale := pool.settings.autoscale) and pool.template:
             left = _measure(pool, [pool.template], autoscale.max_nodes, daemons, "installed", problems)
-            pool.growth = Growth(autoscale.provider, autoscale.max_nodes, installed_resources(pool.template), left)
-            pool.units = countable(filter(is_accelerator, pool.growth.node)) or ["cpu"]
-            members = [node for node in snapshot.nodes if assignment.pool_of[node.name] == pool.name]
-            check_members(pool.settings, pool.growth, members, problems)
+            node = installed_resources(pool.template)
+            pool.autoscale_limits = AutoscaleLimits(autoscale.provider, autoscale.max_nodes, node, left)
+            pool.units = countable(filter(is_accelerator, node)) or ["cpu"]
         else:
             _measure(pool, pool.nodes, 1, daemons, settings.capacity, problems)
             pool.units = _units(pool, fleet)
             _warn_of_pool(pool, problems)
     _warn_of_nodes(fleet, problems)
-    return fleet
 
 
 def _assign(nodes: list[Node], hardware: dict[str, Hardware], settings: Settings) -> Assignment:
@@ -139,30 +133,32 @@ def _assign(nodes: list[Node], hardware: dict[str, Hardware], settings: Settings
     )
 
 
-def _mark_nodes(fleet: Fleet, nodes: list[Node], settings: Settings, problems: Problems) -> None:
+def _patch_nodes(fleet: Fleet, nodes: list[Node], settings: Settings, problems: Problems) -> None:
     clashes: dict[tuple[str, str], list[str]] = defaultdict(list)
 
-    def on_clash(place: str, node: str, option: str, key: str) -> bool:
-        clashes[f"{place}.{option}", key].append(node)
+    def on_clash(path: str, node: str, option: str, key: str) -> bool:
+        clashes[f"{path}.{option}", key].append(node)
         return "adopt" in settings.allow
 
     for node in nodes:
         pool = fleet.pools.get(fleet.assignment.pool_of[node.name] or "")
         # An excluded node is released even without pruning: jobs would go on landing there.
         if (pool or settings.prune or node.name in fleet.assignment.excluded) and AUTOSCALER_LABEL not in node.labels:
-            clash = partial(on_clash, pool.settings.place if pool else "", node.name)
+            clash = partial(on_clash, pool.settings.path if pool else "", node.name)
             remembered = fleet.assignment.remembered.get(node.name)
-            fleet.marks.append(node_marks(node, pool.settings if pool else None, remembered, clash))
-            node = marked(node, fleet.marks[-1])
+            fleet.patches.append(node_patch(node, pool.settings if pool else None, remembered, clash))
+            node = patched(node, fleet.patches[-1])
         fleet.nodes.append(node)
         if pool:
             pool.nodes.append(node)
             if node.name not in fleet.assignment.unsettled:
                 pool.hardware.append(fleet.hardware[node.name])
     if "adopt" not in settings.allow:
-        for (place, key), names in clashes.items():
-            cause = f"someone else has set {key} differently on {some(names)}. To take it over, allow `adopt`."
-            problems.error(place, cause)
+        for (path, key), names in clashes.items():
+            cause = (
+                f"someone else has set {key} differently on {join_truncated(names)}. To take it over, allow `adopt`."
+            )
+            problems.error(path, cause)
 
 
 def _measure(
@@ -186,17 +182,18 @@ def _measure(
     pool.capacity = {r: capacity.get(r, 0) * times // step_of(r) * step_of(r) for r in pool.installed}
 
     for resource in settings.reserve:
-        place = f"{settings.place}.reserve.{resource}"
+        path = f"{settings.path}.reserve.{resource}"
         if nodes and not any(resource in node.capacity for node in nodes):
-            problems.error(place, f"no node of the pool has this resource. {suggest(resource, pool.installed)}")
+            problems.error(path, f"no node of the pool has this resource. {suggest(resource, pool.installed)}")
         elif pool.counted.get(resource) and not capacity.get(resource) and resource in ("cpu", "memory"):
-            problems.error(place, "leaves nothing for jobs. It is taken off each node, not off the pool.")
+            problems.error(path, "leaves nothing for jobs. It is taken off each node, not off the pool.")
     blocking: list[Obj] = [taint for taint in ours if taint["effect"] == "NoSchedule"]
     if shut_out := sorted(name for name, daemon in resident.items() if not daemon.tolerates(blocking)):
         problems.warn(
-            f"Pool {pool.name}: the DaemonSets {some(shut_out, 10)} do not tolerate "
-            f"{some(taint['key'] for taint in blocking)}. Their pods go on running, but cannot come back after an "
-            "update or start on new nodes. Give them the toleration, above all the GPU driver and device plugin."
+            f"Pool {pool.name}: the DaemonSets {join_truncated(shut_out, 10)} do not tolerate "
+            f"{join_truncated(taint['key'] for taint in blocking)}. Their pods go on running, but cannot come back "
+            "after an update or start on new nodes. Give them the toleration, above all the GPU driver and device "
+            "plugin."
         )
     return capacity
 
@@ -212,12 +209,14 @@ def _units(pool: Pool, fleet: Fleet) -> list[str]:
 
 
 def _warn_of_pool(pool: Pool, problems: Problems) -> None:
-    place = pool.settings.place
+    path = pool.settings.path
     if not pool.nodes and pool.settings.selector:
-        problems.warn(f"Pool {pool.name} ({place}) selects no node, so it has no quota to give.")
+        problems.warn(f"Pool {pool.name} ({path}) selects no node, so it has no quota to give.")
     kinds = sorted({hardware.pool_name for hardware in pool.hardware if hardware.pool_name})
     if len(kinds) > 1:
-        problems.warn(f"Pool {pool.name} mixes {some(kinds)}. Quota treats them alike, and a job may get any of them.")
+        problems.warn(
+            f"Pool {pool.name} mixes {join_truncated(kinds)}. Quota treats them alike, and a job may get any of them."
+        )
 
 
 def _warn_of_nodes(fleet: Fleet, problems: Problems) -> None:
@@ -227,9 +226,11 @@ def _warn_of_nodes(fleet: Fleet, problems: Problems) -> None:
             for warning in hardware.warnings:
                 nodes_by_warning[warning].append(name)
     for warning, names in nodes_by_warning.items():
-        problems.warn(f"{count(len(names), 'node')} ({some(names)}): {warning}")
+        problems.warn(f"{count(len(names), 'node')} ({join_truncated(names)}): {warning}")
     for pools, names in fleet.assignment.overlaps.items():
-        problems.warn(f"The pools {some(pools)} all select {some(names)}. The first, {pools[0]}, gets them.")
+        problems.warn(
+            f"The pools {join_truncated(pools)} all select {join_truncated(names)}. The first, {pools[0]}, gets them."
+        )
 
 
 def unlabelled_nodes(fleet: Fleet, snapshot: Snapshot) -> list[str]:

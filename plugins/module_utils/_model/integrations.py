@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._engine.context import Kueue
 from .._kube.objects import dig
-from .._stages.kai.api import KaiNames
+from .kueue import Kueue
+from .releases import DEFAULT_LOCAL_QUEUE
 
 JOB, JOBSET = "batch/job", "jobset.x-k8s.io/jobset"
 _JOB_KINDS = (
@@ -26,8 +26,6 @@ class Integrations:
     pod_based: list[str]
     # Whether a LocalQueue named default takes unlabelled work.
     defaulting: bool
-    # How work is known that KAI queues instead, where some pool is KAI's.
-    kai: KaiNames | None = None
 
     @classmethod
     def of(cls, kueue: Kueue) -> Integrations:
@@ -39,7 +37,7 @@ class Integrations:
         return cls(
             jobs=sorted(name for name in names.difference(_POD_BASED) if "/" in name),
             pod_based=sorted(names.intersection(_POD_BASED)),
-            defaulting=kueue.has_feature("LocalQueueDefaulting", on_since=(0, 12)),
+            defaulting=kueue.has(DEFAULT_LOCAL_QUEUE),
         )
 
     @property

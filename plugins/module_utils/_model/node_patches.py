@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._engine.desired import Marks, overlaid, owned_keys, owned_record, taint_id, with_taints
 from .._inventory.settings import PoolSettings
 from .._kube.names import POOL_LABEL
 from .._kube.node import Node
 from .._kube.objects import Obj, Ref
 from .discovery.pools import HARDWARE_ANNOTATION
+from .patches import MetadataPatch, overlaid, owned_keys, owned_record, taint_id, with_taints
 from .taints import pool_taint
 
 # Told the option and the key that someone else has set to another value. Returns whether to take it over.
@@ -24,14 +24,14 @@ def without_our_labels(node: Node) -> Node:
     return replace(node, labels=overlaid(node.labels, dict.fromkeys(owned))) if owned else node
 
 
-def node_marks(node: Node, pool: PoolSettings | None, hardware: str | None, on_clash: OnClash) -> Marks:
+def node_patch(node: Node, pool: PoolSettings | None, hardware: str | None, on_clash: OnClash) -> MetadataPatch:
     wanted_taints = {taint_id(taint): taint for taint in pool.taints} if pool else {}
     present_taints = {taint_id(taint): taint for taint in node.taints}
     labels = _claim("labels", node, node.labels, pool.labels if pool else {}, on_clash)
     taints = _claim("taints", node, present_taints, wanted_taints, on_clash)
     record = owned_record(overlaid({}, labels), overlaid({}, taints))
     own_taint: Obj = pool_taint(pool.name if pool else "")
-    return Marks(
+    return MetadataPatch(
         Ref("Node", "", node.name),
         {**labels, POOL_LABEL: pool.name if pool else None},
         {**record, HARDWARE_ANNOTATION: hardware},
@@ -39,8 +39,8 @@ def node_marks(node: Node, pool: PoolSettings | None, hardware: str | None, on_c
     )
 
 
-def marked(node: Node, marks: Marks) -> Node:
-    return replace(node, labels=overlaid(node.labels, marks.labels), taints=with_taints(node.taints, marks.taints))
+def patched(node: Node, patch: MetadataPatch) -> Node:
+    return replace(node, labels=overlaid(node.labels, patch.labels), taints=with_taints(node.taints, patch.taints))
 
 
 def _claim(

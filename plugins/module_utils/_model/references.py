@@ -2,18 +2,9 @@
 
 from __future__ import annotations
 
-from .._inventory.problems import suggest
 from .._kube.kueue_api import flavor_names
 from .._kube.objects import Obj, Ref, dig
-from .._objects.surroundings import Surroundings
 
-_USER_KINDS = {
-    "AdmissionCheck": ("ClusterQueue",),
-    "ClusterQueue": ("LocalQueue",),
-    "Cohort": ("ClusterQueue", "Cohort"),
-    "ResourceFlavor": ("ClusterQueue", "Cohort"),
-    "Topology": ("ResourceFlavor",),
-}
 _NAMING_FIELDS = {
     "clusterQueue": "ClusterQueue",
     "cohortName": "Cohort",
@@ -31,21 +22,6 @@ def references(obj: Obj) -> list[Ref]:
         *(Ref("ResourceFlavor", "", name) for name in sorted(flavor_names(obj))),
         *(Ref("AdmissionCheck", "", name) for name in check_names(obj)),
         *(Ref(kind, "", name) for field, kind in _NAMING_FIELDS.items() if (name := dig(obj, "spec", field))),
-    ]
-
-
-def users_of(ref: Ref, cluster: Surroundings) -> list[Obj]:
-    return [obj for kind in _USER_KINDS.get(ref.kind, ()) for obj in cluster.all(kind) if ref in references(obj)]
-
-
-def missing_references(obj: Obj, cluster: Surroundings) -> list[str]:
-    """Return a sentence for each. A cohort needs no object: naming it is enough."""
-    wanted = [ref for ref in references(obj) if ref.kind != "Cohort"]
-    existing = {kind: {item["metadata"]["name"] for item in cluster.all(kind)} for kind in {ref.kind for ref in wanted}}
-    return [
-        f"{ref} does not exist. {suggest(ref.name, existing[ref.kind])}"
-        for ref in wanted
-        if ref.name not in existing[ref.kind]
     ]
 
 

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from .._kube.kinds import KNOWN_KINDS, Kind
+from .._kube.kinds import KNOWN_KINDS, KindInfo
 from .._kube.kueue_api import KueueApi
 from .._kube.node import Node
-from .._kube.objects import Obj, Objects, Ref
+from .._kube.objects import Obj, Objects
 from .._kube.version import Version
-
-if TYPE_CHECKING:
-    from .._kube.helm.history import HelmHistory
-    from .._stages.kai.release import KaiRelease
 
 
 @dataclass
@@ -38,25 +33,18 @@ class Snapshot:
     objects: Objects = field(default_factory=Objects)
     api: KueueApi = field(default_factory=KueueApi)
     kueue: Installation | None = None
-    # Kinds that only a custom manifest, a cloud provider or Exostellar brings.
-    other_kinds: dict[str, Kind] = field(default_factory=dict)
-    # Those of the neighbours' kinds of which `objects` holds all.
+    # Kinds that only a stage, a custom manifest or a cloud provider brings, by their key.
+    other_kinds: dict[str, KindInfo] = field(default_factory=dict)
+    # Those of the other kinds of which `objects` holds all.
     listed_whole: set[str] = field(default_factory=set)
-    # What was looked for, and is known not to exist.
-    missing: set[Ref] = field(default_factory=set)
-    # Karpenter's Deployment, for its feature gates.
-    karpenter: Obj | None = None
-    kai_operator: Obj | None = None
-    kai_services: list[Obj] = field(default_factory=list)
-    # Where this run may install or remove KAI with Helm: its records, what they list, and the chart.
-    kai_history: HelmHistory | None = None
-    kai_recorded: list[Ref] = field(default_factory=list)
-    kai_release: KaiRelease | None = None
 
     @property
-    def kinds(self) -> dict[str, Kind]:
+    def kinds(self) -> dict[str, KindInfo]:
         return {**KNOWN_KINDS, **self.other_kinds, **self.api.kinds}
 
-    def serves(self, kind: Kind) -> bool:
-        group, _, version = kind.api_version.rpartition("/")
-        return not group or version in self.groups.get(group, [])
+    def serves(self, kind: KindInfo) -> bool:
+        return not kind.group or kind.version in self.groups.get(kind.group, [])
+
+    def has_crd(self, kind: KindInfo) -> bool:
+        """Tell whether a kind that was listed whole exists. Its group alone may be served for other kinds."""
+        return self.serves(kind) and kind.key in self.listed_whole

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._engine.desired import taint_id
-from .._inventory.problems import Problems, some
+from .._inventory.problems import Problems
 from .._inventory.settings import PoolSettings
+from .._inventory.wording import join_truncated
 from .._kube.names import POOL_TAINT
 from .._kube.node import Node
 from .._kube.objects import Obj
 from .._kube.selectors import tolerates
 from .discovery.resources import is_accelerator
+from .patches import taint_id
 
 # Set while a node starts, is repaired or goes away. Jobs must keep off for as long as they last.
 _PASSING_PREFIXES = (
@@ -82,7 +83,7 @@ def pool_tolerations(
     for taint, names in _holders(nodes):
         if not tolerates(tolerations, taint):
             problems.warn(
-                f"Pool {settings.name}: no queued job can run on {some(names)}, because of the taint "
+                f"Pool {settings.name}: no queued job can run on {join_truncated(names)}, because of the taint "
                 f"{taint_id(taint)}. Their resources still count toward quota. To use them, list the key under the "
                 "pool's `tolerate`; to stop counting them, set gpufleet_exclude_nodes."
             )

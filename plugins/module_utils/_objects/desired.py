@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._inventory.kueue_objects import checked_object
-from .._inventory.problems import Problems
+from .._inventory.problems import Problem, Problems
 from .._kube.kueue_api import KueueApi
 from .._kube.objects import Obj, dig
 from .request import Request
@@ -25,10 +25,9 @@ def desired_object(request: Request, live: Obj | None, api: KueueApi, problems: 
     return checked or obj
 
 
-def _with_source(error: str, request: Request) -> str:
+def _with_source(error: Problem, request: Request) -> Problem:
     """Name the option behind a field that the user never wrote."""
-    place, _, cause = error.partition(": ")
-    for path, option in request.sources.items():
-        if place != option and (place.startswith(path) or path.startswith(f"{place}.")):
-            return f"{option} (as {place}): {cause}"
+    for field_path, option in request.sources.items():
+        if error.path != option and (error.path.startswith(field_path) or field_path.startswith(f"{error.path}.")):
+            return Problem(f"{option} (as {error.path})", error.message)
     return error

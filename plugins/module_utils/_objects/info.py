@@ -8,11 +8,13 @@ from typing import Any
 
 from .._inventory.fields import Boolean, ListOf
 from .._inventory.kubernetes_fields import DNS_LABEL, OBJECT_NAME, Selector
-from .._inventory.problems import Failure, Problems, suggest
+from .._inventory.problems import Problems
+from .._inventory.wording import suggest
 from .._kube.client import Client, concurrently
+from .._kube.failure import Failure
 from .._kube.kueue_api import flavor_names, flavor_quotas
 from .._kube.objects import Obj, Objects, Ref, condition, dig, is_ours, labels_of
-from .._kube.quantity import amount, spell
+from .._kube.quantity import amount, format_quantity
 from .._kube.selectors import selector_matches
 from .._model.references import check_names, cohort_parents, lineage
 from .quotas import QUOTA_FIELDS
@@ -177,4 +179,4 @@ def _totals(queue: Obj, section: str, field: str = "total") -> dict[str, dict[st
 
 
 def _spelt(resource: str, value: object) -> str | None:
-    return None if value is None else spell(resource, amount(resource, value))
+    return None if value is None else format_quantity(resource, amount(resource, value))

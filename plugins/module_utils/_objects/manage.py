@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._engine.execute import run_steps
+from .._engine.execute import Writes, run_steps
 from .._engine.render import diffs
-from .._inventory.problems import Failure, Problems
+from .._inventory.problems import Problems
 from .._kube.client import Client
+from .._kube.failure import Failure
 from .._kube.objects import Obj, Ref, condition, dig
 from .._run.module import ClusterModule
-from .namespace import mark_namespace
+from .namespace import patch_namespace
 from .planner import Planner
 from .request import argument_spec, read_request
 from .surroundings import Surroundings
@@ -37,8 +38,8 @@ def manage(
         request = read_request(kind, params, problems)
         planner = Planner(request, Surroundings(connect(request.timeout)), check_mode, problems)
         planner.plan()
-        changes = [*planner.stage.changes, *planner.namespace_changes]
-        listed = [f"{change.action} {change.ref}" for change in changes]
+        changes = [*planner.steps.changes, *planner.namespace_changes]
+        listed = list(map(str, changes))
         if not check_mode:
             _write(planner, result)
         result.update(changed=bool(changes), changes=listed, diff=diffs(changes))
@@ -53,17 +54,17 @@ def manage(
 
 def _write(planner: Planner, result: dict[str, Any]) -> None:
     client, request = planner.cluster.client, planner.request
-    for step in planner.stage.steps:
+    for step in planner.steps.ordered:
         run_steps(client, [step], request.timeout)
-        result["changed"] |= "writes" in step
+        result["changed"] |= isinstance(step, Writes)
     if planner.namespace_changes:
-        mark_namespace(client, request)
+        patch_namespace(client, request)
 
 
 def _wait(planner: Planner) -> None:
     timeout = min(planner.request.timeout, HOPELESS_WAIT_SECONDS) if planner.obstacles else planner.request.timeout
     try:
-        run_steps(planner.cluster.client, planner.closing.steps, timeout)
+        run_steps(planner.cluster.client, planner.closing.ordered, timeout)
     except Failure as failure:
         reasons = _kueues_reasons(planner) if planner.request.present else []
         if not reasons and not planner.obstacles:
@@ -90,7 +91,7 @@ def _kueues_reasons(planner: Planner) -> list[str]:
 
 
 def _resource(planner: Planner) -> Obj | None:
-    if not planner.request.present or (planner.check_mode and planner.stage.changes):
+    if not planner.request.present or (planner.check_mode and planner.steps.changes):
         return planner.predicted
     if found := planner.cluster.get_served(planner.ref):
         found["metadata"].pop("managedFields", None)

@@ -5,18 +5,17 @@ from __future__ import annotations
 import random
 import time
 
-from .._engine.desired import Marks, owned_keys, owned_record
 from .._kube.client import ApiError, Client
 from .._kube.kinds import KNOWN_KINDS
-from .._kube.names import MANAGED_NAMESPACE_LABEL
+from .._kube.names import LIMITS_PREFIX, MANAGED_NAMESPACE_LABEL, QUEUES_ANNOTATION
 from .._kube.objects import Obj, Ref, annotations_of, labels_of
-from .._stages.admission.names import LIMITS_PREFIX, QUEUES_ANNOTATION
+from .._model.patches import MetadataPatch, owned_keys, owned_record
 from .request import Request
 
 _CONFLICT_ATTEMPTS = 30
 
 
-def namespace_marks(request: Request, namespace: Obj) -> Marks:
+def namespace_patch(request: Request, namespace: Obj) -> MetadataPatch:
     """Return only what differs. The label outlives the queue, because another may be arriving at that moment."""
     present = annotations_of(namespace)
     labels: dict[str, str | None] = {}
@@ -31,19 +30,19 @@ def namespace_marks(request: Request, namespace: Obj) -> Marks:
     # The policy knows limits only for site.yml's queues. Those of one that was taken over would go stale.
     if (limits := LIMITS_PREFIX + request.ref.name) in present:
         annotations[limits] = None
-    return Marks(Ref.of(namespace), labels, annotations)
+    return MetadataPatch(Ref.of(namespace), labels, annotations)
 
 
-def mark_namespace(client: Client, request: Request) -> None:
+def patch_namespace(client: Client, request: Request) -> None:
     """Two of the annotations are lists in one string, so the patch holds only for the revision that was read."""
     path = KNOWN_KINDS["Namespace"].path(name=request.ref.namespace)
     for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
         if not (namespace := client.get(path)):
             return
-        marks = namespace_marks(request, namespace)
-        if not marks.labels and not marks.annotations:
+        patch = namespace_patch(request, namespace)
+        if not patch.labels and not patch.annotations:
             return
-        edits = {"labels": marks.labels, "annotations": marks.annotations}
+        edits = {"labels": patch.labels, "annotations": patch.annotations}
         try:
             client.patch(path, {"metadata": {"resourceVersion": namespace["metadata"]["resourceVersion"], **edits}})
         except ApiError as error:

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from .._engine.changes import Change, Stage
+from .._engine.changes import Change, Steps
 from .._engine.comparer import Comparer
-from .._engine.desired import Marks
-from .._engine.guards import Vacating, busy_message, check_replacement, evictions
+from .._engine.drain import QUEUE_KINDS, Drain, with_spec
+from .._engine.guards import check_replacement
 from .._engine.namespaces import labels_after
-from .._inventory.problems import Failure, Problems, some
-from .._kube.kinds import Kind
-from .._kube.kueue_api import CANONICAL_VERSION, QUEUEING_KINDS, KueueApi, is_stopped
+from .._engine.ordering import delete_replaced
+from .._engine.vacating import Vacating
+from .._engine.writes import Patch
+from .._inventory.problems import Problems
+from .._inventory.wording import join_truncated
+from .._kube.failure import Failure
+from .._kube.kinds import QUEUEING_KINDS
+from .._kube.kueue_api import KueueApi, is_stopped
 from .._kube.names import APPLIED_ANNOTATION, MANAGED_BY_LABEL, STAGE_LABEL
 from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
 from .._kube.selectors import selector_matches
-from .._model.references import cohort_parents, lineage, missing_references, users_of
+from .._model.patches import MetadataPatch
+from .._model.references import cohort_parents, lineage
 from .desired import desired_object
-from .namespace import namespace_marks
+from .namespace import namespace_patch
+from .references import missing_references, users_of
 from .request import Request
 from .surroundings import HOW_TO_INSTALL, NO_KUEUE, Surroundings
 
-_QUEUES = ("ClusterQueue", "LocalQueue")
 # Kueue's finalizer holds these for as long as anything names them.
 _HELD_WHILE_USED = ("AdmissionCheck", "ResourceFlavor", "Topology")
 
@@ -32,10 +38,10 @@ class Planner:
         self.ref = request.ref
         self.live = cluster.get(self.ref)
         self.comparer = Comparer(Objects([self.live] if self.live else []), cluster.kinds, cluster.api)
-        self.stage = Stage()
-        # Shown like any change, but written by mark_namespace, between the stage and the closing waits.
+        self.steps = Steps()
+        # Shown like any change, but written by patch_namespace, between the steps and the closing waits.
         self.namespace_changes: list[Change] = []
-        self.closing = Stage()
+        self.closing = Steps()
         # Why the object cannot become usable, as far as is known before the first write.
         self.obstacles: list[str] = []
         self.predicted: Obj | None = None
@@ -64,7 +70,7 @@ class Planner:
         namespace_labels = self._plan_namespace()
         if change := self.comparer.object(desired):
             self._guard(change, desired)
-            self.stage.write([change])
+            self.steps.write([change])
         if self.live and is_ours(self.live):
             self._disown(shown=change is None)
         if self.cluster.api.kinds:
@@ -76,8 +82,9 @@ class Planner:
             return
         self._vacate(self.live, "deleted")
         if not is_terminating(self.live):
-            self.stage.write([self.comparer.deleting(self.live)])
-        self._closing_wait("gone", "to be deleted")
+            self.steps.write([self.comparer.deleting(self.live)])
+        if self.request.wait:
+            self.closing.wait_until_gone(f"{self.ref} to be deleted", self.cluster.kinds[self.ref.kind], [self.ref])
 
     def _require_kind(self) -> None:
         kind = self.ref.kind
@@ -88,7 +95,7 @@ class Planner:
         if not self.check_mode:
             raise Failure(f"{NO_KUEUE}. {HOW_TO_INSTALL}")
         self.problems.warn(f"{NO_KUEUE}. A real run fails unless an earlier task installs it.")
-        assumed = {kind: Kind(kind, CANONICAL_VERSION, QUEUEING_KINDS[kind], bool(self.ref.namespace))}
+        assumed = {kind: QUEUEING_KINDS[kind]}
         self.comparer.api, self.comparer.kinds = KueueApi(assumed, {kind: {}}), {**self.cluster.kinds, **assumed}
 
     def _guard(self, change: Change, desired: Obj) -> None:
@@ -102,23 +109,21 @@ class Planner:
             if "replace" not in self.request.allow:
                 check_replacement(self.comparer.frozen, self.problems)
             self._vacate(self.live, "replaced")
-            self.stage.write([self.comparer.deleting(self.live)], shown=False)
-            kind = self.cluster.kinds[self.ref.kind]
-            self.stage.wait_for_objects("gone", f"the old {self.ref} to be deleted", kind, [self.ref])
+            delete_replaced(self.steps, self.comparer, [self.ref])
 
     def _disown(self, shown: bool) -> None:
         """The apply drops site.yml's labels unless another manager owns them too, as after a restore from backup."""
         labels = {key: None for key in (MANAGED_BY_LABEL, STAGE_LABEL) if key not in labels_of(self.request.obj)}
-        write = {"op": "mark", "path": self.comparer.path(self.ref), "labels": labels}
+        write = Patch(self.comparer.path(self.ref), labels)
         before = {"labels": {key: value for key, value in labels_of(self.live or {}).items() if key in labels}}
-        self.stage.write([Change("update", self.ref, before, {}, write)], shown)
+        self.steps.write([Change("update", self.ref, before, {}, write)], shown)
 
-    def _unless_earlier_task(self, place: str, cause: str) -> None:
+    def _unless_earlier_task(self, path: str, cause: str) -> None:
         """In check mode the tasks before this one have done nothing, so what they would mend is no error."""
         if self.check_mode:
-            self.problems.warn(f"{place}: {cause} A real run fails here unless an earlier task does so.")
+            self.problems.warn(f"{path}: {cause} A real run fails here unless an earlier task does so.")
         else:
-            self.problems.error(place, cause)
+            self.problems.error(path, cause)
 
     def _plan_namespace(self) -> dict[str, str]:
         """Return the labels that the namespace will have."""
@@ -126,45 +131,36 @@ class Planner:
             return {}
         ref = Ref("Namespace", "", self.ref.namespace)
         namespace = self.cluster.get(ref)
-        marks = namespace_marks(self.request, namespace or new_object(ref.kind, ref.name))
+        patch = namespace_patch(self.request, namespace or new_object(ref.kind, ref.name))
         self.comparer.live.add([namespace] if namespace else [])
         if namespace and self.request.present and is_terminating(namespace):
             self.problems.error(str(ref), "is being deleted. Run again when it is gone.")
         elif namespace:
-            self.namespace_changes = self.comparer.marks([marks])
+            self.namespace_changes = self.comparer.patches([patch])
         elif self.request.present and self.request.create_namespace:
-            self.stage.write(self.comparer.marks([Marks(ref, marks.labels, marks.annotations, create=True)]))
+            self.steps.write(self.comparer.patches([MetadataPatch(ref, patch.labels, patch.annotations, create=True)]))
         elif self.request.present:
             self._unless_earlier_task(str(ref), "does not exist. Set create_namespace, or create it first.")
-        return labels_after(marks, self.comparer.live)
+        return labels_after(patch, self.comparer.live)
 
     def _vacate(self, live: Obj, fate: str) -> None:
         """See that nothing uses the object and that it holds no work, evicting that if it is allowed."""
-        kind, name = self.ref.kind, self.ref.name
-        users = [Ref.of(user) for user in users_of(self.ref, self.cluster)]
+        kind, found = self.ref.kind, users_of(self.ref, self.cluster)
+        users = list(map(Ref.of, found))
         if users and kind in _HELD_WHILE_USED:
-            cause = f"cannot be {fate} while it is used by {some(map(str, users), 10)}. Remove that use first."
+            cause = (
+                f"cannot be {fate} while it is used by {join_truncated(map(str, users), 10)}. Remove that use first."
+            )
             self._unless_earlier_task(str(self.ref), cause)
             return
         if users and fate == "deleted":
-            self.problems.warn(f"{self.ref} is still named by {some(map(str, users))}.")
-        local_queues = [f"{ref.namespace}/{ref.name}" for ref in (self.ref, *users) if ref.kind == "LocalQueue"]
-        vacating = Vacating(
-            [name] if kind == "ClusterQueue" else [], local_queues, [name] if kind == "ResourceFlavor" else []
-        )
-        if not vacating:
+            self.problems.warn(f"{self.ref} is still named by {join_truncated(map(str, users))}.")
+        if not (vacating := Vacating.of([self.ref], [user for user in found if user["kind"] == "LocalQueue"])):
             return
         work = [item for held in vacating.holding(self.cluster.work()).values() for item in held]
-        workloads = self.cluster.kinds["Workload"]
-        if "drain" not in self.request.allow:
-            if work:
-                self.problems.error(str(self.ref), busy_message(work))
-            vacating.wait(self.stage, "idle", f"{self.ref} to prove empty", workloads)
-            return
-        if kind in _QUEUES and dig(live, "spec", "stopPolicy") != "HoldAndDrain":
-            self.stage.write([self.comparer.applying("update", _draining(live))], shown=False)
-        vacating.wait(self.stage, "drained", "the evicted jobs to stop", workloads)
-        self.stage.changes += evictions({str(self.ref): work})
+        is_running = kind in QUEUE_KINDS and dig(live, "spec", "stopPolicy") != "HoldAndDrain"
+        drain = Drain(self.steps, self.comparer, self.problems, "drain" in self.request.allow)
+        drain.vacate(vacating, {str(self.ref): work} if work else {}, [_stopped(live)] if is_running else [])
 
     def _check_usable(self, desired: Obj, namespace_labels: dict[str, str]) -> None:
         """Kueue accepts all of these mistakes, and then admits nothing."""
@@ -194,18 +190,10 @@ class Planner:
                 )
                 return
             self.obstacles += missing_references(queue, self.cluster)
-        if self.ref.kind in _QUEUES:
-            self._closing_wait("active", "to be Active")
-
-    def _closing_wait(self, check: str, what: str) -> None:
-        if self.request.wait:
-            self.closing.wait_for_objects(check, f"{self.ref} {what}", self.cluster.kinds[self.ref.kind], [self.ref])
+        if self.ref.kind in QUEUE_KINDS and self.request.wait:
+            self.closing.wait_until_ready(f"{self.ref} to be Active", self.cluster.kinds[self.ref.kind], [self.ref])
 
 
-def _draining(live: Obj) -> Obj:
-    """A live queue, stopped. Should the run end here, the next apply takes the stop back."""
-    ref = Ref.of(live)
-    obj = new_object(ref.kind, ref.name, ref.namespace, spec={**live["spec"], "stopPolicy": "HoldAndDrain"})
+def _stopped(live: Obj) -> Obj:
     annotations = {key: value for key, value in annotations_of(live).items() if key != APPLIED_ANNOTATION}
-    obj["metadata"].update(labels=labels_of(live), annotations=annotations)
-    return obj
+    return with_spec(live, {"labels": labels_of(live), "annotations": annotations}, stopPolicy="HoldAndDrain")

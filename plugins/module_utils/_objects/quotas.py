@@ -19,7 +19,7 @@ from .._inventory.fields import (
 from .._inventory.kubernetes_fields import LABEL_KEY, OBJECT_NAME, Amount
 from .._inventory.problems import Problems
 from .._kube.objects import Obj
-from .._kube.quantity import spell
+from .._kube.quantity import format_quantity
 
 # Our name for each figure of a quota, and Kueue's.
 QUOTA_FIELDS = {"nominal": "nominalQuota", "borrowing_limit": "borrowingLimit", "lending_limit": "lendingLimit"}
@@ -29,19 +29,19 @@ _LISTED_FLAVOR = Record(
         "flavor": Option(OBJECT_NAME, "The flavor's name.", required=True),
         "resources": Option(AnyMapping(), "Its quotas.", required=True),
     },
-    lambda place, flavor, resources: (flavor, resources, child(place, "resources")),
-    placed=True,
+    lambda path, flavor, resources: (flavor, resources, child(path, "resources")),
+    with_path=True,
 )
 
 
 class Quotas(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> list[Obj]:
+    def convert(self, value: Any, path: str, problems: Problems) -> list[Obj]:
         given = as_structure(value)
         if isinstance(given, list):
-            entries = ListOf(_LISTED_FLAVOR).convert(given, place, problems)
+            entries = ListOf(_LISTED_FLAVOR).convert(given, path, problems)
         else:
             entries = [
-                (OBJECT_NAME.read(key, child(place, key), problems), item, child(place, key))
+                (OBJECT_NAME.read(key, child(path, key), problems), item, child(path, key))
                 for key, item in as_mapping(given).items()
             ]
         flavors: dict[str, dict[str, Obj]] = {}
@@ -52,11 +52,11 @@ class Quotas(Field):
                 problems.error(here, "lists no resource.")
             elif (quotas := _FlavorQuotas().read(resources, here, problems)) and flavor:
                 flavors[flavor] = quotas
-        return [_group(names, flavors, place, problems) for names in _sharing_resources(flavors)]
+        return [_group(names, flavors, path, problems) for names in _sharing_resources(flavors)]
 
 
 class _FlavorQuotas(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> dict[str, Obj]:
+    def convert(self, value: Any, path: str, problems: Problems) -> dict[str, Obj]:
         if not isinstance(given := as_structure(value), dict):
             raise Invalid("must map resources to quantities, as in quotas: {h100: {nvidia.com/gpu: 8}}.")
         given = {key: item for key, item in given.items() if not is_empty(item)}
@@ -64,18 +64,18 @@ class _FlavorQuotas(Field):
             raise Invalid("lists no resource.")
         quotas = {}
         for key, item in given.items():
-            if resource := LABEL_KEY.read(key, child(place, key), problems):
-                quotas[resource] = _quota(resource, item, child(place, key), problems)
+            if resource := LABEL_KEY.read(key, child(path, key), problems):
+                quotas[resource] = _quota(resource, item, child(path, key), problems)
         return quotas
 
 
-def _quota(resource: str, value: Any, place: str, problems: Problems) -> Obj:
+def _quota(resource: str, value: Any, path: str, problems: Problems) -> Obj:
     figures = Record({key: Option(Amount(resource), key) for key in QUOTA_FIELDS})
     if isinstance(as_structure(value), dict):
-        amounts = figures.read(value, place, problems) or {}
+        amounts = figures.read(value, path, problems) or {}
     else:
-        amounts = {"nominal": Amount(resource).read(value, place, problems) or 0}
-    return {QUOTA_FIELDS[key]: spell(resource, amount) for key, amount in amounts.items()}
+        amounts = {"nominal": Amount(resource).read(value, path, problems) or 0}
+    return {QUOTA_FIELDS[key]: format_quantity(resource, amount) for key, amount in amounts.items()}
 
 
 def _sharing_resources(flavors: dict[str, dict[str, Obj]]) -> list[list[str]]:
@@ -88,7 +88,7 @@ def _sharing_resources(flavors: dict[str, dict[str, Obj]]) -> list[list[str]]:
     return sorted(groups, key=lambda names: list(flavors).index(names[0]))
 
 
-def _group(names: list[str], flavors: dict[str, dict[str, Obj]], place: str, problems: Problems) -> Obj:
+def _group(names: list[str], flavors: dict[str, dict[str, Obj]], path: str, problems: Problems) -> Obj:
     covered = sorted({resource for name in names for resource in flavors[name]})
     listed = []
     for name in names:
@@ -97,7 +97,7 @@ def _group(names: list[str], flavors: dict[str, dict[str, Obj]], place: str, pro
             resource for resource in ("cpu", "memory") if resource in covered and resource not in flavors[name]
         ]:
             problems.warn(
-                f"{child(place, name)} lists no {' or '.join(lacking)}, as others do, so it gets a quota of 0."
+                f"{child(path, name)} lists no {' or '.join(lacking)}, as others do, so it gets a quota of 0."
             )
         resources = [{"name": resource, "nominalQuota": "0", **flavors[name].get(resource, {})} for resource in covered]
         listed.append({"name": name, "resources": resources})

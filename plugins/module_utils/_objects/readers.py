@@ -17,12 +17,12 @@ _KUBECTL_TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?(?::(?P<effec
 class Word(Choice):
     """One of Kueue's CamelCase words, also in snake_case."""
 
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
-        return super().convert(re.sub(r"[-_ ]", "", value) if isinstance(value, str) else value, place, problems)
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
+        return super().convert(re.sub(r"[-_ ]", "", value) if isinstance(value, str) else value, path, problems)
 
 
 class Weight(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
         read_amount("", value)
         return trimmed(str(value)).replace(" ", "")
 
@@ -30,29 +30,29 @@ class Weight(Field):
 class Namespaces(Field):
     """Names, read into the selector that picks them."""
 
-    def convert(self, value: Any, place: str, problems: Problems) -> Obj:
+    def convert(self, value: Any, path: str, problems: Problems) -> Obj:
         errors = len(problems.errors)
-        names = ListOf(DNS_LABEL, words=True).convert(value, place, problems)
+        names = ListOf(DNS_LABEL, words=True).convert(value, path, problems)
         if not names and len(problems.errors) == errors:
             raise Invalid("is an empty list, so the queue would admit nothing. To pause it, use stop_policy.")
         return selector_of(names)
 
 
 class NamespaceSelector(Selector):
-    def convert(self, value: Any, place: str, problems: Problems) -> Obj:
+    def convert(self, value: Any, path: str, problems: Problems) -> Obj:
         # To Kueue an empty selector is every namespace, and a missing one none.
-        return super().convert(value, place, problems) or {}
+        return super().convert(value, path, problems) or {}
 
 
 class Fields(Record):
     """A mapping whose keys, in snake_case or Kubernetes' camelCase, are read into the latter."""
 
-    def convert(self, value: Any, place: str, problems: Problems) -> Any:
+    def convert(self, value: Any, path: str, problems: Problems) -> Any:
         given = as_structure(value)
         if isinstance(given, dict):
             snake_case = {_camel_case(key): key for key in self.options}
             given = {key if snake_case.get(key) in given else snake_case.get(key, key): v for key, v in given.items()}
-        read = super().convert(given, place, problems)
+        read = super().convert(given, path, problems)
         return read and {_camel_case(key): item for key, item in read.items()}
 
 
@@ -77,8 +77,8 @@ _TAINT_KEYS = {
 class Taint(Field):
     _FIELDS = Fields({**_TAINT_KEYS, "key": Option(LABEL_KEY, "The taint's key.", required=True)})
 
-    def convert(self, value: Any, place: str, problems: Problems) -> Obj | None:
-        taint = self._FIELDS.convert(_from_kubectl(value), place, problems)
+    def convert(self, value: Any, path: str, problems: Problems) -> Obj | None:
+        taint = self._FIELDS.convert(_from_kubectl(value), path, problems)
         return {**taint, "effect": taint.get("effect", "NoSchedule")} if taint else None
 
 
@@ -91,14 +91,14 @@ class Toleration(Field):
         }
     )
 
-    def convert(self, value: Any, place: str, problems: Problems) -> Any:
+    def convert(self, value: Any, path: str, problems: Problems) -> Any:
         given = _from_kubectl(value)
         if isinstance(as_structure(value), str) and isinstance(given, dict) and "value" not in given:
             given["operator"] = "Exists"
-        return self._FIELDS.convert(given, place, problems)
+        return self._FIELDS.convert(given, path, problems)
 
 
 class Levels(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> list[Obj]:
+    def convert(self, value: Any, path: str, problems: Problems) -> list[Obj]:
         level = Fields({"node_label": Option(LABEL_KEY, "The label.", required=True)}, shorthand="node_label")
-        return ListOf(level, words=True).convert(value, place, problems)
+        return ListOf(level, words=True).convert(value, path, problems)

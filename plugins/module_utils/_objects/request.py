@@ -7,11 +7,12 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+from .._inventory.checks import RESERVED_NAMESPACES
 from .._inventory.fields import AnyMapping, Choice, Field, ListOf, MapOf, Number, Text, child, is_empty
 from .._inventory.kubernetes_fields import DNS_LABEL, LABEL_KEY, LABELS, NAME_IN_LABEL, OBJECT_NAME
-from .._inventory.problems import Problems, suggest
-from .._inventory.reading import RESERVED_NAMESPACES
+from .._inventory.problems import Problems
 from .._inventory.variables import RISKS
+from .._inventory.wording import suggest
 from .._kube.kueue_api import canonical
 from .._kube.names import APPLIED_ANNOTATION, MANAGED_BY, MANAGED_BY_LABEL
 from .._kube.objects import Obj, Ref, dig, new_object, with_metadata

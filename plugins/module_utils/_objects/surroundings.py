@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from .._engine.installation import read_installation
-from .._engine.read import read_api, read_kueue_api, read_work
-from .._inventory.problems import Failure
+from .._engine.read import read_api, read_kueue_api
+from .._engine.vacating import read_work
 from .._kube.client import Client
+from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS
 from .._kube.kueue_api import KueueApi, canonical
 from .._kube.objects import Obj, Ref

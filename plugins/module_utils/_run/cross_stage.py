@@ -1,62 +1,27 @@
-"""From a plan to the changes of each stage, with every guard checked before the first of them."""
+"""The rules that span several stages."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
-from .._engine.changes import Stage
-from .._engine.comparer import Comparer
-from .._engine.guards import check_adoption, check_replacement
-from .._kube.kueue_api import QUEUEING_KINDS
-from .._kube.objects import Obj
-from .._model.workloads import Work
-from .._stages.admission.steps import admission_stage
-from .._stages.autoscaling.steps import AutoscalingStage
-from .._stages.install.steps import install_stage
-from .._stages.kai.guards import ReadKaiWork, guard_shard_nodes
-from .._stages.kai.steps import KaiStage
-from .._stages.node_pools.node_moves import NodeChanges, node_changes
-from .._stages.queues.steps import QueuesStage
-from .planning import Plan
+from .._engine.changes import Steps
+from .._engine.plan import Comparison
+from .._stages.admission.plan import fresh_limits
+from .._stages.node_pools.node_moves import node_moves
 
 
-def compare(
-    plan: Plan, read_work: Callable[[], list[Work]], read_kai_work: ReadKaiWork, read: Callable[[str], list[Obj]]
-) -> dict[str, Stage]:
-    """`read` lists a kind. The three are called only when a change could disturb running work."""
-    context, snapshot, kueue = plan.context, plan.context.snapshot, plan.context.kueue
-    nodes = {node.name: node for node in snapshot.nodes}
-    comparer = Comparer(snapshot.objects, {**snapshot.kinds, **kueue.api.kinds}, kueue.api, kueue.version, nodes)
+def defer_node_moves(comparison: Comparison) -> None:
+    """Leave the changes to nodes that admitted jobs could feel to the stage `queues`, where that runs."""
+    if not (desired := comparison.plan.desired.get("node_pools")):
+        return
+    moves = comparison.node_moves = node_moves(comparison, desired.patches)
+    if "queues" not in comparison.context.stages:
+        moves.early, moves.late = [*moves.early, *moves.late], []
 
-    stages = {name: Stage() for name in context.stages}
-    if "install" in stages:
-        queueing = plan.desired["queues"].objects if "queues" in stages else []
-        needed_next = not context.settings.wait and any(
-            comparer.object(obj) for obj in queueing if obj["kind"] in QUEUEING_KINDS
-        )
-        stages["install"] = install_stage(plan, comparer, needed_next)
-    moves = node_changes(plan, comparer, read_work) if "node_pools" in stages else NodeChanges()
-    if "queues" in stages:
-        stages["queues"] = QueuesStage(plan, comparer, read_work).build(moves)
-    if "node_pools" in stages and plan.fleet:
-        guard_shard_nodes(context, plan.fleet, stages["node_pools"], read_kai_work)
-        stages["node_pools"].write(moves.harmless if "queues" in stages else [*moves.harmless, *moves.late])
-    if "kai" in stages:
-        stages["kai"] = KaiStage(context, comparer, read_kai_work).build(
-            plan.desired["kai"].objects, plan.pruned["kai"]
-        )
-    if "autoscaling" in stages:
-        desired, pruned = plan.desired["autoscaling"].objects, plan.pruned["autoscaling"]
-        planned_nodes = plan.fleet.nodes if plan.fleet else []
-        stages["autoscaling"] = AutoscalingStage(context, comparer, read).build(desired, pruned, planned_nodes)
-    if plan.refreshed_limits:
-        stages["kai" if plan.uses("kai") else "queues"].write(comparer.marks(plan.refreshed_limits))
-    if "admission" in stages:
-        stages["admission"] = admission_stage(plan, comparer, read)
 
-    if not context.allows("adopt"):
-        for name, wanted in plan.desired.items():
-            check_adoption(name, wanted.objects, snapshot.objects, context.problems)
-    if not context.allows("replace"):
-        check_replacement(comparer.frozen, context.problems)
-    return stages
+def refresh_limits(comparison: Comparison, steps: Mapping[str, Steps]) -> None:
+    """Without the stage `admission`, have the last stage that makes queues update the limits that the policies hold."""
+    plan, context = comparison.plan, comparison.context
+    makers = [each.name for each in context.definitions if each.makes_queues and each.name in plan.active_stages]
+    if makers and "admission" not in context.stages:
+        steps[makers[-1]].write(comparison.comparer.patches(fresh_limits(context, plan.after)))

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from .._engine.read import read_api, read_kueue_api
-from .._inventory.problems import Failure
 from .._kube.client import ApiError, Client, concurrently
-from .._kube.kinds import KNOWN_KINDS, KUEUE_GROUP, Kind
+from .._kube.failure import Failure
+from .._kube.kinds import CRD, KNOWN_KINDS, KUEUE_GROUP, KindInfo
 from .._kube.objects import Obj
-from .._stages.install.upgrade import CRD, storage_version, stored_versions
+from .._model.releases import PINNED_KUEUE, STORES_V1BETA2
+from .._stages.install.upgrade import storage_version, stored_versions
 
 TARGET = "v1beta2"
 _CONFLICT_ATTEMPTS = 10
@@ -19,7 +20,7 @@ _CONFLICT_ATTEMPTS = 10
 @dataclass
 class Migration:
     crd: str
-    kind: Kind
+    kind: KindInfo
     stored: list[str]
     # The paths of its objects.
     paths: list[str]
@@ -37,7 +38,7 @@ def plan_migrations(client: Client) -> list[Migration]:
     if any(storage_version(crd) != TARGET for crd in pending):
         raise Failure(
             f"Nothing was changed. This Kueue does not store {TARGET} yet. "
-            "Upgrade it to a release from 0.16 to 0.19 first."
+            f"Upgrade it to a release from {STORES_V1BETA2.since} to {PINNED_KUEUE} first."
         )
     migrations = []
     for crd in pending:
@@ -56,7 +57,7 @@ def migrate(client: Client, migration: Migration) -> None:
     client.patch(f"{path}/status", {"status": {"storedVersions": [TARGET]}})
 
 
-def _path(kind: Kind, obj: Obj) -> str:
+def _path(kind: KindInfo, obj: Obj) -> str:
     return kind.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
 

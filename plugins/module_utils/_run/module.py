@@ -10,9 +10,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
 
-from .._inventory.problems import Failure, Problems
+from .._inventory.problems import Problems
 from .._kube.client import IMPORT_ERROR, RETRY_SECONDS, Client
 from .._kube.connection import CONNECTION_OPTIONS, connect
+from .._kube.failure import Failure
 
 MOST_WARNINGS = 40
 _SECRET_KEYS = ("api_key", "password", "token", "client-key-data", "id-token", "refresh-token", "client-secret")

@@ -1,90 +1,112 @@
-"""One planning pass: validate, read the cluster, plan and compare."""
+"""The course of a plan and of an uninstall: validate, read the cluster, plan and compare."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
-from functools import cache, partial
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from .._engine.changes import Stage
+from .._engine.changes import Steps
+from .._engine.context import Context
 from .._engine.dry_runs import check_by_dry_run
-from .._engine.read import look_up, read_api, read_cluster, read_work
-from .._inventory.problems import Failure, Problems
-from .._inventory.reading import read_settings
-from .._kube.client import ApiError, Client
-from .._kube.kinds import KNOWN_KINDS
-from .._kube.names import QUEUE_LABEL
-from .._kube.objects import Obj, Ref
-from .._model.workloads import Work
-from .._stages.autoscaling.read import read_kai_work, read_neighbours
-from .._stages.install.external import check_external
-from .._stages.install.read import find_release, read_release_objects
-from .._stages.install.release import Release
-from .._stages.install.webhooks import WEBHOOK_KINDS
-from .._stages.kai.read import load_kai
-from .cross_stage import compare
-from .planning import Plan, make_plan
+from .._engine.execute import Recheck
+from .._engine.guards import check_adoption, check_replacement
+from .._engine.plan import Comparison, Plan
+from .._engine.read import look_up, read_api, read_hardware
+from .._engine.reader import Reader, our_objects
+from .._engine.settings import needed_kueue_config, settings_from
+from .._engine.stage import Stages
+from .._inventory.problems import Problems
+from .._inventory.settings import Settings
+from .._kube.client import Client, all_at_once
+from .._kube.failure import Failure
+from .._kube.kinds import KNOWN_KINDS, KUEUE_KINDS
+from .._kube.objects import Ref
+from .._stages.registry import STAGES
+from .cross_stage import defer_node_moves, refresh_limits
+from .planning import make_plan
+
+Connect = Callable[[], Client]
 
 
 def plan_run(
-    variables: dict[str, Any], stages: Collection[str], connect: Callable[[], Client], problems: Problems
-) -> tuple[Plan, dict[str, Stage]]:
-    """Raises one Failure that holds every error."""
-    settings = read_settings(variables, problems)
-    installs = "install" in stages and settings.kueue_install != "external"
-    release: Release | None = None
+    variables: dict[str, Any], names: Collection[str], connect: Connect, problems: Problems, stages: Stages = STAGES
+) -> tuple[Plan, dict[str, Steps]]:
+    """Return the plan and the steps of the named stages, or raise one Failure that holds every error."""
+    return _run(settings_from(variables, stages, problems), stages, names, connect, problems, uninstalling=False)
 
-    def load() -> None:
-        nonlocal release
-        if installs and not any(name.startswith("kueue_") for name in settings.damaged):
-            release = find_release(client, settings, snapshot, problems)
 
+def plan_removal(
+    variables: dict[str, Any], connect: Connect, problems: Problems, stages: Stages = STAGES
+) -> tuple[Settings, Steps]:
+    """Return the steps of an uninstall, which undoes the stages from the last to the first."""
+    given = settings_from(variables, stages, problems)
+    problems.raise_errors()
+    # Without pools, no stage loads a chart or needs more rights than to remove what it has made.
+    settings = replace(given, pools=[])
+    removals = [stage.for_uninstall() for stage in stages]
+    _, by_stage = _run(settings, removals, [stage.name for stage in stages], connect, problems, uninstalling=True)
+    undone = list(reversed(by_stage.values()))
+    # Every guard is repeated first, so that nothing is removed if work has arrived.
+    ordered = sorted((step for each in undone for step in each.ordered), key=lambda step: not isinstance(step, Recheck))
+    return settings, Steps(ordered, [change for each in undone for change in each.changes])
+
+
+def _run(
+    settings: Settings, stages: Stages, names: Collection[str], connect: Connect, problems: Problems, uninstalling: bool
+) -> tuple[Plan, dict[str, Steps]]:
     try:
         client = connect()
-        snapshot = read_api(client)
-        read_cluster(client, snapshot, [stage for stage in stages if stage != "install" or installs], load)
-        read_neighbours(client, settings, snapshot, stages)
-        if "kai" in stages:
-            load_kai(client, settings, snapshot, problems)
-        if release:
-            read_release_objects(client, snapshot, release)
-        if release and not snapshot.kueue and "queues" in stages:
-            # Jobs that an uninstall left suspended.
-            snapshot.objects.add(client.list_objects(KNOWN_KINDS["Job"], selector=QUEUE_LABEL))
+        reader = Reader(
+            client, settings, read_api(client), problems, names, needed_kueue_config(settings, stages), uninstalling
+        )
+        facts = _read(reader, stages)
     except Failure as failure:
         if not problems.errors:
             raise
         problems.error("The cluster", str(failure))
         problems.raise_errors()
-
-    plan = make_plan(settings, snapshot, release, stages, problems)
-    if "install" in stages and not installs:
-        check_external(plan.context, _webhook_configurations(client, problems))
+    plan = make_plan(Context(settings, reader.snapshot, problems, stages, names, uninstalling), facts)
     problems.raise_errors()
-    look_up(client, snapshot, (Ref.of(obj) for desired in plan.desired.values() for obj in desired.objects))
-
-    @cache
-    def work() -> list[Work]:
-        if "Workload" not in snapshot.api.kinds:
-            raise Failure(
-                "Cannot tell whether the queues hold work: the cluster lacks Kueue's Workload CRD. Install it."
-            )
-        return read_work(client, snapshot.api.kinds["Workload"])
-
-    changes = compare(
-        plan, work, partial(read_kai_work, client), lambda kind: client.list_objects(snapshot.kinds[kind])
-    )
-    check_by_dry_run(client, plan.context, (change for stage in changes.values() for change in stage.changes))
+    look_up(client, reader.snapshot, (Ref.of(obj) for desired in plan.desired.values() for obj in desired.objects))
+    steps = _compare(Comparison(plan, client), facts)
     problems.raise_errors()
-    return plan, changes
+    return plan, steps
 
 
-def _webhook_configurations(client: Client, problems: Problems) -> list[Obj]:
-    """Whoever only manages queues may lack the right to read them."""
-    try:
-        return [obj for kind in WEBHOOK_KINDS for obj in client.list_objects(KNOWN_KINDS[kind])]
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        problems.warn("The scope of Kueue's webhooks was not checked, for lack of the right to list them.")
-        return []
+def _read(reader: Reader, stages: Stages) -> dict[str, Any]:
+    """Fill the snapshot, and return each stage's facts. The nodes are the longest listing, and are read alongside."""
+    running, facts = [stage for stage in stages if stage.name in reader.stages], dict[str, Any]()
+    uses_pools = any(stage.uses_pools for stage in running)
+    reader.snapshot.other_kinds |= {
+        kind.key: kind for stage in stages for kind in stage.kinds if kind.key not in (*KNOWN_KINDS, *KUEUE_KINDS)
+    }
+
+    def objects() -> None:
+        reader.read_shared()
+        for stage in stages if uses_pools else []:
+            stage.observe(reader)
+        for stage in running:
+            if stage.read:
+                facts[stage.name] = stage.read(reader)
+            else:
+                reader.list_all(our_objects(stage.kinds))
+
+    all_at_once(objects, *([partial(read_hardware, reader.client, reader.snapshot)] if uses_pools else []))
+    return facts
+
+
+def _compare(comparison: Comparison, facts: Mapping[str, Any]) -> dict[str, Steps]:
+    """Return each stage's steps, with every guard checked before the first of them runs."""
+    context, desired = comparison.context, comparison.plan.desired
+    defer_node_moves(comparison)
+    steps = {each.name: each.steps(comparison, facts.get(each.name), desired[each.name]) for each in context.running}
+    refresh_limits(comparison, steps)
+    for name, wanted in desired.items():
+        if not context.allows("adopt"):
+            check_adoption(name, wanted.objects, context.snapshot.objects, context.problems)
+        check_by_dry_run(comparison.client, wanted.dry_run, steps[name].changes, context.problems)
+    if not context.allows("replace"):
+        check_replacement(comparison.comparer.frozen, context.problems)
+    return steps

@@ -5,22 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from .._engine.plan import Plan
 from .._engine.table import table
 from .._kube.kueue_api import nominal_quotas
 from .._kube.objects import Ref
-from .._kube.quantity import GI, Amounts, is_bytes, spell
+from .._kube.quantity import GI, Amounts, format_quantity, is_bytes
 from .._model.capacity import counted_resources
 from .._model.discovery.resources import is_accelerator
 from .._model.division import Division, Grant
 from .._model.fleet import Fleet, Pool
-from .._stages.autoscaling.overlay_summary import overlay_lines
-from .planning import Plan
 
 _MOST_CELL_ITEMS = 6
 
 
 def spelt(amounts: Amounts) -> dict[str, str]:
-    return {resource: spell(resource, amount) for resource, amount in sorted(amounts.items())}
+    return {resource: format_quantity(resource, amount) for resource, amount in sorted(amounts.items())}
 
 
 def pool_data(fleet: Fleet) -> list[dict[str, Any]]:
@@ -29,7 +28,7 @@ def pool_data(fleet: Fleet) -> list[dict[str, Any]]:
             "name": pool.name,
             "declared": pool.settings.selector is not None,
             "node_count": len(pool.nodes),
-            "max_nodes": pool.growth.max_nodes if pool.growth else None,
+            "max_nodes": pool.autoscale_limits.max_nodes if pool.autoscale_limits else None,
             "scheduler": pool.settings.scheduler,
             "vendor": _uniform([hardware.vendor for hardware in pool.hardware]),
             "model": _uniform([hardware.model for hardware in pool.hardware]),
@@ -62,14 +61,14 @@ def node_data(fleet: Fleet, capacity: str) -> list[dict[str, Any]]:
 def team_data(plan: Plan) -> list[dict[str, Any]]:
     if not plan.fleet or "queues" not in plan.desired:
         return []
-    pools = plan.fleet.pools
+    pools, divisions = plan.fleet.pools, plan.divisions
     return [
         {
             "name": team.name,
             "namespaces": team.namespaces,
             "quota": {
                 name: spelt(division.grants[team.name].nominal)
-                for name, division in plan.divisions.items()
+                for name, division in divisions.items()
                 if _units(pools[name], division.grants[team.name].nominal)
             },
         }
@@ -82,16 +81,17 @@ def summary_lines(plan: Plan) -> list[str]:
     lines = [f"Kueue {kueue.version}"] if kueue.version else []
     if not plan.fleet:
         return lines
-    pools = plan.fleet.pools
+    pools, divisions = plan.fleet.pools, plan.divisions
+    of_stages = [line for desired in plan.desired.values() for line in desired.summary]
     lines += table(
         ("POOL", "NODES", "DEVICES", "CPU", "MEMORY", "UNOWED"),
-        [_pool_row(pool, plan.divisions.get(name) if settings.teams else None) for name, pool in pools.items()],
+        [_pool_row(pool, divisions.get(name) if settings.teams else None) for name, pool in pools.items()],
     )
     if "queues" not in plan.desired:
-        return [*lines, *overlay_lines(plan.overlays)]
+        return [*lines, *of_stages]
     team_rows = []
     for team in settings.teams:
-        grants = {name: division.grants[team.name] for name, division in plan.divisions.items()}
+        grants = {name: division.grants[team.name] for name, division in divisions.items()}
         owed = [
             f"{name} {_units(pools[name], g.nominal)}" for name, g in grants.items() if _units(pools[name], g.nominal)
         ]
@@ -101,19 +101,19 @@ def summary_lines(plan: Plan) -> list[str]:
         quotas = nominal_quotas(plan.after.get(Ref("ClusterQueue", "", queue.name)) or {})
         local_queues = [f"{namespace.name}/{namespace.local_queue or queue.name}" for namespace in queue.namespaces]
         queue_rows.append(
-            (queue.name, _cell(local_queues), _cell([f"{f} {spell(r, n)} {r}" for f, r, n in quotas if n]))
+            (queue.name, _cell(local_queues), _cell([f"{f} {format_quantity(r, n)} {r}" for f, r, n in quotas if n]))
         )
     lines += table(("TEAM", "NAMESPACES", "QUOTA", "MAY BORROW"), team_rows)
     lines += table(("QUEUE", "LOCAL QUEUES", "QUOTA"), queue_rows)
-    return [*lines, *overlay_lines(plan.overlays)]
+    return [*lines, *of_stages]
 
 
 def _pool_row(pool: Pool, division: Division | None) -> tuple[str, ...]:
     devices = [f"{pool.capacity.get(unit, 0)} {unit}" for unit in pool.units if unit != "cpu"]
     cpu, memory = (_about(resource, pool.capacity.get(resource, 0)) for resource in ("cpu", "memory"))
     unowed = _units(pool, division.spare) if division else ""
-    name = f"{pool.name} (KAI)" if pool.is_kai else pool.name
-    nodes = f"{len(pool.nodes)} of {pool.growth.max_nodes}" if pool.growth else str(len(pool.nodes))
+    name = pool.name if pool.uses_kueue else f"{pool.name} ({pool.settings.scheduler.upper()})"
+    nodes = f"{len(pool.nodes)} of {pool.autoscale_limits.max_nodes}" if pool.autoscale_limits else str(len(pool.nodes))
     return name, nodes, _cell(devices), cpu, memory, unowed or "-"
 
 

@@ -18,65 +18,6 @@ argument_specs:
         description:
           - Context in the kubeconfig.
         type: str
-      gpufleet_kueue_install:
-        description:
-          - How Kueue is installed.
-        type: str
-        choices:
-          - manifest
-          - helm
-          - external
-        default: manifest
-      gpufleet_kueue_version:
-        description:
-          - The release of Kueue. Unset keeps what is installed.
-          - Must be a release with all three numbers, such as v0.19.2.
-        type: str
-      gpufleet_kueue_manifest:
-        description:
-          - Path or URL of the release manifest.
-        type: str
-      gpufleet_kueue_checksum:
-        description:
-          - Checksum of the release manifest.
-          - 'Must be sha256: or sha512: and a hexadecimal digest.'
-        type: str
-      gpufleet_kueue_config:
-        description:
-          - Merged over the release's controller Configuration.
-        type: dict
-      gpufleet_kueue_prometheus:
-        description:
-          - Install the release's ServiceMonitor.
-        type: bool
-        default: false
-      gpufleet_kueue_prometheus_manifest:
-        description:
-          - Path or URL of prometheus.yaml, if not beside the manifest.
-        type: str
-      gpufleet_kueue_visibility_apf:
-        description:
-          - Install flow control for the visibility API.
-        type: bool
-        default: false
-      gpufleet_kueue_visibility_apf_manifest:
-        description:
-          - Path or URL of visibility-apf.yaml, if not beside the manifest.
-        type: str
-      gpufleet_kueue_chart:
-        description:
-          - Reference or path of the Helm chart.
-        type: str
-        default: oci://registry.k8s.io/kueue/charts/kueue
-      gpufleet_kueue_helm_values:
-        description:
-          - Further values for the chart.
-        type: dict
-      gpufleet_kueue_helm_binary:
-        description:
-          - Name or path of the helm program.
-        type: str
-        default: helm
       gpufleet_teams:
         description:
           - The teams and what each is owed.
@@ -289,3 +230,62 @@ argument_specs:
           - replace
           - adopt
           - node_replacement
+      gpufleet_kueue_install:
+        description:
+          - How Kueue is installed.
+        type: str
+        choices:
+          - manifest
+          - helm
+          - external
+        default: manifest
+      gpufleet_kueue_version:
+        description:
+          - The release of Kueue. Unset keeps what is installed.
+          - Must be a release with all three numbers, such as v0.19.2.
+        type: str
+      gpufleet_kueue_manifest:
+        description:
+          - Path or URL of the release manifest.
+        type: str
+      gpufleet_kueue_checksum:
+        description:
+          - Checksum of the release manifest.
+          - 'Must be sha256: or sha512: and a hexadecimal digest.'
+        type: str
+      gpufleet_kueue_config:
+        description:
+          - Merged over the release's controller Configuration.
+        type: dict
+      gpufleet_kueue_prometheus:
+        description:
+          - Install the release's ServiceMonitor.
+        type: bool
+        default: false
+      gpufleet_kueue_prometheus_manifest:
+        description:
+          - Path or URL of prometheus.yaml, if not beside the manifest.
+        type: str
+      gpufleet_kueue_visibility_apf:
+        description:
+          - Install flow control for the visibility API.
+        type: bool
+        default: false
+      gpufleet_kueue_visibility_apf_manifest:
+        description:
+          - Path or URL of visibility-apf.yaml, if not beside the manifest.
+        type: str
+      gpufleet_kueue_chart:
+        description:
+          - Reference or path of the Helm chart.
+        type: str
+        default: oci://registry.k8s.io/kueue/charts/kueue
+      gpufleet_kueue_helm_values:
+        description:
+          - Further values for the chart.
+        type: dict
+      gpufleet_kueue_helm_binary:
+        description:
+          - Name or path of the helm program.
+        type: str
+        default: helm

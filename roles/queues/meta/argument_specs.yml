@@ -132,12 +132,12 @@ argument_specs:
                   preempt:
                     description:
                       - Before a job of its own team may evict it.
-                      - Must be a duration such as 30s, 10m or 1h30m.
+                      - Must be a duration such as 30m, 1h30m or 7d.
                     type: str
                   reclaim:
                     description:
                       - Before the owner of borrowed quota may evict it.
-                      - Must be a duration such as 30s, 10m or 1h30m.
+                      - Must be a duration such as 30m, 1h30m or 7d.
                     type: str
           autoscale:
             description:
@@ -283,12 +283,12 @@ argument_specs:
               expire_after:
                 description:
                   - The age at which a node is drained. Never by default.
-                  - Must be Never, or a duration such as 30s, 10m or 1h30m.
+                  - Must be Never, or a duration such as 30m, 1h30m or 7d.
                 type: str
               termination_grace_period:
                 description:
                   - How long a drain may take before pods are killed.
-                  - Must be a duration such as 30s, 10m or 1h30m.
+                  - Must be a duration such as 30m, 1h30m or 7d.
                 type: str
               disruption:
                 description:
@@ -306,7 +306,7 @@ argument_specs:
                   consolidate_after:
                     description:
                       - How long a node is kept first. 5m by default.
-                      - Must be Never, or a duration such as 30s, 10m or 1h30m.
+                      - Must be Never, or a duration such as 30m, 1h30m or 7d.
                     type: str
                   budgets:
                     description:
@@ -337,7 +337,7 @@ argument_specs:
                       duration:
                         description:
                           - How long it then holds.
-                          - Must be hours and minutes, as in 8h or 1h30m.
+                          - Must be a duration such as 30m, 1h30m or 7d.
                         type: str
               weight:
                 description:
@@ -754,6 +754,39 @@ argument_specs:
                 description:
                   - Further fields of that LocalQueue, such as fairSharing.
                 type: dict
+      gpufleet_wait:
+        description:
+          - Wait until everything is usable.
+        type: bool
+        default: true
+      gpufleet_wait_timeout:
+        description:
+          - Seconds that each wait may take.
+          - Must be a whole number from 1 to 86400.
+        type: int
+        default: 300
+      gpufleet_prune:
+        description:
+          - Remove what an earlier run made and the inventory no longer lists.
+        type: bool
+        default: true
+      gpufleet_require_plan:
+        description:
+          - Make only the changes that the artifact kueue_plan lists.
+        type: bool
+        default: false
+      gpufleet_allow:
+        description:
+          - Consent for one kind of risk each.
+        type: list
+        elements: str
+        choices:
+          - overcommit
+          - shrink
+          - drain
+          - replace
+          - adopt
+          - node_replacement
       gpufleet_node_overlays:
         description:
           - Prices and capacity that Karpenter reckons with.
@@ -824,36 +857,3 @@ argument_specs:
               - Extended resources of each node. They count toward quota.
               - Must be a mapping of resource to quantity.
             type: dict
-      gpufleet_wait:
-        description:
-          - Wait until everything is usable.
-        type: bool
-        default: true
-      gpufleet_wait_timeout:
-        description:
-          - Seconds that each wait may take.
-          - Must be a whole number from 1 to 86400.
-        type: int
-        default: 300
-      gpufleet_prune:
-        description:
-          - Remove what an earlier run made and the inventory no longer lists.
-        type: bool
-        default: true
-      gpufleet_require_plan:
-        description:
-          - Make only the changes that the artifact kueue_plan lists.
-        type: bool
-        default: false
-      gpufleet_allow:
-        description:
-          - Consent for one kind of risk each.
-        type: list
-        elements: str
-        choices:
-          - overcommit
-          - shrink
-          - drain
-          - replace
-          - adopt
-          - node_replacement

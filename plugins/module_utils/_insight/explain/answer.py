@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ..._engine.table import table
-from ..._inventory.problems import count
+from ..._inventory.wording import count
 from ..._kube.objects import Obj
 from ..report.live import Live
 from ..report.records import Job

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..._inventory.problems import count
+from ..._inventory.wording import count
 from ..._kube.names import POOL_LABEL
 from ..._kube.objects import Ref, condition, is_terminating, labels_of
 from ..._kube.quantity import Amounts
 from ..._kube.readiness import not_ready
-from ..._model.autoscale_limits import Growth
+from ..._model.autoscale_limits import AutoscaleLimits
 from ..._stages.autoscaling.requirements import NODE_POOL
 from ..report.live import Live
 from ..report.wording import age, figure, measure, quoted
@@ -16,10 +16,10 @@ from .finding import Finding
 _STEPS = ("Launched", "Registered", "Initialized")
 
 
-def awaited_node(live: Live, pool: str, growth: Growth, requests: Amounts) -> Finding | None:
+def awaited_node(live: Live, pool: str, autoscale_limits: AutoscaleLimits, requests: Amounts) -> Finding | None:
     """None when the pool cannot grow any further, so that today's nodes are the whole story."""
     for resource, amount in requests.items():
-        if amount > (has := growth.usable.get(resource, 0)):
+        if amount > (has := autoscale_limits.usable.get(resource, 0)):
             return Finding(
                 "never_fits",
                 f"A pod asks for {measure(resource, amount)}, and a node of {pool} can give {figure(resource, has)}.",
@@ -34,10 +34,10 @@ def awaited_node(live: Live, pool: str, growth: Growth, requests: Amounts) -> Fi
             said, created = condition(claim, step).get("message"), claim["metadata"]["creationTimestamp"]
             text = f"{Ref.of(claim)} is {age(created, live.now)} old, and not {step} yet"
             starting.append(f"{text}: {quoted(said)}." if said else f"{text}.")
-    if not starting and len(nodes) >= growth.max_nodes:
+    if not starting and len(nodes) >= autoscale_limits.max_nodes:
         return None
-    size = f"The pool {pool} has {len(nodes)} of at most {count(growth.max_nodes, 'node')}"
-    if "NodePool" in live.snapshot.listed_whole and growth.provider == "karpenter":
+    size = f"The pool {pool} has {len(nodes)} of at most {count(autoscale_limits.max_nodes, 'node')}"
+    if "NodePool" in live.snapshot.listed_whole and autoscale_limits.provider == "karpenter":
         node_pool = objects.get(Ref("NodePool", "", pool))
         if why := not_ready(node_pool) if node_pool else "it does not exist":
             reason = f"{size}, but its NodePool is not Ready: {why.rstrip('.')}."

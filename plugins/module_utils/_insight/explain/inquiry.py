@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..._engine.context import Kueue
+from ..._engine.read import ignoring_forbidden, list_kinds
 from ..._inventory.fields import Number, Text
 from ..._inventory.kubernetes_fields import DNS_LABEL, bad_dns_label, bad_subdomain
-from ..._inventory.problems import Failure, Problems, suggest
+from ..._inventory.problems import Problems
+from ..._inventory.wording import suggest
 from ..._kube.client import ApiError, Client, concurrently
-from ..._kube.kinds import KNOWN_KINDS, Kind
+from ..._kube.failure import Failure
+from ..._kube.kinds import KNOWN_KINDS, KindInfo
 from ..._kube.objects import dig
 from ..._model.integrations import Integrations
-from ..._stages.autoscaling.read import forgiving, list_kinds
+from ..._model.kueue import Kueue
+from ..._stages.autoscaling.kinds import NODE_CLAIM_KIND, NODE_POOL_KIND
 from ..report.live import Live, read_live, read_pods
 from ..report.records import Job
 from .answer import answer, answer_lines
@@ -41,9 +44,9 @@ def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], proble
         raise Failure(f"There is no namespace '{namespace}'. {suggest(namespace, objects.names('Namespace'))}")
     if namespace and _nodes_matter(live, namespace):
         live.pods = read_pods(client)
-    if any(growth.provider == "karpenter" for growth in live.growth.values()):
-        with forgiving():
-            list_kinds(client, live.snapshot, ("NodePool", "NodeClaim"))
+    if any(autoscale_limits.provider == "karpenter" for autoscale_limits in live.autoscale_limits.values()):
+        with ignoring_forbidden():
+            list_kinds(client, live.snapshot, (NODE_POOL_KIND, NODE_CLAIM_KIND))
     data = answer(live, _read_jobs(client, live, namespace), namespace, name, limit)
     return {"changed": False, "explanation": data, "lines": answer_lines(data, namespace, name)}
 
@@ -63,14 +66,14 @@ def _nodes_matter(live: Live, namespace: str) -> bool:
 def _read_jobs(client: Client, live: Live, namespace: str) -> list[Job]:
     """Every kind that Kueue could queue, whether or not it is set up to."""
     wanted = {*Integrations.of(Kueue(live.snapshot.api)).jobs, *Integrations.of(live.kueue).jobs}
-    kinds: dict[str, Kind] = {}
+    kinds: dict[str, KindInfo] = {}
     for group in sorted({name.partition("/")[0] for name in wanted}):
         for version in live.snapshot.groups.get(group, []):
             for item in dig(client.get(f"/apis/{group}/{version}"), "resources") or []:
                 if "/" not in item["name"] and (name := f"{group}/{item['kind'].lower()}") in wanted:
-                    kinds.setdefault(name, Kind(item["kind"], f"{group}/{version}", item["name"], True))
+                    kinds.setdefault(name, KindInfo(item["kind"], f"{group}/{version}", item["name"], True))
 
-    def read(kind: Kind) -> list[Job]:
+    def read(kind: KindInfo) -> list[Job]:
         try:
             return client.list_as(kind, Job.from_object, namespace)
         except ApiError as error:

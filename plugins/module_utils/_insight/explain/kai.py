@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
-from ..._inventory.problems import count, some, suggest
-from ..._kube.names import POOL_LABEL
+from ..._inventory.wording import count, join_truncated, suggest
+from ..._kube.names import KAI_QUEUES_ANNOTATION, POOL_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of
 from ..._kube.readiness import not_ready
-from ..._stages.admission.names import KAI_QUEUES_ANNOTATION
 from ..._stages.kai.api import CONFIG, GPUS, queue_amount
 from ..report.live import Live
 from ..report.records import Pod, PodGroup
@@ -116,10 +115,10 @@ def _over_limit(live: Live, group: PodGroup, queue: Obj, pod: Pod) -> Finding | 
     if not short and "OverLimit" not in pod.complaint:
         return None
     figures = [f"{figure(r, used[r])} of at most {measure(r, limits[r])}" for r in short]
-    holders = some(sorted(f"{ref.namespace}/{ref.name}" for ref in live.kai.running[group.queue]))
+    holders = join_truncated(sorted(f"{ref.namespace}/{ref.name}" for ref in live.kai.running[group.queue]))
     return Finding(
         "quota",
-        f"The KAI queue {group.queue} is at its limit{': it uses ' + some(figures) if figures else ''}.",
+        f"The KAI queue {group.queue} is at its limit{': it uses ' + join_truncated(figures) if figures else ''}.",
         "Wait for the team's own jobs, or have an administrator raise its quota or borrow.",
         [f"The queue's running PodGroups: {holders}."] if holders else [],
     )

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cached_property
 
-from ..._inventory.problems import count, some
+from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL
 from ..._kube.node import Node
 from ..._kube.objects import Obj
@@ -37,14 +37,14 @@ class Nodes:
 
     def growing(self, pool: str, requests: Amounts) -> Finding | None:
         """Say why an autoscaler has added no node for a pod, where it still could."""
-        growth = self._live.growth.get(pool)
-        return awaited_node(self._live, pool, growth, requests) if growth else None
+        autoscale_limits = self._live.autoscale_limits.get(pool)
+        return awaited_node(self._live, pool, autoscale_limits, requests) if autoscale_limits else None
 
     def placing(self, placement: Obj, requests: Amounts) -> list[str]:
         """Say what keeps one pod off the nodes."""
         nodes, lines = self._open_to(placement)
-        if growth := self._live.growth.get(pool := placement["nodeSelector"].get(POOL_LABEL, "")):
-            lines.append(f"The pool {pool} is at its max_nodes of {growth.max_nodes}.")
+        if autoscale_limits := self._live.autoscale_limits.get(pool := placement["nodeSelector"].get(POOL_LABEL, "")):
+            lines.append(f"The pool {pool} is at its max_nodes of {autoscale_limits.max_nodes}.")
         if not nodes:
             return lines
         wanted = sorted({**requests, "pods": 1}.items(), key=lambda item: "/" not in item[0])
@@ -53,7 +53,11 @@ class Nodes:
             if (largest := max(node.allocatable.get(resource, 0) for node in nodes)) < amount:
                 asks = f"A pod asks for {measure(resource, amount)}, and the largest of {where} has"
                 able = [node.name for node in self._repaired(placement) if _slots(node, requests, Counter())]
-                verdict = f"It would fit {some(able)}, once back in service with all devices." if able else _HOPELESS
+                verdict = (
+                    f"It would fit {join_truncated(able)}, once back in service with all devices."
+                    if able
+                    else _HOPELESS
+                )
                 return [*lines, f"{asks} {figure(resource, largest)}. {verdict}"]
         for resource, amount in wanted:
             free = [max(0, node.allocatable.get(resource, 0) - self._taken[node.name][resource]) for node in nodes]
@@ -122,7 +126,7 @@ class Nodes:
                 closed[f"Tainted {taint}, which it does not tolerate"].append(node.name)
             else:
                 nodes.append(node)
-        return nodes, [f"{why}: {some(names)}." for why, names in list(closed.items())[:5]]
+        return nodes, [f"{why}: {join_truncated(names)}." for why, names in list(closed.items())[:5]]
 
     def _outsiders(self, nodes: list[Node], resource: str) -> list[str]:
         names = {node.name for node in nodes}
@@ -133,7 +137,7 @@ class Nodes:
             if not (self._live.workload_of(pod) or self._live.kai.counts(pod))
         ]
         held = measure(resource, sum(pod.requests[resource] for pod in pods))
-        who = some(f"{pod.ref.namespace}/{pod.ref.name}" for pod in pods)
+        who = join_truncated(f"{pod.ref.namespace}/{pod.ref.name}" for pod in pods)
         return [f"Pods outside any queue hold {held} there: {who}."] if pods else []
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from ..._inventory.problems import some
+from ..._inventory.wording import join_truncated
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import POOL_LABEL
 from ..._kube.objects import dig
@@ -40,7 +40,7 @@ def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
     if gated := [pod for pod in pods if pod.gates]:
         gates = sorted({gate for pod in gated for gate in pod.gates})
         whose = "Kueue's logs" if all(g.startswith(KUEUE_GROUP) for g in gates) else "the controller that set the gate"
-        reason = f"{standing}, but the scheduling gate {some(gates)} holds {part(gated)}."
+        reason = f"{standing}, but the scheduling gate {join_truncated(gates)} holds {part(gated)}."
         return Finding("pods_not_starting", reason, f"If this lasts, look at {whose}.")
     if failing := [pod for pod in pods if pod.complaint]:
         ref = failing[0].ref

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from ..._inventory.problems import nearest, some
+from ..._inventory.wording import join_truncated, nearest
 from ..._kube.objects import dig
 from ..._kube.quantity import Amounts
 from ..._model.quota_tree import Key
@@ -93,14 +93,14 @@ class Quota:
     def _uncovered(self, queue: str, uncovered: Amounts) -> Finding:
         groups = self._queues.spec("ClusterQueue", queue).get("resourceGroups") or []
         covered = [resource for group in groups for resource in group["coveredResources"]]
-        asked = some(measure(resource, amount) for resource, amount in sorted(uncovered.items()))
+        asked = join_truncated(measure(resource, amount) for resource, amount in sorted(uncovered.items()))
         hints = [f"Did you mean {match}?" for r in uncovered if (match := nearest(r, covered, 0.85))]
         return Finding(
             "resource_not_covered",
             f"It asks for {asked}, for which ClusterQueue {queue} has no quota.",
             "Drop the request, or have an administrator cover the resource (site.yml covers what nodes advertise) "
             "or list it under resources.excludeResourcePrefixes in gpufleet_kueue_config.",
-            [f"The queue covers {some(covered, 12) or 'nothing'}.", *hints],
+            [f"The queue covers {join_truncated(covered, 12) or 'nothing'}.", *hints],
         )
 
     def _users_of(self, member: str, key: Key) -> list[str]:
@@ -113,7 +113,7 @@ class Quota:
         holders = sorted(
             (w for w in self._ledger.holders[queue] if w.held.get(key)), key=lambda w: (-w.held[key], w.job)
         )
-        jobs = some((f"{w.job} ({figure(resource, w.held[key])})" for w in holders), 3)
+        jobs = join_truncated((f"{w.job} ({figure(resource, w.held[key])})" for w in holders), 3)
         borrowed = used - self._ledger.nominal(queue)[key]
         part = f", {figure(resource, borrowed)} of them borrowed" if borrowed > 0 else ""
         return f"{queue}: {figure(resource, used)}{part}, in {jobs}"

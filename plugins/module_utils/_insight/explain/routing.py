@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cached_property
 
-from ..._inventory.problems import some, suggest
+from ..._inventory.wording import join_truncated, suggest
 from ..._kube.kueue_api import is_stopped
 from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig
@@ -31,7 +31,7 @@ class Routing:
 
     def choice(self, namespace: str) -> str:
         if names := sorted(self._local_queues[namespace]):
-            return f"Set the label {QUEUE_LABEL} to a queue of the namespace: {some(names)}."
+            return f"Set the label {QUEUE_LABEL} to a queue of the namespace: {join_truncated(names)}."
         return f"{namespace} has no LocalQueue. Use a team's namespace, or add this one to a team and run site.yml."
 
     def obstacle(self, workload: Workload) -> Finding | None:

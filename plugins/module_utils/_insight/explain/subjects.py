@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..._inventory.problems import Failure, nearest
+from ..._inventory.wording import nearest
+from ..._kube.failure import Failure
 from ..._kube.objects import Ref
 from ..report.live import Live
 from ..report.records import Job, Pod, Workload

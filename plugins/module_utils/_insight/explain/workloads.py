@@ -7,7 +7,7 @@ from collections import defaultdict
 from datetime import datetime
 from functools import cache
 
-from ..._inventory.problems import count, some
+from ..._inventory.wording import count, join_truncated
 from ..report.live import Live
 from ..report.queues import Ask, Queues, fit
 from ..report.records import Pod, Workload
@@ -57,7 +57,7 @@ class Explainer:
             return kueue_down()
         if not workload.admitted.holds:
             return _undecided(f"It has quota, but is not admitted: {quoted(workload.admitted.message or 'no reason')}.")
-        flavors = some(sorted({flavor for flavor, _ in workload.held})) or workload.cluster_queue
+        flavors = join_truncated(sorted({flavor for flavor, _ in workload.held})) or workload.cluster_queue
         if stuck := stuck_pods(pods, self.nodes, f"It is admitted to {flavors}"):
             return stuck
         # Other kinds may have pods that nothing ties to them, and MultiKueue runs them in another cluster.

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ..._engine.read import read_api, read_hardware
-from ..._inventory.problems import Problems, suggest
+from ..._inventory.problems import Problems
+from ..._inventory.wording import suggest
 from ..._kube.client import Client, concurrently
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.names import TEAM_LABEL

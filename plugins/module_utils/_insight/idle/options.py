@@ -8,11 +8,10 @@ from fractions import Fraction
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..._inventory.fields import Boolean, Field, Invalid, ListOf, MapOf, Number, Text, describe, is_empty, trimmed
+from ..._inventory.fields import Boolean, Field, Invalid, ListOf, MapOf, Number, Text, is_empty, trimmed
 from ..._inventory.kubernetes_fields import DNS_LABEL
+from ..._inventory.playbook_variables import IDLE_DURATION
 from ..._inventory.problems import Problems
-
-_UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 @dataclass(frozen=True)
@@ -33,24 +32,9 @@ class Options:
     namespaces: list[str] = field(default_factory=list)
 
 
-def spell_duration(seconds: int) -> str:
-    return next(f"{seconds // size}{unit}" for unit, size in _UNITS.items() if seconds % size == 0)
-
-
-class _Duration(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> int:
-        text = trimmed(str(value)).lower().replace(" ", "")
-        if not re.fullmatch(r"([0-9]{1,9}(\.[0-9]{1,9})?[wdhms])+", text):
-            raise Invalid(f"{describe(value)} is not a duration such as 30m, 1h30m or 7d.")
-        seconds = int(sum(Fraction(number) * _UNITS[unit] for number, unit in re.findall("([0-9.]+)(.)", text)))
-        if not 600 <= seconds <= 90 * _UNITS["d"]:
-            raise Invalid(f"must be from 10m to 90d, not {describe(value)}.")
-        return seconds
-
-
 class _Percent(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> Fraction:
-        percent = Number(0, 100, whole=False).convert(trimmed(str(value)).removesuffix("%"), place, problems)
+    def convert(self, value: Any, path: str, problems: Problems) -> Fraction:
+        percent = Number(0, 100, whole=False).convert(trimmed(str(value)).removesuffix("%"), path, problems)
         if not percent:
             raise Invalid("must be above 0, as no GPU is used less than that.")
         return Fraction(percent)
@@ -59,7 +43,7 @@ class _Percent(Field):
 class _Address(Field):
     """No message repeats the value, which may hold a password."""
 
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
         text = trimmed(str(value))
         try:
             parts = urlsplit(text)
@@ -74,7 +58,7 @@ class _Address(Field):
 
 
 class _Token(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
         token = trimmed(str(value)).removeprefix("Bearer ")
         if not re.fullmatch(r"[!-~]+", token):
             raise Invalid("holds a space, a line break or a character outside ASCII, which no token does.")
@@ -82,7 +66,7 @@ class _Token(Field):
 
 
 class _Password(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
         if not isinstance(value, str):
             raise Invalid("YAML did not read this as text. Put it in quotes.")
         return value
@@ -103,8 +87,8 @@ FIELDS: dict[str, Field] = {
     "prometheus_labels": MapOf(Text(_bad_name), Text()),
     "prometheus_metric_prefixes": ListOf(Text(lambda text: _bad_name(text.replace(":", "_"))), words=True, most=8),
     "prometheus_timeout": Number(1, 3600),
-    "window": _Duration(),
-    "min_age": _Duration(),
+    "window": IDLE_DURATION,
+    "min_age": IDLE_DURATION,
     "threshold": _Percent(),
     "namespaces": ListOf(DNS_LABEL, words=True),
 }

@@ -13,7 +13,8 @@ from urllib.parse import urlencode
 
 from ansible.module_utils.urls import open_url
 
-from ..._inventory.problems import Failure, Problems
+from ..._inventory.problems import Problems
+from ..._kube.failure import Failure
 from ..._kube.objects import Obj, dig
 from .options import Options
 

@@ -6,11 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ..._engine.table import table
-from ..._inventory.problems import Problems, count
+from ..._inventory.durations import format_duration
+from ..._inventory.problems import Problems
+from ..._inventory.wording import count
 from ..._kube.objects import Obj, Ref
 from .holders import Holder
 from .metrics import Histories, Window
-from .options import Options, spell_duration
+from .options import Options
 from .verdicts import BUSY, COVERAGE, IDLE, UNKNOWN, Verdict, judge
 
 PARTLY_IDLE = "partly_idle"
@@ -88,7 +90,7 @@ def _warn_of_silence(pods: list[Holder], histories: Histories, problems: Problem
 
 
 def _method(options: Options) -> list[str]:
-    window, threshold = spell_duration(options.window), f"{float(options.threshold):g}%"
+    window, threshold = format_duration(options.window), f"{float(options.threshold):g}%"
     return [
         f"Idle: mean utilisation below {threshold} over the last {window}, or since the pod started if that is later.",
         f"That needs a recent sample, and samples for {COVERAGE:.0%} of the time. Pods that have ended are left out.",

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ..._inventory.durations import format_duration
 from .holders import Holder
 from .metrics import FRESH_SECONDS, History, Window
-from .options import Options, spell_duration
+from .options import Options
 
 IDLE, BUSY, UNKNOWN = "idle", "busy", "unknown"
 # The part of a pod's time in the window that must have samples.
@@ -37,7 +38,7 @@ def judge(
     # Earlier samples are of another pod with the same name, as a StatefulSet makes them.
     ends = [end for end in window.ends if end - window.step >= started]
     if not ends or window.now - started < min_age:
-        return unknown(pod.devices, f"started too recently (under {spell_duration(max(min_age, window.step))} ago)")
+        return unknown(pod.devices, f"started too recently (under {format_duration(max(min_age, window.step))} ago)")
 
     seen = [histories for histories in devices.values() if any(end in h.percent for h in histories for end in ends)]
     if pod.devices and len(seen) > pod.devices:
@@ -57,7 +58,7 @@ def _judge_device(pod: Holder, histories: list[History], ends: list[int], step: 
         needed = "DCGM_FI_PROF_GR_ENGINE_ACTIVE" if pod.vendor == "nvidia" else "gpu_gfx_busy_instantaneous"
         return Verdict(UNKNOWN, gpus, reason=f"part of a card needs the metric {needed}")
     if not any(history.fresh for history in usable):
-        return Verdict(UNKNOWN, gpus, reason=f"no sample in the last {spell_duration(FRESH_SECONDS)}")
+        return Verdict(UNKNOWN, gpus, reason=f"no sample in the last {format_duration(FRESH_SECONDS)}")
     seconds = {end: max(history.seconds.get(end, 0) for history in usable) for end in ends}
     sampled = sum(seconds.values())
     if sampled < COVERAGE * len(ends) * step:

@@ -10,9 +10,9 @@ from typing import Any
 from ..._engine.table import MOST_ROWS
 from ..._inventory.fields import Number, Text
 from ..._inventory.problems import Problems
-from ..._inventory.reading import read_settings
 from ..._kube.client import Client
 from ..._kube.packing import pack
+from ..._stages.registry import read_settings
 from .live import read_live
 from .page import sheet_page
 from .sheet import balance_sheet

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 
-from ..._engine.context import Kueue
 from ..._engine.installation import read_installation
-from ..._engine.read import read_api, read_hardware, read_kueue_api, read_queueing_objects
-from ..._kube.client import ApiError, Client, concurrently
+from ..._engine.read import list_kinds, read_api, read_hardware, read_kueue_api, read_queueing_objects
+from ..._kube.client import ApiError, Client, all_at_once
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.objects import Ref, dig
-from ..._model.autoscale_limits import Growth, recorded_growth
+from ..._model.autoscale_limits import AutoscaleLimits, recorded_autoscale_limits
+from ..._model.kueue import Kueue, installed_kueue
 from ..._model.snapshot import Snapshot
-from ..._stages.autoscaling.read import list_kinds
-from ..._stages.kai.api import CONFIG, KAI_KINDS
+from ..._stages.kai.api import CONFIG, KAI_KINDS, POD_GROUP_KIND
 from .kai import KaiLedger
 from .records import Pod, PodGroup, Workload
 
@@ -32,8 +30,7 @@ class Live:
 
     @cached_property
     def kueue(self) -> Kueue:
-        api, found = self.snapshot.api, self.snapshot.kueue
-        return Kueue(api, found.version, found.config, found.deployment) if found else Kueue(api)
+        return installed_kueue(self.snapshot)
 
     @cached_property
     def kueue_state(self) -> str:
@@ -49,8 +46,8 @@ class Live:
         return KaiLedger(self.snapshot.objects, self.pod_groups, self.pods)
 
     @cached_property
-    def growth(self) -> dict[str, Growth]:
-        return recorded_growth(self.snapshot.objects)
+    def autoscale_limits(self) -> dict[str, AutoscaleLimits]:
+        return recorded_autoscale_limits(self.snapshot.objects)
 
     @cached_property
     def unfinished(self) -> list[Workload]:
@@ -110,12 +107,11 @@ def read_live(client: Client, pods_in: str = "") -> Live:
         try:
             list_kinds(client, snapshot, KAI_KINDS)
             if CONFIG in snapshot.objects:
-                live.pod_groups = client.list_as(KNOWN_KINDS["PodGroup"], PodGroup.from_object)
+                live.pod_groups = client.list_as(POD_GROUP_KIND, PodGroup.from_object)
         except ApiError as error:
             if error.status != 403:
                 raise
             live.notes.append("KAI's objects may not be read, so its queues are left out.")
 
-    reads: list[Callable[[], None]] = [queues, controller, pods, kai, lambda: read_hardware(client, snapshot)]
-    concurrently(lambda read: read(), reads)
+    all_at_once(queues, controller, pods, kai, partial(read_hardware, client, snapshot))
     return live

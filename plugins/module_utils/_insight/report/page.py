@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from ..._inventory.problems import count
+from ..._inventory.wording import count
 from ..._kube.objects import Obj
 from .sheet import TEAM_FIGURES
 from .style import STYLE
@@ -166,8 +166,8 @@ def _team(row: Obj, scale: int) -> Html:
     parts = {"own": row["in_use"] - row["borrowed"], "borrowed": row["borrowed"], "unused": row["unused"]}
     over = []
     if waiting := min(row["waiting"], scale - row["in_use"]):
-        place = f"left:{_percent(row['in_use'], scale)};width:{_percent(waiting, scale)}"
-        over.append(tag("i", class_="waiting", style=place))
+        path = f"left:{_percent(row['in_use'], scale)};width:{_percent(waiting, scale)}"
+        over.append(tag("i", class_="waiting", style=path))
     if row["promised"]:
         over.append(tag("i", class_="quota", style=f"width:{_percent(row['promised'], scale)}"))
     chart = tag("td", _bar(row["resource"], parts, scale, *over), class_="chart")

@@ -12,6 +12,7 @@ from ..._kube.kueue_api import flavor_names
 from ..._kube.objects import Obj, Ref, dig
 from ..._kube.quantity import Amounts, parse
 from ..._model.quota_tree import Key
+from ..._model.releases import LENDING_LIMIT, TOPOLOGY_AWARE_SCHEDULING
 from .flavor_rules import placement_objection, topology_objection
 from .ledger import Ledger
 from .live import Live
@@ -41,8 +42,8 @@ class Fit:
 class Queues:
     def __init__(self, live: Live) -> None:
         self.objects, self._kueue = live.snapshot.objects, live.kueue
-        self.ledger = Ledger(self.objects, live.unfinished, live.kueue.has_feature("LendingLimit", on_since=(0, 9)))
-        self._topology_aware = live.kueue.has_feature("TopologyAwareScheduling", on_since=(0, 14))
+        self.ledger = Ledger(self.objects, live.unfinished, live.kueue.has(LENDING_LIMIT))
+        self._topology_aware = live.kueue.has(TOPOLOGY_AWARE_SCHEDULING)
         self.maxima, self.free = cache(self.ledger.of), cache(self.ledger.free)
         self._objections = cache(self._objections_to)
         self._shapes: dict[str, PodSet] = {}

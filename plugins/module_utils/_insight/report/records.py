@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import QUEUE_LABEL
-from ..._kube.objects import Obj, Ref, annotations_of, condition, dig, labels_of
+from ..._kube.objects import Obj, Ref, annotations_of, condition, dig, kind_of, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts, amounts
 from ..._model.quota_tree import Key
@@ -200,7 +200,7 @@ class Job:
 
 def _owners(obj: Obj) -> tuple[Ref, ...]:
     metadata = obj["metadata"]
-    return tuple(Ref(o["kind"], metadata["namespace"], o["name"]) for o in metadata.get("ownerReferences") or [])
+    return tuple(Ref(kind_of(o), metadata["namespace"], o["name"]) for o in metadata.get("ownerReferences") or [])
 
 
 def _placement(spec: Obj) -> Obj:

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
 
-from ..._inventory.problems import count
 from ..._inventory.settings import Settings
+from ..._inventory.wording import count
 from ..._kube.names import POOL_LABEL
 from ..._kube.objects import Obj, Ref, condition
 from ..._kube.quantity import is_bytes

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
-from ..._inventory.problems import Problems, count, some
+from ..._inventory.problems import Problems
 from ..._inventory.settings import PoolSettings, Settings
+from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL, POOL_TAINT
 from ..._kube.node import Node
 from ..._model.capacity import Daemon, counted_resources, installed_resources, usable
 from ..._model.discovery.resources import is_accelerator
-from ..._model.fleet import plan_fleet
 from ..._model.taints import lasting_taints
+from ..._stages.registry import plan_fleet
 from .live import Live
 
 FIGURES = ("installed", "launchable", "unavailable", "overhead", "unqueued", "draining")
@@ -62,13 +63,15 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
             figures["unqueued"][resource] += min(works, unqueued[node.name][resource])
             figures["draining"][resource] += min(amount - works, max(0, queued[node.name][resource] - works))
         down += [node.name] if node.cordoned or not node.ready else []
-    for name, growth in live.growth.items():
-        more, figures = max(0, growth.max_nodes - len(pools[name].nodes)), pools[name].figures
+    for name, autoscale_limits in live.autoscale_limits.items():
+        more, figures = max(0, autoscale_limits.max_nodes - len(pools[name].nodes)), pools[name].figures
         # So that a pool without nodes has its lines.
-        figures["installed"].update(dict.fromkeys(growth.node, 0))
-        figures["launchable"].update({resource: amount * more for resource, amount in growth.usable.items()})
+        figures["installed"].update(dict.fromkeys(autoscale_limits.node, 0))
+        figures["launchable"].update({resource: amount * more for resource, amount in autoscale_limits.usable.items()})
     if down:
-        warnings.append(f"Cordoned or not Ready: {count(len(down), 'node')} ({some(down)}).")
+        warnings.append(f"Cordoned or not Ready: {count(len(down), 'node')} ({join_truncated(down)}).")
     if left_out:
-        warnings.append(f"In no pool, so not counted: {count(len(left_out), 'node')} with devices ({some(left_out)}).")
+        warnings.append(
+            f"In no pool, so not counted: {count(len(left_out), 'node')} with devices ({join_truncated(left_out)})."
+        )
     return dict(pools), warnings

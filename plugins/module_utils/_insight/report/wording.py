@@ -6,7 +6,7 @@ import textwrap
 from datetime import datetime
 from typing import Any
 
-from ..._inventory.problems import some
+from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj
 from ..._kube.quantity import GI, MI, is_bytes
 
@@ -35,7 +35,9 @@ def selector_text(selector: Obj) -> str:
     forms = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
     terms = [f"{key}={value}" for key, value in (selector.get("matchLabels") or {}).items()]
     for item in selector.get("matchExpressions") or []:
-        terms.append(forms.get(item["operator"], "{}").format(item["key"], some(item.get("values") or [], 10)))
+        terms.append(
+            forms.get(item["operator"], "{}").format(item["key"], join_truncated(item.get("values") or [], 10))
+        )
     return ", ".join(terms)
 
 
@@ -63,6 +65,6 @@ def wrapped(text: str, first: str = "", rest: str = "  ") -> list[str]:
     )
 
 
-def _decimal(number: float, places: int) -> str:
-    text = f"{number:,.{places}f}".rstrip("0").rstrip(".")
+def _decimal(number: float, paths: int) -> str:
+    text = f"{number:,.{paths}f}".rstrip("0").rstrip(".")
     return "0" if text == "-0" else text

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
-import shutil
 import subprocess
 from dataclasses import dataclass
 
-from ..._inventory.problems import Problems
-from ..._inventory.settings import Settings
 from .. import yaml_text
 from ..download import is_url, shown
 from ..objects import Obj, dig
 
-CHART = "gpufleet_kueue_chart"
 _TIMEOUT_SECONDS = 120
-# kubernetes.core joins both into a command line, which it splits again and in which it expands variables.
-_PLAIN_PATH = re.compile(r"[\w@%+=:,./-]+")
-_QUOTABLE = re.compile(r"[^-'$\s][^'$\n]*")
 
 
 @dataclass(frozen=True)
@@ -64,17 +56,3 @@ class Chart:
 
 def names_its_version(reference: str) -> bool:
     return is_url(reference) or os.path.exists(reference)
-
-
-def find_chart(settings: Settings, reference: str, place: str, version: str, problems: Problems) -> Chart | None:
-    binary = shutil.which(os.path.expanduser(settings.kueue_helm_binary))
-    if not binary:
-        cause = f"there is no program '{settings.kueue_helm_binary}'. Install Helm 3, or give its path here."
-        problems.error("gpufleet_kueue_helm_binary", cause)
-    elif not _PLAIN_PATH.fullmatch(binary := os.path.abspath(binary)):
-        problems.error("gpufleet_kueue_helm_binary", f"'{binary}' has a space or a special character. Move it.")
-    elif not _QUOTABLE.fullmatch(reference):
-        problems.error(place, "must not start with a dash, or hold a quote or a dollar sign.")
-    else:
-        return Chart(binary, reference, None if names_its_version(reference) else version)
-    return None

@@ -8,14 +8,13 @@ import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..._inventory.problems import Failure
-from ..._model.snapshot import Installation
 from .. import yaml_text
 from ..client import Client
+from ..failure import Failure
 from ..kinds import KNOWN_KINDS
 from ..limits import MAX_MANIFEST_BYTES
 from ..names import KUEUE_NAMESPACE
-from ..objects import Obj, Ref, annotations_of, dig, labels_of
+from ..objects import Obj, Ref, dig, labels_of
 
 NAME_ANNOTATION = "meta.helm.sh/release-name"
 NAMESPACE_ANNOTATION = "meta.helm.sh/release-namespace"
@@ -81,14 +80,6 @@ class HelmHistory:
     @cached_property
     def _newest(self) -> Obj:
         return _decoded(self.records[-1]) if self.records else {}
-
-
-def read_history(client: Client, installed: Installation | None) -> HelmHistory:
-    """Kueue's."""
-    annotations = annotations_of(installed.deployment) if installed else {}
-    namespace = installed.deployment["metadata"]["namespace"] if installed else HelmHistory.namespace
-    name = annotations.get(NAME_ANNOTATION, HelmHistory.name)
-    return read_records(client, name, annotations.get(NAMESPACE_ANNOTATION, namespace))
 
 
 def read_records(client: Client, name: str, namespace: str) -> HelmHistory:

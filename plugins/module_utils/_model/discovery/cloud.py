@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..._stages.autoscaling.requirements import INSTANCE_TYPE
+from ..node_labels import INSTANCE_TYPE
 from .text import number, slug
 
 GKE_ACCELERATOR = "cloud.google.com/gke-accelerator"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._kube.node import Node
-from ..._stages.autoscaling.requirements import INSTANCE_TYPE
+from ..node_labels import INSTANCE_TYPE
 from .cloud import CLOUD_PREFIXES, Offer, offer
 from .dra import Published, published
 from .registry import VENDORS

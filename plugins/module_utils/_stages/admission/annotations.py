@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from ..._engine.context import Context
 from ..._engine.namespaces import listed_namespaces
-from ..._inventory.problems import some
-from ..._kube.names import TEAM_LABEL
+from ..._engine.policy import StagePolicies
+from ..._inventory.wording import join_truncated
+from ..._kube.names import LIMITS_PREFIX, QUEUE_ANNOTATIONS, QUEUES_ANNOTATION, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, labels_of, stage_of
-from ..._model.fleet import Fleet
-from ..kai.policies import kai_queues_by_team
-from .names import KAI_QUEUES_ANNOTATION, LIMITS_PREFIX, QUEUES_ANNOTATION
 from .record import Records
 from .shapes import Shapes
+from .variables import AdmissionSettings
 
 # Half of what the API server allows for all annotations of an object.
 MOST_BYTES = 128 * 2**10
@@ -23,20 +22,22 @@ _LONGEST_NAME = 63
 
 
 def plan_annotations(
-    context: Context, fleet: Fleet, after: Objects, namespaces: Collection[str]
+    context: Context, after: Objects, namespaces: Collection[str], of_stages: Sequence[StagePolicies]
 ) -> dict[str, dict[str, str | None]]:
     if not namespaces:
         return {}
+    fleet = context.fleet
     nodes = fleet.nodes
     if "node_pools" not in context.stages:
         # Until that stage runs, jobs go by the labels that nodes have now.
         planned = {node.name: node.labels for node in nodes}
         nodes = [*nodes, *(node for node in context.snapshot.nodes if node.labels != planned[node.name])]
-    records = Records(after, context.kueue, Shapes(nodes, fleet, context.settings.admission_check_node_size))
+    records = Records(
+        after, context.kueue, Shapes(nodes, fleet, context.settings.of(AdmissionSettings).admission_check_node_size)
+    )
     queues: dict[str, dict[str, Obj]] = defaultdict(dict)
     for queue in after.of("LocalQueue"):
         queues[queue["metadata"]["namespace"]][queue["metadata"]["name"]] = queue
-    of_team = kai_queues_by_team(context, after)
     teams = {
         obj["metadata"]["name"]: labels_of(obj).get(TEAM_LABEL) for obj in context.snapshot.objects.of("Namespace")
     }
@@ -45,7 +46,9 @@ def plan_annotations(
         name: {
             **without_annotations(context.snapshot.objects.get(Ref("Namespace", "", name))),
             **_annotations(context, name, dict(sorted(queues[name].items())), records),
-            **({KAI_QUEUES_ANNOTATION: of_team[team]} if (team := teams.get(name) or "") in of_team else {}),
+            **{
+                key: text for each in of_stages for key, text in each.annotations.get(teams.get(name) or "", {}).items()
+            },
         }
         for name in namespaces
     }
@@ -53,9 +56,7 @@ def plan_annotations(
 
 def without_annotations(namespace: Obj | None) -> dict[str, str | None]:
     keys = annotations_of(namespace) if namespace else {}
-    return {
-        key: None for key in keys if key in (QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION) or key.startswith(LIMITS_PREFIX)
-    }
+    return {key: None for key in keys if key in QUEUE_ANNOTATIONS or key.startswith(LIMITS_PREFIX)}
 
 
 def _annotations(context: Context, namespace: str, queues: dict[str, Obj], records: Records) -> dict[str, str]:
@@ -72,6 +73,7 @@ def _annotations(context: Context, namespace: str, queues: dict[str, Obj], recor
                 annotations[LIMITS_PREFIX + name], room = record, room - size
     if left_out:
         context.problems.warn(
-            f"Namespace {namespace} has no room for the limits of {some(left_out)}, so oversized jobs are not refused."
+            f"Namespace {namespace} has no room for the limits of {join_truncated(left_out)}, so oversized jobs are "
+            "not refused."
         )
     return annotations

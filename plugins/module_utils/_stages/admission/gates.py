@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections.abc import Iterable
 
 from ..._engine import cel
 from ..._engine.cel import (
@@ -16,37 +16,30 @@ from ..._engine.cel import (
     owned_by,
     queue_of,
 )
-from ..._engine.policy import Check, Policy, rule
-from ..._kube.names import QUEUE_LABEL
-from ..._kube.objects import Obj
-from ..._model.integrations import JOB, Integrations, resource_of
-from .names import KUEUE_PREFIX, PARENT_ANNOTATION
+from ..._engine.policy import Check, Policy, job_rules, rule
+from ..._kube.names import KUEUE_PREFIX, PARENT_ANNOTATION, QUEUE_LABEL
+from ..._model.integrations import JOB, Integrations
 
 _IS_JOB = "(request.kind.group == 'batch')"
 
 
-def gate_policies(integrations: Integrations) -> list[Policy]:
-    policies = [_new_pods(integrations), _changed_pods(integrations), _services(integrations)]
+def gate_policies(integrations: Integrations, queued_elsewhere: Iterable[str]) -> list[Policy]:
+    """`queued_elsewhere` is CEL for each kind of work that another scheduler queues, and other policies judge."""
+    or_elsewhere = "".join(f" || {expression}" for expression in queued_elsewhere)
+    policies = [
+        _new_pods(integrations, or_elsewhere),
+        _changed_pods(integrations),
+        _services(integrations, or_elsewhere),
+    ]
     if integrations.jobs:
-        policies += [_new_jobs(integrations), _changed_jobs(integrations), _deletions(integrations)]
+        policies += [
+            _new_jobs(integrations, or_elsewhere),
+            _changed_jobs(integrations, or_elsewhere),
+            _deletions(integrations),
+        ]
     if JOB in integrations.jobs:
-        policies.append(_cron_jobs(integrations))
+        policies.append(_cron_jobs(integrations, or_elsewhere))
     return policies
-
-
-def job_rules(integrations: Integrations, *operations: str) -> list[Obj]:
-    plurals = defaultdict(list)
-    for group, plural in map(resource_of, integrations.jobs):
-        plurals[group].append(plural)
-    return [rule(group, names, *operations) for group, names in plurals.items()]
-
-
-def _or_for_kai(integrations: Integrations) -> str:
-    """The policies of kai.py then see to it that KAI queues it, or say what it lacks for that."""
-    if not (names := integrations.kai):
-        return ""
-    labelled = cel.label_of(cel.kai_owner("object"), names.queue_label)
-    return f" || {cel.scheduled_by('object', names.scheduler_name)} || ({CREATING} && {labelled}.hasValue())"
 
 
 def _queue_exists(unless: str = "false") -> Check:
@@ -68,7 +61,7 @@ def _names_a_queue(holds: str, what: str, where: str = "it") -> Check:
     )
 
 
-def _new_jobs(integrations: Integrations) -> Policy:
+def _new_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
     followed = integrations.followed_owners
     return Policy(
         "gpufleet-jobs",
@@ -85,7 +78,7 @@ def _new_jobs(integrations: Integrations) -> Policy:
                 "Kueue does not queue what has an owner of this kind, so only that owner's controller may create it. "
                 "Remove the owner reference, or set its `controller` to false.",
             ),
-            _names_a_queue(f"variables.queue != '' || variables.child{_or_for_kai(integrations)}", "must"),
+            _names_a_queue(f"variables.queue != '' || variables.child{or_elsewhere}", "must"),
             _queue_exists(unless="variables.child"),
             Check(
                 f"""!{_IS_JOB} || !dyn(object).spec.?selector.?matchExpressions.orValue([]).exists(e,
@@ -102,9 +95,9 @@ def _suspended(obj: str) -> str:
     return f"dyn({obj}).?spec.?suspend.or(dyn({obj}).?spec.?runPolicy.?suspend).orValue(false)"
 
 
-def _changed_jobs(integrations: Integrations) -> Policy:
+def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
     def followed_owner(obj: str) -> str:
-        return f"""{controllers_of(obj)}.filter(o, {cel.kind_of("o")} in {literal(integrations.followed_owners)})
+        return f"""{controllers_of(obj)}.filter(o, {cel.framework_of("o")} in {literal(integrations.followed_owners)})
             .map(o, [o.apiVersion, o.kind, o.name, o.uid])"""
 
     def accelerator_pods(obj: str) -> str:
@@ -140,7 +133,7 @@ def _changed_jobs(integrations: Integrations) -> Policy:
             ),
             Check(
                 f"""!{_IS_JOB} || (variables.queue != '' && !variables.child)
-                || !variables.grown || variables.trusted{_or_for_kai(integrations)}""",
+                || !variables.grown || variables.trusted{or_elsewhere}""",
                 "No queue counts this Job's own size, so it cannot get more pods with accelerators. "
                 "Submit a new Job to a queue.",
             ),
@@ -178,7 +171,7 @@ def _deletions(integrations: Integrations) -> Policy:
     )
 
 
-def _cron_jobs(integrations: Integrations) -> Policy:
+def _cron_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
     return Policy(
         "gpufleet-cronjobs",
         [rule("batch", ["cronjobs"], "CREATE", "UPDATE")],
@@ -186,7 +179,7 @@ def _cron_jobs(integrations: Integrations) -> Policy:
         variables={"queue": queue_of("object.spec.jobTemplate")},
         checks=[
             _names_a_queue(
-                f"variables.queue != '' || {cel.default_queue(integrations)} != ''{_or_for_kai(integrations)}",
+                f"variables.queue != '' || {cel.default_queue(integrations)} != ''{or_elsewhere}",
                 "must",
                 "spec.jobTemplate.metadata",
             ),
@@ -195,7 +188,7 @@ def _cron_jobs(integrations: Integrations) -> Policy:
     )
 
 
-def _services(integrations: Integrations) -> Policy:
+def _services(integrations: Integrations, or_elsewhere: str) -> Policy:
     """Only a courtesy: their pods would be refused, but that shows in events alone."""
     kinds = literal(integrations.pod_based)
 
@@ -222,7 +215,9 @@ def _services(integrations: Integrations) -> Policy:
         variables={"queue": queue("object")},
         checks=[
             _accelerators_need_a_queue(
-                holds, integrations, "a Deployment or StatefulSet itself, or the pod template of another kind,"
+                holds + or_elsewhere,
+                integrations,
+                "a Deployment or StatefulSet itself, or the pod template of another kind,",
             ),
             _queue_exists(),
         ],
@@ -230,14 +225,13 @@ def _services(integrations: Integrations) -> Policy:
 
 
 def _accelerators_need_a_queue(holds: str, integrations: Integrations, where: str) -> Check:
-    holds += _or_for_kai(integrations)
     if "pod" in integrations.pod_based:
         return _names_a_queue(holds, "asks for accelerators, so it must", where)
     return Check(holds, "Accelerators come only through a queue, and Kueue here does not queue pods. Submit a Job.")
 
 
-def _new_pods(integrations: Integrations) -> Policy:
-    """Every way to a device ends here."""
+def _new_pods(integrations: Integrations, or_elsewhere: str) -> Policy:
+    """Refuse pods that request accelerators unless Kueue gates them or a queued job's controller made them."""
     gated = cel.is_gated("object") if integrations.pod_based else "false"
     # Kueue gates any pod with this annotation, and leaves its quota to the parent that it names.
     parent = f"object.metadata.?annotations[?'{PARENT_ANNOTATION}'].orValue('')"
@@ -258,7 +252,7 @@ def _new_pods(integrations: Integrations) -> Policy:
         },
         checks=[
             _accelerators_need_a_queue(
-                f"!{has_accelerators('object.spec')} || variables.delegated || variables.queued",
+                f"!{has_accelerators('object.spec')} || variables.delegated || variables.queued{or_elsewhere}",
                 integrations,
                 "it",
             ),

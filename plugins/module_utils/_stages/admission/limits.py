@@ -7,15 +7,14 @@ from __future__ import annotations
 
 from ..._engine import cel
 from ..._engine.cel import CREATING, clipped, let, queue_of
-from ..._engine.context import Kueue
 from ..._engine.policy import Check, Policy, rule
+from ..._kube.names import LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION
 from ..._kube.objects import Obj
 from ..._model.integrations import JOB, JOBSET, Integrations
-from .names import LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION
+from ..._model.kueue import Kueue
+from ..._model.releases import PARTIAL_ADMISSION, POD_LEVEL_RESOURCES
 from .requests import charged, exceeds, number, scheduled, spelt, summed
 
-# Earlier releases may count only the containers, which never ask for more.
-_POD_LEVEL_SINCE = (0, 17)
 _NEVER = """'This ' + request.kind.kind + ' can never start in the queue "' + variables.queue + '"'"""
 _CHECKS = [
     Check(
@@ -37,8 +36,8 @@ _TOGETHER = Check(
 
 
 def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
-    pod_level = kueue.version is None or kueue.version.series >= _POD_LEVEL_SINCE
-    partial = kueue.has_feature("PartialAdmission", on_since=(0, 5))
+    pod_level = kueue.has(POD_LEVEL_RESOURCES)
+    partial = kueue.has(PARTIAL_ADMISSION)
     top_level = f"!{cel.owned_by('object', integrations.jobs)}"
     moved = f"{CREATING} || {queue_of('object')} != {queue_of('oldObject')}"
     policies = []

@@ -1,49 +1,69 @@
-"""The admission stage. `after` holds the cluster's objects as they will be once the earlier stages have run."""
+"""Plans the policies, and the namespaces that they apply to."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 
 from ..._engine.context import Context
-from ..._engine.desired import Desired, Marks
-from ..._kube.objects import Objects, Ref, labels_of
-from ..._model.fleet import Fleet
+from ..._engine.desired import Desired, leftovers
+from ..._engine.policy import StagePolicies
+from ..._kube.names import MODE_LABEL
+from ..._kube.objects import Obj, Objects, Ref, labels_of
 from ..._model.integrations import Integrations
-from ..kai.names import kai_names
-from ..kai.policies import kai_policies, kai_queues_by_team
+from ..._model.patches import MetadataPatch
+from ..install.checks import check_kueue
 from .annotations import plan_annotations, without_annotations
 from .gates import gate_policies
 from .limits import limit_policies
-from .names import MODE_LABEL
 from .scope import live_modes, planned_modes
 from .sentinel import current_revision, sentinel
+from .variables import AdmissionSettings
 
 
-def plan_admission(context: Context, fleet: Fleet, after: Objects) -> Desired:
-    live, modes = context.snapshot.objects, planned_modes(context, after)
-    annotations = plan_annotations(context, fleet, after, modes)
+@dataclass
+class AdmissionPlan(Desired):
+    of_stages: list[StagePolicies] = field(default_factory=list)
+
+
+def plan_admission(context: Context, facts: None, after: Objects) -> AdmissionPlan:
+    check_kueue(context)
+    if context.problems.errors:
+        # The queues may be incomplete, and the run stops anyway.
+        return AdmissionPlan()
+    live, modes, of_stages = context.snapshot.objects, planned_modes(context, after), _of_stages(context, after)
+    annotations = plan_annotations(context, after, modes, of_stages)
     # One patch holds both, so a namespace is never selected before its limits are there.
-    marks = [Marks(Ref("Namespace", "", name), {MODE_LABEL: mode}, annotations[name]) for name, mode in modes.items()]
-    releases = [
-        Marks(Ref.of(namespace), {MODE_LABEL: None}, without_annotations(namespace))
+    patches = [
+        MetadataPatch(Ref("Namespace", "", name), {MODE_LABEL: mode}, annotations[name]) for name, mode in modes.items()
+    ]
+    unmanage = [
+        MetadataPatch(Ref.of(namespace), {MODE_LABEL: None}, without_annotations(namespace))
         for namespace in live.of("Namespace")
         if namespace["metadata"]["name"] not in modes
         and (MODE_LABEL in labels_of(namespace) or without_annotations(namespace))
     ]
-    if not modes:
-        return Desired([], marks, releases)
-    integrations, for_kai = Integrations.of(context.kueue), []
-    if context.settings.uses_kai or kai_queues_by_team(context, after):
-        names = kai_names(context.settings, context.snapshot)
-        integrations = replace(integrations, kai=names)
-        for_kai = kai_policies(names, integrations, fleet)
-    policies = [*gate_policies(integrations), *limit_policies(context.kueue, integrations), *for_kai]
-    objects = [policy.object(context.settings.admission_exempt_users) for policy in policies]
-    objects += [policy.binding(mode) for mode in sorted(set(modes.values())) for policy in policies]
-    return Desired([*objects, *sentinel(current_revision(objects, live))], marks, releases)
+    objects = _policy_objects(context, set(modes.values()), of_stages) if modes else []
+    pruned = leftovers(live, objects, "admission") if context.settings.prune else []
+    return AdmissionPlan(objects, patches, unmanage, pruned, of_stages=of_stages)
 
 
-def refresh_limits(context: Context, fleet: Fleet, after: Objects) -> list[Marks]:
-    """For a run that changes queues but not policies, which must not leave a stale limit behind."""
-    annotations = plan_annotations(context, fleet, after, sorted(live_modes(context)))
-    return [Marks(Ref("Namespace", "", name), annotations=entries) for name, entries in annotations.items()]
+def fresh_limits(context: Context, after: Objects) -> list[MetadataPatch]:
+    """Return the limits for the namespaces that have policies, for a run that changes queues without this stage."""
+    annotations = plan_annotations(context, after, sorted(live_modes(context)), _of_stages(context, after))
+    return [MetadataPatch(Ref("Namespace", "", name), annotations=entries) for name, entries in annotations.items()]
+
+
+def _of_stages(context: Context, after: Objects) -> list[StagePolicies]:
+    return [found for definition in context.definitions if (found := definition.policies(context, after))]
+
+
+def _policy_objects(context: Context, modes: set[str], of_stages: list[StagePolicies]) -> list[Obj]:
+    integrations, exempt = Integrations.of(context.kueue), context.settings.of(AdmissionSettings).admission_exempt_users
+    policies = [
+        *gate_policies(integrations, (each.takes_over for each in of_stages)),
+        *limit_policies(context.kueue, integrations),
+        *(policy for each in of_stages for policy in each.policies),
+    ]
+    objects = [policy.object(exempt) for policy in policies]
+    objects += [policy.binding(mode) for mode in sorted(modes) for policy in policies]
+    return [*objects, *sentinel(current_revision(objects, context.snapshot.objects))]

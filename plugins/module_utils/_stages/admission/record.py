@@ -5,21 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from ..._engine.context import Kueue
+from ..._kube.names import LIMITS_FORMAT
 from ..._kube.objects import Obj, Objects, Ref, dig
-from ..._kube.quantity import Amounts, amounts, spell
+from ..._kube.quantity import Amounts, amounts, format_quantity
 from ..._kube.selectors import tolerates
+from ..._model.kueue import Kueue
 from ..._model.quota_tree import Maxima
-from .names import LIMITS_FORMAT
+from ..._model.releases import LENDING_LIMIT
 from .shapes import Shapes
 
-_spell = lru_cache(maxsize=4096)(spell)
+_spell = lru_cache(maxsize=4096)(format_quantity)
 
 
 class Records:
     def __init__(self, objects: Objects, kueue: Kueue, shapes: Shapes) -> None:
         self._objects, self._kueue, self._shapes = objects, kueue, shapes
-        self._maxima = Maxima(objects, kueue.has_feature("LendingLimit", on_since=(0, 9)))
+        self._maxima = Maxima(objects, kueue.has(LENDING_LIMIT))
         self._defaults = _default_requests(objects.of("LimitRange"))
         resources = dig(kueue.config, "resources") or {}
         self._transformed = sorted({item["input"] for item in resources.get("transformations") or []})

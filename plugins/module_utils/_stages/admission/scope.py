@@ -5,8 +5,9 @@ from __future__ import annotations
 from ..._engine.context import Context
 from ..._engine.namespaces import listed_namespaces
 from ..._engine.policy import ACTIONS
+from ..._kube.names import MODE_LABEL
 from ..._kube.objects import Objects, is_terminating, labels_of, stage_of
-from .names import MODE_LABEL
+from .variables import AdmissionSettings
 
 
 def live_modes(context: Context) -> dict[str, str]:
@@ -19,9 +20,9 @@ def live_modes(context: Context) -> dict[str, str]:
 
 def planned_modes(context: Context, after: Objects) -> dict[str, str]:
     """A namespace that holds only other people's LocalQueues gets no policy."""
-    settings = context.settings
-    modes = {q["metadata"]["namespace"]: settings.admission_mode for q in after.of("LocalQueue") if stage_of(q)}
-    if not settings.prune and settings.admission_mode != "disabled":
+    settings, default = context.settings, context.settings.of(AdmissionSettings).admission_mode
+    modes = {q["metadata"]["namespace"]: default for q in after.of("LocalQueue") if stage_of(q)}
+    if not settings.prune and default != "disabled":
         # What the inventory no longer lists stays as it is.
         listed = listed_namespaces(settings)
         modes = {name: mode for name, mode in modes.items() if name in listed}

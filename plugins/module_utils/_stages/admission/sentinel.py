@@ -6,8 +6,8 @@ The server watches policies and bindings separately, so both carry the revision.
 from __future__ import annotations
 
 from ..._engine.policy import BINDING, EVERYTHING, Check, Policy, rule
+from ..._kube.names import PROBE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, digest, new_object
-from .names import PROBE_LABEL
 
 SENTINEL = "gpufleet-probe"
 

@@ -10,10 +10,9 @@ from ..._kube.node import Node
 from ..._model.capacity import step_of
 from ..._model.discovery.resources import is_accelerator
 from ..._model.fleet import Fleet
+from ..._model.node_labels import PROVISIONER_LABELS
 
 MOST_SHAPES = 4
-# Their provisioners pick a machine to suit the pod, so today's nodes say nothing about tomorrow's.
-_PROVISIONED = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name", "cloud.google.com/compute-class")
 
 # An amount for each resource asked about. None is unknown.
 Shape = tuple[int | None, ...]
@@ -67,7 +66,7 @@ class Shapes:
             (driver_is_away and not hardware.installed)
             or hardware.dra_devices
             or not node.allocatable
-            or any(label in node.labels for label in _PROVISIONED)
+            or any(label in node.labels for label in PROVISIONER_LABELS)
             or node.labels.get("cloud.google.com/gke-nodepool", "").startswith("nap-")
         )
 

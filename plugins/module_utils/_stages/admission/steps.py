@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-from ..._engine.changes import Stage, in_order
-from ..._engine.comparer import Comparer
+from ..._engine.changes import Steps
+from ..._engine.ordering import delete_in_order, in_order
+from ..._engine.plan import Comparison
 from ..._engine.policy import BINDING, POLICY
-from ..._kube.objects import Obj, Ref, stamped
-from ..._run.planning import Plan
-from ..kai.stray_work import warn_of_stray_kai_work
+from ..._kube.objects import Ref, stamped
+from .in_force import WaitUntilInForce
+from .plan import AdmissionPlan
 from .sentinel import SENTINEL, answer, next_revision, probe, revision_of, sentinel
 from .unqueued import warn_of_unqueued
 
 _ORDER = ((POLICY,), ("*",))
 
 
-def admission_stage(plan: Plan, comparer: Comparer, read: Callable[[str], list[Obj]]) -> Stage:
-    stage, desired = Stage(), plan.desired["admission"]
-    wanted = {Ref.of(obj): obj for obj in desired.objects}
+def admission_steps(comparison: Comparison, facts: None, desired: AdmissionPlan) -> Steps:
+    steps, comparer = Steps(), comparison.comparer
     changes = comparer.objects(desired.objects)
     for group in in_order((change for change in changes if change.ref.name != SENTINEL), _ORDER):
-        stage.write(group)
+        steps.write(group)
     if changes:
-        revision = next_revision(revision_of(wanted[Ref(BINDING, "", SENTINEL)]))
-        stage.write(comparer.objects(stamped(obj, "admission") for obj in sentinel(revision)))
-        if plan.context.settings.wait:
-            stage.wait("in_force", "the policies to be in force", probe=probe(revision), answer=answer(revision))
-    stage.write(comparer.marks([*desired.marks, *desired.releases]))
-    for group in reversed(in_order(map(comparer.deleting, plan.pruned["admission"]), _ORDER)):
-        stage.write(group)
-    warn_of_unqueued(plan.context, desired.marks, read)
-    warn_of_stray_kai_work(plan.context, desired.marks, read)
-    return stage
+        revision = next_revision(revision_of(comparison.plan.after.get(Ref(BINDING, "", SENTINEL))))
+        steps.write(comparer.objects(stamped(obj, "admission") for obj in sentinel(revision)))
+        if comparison.context.settings.wait:
+            steps.add(WaitUntilInForce("the policies to be in force", probe(revision), answer(revision)))
+    steps.write(comparer.patches([*desired.patches, *desired.unmanage]))
+    delete_in_order(steps, comparer, desired.pruned, False, _ORDER[::-1])
+    warn_of_unqueued(comparison, desired.patches, {each.scheduler_name for each in desired.of_stages})
+    for each in desired.of_stages:
+        each.warn_of_running_work(comparison, desired.patches)
+    return steps

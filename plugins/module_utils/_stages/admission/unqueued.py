@@ -2,34 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from ..._engine.context import Context
-from ..._engine.desired import Marks
-from ..._inventory.problems import some
-from ..._kube.names import QUEUE_LABEL
+from ..._engine.plan import Comparison
+from ..._inventory.wording import join_truncated
+from ..._kube.names import DEFAULT_QUEUE, MODE_LABEL, QUEUE_LABEL, QUEUES_ANNOTATION
 from ..._kube.objects import Obj, Ref, dig, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._model.discovery.resources import is_accelerator
 from ..._model.integrations import JOB, Integrations
-from ..kai.names import kai_names
-from .names import DEFAULT_QUEUE, MODE_LABEL, QUEUES_ANNOTATION
+from ..._model.patches import MetadataPatch
 
 _ADVICE = f"Give them the label {QUEUE_LABEL}, or start with the admission mode warn."
 
 
-def warn_of_unqueued(context: Context, marks: Iterable[Marks], read: Callable[[str], list[Obj]]) -> None:
+def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], other_schedulers: set[str]) -> None:
+    context, read = comparison.context, comparison.read
     integrations = Integrations.of(context.kueue)
     # Each entering namespace, and whether its unlabelled work is queued.
     entering = {
         m.ref.name: integrations.defaulting and DEFAULT_QUEUE in (m.annotations[QUEUES_ANNOTATION] or "").split(",")
-        for m in marks
+        for m in patches
         if m.labels[MODE_LABEL] == "deny"
         and (live := context.snapshot.objects.get(m.ref))
         and labels_of(live).get(MODE_LABEL) != "deny"
     }
     queues_pods = "pod" in integrations.pod_based
-    kai = kai_names(context.settings, context.snapshot).scheduler_name if context.settings.uses_kai else None
     without_default = {name for name, has_default in entering.items() if not has_default}
 
     if namespaces := without_default if queues_pods else set(entering):
@@ -40,7 +39,7 @@ def warn_of_unqueued(context: Context, marks: Iterable[Marks], read: Callable[[s
             and _has_accelerators(obj["spec"]["template"]["spec"])
             and not (obj["kind"].lower() in integrations.pod_based and _names_queue(obj))
             and not (queues_pods and _names_queue(obj["spec"]["template"]))
-            and obj["spec"]["template"]["spec"].get("schedulerName", "") != kai
+            and obj["spec"]["template"]["spec"].get("schedulerName") not in other_schedulers
         ]
         _warn(context, services, "These use accelerators outside a queue, so their next pods will be refused")
     if without_default and JOB in integrations.jobs:
@@ -48,14 +47,14 @@ def warn_of_unqueued(context: Context, marks: Iterable[Marks], read: Callable[[s
             obj
             for obj in read("CronJob")
             if obj["metadata"]["namespace"] in without_default and not _names_queue(obj["spec"]["jobTemplate"])
-            if obj["spec"]["jobTemplate"]["spec"]["template"]["spec"].get("schedulerName", "") != kai
+            if obj["spec"]["jobTemplate"]["spec"]["template"]["spec"].get("schedulerName") not in other_schedulers
         ]
         _warn(context, cron_jobs, "The job templates of these name no queue, so their next Jobs will be refused")
 
 
 def _warn(context: Context, objects: list[Obj], fate: str) -> None:
     if objects:
-        context.problems.warn(f"{fate}: {some(map(str, sorted(map(Ref.of, objects))), 20)}. {_ADVICE}")
+        context.problems.warn(f"{fate}: {join_truncated(map(str, sorted(map(Ref.of, objects))), 20)}. {_ADVICE}")
 
 
 def _names_queue(obj: Obj) -> bool:

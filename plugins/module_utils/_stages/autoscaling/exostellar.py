@@ -7,7 +7,7 @@ from ..._inventory.autoscale_settings import Autoscale, Exostellar
 from ..._inventory.settings import PoolSettings
 from ..._kube.objects import Obj
 from ..._model.taints import pool_taints
-from .read import EXOSTELLAR_KINDS
+from .kinds import EXOSTELLAR_KINDS
 from .requirements import one_of
 from .template import disruption, launch_requirements, template_labels, without_empty
 
@@ -35,9 +35,9 @@ def exostellar_objects(context: Context, pool: PoolSettings, autoscale: Autoscal
         if not (kind := context.snapshot.other_kinds.get(name)):
             group = EXOSTELLAR_KINDS[name].partition("/")[0]
             cause = f"the cluster has no CRD for {name} in {group}. Install Exostellar Karpenter 2 with its Helm chart."
-            context.problems.error(f"{autoscale.place}.provider", cause)
+            context.problems.error(f"{autoscale.path}.provider", cause)
         elif kind.namespaced and not given.namespace:
-            context.problems.error(f"{autoscale.place}.exostellar.namespace", f"is required, as {name} is namespaced.")
+            context.problems.error(f"{autoscale.path}.exostellar.namespace", f"is required, as {name} is namespaced.")
         else:
             metadata = {"name": pool.name, **({"namespace": given.namespace} if kind.namespaced else {})}
             objects.append({"apiVersion": kind.api_version, "kind": name, "metadata": metadata, "spec": spec})

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from ..._engine.context import Context
 from ..._inventory.autoscale_settings import Autoscale
-from ..._inventory.problems import some
+from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, Ref, dig, new_object
-from ..._kube.quantity import amounts, spell
+from ..._kube.quantity import amounts, format_quantity
 from ..._model.fleet import Pool
 from ..._model.taints import pool_taints
-from .read import NODE_CLASSES
+from .kinds import NODE_CLASSES, NODE_POOL_KIND
+from .read import AutoscalingFacts
 from .template import disruption, launch_requirements, template_labels, without_empty
 
 
-def node_pool(context: Context, pool: Pool, autoscale: Autoscale) -> Obj:
+def node_pool(context: Context, facts: AutoscalingFacts, pool: Pool, autoscale: Autoscale) -> Obj:
     settings = pool.settings
     machine = {
-        "nodeClassRef": _node_class(context, autoscale),
+        "nodeClassRef": _node_class(context, facts, autoscale),
         "taints": pool_taints(settings),
         "startupTaints": autoscale.startup_taints,
         # Karpenter's own default drains every node after 30 days, whatever runs on it.
@@ -28,10 +29,13 @@ def node_pool(context: Context, pool: Pool, autoscale: Autoscale) -> Obj:
         "spec": {"requirements": launch_requirements(autoscale), **without_empty(machine)},
     }
     # Not memory: Karpenter counts a machine's whole size, so a figure that is a little low would cost the last node.
-    limits = {"nodes": str(autoscale.max_nodes), **{r: spell(r, pool.installed.get(r, 0)) for r in pool.units}}
+    limits = {
+        "nodes": str(autoscale.max_nodes),
+        **{r: format_quantity(r, pool.installed.get(r, 0)) for r in pool.units},
+    }
     _warn_of_other_limits(context, pool, limits)
     spec = {"template": template, "limits": limits, "disruption": disruption(autoscale), "weight": autoscale.weight}
-    return new_object("NodePool", pool.name, spec=without_empty(spec))
+    return new_object(NODE_POOL_KIND, pool.name, spec=without_empty(spec))
 
 
 def _warn_of_other_limits(context: Context, pool: Pool, ours: Obj) -> None:
@@ -40,23 +44,27 @@ def _warn_of_other_limits(context: Context, pool: Pool, ours: Obj) -> None:
     for resource in sorted(live.keys() - ours.keys()):
         if live[resource] < pool.installed.get(resource, 0):
             context.problems.warn(
-                f"NodePool {pool.name} also has a limit of {spell(resource, live[resource])} {resource}, which stops "
-                "it short of max_nodes while its quota admits more. Remove that limit from the NodePool."
+                f"NodePool {pool.name} also has a limit of {format_quantity(resource, live[resource])} {resource}, "
+                "which stops it short of max_nodes while its quota admits more. Remove that limit from the NodePool."
             )
 
 
-def _node_class(context: Context, autoscale: Autoscale) -> Obj:
-    snapshot, place = context.snapshot, f"{autoscale.place}.node_class"
+def _node_class(context: Context, facts: AutoscalingFacts, autoscale: Autoscale) -> Obj:
+    snapshot, path = context.snapshot, f"{autoscale.path}.node_class"
     given = autoscale.node_class or {}
     served = [{"group": group, "kind": kind} for group, kind in NODE_CLASSES.items() if group in snapshot.groups]
     if "group" not in given and len(served) != 1:
-        found = f"has {some(item['kind'] for item in served)}" if served else "has no node class that is known here"
-        context.problems.error(place, f"needs group and kind, as the cluster {found}.")
+        found = (
+            f"has {join_truncated(item['kind'] for item in served)}"
+            if served
+            else "has no node class that is known here"
+        )
+        context.problems.error(path, f"needs group and kind, as the cluster {found}.")
         return given
     reference = given if "group" in given else {**served[0], **given}
     if reference["kind"] not in snapshot.other_kinds:
         cause = f"the cluster has no CRD for {reference['kind']} in {reference['group']}."
-        context.problems.error(place, f"{cause} Install Karpenter's provider for your cloud.")
-    elif Ref(reference["kind"], "", reference["name"]) in snapshot.missing:
-        context.problems.error(place, f"there is no {reference['kind']} '{reference['name']}'. Create it first.")
+        context.problems.error(path, f"{cause} Install Karpenter's provider for your cloud.")
+    elif Ref(reference["kind"], "", reference["name"]) in facts.missing_node_classes:
+        context.problems.error(path, f"there is no {reference['kind']} '{reference['name']}'. Create it first.")
     return reference

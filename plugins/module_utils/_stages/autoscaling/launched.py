@@ -1,24 +1,40 @@
-"""Compares the nodes that an autoscaler has launched with what the inventory declares."""
+"""The declared node of an autoscaled pool, and how the nodes that were launched compare with it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from ..._inventory.problems import Problems, count, some
+from ..._engine.context import Context
+from ..._inventory.autoscale_settings import Autoscale
+from ..._inventory.problems import Problems
 from ..._inventory.settings import PoolSettings
+from ..._inventory.wording import count, join_truncated
 from ..._kube.names import AUTOSCALER_LABEL, POOL_LABEL
 from ..._kube.node import Node
-from ..._kube.quantity import spell
+from ..._kube.quantity import format_quantity
 from ..._kube.selectors import selector_matches
-from ..._model.autoscale_limits import Growth
 from ..._model.capacity import installed_resources
+from ..._model.fleet import Fleet
+from .overlays import overlaid_nodes
+from .template import template_node
 
 # Kubelets keep a little for themselves, which nobody declares to the byte.
 _TOLERATED_SHORTFALL = 0.02
 
 
-def check_members(pool: PoolSettings, growth: Growth, nodes: Sequence[Node], problems: Problems) -> None:
-    """`nodes` are as they were read."""
+def declare_nodes(context: Context, fleet: Fleet) -> None:
+    """Give each autoscaled pool its declared node, and check the nodes that it has against that."""
+    declared = overlaid_nodes(context.settings, [pool.settings for pool in fleet.pools.values()], context.problems)
+    for pool in fleet.pools.values():
+        if autoscale := pool.settings.autoscale:
+            pool.template = template_node(pool.settings, autoscale, declared[pool.name])
+            members = [node for node in context.snapshot.nodes if fleet.assignment.pool_of[node.name] == pool.name]
+            with_overlays = replace(autoscale, node=installed_resources(pool.template))
+            _check_members(pool.settings, with_overlays, members, context.problems)
+
+
+def _check_members(pool: PoolSettings, autoscale: Autoscale, nodes: Sequence[Node], problems: Problems) -> None:
 
     def warn(text: str) -> None:
         problems.warn(f"Pool {pool.name}: {text}")
@@ -26,21 +42,24 @@ def check_members(pool: PoolSettings, growth: Growth, nodes: Sequence[Node], pro
     older = [node for node in nodes if AUTOSCALER_LABEL not in node.labels]
     # With another autoscaler, the pool's own label may be all that tells its nodes.
     strangers = [node.name for node in older if not selector_matches(pool.selector or {}, node.labels)]
-    if strangers and growth.provider != "external":
-        cause = f"is also that of the pool of {some(strangers)}, which {growth.provider} has not launched for it."
-        problems.error(f"{pool.place}.name", f"'{pool.name}' {cause} They would lose their quota. Choose another name.")
-    if len(nodes) > growth.max_nodes:
-        warn(f"it has {count(len(nodes), 'node')}, and max_nodes is {growth.max_nodes}. None is removed for that.")
+    if strangers and autoscale.provider != "external":
+        problems.error(
+            f"{pool.path}.name",
+            f"'{pool.name}' is also that of the pool of {join_truncated(strangers)}, which {autoscale.provider} has "
+            "not launched for it. They would lose their quota. Choose another name.",
+        )
+    if len(nodes) > autoscale.max_nodes:
+        warn(f"it has {count(len(nodes), 'node')}, and max_nodes is {autoscale.max_nodes}. None is removed for that.")
     sizes = {node.name: installed_resources(node) for node in nodes if node.ready}
-    for resource, declared in growth.node.items():
+    for resource, declared in autoscale.node.items():
         promised = (declared - pool.reserve.get(resource, 0)) * (1 - _TOLERATED_SHORTFALL)
         # A device that is missing altogether belongs to a driver that is still starting.
         if short := {name: has[resource] for name, has in sizes.items() if 0 < has.get(resource, 0) < promised}:
             warn(
-                f"{some(short)} can give only {spell(resource, min(short.values()))} {resource}, so Kueue or KAI may "
-                "admit more than fits. Correct autoscale.node, or raise the pool's reserve."
+                f"{join_truncated(short)} can give only {format_quantity(resource, min(short.values()))} {resource}, "
+                "so Kueue or KAI may admit more than fits. Correct autoscale.node, or raise the pool's reserve."
             )
-    if undeclared := sorted({resource for has in sizes.values() for resource in has} - growth.node.keys()):
-        warn(f"its nodes have {some(undeclared)}, for which there is no quota until autoscale.node lists it.")
-    if growth.provider != "karpenter" and any(POOL_LABEL not in node.labels for node in older):
+    if undeclared := sorted({resource for has in sizes.values() for resource in has} - autoscale.node.keys()):
+        warn(f"its nodes have {join_truncated(undeclared)}, for which there is no quota until autoscale.node lists it.")
+    if autoscale.provider != "karpenter" and any(POOL_LABEL not in node.labels for node in older):
         warn(f"its autoscaler launches no node for a job unless new nodes have the label {POOL_LABEL}={pool.name}.")

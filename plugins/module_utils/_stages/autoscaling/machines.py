@@ -12,7 +12,8 @@ from functools import cache
 from itertools import product, starmap
 
 from ..._inventory.autoscale_settings import InstanceType
-from .requirements import CAPACITY_TYPE, INSTANCE_TYPE, ZONE, Allowed
+from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE
+from .requirements import ZONE, Allowed
 
 # Stands for any value that no requirement names. No label can have it.
 OTHER = "(other)"

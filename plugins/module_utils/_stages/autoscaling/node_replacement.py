@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from ..._inventory.problems import count, some
+from ..._engine.execute import Recheck
+from ..._engine.review import unapproved
+from ..._inventory.wording import count, join_truncated
+from ..._kube.client import Client
+from ..._kube.failure import Failure
 from ..._kube.names import POOL_LABEL
 from ..._kube.node import Node
 from ..._kube.objects import Obj, annotations_of, compact_json, condition, dig, is_terminating, labels_of
+from .kinds import NODE_CLAIM_KIND
 from .requirements import EXO_NODE_POOL, NODE_POOL, by_label, satisfies
 
 HASH_ANNOTATION = "karpenter.sh/nodepool-hash"
@@ -21,8 +26,7 @@ class Threat:
     """It is plain data, because it is checked once more just before the write."""
 
     pool: str
-    # replace or terminate
-    action: str
+    action: Literal["replace", "terminate"]
     # Completes "because".
     cause: str
     # A node that meets these is spared. Without any, none is.
@@ -48,9 +52,23 @@ class Threat:
 
     def refusal(self, nodes: list[str]) -> str:
         return (
-            f"its autoscaler would {self.action} {count(len(nodes), 'node')} ({some(nodes, 20)}) and evict what runs "
-            f"there, because {self.cause}. To allow that, add `node_replacement` to gpufleet_allow."
+            f"its autoscaler would {self.action} {count(len(nodes), 'node')} ({join_truncated(nodes, 20)}) and evict "
+            f"what runs there, because {self.cause}. To allow that, add `node_replacement` to gpufleet_allow."
         )
+
+
+@dataclass(frozen=True)
+class RequireSparedNodes(Recheck):
+    threats: list[Threat]
+    # The nodes that an approved plan names. None without the consent `node_replacement`.
+    known: list[str] | None
+
+    def missing(self, client: Client) -> None:
+        claims = client.list_objects(NODE_CLAIM_KIND)
+        for threat in self.threats:
+            if nodes := [node for node in threat.to_claims(claims) if node not in (self.known or ())]:
+                cause = f"Pool {threat.pool}: {threat.refusal(nodes)}" if self.known is None else unapproved(nodes)
+                raise Failure(f"A node was launched during the run. {cause}")
 
 
 def node_pool_threats(name: str, before: Obj, after: Obj, edited_hash: str | None = None) -> list[Threat]:
@@ -58,7 +76,9 @@ def node_pool_threats(name: str, before: Obj, after: Obj, edited_hash: str | Non
     old, new = (_template_fields(spec) for spec in (before, after))
     threats = []
     if differing := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
-        threats.append(Threat(name, "replace", f"the template changes in {some(differing)}", only_hash=edited_hash))
+        threats.append(
+            Threat(name, "replace", f"the template changes in {join_truncated(differing)}", only_hash=edited_hash)
+        )
     old_requirements, requirements = (dig(spec, "template", "spec", "requirements") or [] for spec in (before, after))
     if requirements and old_requirements != requirements:
         threats.append(Threat(name, "replace", "they do not meet the new requirements", requirements))

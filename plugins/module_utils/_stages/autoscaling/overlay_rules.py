@@ -11,8 +11,9 @@ from itertools import count, groupby
 from ..._inventory.autoscale_settings import InstanceType
 from ..._kube.objects import Obj
 from ..._kube.quantity import Amounts, amounts
+from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE
 from .machines import MOST_KINDS, Filter, Labels, Machine, Offering, TooManyKinds, is_custom_label, machine_kinds
-from .requirements import CAPACITY_TYPE, INSTANCE_TYPE, NODE_POOL, ZONE, Allowed, by_label
+from .requirements import NODE_POOL, ZONE, Allowed, by_label
 
 
 @dataclass(frozen=True)

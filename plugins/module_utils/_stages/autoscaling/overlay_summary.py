@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from ..._engine.table import table
-from ..._kube.quantity import spell
+from ..._kube.quantity import format_quantity
 from .overlay_rules import Outcome, Overlay, Verdict
 from .overlays import machine_text
 from .variables import plain_decimal
@@ -25,7 +25,7 @@ def overlay_data(verdict: Verdict) -> list[dict[str, Any]]:
             "base_price": _spelt(outcome.base_price),
             "price": _spelt(outcome.price),
             "price_overlays": [overlay.name for overlay in outcome.pricing],
-            "capacity": {r: spell(r, group[0].capacity[r]) for r, group in outcome.sizing.items()},
+            "capacity": {r: format_quantity(r, group[0].capacity[r]) for r, group in outcome.sizing.items()},
             "capacity_overlays": {r: [overlay.name for overlay in group] for r, group in outcome.sizing.items()},
         }
         for outcome in verdict.outcomes
@@ -64,5 +64,5 @@ def _price(outcome: Outcome) -> str:
 
 
 def _capacity(outcome: Outcome) -> str:
-    parts = [f"{spell(r, group[0].capacity[r])} {r} {_winner(group)}" for r, group in outcome.sizing.items()]
+    parts = [f"{format_quantity(r, group[0].capacity[r])} {r} {_winner(group)}" for r, group in outcome.sizing.items()]
     return ", ".join(parts) or "-"

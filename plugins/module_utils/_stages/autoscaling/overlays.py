@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._inventory.autoscale_settings import EVERY_POOL, InstanceType, NodeOverlay
-from ..._inventory.problems import Problems, suggest
+from ..._inventory.autoscale_settings import InstanceType
+from ..._inventory.problems import Problems
 from ..._inventory.settings import PoolSettings, Settings
+from ..._inventory.wording import suggest
 from ..._kube.objects import Obj, dig, new_object
-from ..._kube.quantity import Amounts, spell
+from ..._kube.quantity import Amounts, format_quantity
+from ..._model.node_labels import INSTANCE_TYPE
+from .kinds import NODE_OVERLAY_KIND
 from .machines import OTHER, Labels, TooManyKinds
 from .overlay_rules import Overlay, Target, Verdict, judge
-from .requirements import INSTANCE_TYPE, NODE_POOL, one_of
+from .requirements import NODE_POOL, one_of
 from .template import launch_requirements, template_labels
-from .variables import plain_decimal
+from .variables import EVERY_POOL, NodeOverlay, node_overlays, plain_decimal
 
-PLACE = "gpufleet_node_overlays"
+VARIABLE = "gpufleet_node_overlays"
 
 
 def overlay_object(overlay: NodeOverlay, settings: Settings) -> Obj:
@@ -24,10 +27,11 @@ def overlay_object(overlay: NodeOverlay, settings: Settings) -> Obj:
         "weight": overlay.weight,
         "price": None if overlay.price is None else plain_decimal(overlay.price),
         "priceAdjustment": overlay.price_adjustment,
-        "capacity": {resource: spell(resource, amount) for resource, amount in overlay.capacity.items()} or None,
+        "capacity": {resource: format_quantity(resource, amount) for resource, amount in overlay.capacity.items()}
+        or None,
     }
     return new_object(
-        "NodeOverlay", overlay.name, spec={key: value for key, value in spec.items() if value is not None}
+        NODE_OVERLAY_KIND, overlay.name, spec={key: value for key, value in spec.items() if value is not None}
     )
 
 
@@ -45,7 +49,7 @@ def _scope(overlay: NodeOverlay, settings: Settings) -> list[Obj]:
 def overlaid_nodes(settings: Settings, pools: Iterable[PoolSettings], problems: Problems) -> dict[str, Amounts]:
     """One node of each autoscaled pool. Where overlays make its machines differ, the largest counts."""
     nodes = {pool.name: dict(pool.autoscale.node) for pool in pools if pool.autoscale}
-    if not any(overlay.capacity for overlay in settings.node_overlays):
+    if not any(overlay.capacity for overlay in node_overlays(settings)):
         return nodes
     outcomes = _verdict(settings, pools, [], [], problems).outcomes
     for name, node in nodes.items():
@@ -62,29 +66,29 @@ def check_overlays(
     """`staying` are the cluster's NodePools and overlays that the inventory does not describe."""
     node_pools, others = ([obj for obj in staying if obj["kind"] == kind] for kind in ("NodePool", "NodeOverlay"))
     known = {pool.name for pool in settings.pools_of("karpenter")} | {obj["metadata"]["name"] for obj in node_pools}
-    places = {overlay.name: overlay.place for overlay in settings.node_overlays}
+    paths = {overlay.name: overlay.path for overlay in node_overlays(settings)}
     verdict = _verdict(settings, pools, node_pools, others, problems)
 
     for conflict in verdict.conflicts:
-        if place := places.get(conflict.dropped) or places.get(conflict.kept):
+        if path := paths.get(conflict.dropped) or paths.get(conflict.kept):
             dropped, kept = (
-                f"'{name}'" if name in places else f"'{name}' (not in the inventory)"
+                f"'{name}'" if name in paths else f"'{name}' (not in the inventory)"
                 for name in (conflict.dropped, conflict.kept)
             )
             problems.error(
-                place,
+                path,
                 f"{dropped} and {kept} have the same weight, and both set {conflict.over} of "
                 f"{machine_text(conflict.labels)} in the pool {conflict.pool}. Karpenter would drop "
                 f"'{conflict.dropped}' in every pool. Give them different weights.",
             )
     active = {name for outcome in verdict.outcomes for name in outcome.overlays}
     active |= {conflict.dropped for conflict in verdict.conflicts}
-    for overlay in settings.node_overlays:
+    for overlay in node_overlays(settings):
         if unknown := [name for name in overlay.pools if name not in (*known, EVERY_POOL)]:
             cause = f"Karpenter has no pool '{unknown[0]}'. {suggest(unknown[0], known)}"
-            problems.error(f"{overlay.place}.pools", cause)
+            problems.error(f"{overlay.path}.pools", cause)
         elif overlay.name not in active:
-            problems.warn(f"Overlay {overlay.name} ({overlay.place}) reaches nothing that its pools can launch.")
+            problems.warn(f"Overlay {overlay.name} ({overlay.path}) reaches nothing that its pools can launch.")
     return verdict
 
 
@@ -97,9 +101,9 @@ def warn_of_lesser_machines(verdict: Verdict, pool: PoolSettings, counted: Amoun
             if (has := winner.capacity[resource] if winner else declared.get(resource, 0)) < amount:
                 why = f"because of the overlay {winner.name}" if winner else "where no overlay sets it"
                 problems.warn(
-                    f"Pool {pool.name}: quota counts {spell(resource, amount)} {resource} for each node, but Karpenter "
-                    f"may reckon with {spell(resource, has)} on {machine_text(outcome.labels)}, {why}. "
-                    "Jobs may then be admitted and get no node."
+                    f"Pool {pool.name}: quota counts {format_quantity(resource, amount)} {resource} for each node, "
+                    f"but Karpenter may reckon with {format_quantity(resource, has)} on "
+                    f"{machine_text(outcome.labels)}, {why}. Jobs may then be admitted and get no node."
                 )
                 break
 
@@ -126,13 +130,13 @@ def _verdict(
         template = obj["spec"]["template"]
         labels, requirements = dig(template, "metadata", "labels") or {}, dig(template, "spec", "requirements") or []
         targets.append(Target(obj["metadata"]["name"], labels, requirements))
-    objects = [*(overlay_object(overlay, settings) for overlay in settings.node_overlays), *others]
+    objects = [*(overlay_object(overlay, settings) for overlay in node_overlays(settings)), *others]
     declared = _catalogue(item for _, autoscale in ours for item in autoscale.instance_types)
     try:
         return judge(map(Overlay.from_object, objects), targets, declared) if objects else Verdict()
     except TooManyKinds:
-        if settings.node_overlays:
-            problems.error(PLACE, "tell too many kinds of machine apart. List instance_types, with their labels.")
+        if node_overlays(settings):
+            problems.error(VARIABLE, "tell too many kinds of machine apart. List instance_types, with their labels.")
         return Verdict()
 
 

@@ -1,65 +1,70 @@
-"""The autoscaling stage: what Karpenter and Exostellar need to grow the pools."""
+"""Plans the objects of Karpenter and Exostellar."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, leftovers
 from ..._inventory.crd_schema import conform
-from ..._inventory.problems import Problems, some
-from ..._kube.objects import Obj, Ref, dig
-from ..._model.fleet import Fleet
+from ..._inventory.problems import Problems
+from ..._inventory.wording import join_truncated
+from ..._kube.kinds import KindInfo
+from ..._kube.objects import Obj, Objects, Ref, crd_ref, dig
 from ..._model.snapshot import Snapshot
 from .exostellar import exostellar_objects
 from .karpenter import node_pool
+from .kinds import KARPENTER_KINDS, NODE_OVERLAY_KIND, NODE_POOL_KIND
 from .overlay_rules import Verdict
-from .overlays import PLACE, check_overlays, overlay_object, warn_of_lesser_machines
-from .read import crd_ref
+from .overlay_summary import overlay_data, overlay_lines
+from .overlays import VARIABLE, check_overlays, overlay_object, warn_of_lesser_machines
+from .read import AutoscalingFacts
+from .variables import node_overlays
 
 _NEEDS = {"NodePool": "Karpenter 1.0", "NodeOverlay": "Karpenter 1.7"}
 
 
-@dataclass
-class AutoscalingPlan:
-    desired: Desired = field(default_factory=Desired)
-    pruned: list[Obj] = field(default_factory=list)
-    overlays: Verdict = field(default_factory=Verdict)
-
-
-def plan_autoscaling(context: Context, fleet: Fleet) -> AutoscalingPlan:
-    settings, live, plan = context.settings, context.snapshot.objects, AutoscalingPlan()
-    objects = plan.desired.objects
-    for pool in fleet.pools.values():
+def plan_autoscaling(context: Context, facts: AutoscalingFacts, objects: Objects) -> Desired:
+    settings, overlays, plan = context.settings, node_overlays(context.settings), Desired()
+    for pool in context.fleet.pools.values():
         autoscale = pool.settings.autoscale
         if autoscale and autoscale.provider == "karpenter" and autoscale.node_class:
-            if _is_served(context, "NodePool", f"{autoscale.place}.provider"):
-                objects.append(_checked(context, node_pool(context, pool, autoscale), autoscale.place))
+            if _is_served(context, NODE_POOL_KIND, f"{autoscale.path}.provider"):
+                obj = node_pool(context, facts, pool, autoscale)
+                plan.objects.append(_checked(context, NODE_POOL_KIND, obj, autoscale.path))
         elif autoscale and autoscale.provider == "exostellar" and autoscale.exostellar:
-            objects += exostellar_objects(context, pool.settings, autoscale, autoscale.exostellar)
-    if settings.node_overlays and _is_served(context, "NodeOverlay", PLACE):
-        objects += [_checked(context, overlay_object(each, settings), each.place) for each in settings.node_overlays]
-        _warn_of_gate(context)
+            made = exostellar_objects(context, pool.settings, autoscale, autoscale.exostellar)
+            plan.objects += made
+            # Their schema is not public.
+            plan.dry_run |= dict.fromkeys(map(Ref.of, made), autoscale.path)
+    if overlays and _is_served(context, NODE_OVERLAY_KIND, VARIABLE):
+        plan.objects += [
+            _checked(context, NODE_OVERLAY_KIND, overlay_object(each, settings), each.path) for each in overlays
+        ]
+        _warn_of_gate(context, facts)
     if settings.prune:
-        plan.pruned = leftovers(live, objects, "autoscaling")
-
-    if (settings.node_overlays or settings.pools_of("karpenter")) and not settings.damaged:
-        ours = {Ref.of(obj) for obj in (*objects, *plan.pruned)}
-        staying = [obj for kind in _NEEDS for obj in live.of(kind) if Ref.of(obj) not in ours]
-        pools = [pool.settings for pool in fleet.pools.values()]
-        plan.overlays = check_overlays(settings, pools, staying, context.problems)
-        for pool in fleet.pools.values():
-            if pool.growth:
-                warn_of_lesser_machines(plan.overlays, pool.settings, pool.growth.node, context.problems)
+        plan.pruned = leftovers(objects, plan.objects, "autoscaling")
+    if (overlays or settings.pools_of("karpenter")) and not settings.invalid:
+        verdict = _judge_overlays(context, objects.changed([], [*plan.objects, *plan.pruned]))
+        plan.summary, plan.results = overlay_lines(verdict), {"overlays": overlay_data(verdict)}
     return plan
 
 
-def overlay_gate(snapshot: Snapshot) -> bool | None:
+def _judge_overlays(context: Context, staying: Objects) -> Verdict:
+    """`staying` are the cluster's objects that this run neither writes nor deletes."""
+    pools, others = context.fleet.pools.values(), [obj for kind in KARPENTER_KINDS for obj in staying.of(kind.name)]
+    verdict = check_overlays(context.settings, [pool.settings for pool in pools], others, context.problems)
+    for pool in pools:
+        if pool.autoscale_limits:
+            warn_of_lesser_machines(verdict, pool.settings, pool.autoscale_limits.node, context.problems)
+    return verdict
+
+
+def overlay_gate(snapshot: Snapshot, facts: AutoscalingFacts) -> bool | None:
     """Whether Karpenter heeds overlays. None when its Deployment cannot be seen and no overlay tells."""
-    if not snapshot.karpenter:
+    if not facts.karpenter:
         return True if any(dig(obj, "status", "conditions") for obj in snapshot.objects.of("NodeOverlay")) else None
-    for container in snapshot.karpenter["spec"]["template"]["spec"]["containers"]:
+    for container in facts.karpenter["spec"]["template"]["spec"]["containers"]:
         variables = [item for item in container.get("env") or [] if item["name"] == "FEATURE_GATES"]
         # A flag wins over the variable.
         texts = [item.get("value") or "" for item in variables] + (container.get("args") or [])
@@ -70,9 +75,9 @@ def overlay_gate(snapshot: Snapshot) -> bool | None:
     return False
 
 
-def _warn_of_gate(context: Context) -> None:
-    gate, overlays = overlay_gate(context.snapshot), context.settings.node_overlays
-    names = some(overlay.name for overlay in overlays)
+def _warn_of_gate(context: Context, facts: AutoscalingFacts) -> None:
+    gate, overlays = overlay_gate(context.snapshot, facts), node_overlays(context.settings)
+    names = join_truncated(overlay.name for overlay in overlays)
     if gate is False:
         capacity = " Their capacity counts toward quota all the same." if any(o.capacity for o in overlays) else ""
         context.problems.warn(
@@ -86,22 +91,22 @@ def _warn_of_gate(context: Context) -> None:
         )
 
 
-def _is_served(context: Context, kind: str, place: str) -> bool:
+def _is_served(context: Context, kind: KindInfo, path: str) -> bool:
     if crd_ref(kind) in context.snapshot.objects:
         return True
-    context.problems.error(place, f"the cluster has no CRD {crd_ref(kind).name}. Install {_NEEDS[kind]} or later.")
+    context.problems.error(path, f"the cluster has no CRD {kind.crd_name}. Install {_NEEDS[kind.name]} or later.")
     return False
 
 
-def _checked(context: Context, obj: Obj, place: str) -> Obj:
+def _checked(context: Context, kind: KindInfo, obj: Obj, path: str) -> Obj:
     """Older releases lack some fields and operators."""
-    versions = dig(context.snapshot.objects.get(crd_ref(obj["kind"])), "spec", "versions")
+    versions = dig(context.snapshot.objects.get(crd_ref(kind)), "spec", "versions")
     served = next(version for version in versions if obj["apiVersion"].endswith(f"/{version['name']}"))
     schema = dig(served, "schema", "openAPIV3Schema", "properties", "spec") or {}
-    if not any(error.startswith(place) for error in context.problems.errors):
+    if not context.problems.has_error_at(path):
         found = Problems()
         conform(obj["spec"], schema, "spec", found)
-        for path, _, _ in (error.partition(": ") for error in found.errors):
-            cause = f"the installed Karpenter does not accept {path} of its {obj['kind']}. Change it, or upgrade."
-            context.problems.error(place, cause)
+        for error in found.errors:
+            cause = f"the installed Karpenter does not accept {error.path} of its {obj['kind']}. Change it, or upgrade."
+            context.problems.error(path, cause)
     return obj

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from ..._kube.objects import Obj
+from ..._model.node_labels import INSTANCE_TYPE
 
 NODE_POOL = "karpenter.sh/nodepool"
 # Not documented. Karpenter names this label after its API group, which Exostellar has changed.
 EXO_NODE_POOL = "exokarpenter.sh/nodepool"
-CAPACITY_TYPE = "karpenter.sh/capacity-type"
-INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 ZONE = "topology.kubernetes.io/zone"
 CAPACITY_TYPES = ("on-demand", "spot", "reserved")
 BOUNDS = ("Gt", "Gte", "Lt", "Lte")

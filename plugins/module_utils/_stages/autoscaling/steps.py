@@ -2,52 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Iterator
 
-from ..._engine.changes import Change, Stage, in_order
-from ..._engine.comparer import Comparer
-from ..._engine.context import Context
-from ..._inventory.problems import count
+from ..._engine.changes import Change, Steps
+from ..._engine.desired import Desired
+from ..._engine.ordering import delete_in_order, wait_until_ready, write_in_order
+from ..._engine.plan import Comparison
 from ..._kube.names import APPLIED_ANNOTATION
 from ..._kube.node import Node
 from ..._kube.objects import Obj, Ref, annotations_of, dig, digest, is_ours
-from ..._kube.readiness import not_ready
-from ..install.steps import replace_first
-from .node_replacement import HASH_ANNOTATION, Threat, evicts_to_consolidate, loosening_threats, node_pool_threats
+from .kinds import EXOSTELLAR_KINDS, KARPENTER_KINDS, NODE_CLAIM_KIND, NODE_POOL_KIND
+from .node_replacement import (
+    HASH_ANNOTATION,
+    RequireSparedNodes,
+    Threat,
+    evicts_to_consolidate,
+    loosening_threats,
+    node_pool_threats,
+)
 from .plan import overlay_gate
-from .read import EXOSTELLAR_KINDS
+from .read import AutoscalingFacts
 from .requirements import NODE_POOL, by_label
 
+_ADVICE = "Check that Karpenter runs, that the node class is Ready and that no other overlay conflicts"
 # Overlays come before the pools, whose first node must already be chosen by their prices.
 _ORDER = (("NodeOverlay", "ExoNodeClass"), ("*",))
 
 
-class AutoscalingStage:
-    def __init__(self, context: Context, comparer: Comparer, read: Callable[[str], list[Obj]]) -> None:
-        self.context, self.comparer, self.read = context, comparer, read
-        self.stage = Stage()
+def autoscaling_steps(comparison: Comparison, facts: AutoscalingFacts, desired: Desired) -> Steps:
+    return _AutoscalingSteps(comparison, facts).build(desired.objects, desired.pruned)
 
-    def build(self, desired: list[Obj], pruned: list[Obj], planned_nodes: list[Node]) -> Stage:
-        """`planned_nodes` have the labels that they will get."""
-        changes, deletions = self.comparer.objects(desired), [self.comparer.deleting(obj) for obj in pruned]
-        victims = self._guard([*changes, *deletions], desired, [*self.context.snapshot.nodes, *planned_nodes])
+
+class _AutoscalingSteps:
+    def __init__(self, comparison: Comparison, facts: AutoscalingFacts) -> None:
+        self.comparison, self.context, self.comparer = comparison, comparison.context, comparison.comparer
+        self.overlay_gate, self.steps = overlay_gate(comparison.context.snapshot, facts), Steps()
+
+    def build(self, desired: list[Obj], pruned: list[Obj]) -> Steps:
+        steps, comparer, fleet = self.steps, self.comparer, self.comparison.plan.fleet
+        changes, deletions = comparer.objects(desired), list(map(comparer.deleting, pruned))
+        # Nodes as they are, and with the labels that they will get.
+        victims = self._guard(
+            [*changes, *deletions], desired, [*self.context.snapshot.nodes, *(fleet.nodes if fleet else ())]
+        )
         # An overlay that goes may have the weight of one that comes.
-        self.stage.write(change for change in deletions if change.ref.kind == "NodeOverlay")
-        for group in in_order(changes, _ORDER):
-            replace_first(self.stage, self.comparer, [change.ref for change in group if change.action == "replace"])
-            self.stage.write(group)
-        for group in reversed(in_order((c for c in deletions if c.ref.kind != "NodeOverlay"), _ORDER)):
-            self.stage.write(group)
-        self.stage.changes += victims
+        steps.write(change for change in deletions if change.ref.kind == "NodeOverlay")
+        write_in_order(steps, comparer, changes, _ORDER)
+        delete_in_order(steps, comparer, (obj for obj in pruned if obj["kind"] != "NodeOverlay"), False, _ORDER[::-1])
+        steps.changes += victims
         if self.context.settings.wait:
-            self._wait_until_ready(desired, {change.ref for change in changes})
-        return self.stage
+            # Exostellar documents no status, so there is nothing to wait for.
+            for kind in KARPENTER_KINDS if self.overlay_gate else [NODE_POOL_KIND]:
+                wait_until_ready(steps, comparer, kind, desired, _ADVICE)
+        return steps
 
     def _guard(self, changes: list[Change], desired: list[Obj], all_nodes: list[Node]) -> list[Change]:
         allowed = self.context.allows("node_replacement")
         of_karpenter = [threat for change in changes for threat in self._karpenter_threats(change, desired)]
-        claims = self.read("NodeClaim") if of_karpenter else []
+        claims = self.comparison.client.list_objects(NODE_CLAIM_KIND) if of_karpenter else []
         hit = [(threat, threat.to_claims(claims)) for threat in of_karpenter]
         for change, threat in _exostellar_threats(changes):
             hit.append((threat, nodes := threat.to_nodes(all_nodes)))
@@ -57,15 +69,15 @@ class AutoscalingStage:
                 advice = "Give the pool a selector for them, or add `node_replacement` to gpufleet_allow."
                 self.context.problems.error(str(change.ref), f"{cause} {advice}")
         victims = {name: threat for threat, nodes in reversed(hit) for name in nodes}
-        for threat, nodes in () if allowed else hit:
-            if nodes:
+        for threat, nodes in hit:
+            if nodes and not allowed:
                 self.context.problems.error(f"Pool {threat.pool}", threat.refusal(nodes))
         if of_karpenter and (not allowed or self.context.settings.require_plan):
             # A node may have been launched since the plan was made.
-            threats, known = [asdict(threat) for threat in of_karpenter], sorted(victims) if allowed else None
-            self.stage.wait("spares_nodes", "the changed pools to hold no other node", threats=threats, known=known)
+            known = sorted(victims) if allowed else None
+            self.steps.add(RequireSparedNodes("the changed pools to hold no other node", of_karpenter, known))
         return [
-            Change(threat.action, Ref("Node", "", name), {name: "running"}, {name: f"goes, as {threat.cause}"}, {})
+            Change(threat.action, Ref("Node", "", name), {name: "running"}, {name: f"goes, as {threat.cause}"})
             for name, threat in sorted(victims.items())
         ]
 
@@ -85,7 +97,7 @@ class AutoscalingStage:
         """Other prices make other nodes the cheapest, which a pool that consolidates busy nodes acts on."""
         specs = [spec for side in (change.before, change.after) if (spec := dig(side, "spec"))]
         scopes = [by_label(spec.get("requirements") or []).get(NODE_POOL) for spec in specs]
-        if overlay_gate(self.context.snapshot) is False or not any({"price", "priceAdjustment"} & {*s} for s in specs):
+        if self.overlay_gate is False or not any({"price", "priceAdjustment"} & {*s} for s in specs):
             return []
         pools = {
             obj["metadata"]["name"]: obj
@@ -97,14 +109,6 @@ class AutoscalingStage:
             for name, pool in sorted(pools.items())
             if evicts_to_consolidate(pool["spec"]) and any(not scope or scope.admits(name) for scope in scopes)
         ]
-
-    def _wait_until_ready(self, desired: list[Obj], changed: set[Ref]) -> None:
-        """Exostellar documents no status, so there is nothing to wait for."""
-        for kind in ("NodePool", "NodeOverlay") if overlay_gate(self.context.snapshot) else ("NodePool",):
-            refs = [Ref.of(obj) for obj in desired if obj["kind"] == kind]
-            pending = [ref for ref in refs if ref in changed or not_ready(self.comparer.live.get(ref) or {})]
-            what = f"{count(len(pending), kind)} to be Ready"
-            self.stage.wait_for_objects("karpenter_ready", what, self.comparer.kinds[kind], pending)
 
 
 def _exostellar_threats(changes: list[Change]) -> Iterator[tuple[Change, Threat]]:

@@ -8,8 +8,9 @@ from ..._kube.names import AUTOSCALER_LABEL, POOL_LABEL
 from ..._kube.node import Node
 from ..._kube.objects import Obj
 from ..._kube.quantity import Amounts
+from ..._model.node_labels import INSTANCE_TYPE
 from ..._model.taints import pool_taints
-from .requirements import INSTANCE_TYPE, NODE_POOL, by_label, one_of
+from .requirements import NODE_POOL, by_label, one_of
 
 
 def template_labels(pool: PoolSettings) -> dict[str, str]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
-from ..._inventory.autoscale_settings import Autoscale, InstanceType, NodeOverlay
+from ..._inventory.autoscale_settings import Autoscale, InstanceType
+from ..._inventory.durations import GoDuration
 from ..._inventory.fields import (
     Choice,
     Field,
@@ -24,27 +25,56 @@ from ..._inventory.fields import (
 )
 from ..._inventory.kubernetes_fields import LABEL_KEY, LABEL_VALUE, OBJECT_NAME, Resources, bad_label_value, taint
 from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings
 from ..._inventory.shape import Entries, Numbers, Shape
 from ..._kube.limits import MAX_NODES, MAX_OVERLAYS
 from ..._kube.objects import Obj
-from ..kai.variables import DURATION, bad_duration
+from ..._kube.quantity import Amounts
+from ..._model.node_labels import CAPACITY_TYPE
 from .exostellar_variables import EXOSTELLAR, camel_case
-from .requirements import BOUNDS, CAPACITY_TYPE, CAPACITY_TYPES, OPERATORS
+from .requirements import BOUNDS, CAPACITY_TYPES, OPERATORS
 
 _DECIMAL = r"(?:[0-9]{1,12}(?:\.[0-9]{1,12})?|\.[0-9]{1,12})"
 _NODES = r"(100|[0-9]{1,2})%|[0-9]{1,9}"
 _SCHEDULE = r"@(annually|yearly|monthly|weekly|daily|midnight|hourly)|[-\w*?,/]+( +[-\w*?,/]+){4}"
-_WINDOW = r"([0-9]{1,6}h)?([0-9]{1,6}m)?"
 # Karpenter's own limit of 100, less those that the collection adds.
 _MOST_REQUIREMENTS = 98
+
+
+EVERY_POOL = "all"
+
+
+@dataclass(frozen=True)
+class NodeOverlay:
+    name: str
+    pools: list[str]
+    path: str = ""
+    requirements: list[Obj] = field(default_factory=list)
+    weight: int | None = None
+    price: Decimal | None = None
+    price_adjustment: str | None = None
+    capacity: Amounts = field(default_factory=dict)
+
+    @property
+    def reaches_every_pool(self) -> bool:
+        return self.pools == [EVERY_POOL]
+
+
+@dataclass(frozen=True)
+class AutoscalingSettings:
+    node_overlays: list[NodeOverlay] = field(default_factory=list)
+
+
+def node_overlays(settings: Settings) -> list[NodeOverlay]:
+    return settings.of(AutoscalingSettings).node_overlays
 
 
 class TextOrWhole(Text):
     """For values such as a number of cores, which YAML reads as a number without changing it."""
 
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
         whole = isinstance(value, int) and not isinstance(value, bool)
-        return super().convert(str(value) if whole else value, place, problems)
+        return super().convert(str(value) if whole else value, path, problems)
 
     def shape(self) -> Shape:
         return replace(super().shape(), numbers=(Numbers(minimum=0, whole=True),))
@@ -60,7 +90,7 @@ def plain_decimal(number: Decimal) -> str:
 
 
 class Price(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> Decimal:
+    def convert(self, value: Any, path: str, problems: Problems) -> Decimal:
         if not re.fullmatch(_DECIMAL, text := _spelt(value)):
             hint = " For a change, use price_adjustment." if re.match(r"[+-]|.*%$", text) else ""
             raise Invalid(f"{describe(value)} is not a price such as 4 or 1.25.{hint}")
@@ -71,7 +101,7 @@ class Price(Field):
 
 
 class PriceAdjustment(Field):
-    def convert(self, value: Any, place: str, problems: Problems) -> str:
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
         match = re.fullmatch(rf"([+-]?) ?({_DECIMAL}) ?(%?)", _spelt(value))
         if not match:
             raise Invalid(f'{describe(value)} is not an adjustment such as "+1.2", "-0.5" or "-10%".')
@@ -93,10 +123,10 @@ class PriceAdjustment(Field):
 class Prices(Field):
     """One price for every capacity type, or a mapping."""
 
-    def convert(self, value: Any, place: str, problems: Problems) -> dict[str, Decimal]:
+    def convert(self, value: Any, path: str, problems: Problems) -> dict[str, Decimal]:
         if isinstance(as_structure(value), dict):
-            return MapOf(Choice(CAPACITY_TYPES), Price()).convert(value, place, problems)
-        return dict.fromkeys(("on-demand", "spot"), Price().convert(value, place, problems))
+            return MapOf(Choice(CAPACITY_TYPES), Price()).convert(value, path, problems)
+        return dict.fromkeys(("on-demand", "spot"), Price().convert(value, path, problems))
 
     def shape(self) -> Shape:
         by_type = MapOf(Choice(CAPACITY_TYPES), Price()).shape()
@@ -121,18 +151,18 @@ class Requirements(Field):
         self.listed = ListOf(Record(options, camel_case), most=_MOST_REQUIREMENTS)
         self.mapped = MapOf(LABEL_KEY, _VALUES, empty=[])
 
-    def convert(self, value: Any, place: str, problems: Problems) -> list[Obj]:
+    def convert(self, value: Any, path: str, problems: Problems) -> list[Obj]:
         given, errors = as_structure(value), len(problems.errors)
         if isinstance(given, dict) and "key" not in given:
-            items = [{"key": key, "values": v} for key, v in self.mapped.convert(given, place, problems).items()]
+            items = [{"key": key, "values": v} for key, v in self.mapped.convert(given, path, problems).items()]
         else:
-            items = self.listed.convert(given, place, problems)
+            items = self.listed.convert(given, path, problems)
         if len(problems.errors) > errors:
             return []
         requirements = [{"key": item["key"], "operator": "In", **item} for item in items]
         for requirement in requirements:
             if cause := _bad_requirement(requirement):
-                problems.error(place, f"{requirement['key']}: {cause}")
+                problems.error(path, f"{requirement['key']}: {cause}")
         return requirements if len(problems.errors) == errors else []
 
     def shape(self) -> Shape:
@@ -162,10 +192,6 @@ def _bad_requirement(requirement: Obj) -> str | None:
     return bad_karpenter_label(key)
 
 
-def _bad_duration_or_never(text: str) -> str | None:
-    return None if text == "Never" or not bad_duration(text) else "is neither Never nor a duration such as 10m or 720h."
-
-
 def _bad_budget(text: str) -> str | None:
     return None if re.fullmatch(_NODES, text) else "is not a number of nodes or a percentage."
 
@@ -174,11 +200,7 @@ def _bad_schedule(text: str) -> str | None:
     return None if re.fullmatch(_SCHEDULE, text) else "is not a cron schedule."
 
 
-def _bad_window(text: str) -> str | None:
-    return None if re.fullmatch(_WINDOW, text) else "is not hours and minutes, as in 8h or 1h30m."
-
-
-_DURATION_OR_NEVER = Text(_bad_duration_or_never, f"Never|{DURATION.pattern}", f"Never, or {DURATION.summary}")
+_DURATION_OR_NEVER = GoDuration(may_be_never=True)
 _BUDGET = Record(
     {
         "nodes": Option(
@@ -190,9 +212,7 @@ _BUDGET = Record(
         "schedule": Option(
             Text(_bad_schedule, _SCHEDULE, "a cron schedule"), "When it starts to hold, in cron's form and in UTC."
         ),
-        "duration": Option(
-            Text(_bad_window, _WINDOW, "hours and minutes, as in 8h or 1h30m"), "How long it then holds."
-        ),
+        "duration": Option(GoDuration(units="hm"), "How long it then holds."),
     },
     shorthand="nodes",
 )
@@ -235,7 +255,7 @@ _INSTANCE_TYPE = Record(
     shorthand="name",
 )
 
-AUTOSCALE = Record(
+_AUTOSCALE = Record(
     {
         "provider": Option(Choice(("karpenter", "exostellar", "external")), "Who launches nodes.", required=True),
         "max_nodes": Option(Number(0, MAX_NODES), "The most nodes. Quota comes from this.", required=True),
@@ -246,16 +266,16 @@ AUTOSCALE = Record(
         "startup_taints": Option(ListOf(_STARTUP_TAINT), "Taints that something removes once a node is up."),
         "annotations": Option(MapOf(LABEL_KEY, Text(), empty=""), "Annotations for new nodes."),
         "expire_after": Option(_DURATION_OR_NEVER, "The age at which a node is drained. Never by default."),
-        "termination_grace_period": Option(DURATION, "How long a drain may take before pods are killed."),
+        "termination_grace_period": Option(GoDuration(), "How long a drain may take before pods are killed."),
         "disruption": Option(_DISRUPTION, "When nodes are removed."),
         "weight": Option(Number(1, 100), "Karpenter tries heavier pools first."),
         "exostellar": Option(EXOSTELLAR, "The ExoNodeClass and the optimizers."),
     },
     Autoscale,
-    placed=True,
+    with_path=True,
 )
 
-NODE_OVERLAYS = ListOf(
+_NODE_OVERLAYS = ListOf(
     Record(
         {
             "name": Option(OBJECT_NAME, "Name of the NodeOverlay.", required=True),
@@ -267,7 +287,13 @@ NODE_OVERLAYS = ListOf(
             "capacity": Option(Resources(), "Extended resources of each node. They count toward quota."),
         },
         NodeOverlay,
-        placed=True,
+        with_path=True,
     ),
     most=MAX_OVERLAYS,
 )
+
+
+AUTOSCALING_VARIABLES = {"node_overlays": Option(_NODE_OVERLAYS, "Prices and capacity that Karpenter reckons with.")}
+AUTOSCALING_POOL_OPTIONS = {
+    "autoscale": Option(_AUTOSCALE, "Its nodes come and go, and its quota follows from their declared maximum.")
+}

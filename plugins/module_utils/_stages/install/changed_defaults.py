@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._engine.context import Context
-from ..._engine.installation import flag_gates
-from ..._inventory.problems import some
-from ..._kube.objects import Obj, dig
+from ..._inventory.wording import join_truncated
+from ..._kube.objects import Obj, differences, dig
+from ..._model.kueue import flag_gates
+from ..._model.releases import DEFAULT_PRIORITY_CLASS, POD_FRAMEWORKS_BY_DEFAULT, WAITS_FOR_PODS_BY_DEFAULT, Feature
 from ..._model.snapshot import Installation
-from .kueue_config import differences
 from .release import Release
+from .variables import InstallSettings
 
 _POD_FRAMEWORKS = ("pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset")
 
@@ -18,32 +19,35 @@ _POD_FRAMEWORKS = ("pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io
 def changed_defaults(context: Context, installed: Installation) -> Iterator[str]:
     kueue, target = context.kueue, context.kueue.version
 
-    def crosses(series: tuple[int, int]) -> bool:
-        return bool(installed.version and target and installed.version.series < series <= target.series)
+    def gains(feature: Feature) -> bool:
+        return feature.is_known_in(target) and not feature.is_in(installed.version)
 
     if installed.config is not None:
         before, after = _frameworks(installed.config), _frameworks(kueue.config)
         if dropped := [name for name in before if name not in after]:
             yield (
-                f"Kueue will no longer manage {some(dropped, 20)}: such jobs that wait never start, and new ones "
-                "bypass quota or stay suspended. To keep them, list them in "
+                f"Kueue will no longer manage {join_truncated(dropped, 20)}: such jobs that wait never start, and new "
+                "ones bypass quota or stay suspended. To keep them, list them in "
                 "gpufleet_kueue_config.integrations.frameworks."
             )
         added = [name for name in _POD_FRAMEWORKS if name in after and name not in before]
-        if added and not _frameworks(context.settings.kueue_config):
+        if added and not _frameworks(context.settings.of(InstallSettings).kueue_config):
             yield (
-                f"Kueue will also manage {some(added)}, as it does by default from 0.16. In managed namespaces, those "
+                f"Kueue will also manage {join_truncated(added)}, as it does by default from "
+                f"{POD_FRAMEWORKS_BY_DEFAULT.since}. In managed namespaces, those "
                 "that name a queue, or have a LocalQueue named default, will wait for quota and can be evicted. "
                 "To prevent that, set gpufleet_kueue_config.integrations.frameworks."
             )
     configured = dig(kueue.config, "waitForPodsReady") is not None
-    if crosses((0, 19)) and not configured and not kueue.has_feature("DisableWaitForPodsReady", (99, 0)):
+    if gains(WAITS_FOR_PODS_BY_DEFAULT) and not configured and not kueue.gates.get("DisableWaitForPodsReady"):
         yield (
             "From 0.19, waitForPodsReady is on by default: a job whose pods are not ready for 30 minutes is evicted. "
             "In gpufleet_kueue_config, set waitForPodsReady.timeout or featureGates.DisableWaitForPodsReady."
         )
     classes = context.snapshot.objects.names("WorkloadPriorityClass")
-    if crosses((0, 20)) and "default" in classes | {item.name for item in context.settings.priority_classes}:
+    if gains(DEFAULT_PRIORITY_CLASS) and "default" in classes | {
+        item.name for item in context.settings.priority_classes
+    }:
         yield (
             "From 0.20, the WorkloadPriorityClass named default applies to every job that names none, which changes "
             "who preempts whom. Rename it if that is not meant."
@@ -53,17 +57,17 @@ def changed_defaults(context: Context, installed: Installation) -> Iterator[str]
 def lost_by_adoption(context: Context, installed: Installation, release: Release) -> Iterator[str]:
     if lost := differences(installed.config or {}, context.kueue.config or {}):
         yield (
-            f"Taking Kueue over changes these settings of its configuration: {some(lost, 20)}. "
+            f"Taking Kueue over changes these settings of its configuration: {join_truncated(lost, 20)}. "
             "To keep them, copy them to gpufleet_kueue_config."
         )
     theirs = {key: value for key, value in release.history.values.items() if key != "managerConfig"}
     if values := differences(theirs, release.values):
         advice = " To keep them, copy them to gpufleet_kueue_helm_values." if release.chart else ""
-        yield f"Taking Kueue over drops these values of its Helm release: {some(values, 20)}.{advice}"
+        yield f"Taking Kueue over drops these values of its Helm release: {join_truncated(values, 20)}.{advice}"
     kept = {**flag_gates(context.kueue.deployment), **(dig(context.kueue.config, "featureGates") or {})}
     if gates := [name for name, on in flag_gates(installed.deployment).items() if kept.get(name) != on]:
         yield (
-            f"Taking Kueue over drops the feature gates {some(gates, 20)} from its arguments. "
+            f"Taking Kueue over drops the feature gates {join_truncated(gates, 20)} from its arguments. "
             "To keep them, copy them to gpufleet_kueue_config.featureGates."
         )
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..._engine.context import Context
-from ..._inventory.problems import some
-from ..._kube.objects import Obj, dig
-from .kueue_config import differences
+from ..._inventory.wording import join_truncated
+from ..._kube.objects import Obj, differences, dig
+from .variables import InstallSettings
 from .webhooks import blocks_every_namespace
 
 
@@ -25,12 +25,14 @@ def check_external(context: Context, webhook_configurations: list[Obj]) -> None:
     if unscoped:
         warn(
             f"While Kueue is down, jobs and pods are refused in unmanaged namespaces too. Its webhooks "
-            f"{some(unscoped, 3)} should have a namespaceSelector for the label kueue-managed=true."
+            f"{join_truncated(unscoped, 3)} should have a namespaceSelector for the label kueue-managed=true."
         )
     if kueue.config is None:
         warn("Kueue's configuration was not found, so it is not known whether it manages the teams' namespaces.")
         return
     if "batch/job" not in (dig(kueue.config, "integrations", "frameworks") or ["batch/job"]):
         warn("Kueue's configuration lacks batch/job in integrations.frameworks, so Jobs bypass every quota.")
-    if unmet := differences(context.settings.kueue_config, kueue.config):
-        warn(f"gpufleet_kueue_config is not applied to an external Kueue, which differs in {some(unmet, 10)}.")
+    if unmet := differences(context.settings.of(InstallSettings).kueue_config, kueue.config):
+        warn(
+            f"gpufleet_kueue_config is not applied to an external Kueue, which differs in {join_truncated(unmet, 10)}."
+        )

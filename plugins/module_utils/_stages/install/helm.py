@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from ..._engine.context import Context
-from ..._inventory.problems import some
-from ..._inventory.settings import Settings
-from ..._kube import yaml_text
-from ..._kube.helm.history import NAME_ANNOTATION, NAMESPACE_ANNOTATION, HelmHistory
-from ..._kube.names import MANAGED_BY_LABEL
-from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of, with_metadata
-from .kueue_config import merged
+from dataclasses import dataclass
 
-# Helm then spares the object, both in an upgrade and in `helm uninstall`.
-KEEP = {"helm.sh/resource-policy": "keep"}
-HELM_LABEL = {MANAGED_BY_LABEL: "Helm"}
+from ..._engine.context import Context
+from ..._inventory.wording import join_truncated
+from ..._kube import yaml_text
+from ..._kube.helm.chart import Chart
+from ..._kube.helm.history import HelmHistory
+from ..._kube.helm.ownership import is_in_release
+from ..._kube.objects import Obj, Ref, dig, is_ours, merged
+from .variables import InstallSettings
+
 _CONFIG = ("managerConfig", "controllerManagerConfigYaml")
 
 
-def chart_config(defaults: Obj, settings: Settings) -> Obj:
+def chart_config(defaults: Obj, settings: InstallSettings) -> Obj:
     """The Configuration that gpufleet_kueue_config is merged over. Raises ValueError with the cause."""
     config = yaml_text.load(str(dig(settings.kueue_helm_values, *_CONFIG) or dig(defaults, *_CONFIG) or ""))
     if not isinstance(config, dict):
@@ -25,24 +24,10 @@ def chart_config(defaults: Obj, settings: Settings) -> Obj:
     return config
 
 
-def helm_values(settings: Settings, config: Obj) -> Obj:
+def helm_values(settings: InstallSettings, config: Obj) -> Obj:
     assets = {"enablePrometheus": settings.kueue_prometheus, "enableVisibilityAPF": settings.kueue_visibility_apf}
     ours: Obj = {name: True for name, wanted in assets.items() if wanted}
     return merged(settings.kueue_helm_values, {**ours, _CONFIG[0]: {_CONFIG[1]: yaml_text.dump(config)}})
-
-
-def ownership(history: HelmHistory) -> dict[str, str]:
-    return {NAME_ANNOTATION: history.name, NAMESPACE_ANNOTATION: history.namespace}
-
-
-def in_release(obj: Obj, history: HelmHistory) -> Obj:
-    """Mark an object as Helm would. The chart leaves its CRDs unprotected, and every queue would go with them."""
-    kept = KEEP if obj["kind"] == "CustomResourceDefinition" else {}
-    return with_metadata(with_metadata(obj, "labels", HELM_LABEL), "annotations", {**ownership(history), **kept})
-
-
-def is_in_release(obj: Obj, history: HelmHistory) -> bool:
-    return HELM_LABEL.items() <= labels_of(obj).items() and ownership(history).items() <= annotations_of(obj).items()
 
 
 def check_takeover(context: Context, history: HelmHistory, helm_objects: list[Obj] | None) -> None:
@@ -71,7 +56,17 @@ def _needs_consent(context: Context, history: HelmHistory, helm_objects: list[Ob
     live = (context.snapshot.objects.get(Ref.of(obj)) for obj in helm_objects)
     outside = [obj for obj in live if obj and not is_in_release(obj, history)]
     if foreign := [str(Ref.of(obj)) for obj in outside if not (is_ours(obj) or history.records)]:
-        return f"someone else has installed Kueue ({some(foreign, 3)}). {leave_or_adopt}"
+        return f"someone else has installed Kueue ({join_truncated(foreign, 3)}). {leave_or_adopt}"
     if any(obj["kind"] == "Deployment" for obj in outside) and not history.records:
         return f"an earlier run installed Kueue from a manifest. Set this variable to manifest. {switch}"
     return None
+
+
+@dataclass
+class HelmPlan:
+    """What Helm is to install. These objects carry Helm's label instead of ours."""
+
+    chart: Chart
+    values: Obj
+    history: HelmHistory
+    objects: list[Obj]

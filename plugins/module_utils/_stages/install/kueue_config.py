@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._engine.namespaces import NAME_LABEL
 from ..._inventory.fields import Boolean, Field, ListOf, MapOf, Number, Text, child, describe
 from ..._inventory.kubernetes_fields import Selector
-from ..._inventory.problems import Problems, nearest, suggest
-from ..._kube.objects import Obj, dig
+from ..._inventory.problems import Problems
+from ..._inventory.wording import nearest, suggest
+from ..._kube.names import MANAGED_NAMESPACE_LABEL
+from ..._kube.objects import Obj, dig, merged
 from ..._kube.version import Version
+from ..._model.releases import REMOVED_GATES, UNLISTED_CONFIG_FIELDS, WAITS_FOR_PODS_BY_DEFAULT
 
-PLACE = "gpufleet_kueue_config"
-# Later releases may have fields that the table lacks.
-TABLE_COMPLETE_UP_TO = (0, 17)
+VARIABLE = "gpufleet_kueue_config"
 
 _SELECTOR = "managedJobsNamespaceSelector"
 _SWITCH, _COUNT, _TEXT, _TEXTS = Boolean(), Number(0, 2**31 - 1), Text(), ListOf(Text(), words=True)
@@ -75,7 +77,6 @@ _FRAMEWORKS = (
     "sparkoperator.k8s.io/sparkapplication",
     "workload.codeflare.dev/appwrapper",
 )
-_GATES_GONE = dict.fromkeys(("DynamicResourceAllocation", "LendingLimit", "LocalQueueDefaulting"), (0, 19))
 _GONE_IN_V1BETA2 = {
     ("queueVisibility",): "Remove it.",
     ("integrations", "podOptions"): "Use managedJobsNamespaceSelector.",
@@ -86,20 +87,20 @@ _GONE_IN_V1BETA2 = {
 
 def merged_config(release_config: Obj, overrides: Obj, version: Version | None, problems: Problems) -> Obj:
     """Mappings merge, lists and scalars replace, and a key left empty keeps the release's value."""
-    strict = version is not None and version.series <= TABLE_COMPLETE_UP_TO
-    config = merged(release_config, _read(overrides, _FIELDS, PLACE, strict, problems))
+    strict = not UNLISTED_CONFIG_FIELDS.is_in(version)
+    config = merged(release_config, _read(overrides, _FIELDS, VARIABLE, strict, problems))
     if _SELECTOR in config:
-        config[_SELECTOR] = Selector().read(config[_SELECTOR], f"{PLACE}.{_SELECTOR}", problems) or {}
+        config[_SELECTOR] = Selector().read(config[_SELECTOR], f"{VARIABLE}.{_SELECTOR}", problems) or {}
     _check_names(config, version, strict, problems)
     if str(config.get("apiVersion")).endswith("/v1beta2"):
         _check_v1beta2(config, version, problems)
     return config
 
 
-def _read(given: Obj, known: dict[str, Any], place: str, strict: bool, problems: Problems) -> Obj:
+def _read(given: Obj, known: dict[str, Any], path: str, strict: bool, problems: Problems) -> Obj:
     result = {}
     for key, value in given.items():
-        here, reader = child(place, key), known.get(key)
+        here, reader = child(path, key), known.get(key)
         if key not in known and (strict or nearest(key, known, cutoff=0.85)):
             problems.error(here, f"Kueue has no such setting, and would not start. {suggest(key, known)}")
         elif key not in known:
@@ -116,41 +117,41 @@ def _read(given: Obj, known: dict[str, Any], place: str, strict: bool, problems:
     return result
 
 
-def merged(base: Obj, overrides: Obj) -> Obj:
-    result = dict(base)
-    for key, value in overrides.items():
-        both_mappings = isinstance(value, dict) and isinstance(base.get(key), dict)
-        result[key] = merged(base[key], value) if both_mappings else value
-    return result
-
-
-def differences(wanted: Obj, other: Obj, prefix: str = "") -> list[str]:
-    """The paths of the settings in `wanted` that `other` lacks or sets otherwise."""
-    paths = []
-    for key, value in wanted.items():
-        if isinstance(value, dict) and isinstance(other.get(key), dict):
-            paths += differences(value, other[key], f"{prefix}{key}.")
-        elif value is not None and value != other.get(key):
-            paths.append(f"{prefix}{key}")
-    return paths
-
-
 def _check_names(config: Obj, version: Version | None, strict: bool, problems: Problems) -> None:
     for name in dig(config, "integrations", "frameworks") or []:
         if name not in _FRAMEWORKS and (strict or nearest(name, _FRAMEWORKS, cutoff=0.9)):
             cause = f"Kueue has no framework '{name}', and would not start. {suggest(name, _FRAMEWORKS)}"
-            problems.error(f"{PLACE}.integrations.frameworks", cause)
+            problems.error(f"{VARIABLE}.integrations.frameworks", cause)
     for gate in config.get("featureGates") or {}:
-        if version and gate in _GATES_GONE and version.series >= _GATES_GONE[gate]:
-            problems.error(f"{PLACE}.featureGates.{gate}", f"is gone from {version}, which would not start. Remove it.")
+        if version and gate in REMOVED_GATES and version.series >= REMOVED_GATES[gate].series:
+            problems.error(
+                f"{VARIABLE}.featureGates.{gate}", f"is gone from {version}, which would not start. Remove it."
+            )
 
 
 def _check_v1beta2(config: Obj, version: Version | None, problems: Problems) -> None:
     for path, advice in _GONE_IN_V1BETA2.items():
         if dig(config, *path) is not None:
-            problems.error(".".join((PLACE, *path)), f"is gone from this release's Configuration. {advice}")
+            problems.error(".".join((VARIABLE, *path)), f"is gone from this release's Configuration. {advice}")
     if "fairSharing" in config and not config["fairSharing"].get("preemptionStrategies"):
-        problems.error(f"{PLACE}.fairSharing.preemptionStrategies", "is required, as in [LessThanOrEqualToFinalShare].")
-    timeout_has_default = version is None or version.series >= (0, 19)
+        problems.error(
+            f"{VARIABLE}.fairSharing.preemptionStrategies", "is required, as in [LessThanOrEqualToFinalShare]."
+        )
+    timeout_has_default = WAITS_FOR_PODS_BY_DEFAULT.is_in(version)
     if "waitForPodsReady" in config and not config["waitForPodsReady"].get("timeout") and not timeout_has_default:
-        problems.error(f"{PLACE}.waitForPodsReady.timeout", "is required, as in 10m.")
+        problems.error(f"{VARIABLE}.waitForPodsReady.timeout", "is required, as in 10m.")
+
+
+def controller_config(base: Obj, overrides: Obj, version: Version | None, namespace: str, problems: Problems) -> Obj:
+    """Return the whole Configuration. `base` is the release's, with what the stages need merged over it."""
+    config = merged_config(base, overrides, version, problems)
+    if dig(overrides, _SELECTOR) is None:
+        config[_SELECTOR] = managed_selector(namespace)
+    return config
+
+
+def managed_selector(kueue_namespace: str) -> Obj:
+    return {
+        "matchLabels": {MANAGED_NAMESPACE_LABEL: "true"},
+        "matchExpressions": [{"key": NAME_LABEL, "operator": "NotIn", "values": ["kube-system", kueue_namespace]}],
+    }

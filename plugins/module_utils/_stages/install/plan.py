@@ -2,56 +2,76 @@
 
 from __future__ import annotations
 
-from ..._engine.context import Context, HelmPlan, Kueue
-from ..._engine.desired import Desired, Marks, owned_keys, owned_record
-from ..._engine.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_of, flag_gates
-from ..._engine.namespaces import NAME_LABEL, keep_in_scope, listed_namespaces, managed_selector
-from ..._engine.read import STAGE_KINDS
-from ..._inventory.problems import Problems
-from ..._inventory.settings import Settings
+from dataclasses import dataclass
+
+from ..._engine.context import Context
+from ..._engine.desired import Desired, leftovers
+from ..._engine.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_of
+from ..._engine.namespaces import NAME_LABEL, keep_in_scope, listed_namespaces
+from ..._engine.settings import needed_kueue_config
 from ..._kube import yaml_text
+from ..._kube.helm.ownership import in_release
+from ..._kube.kinds import CRD
 from ..._kube.kueue_api import KueueApi
-from ..._kube.names import DEFAULT_TEAM, MANAGED_NAMESPACE_LABEL
-from ..._kube.objects import Obj, Ref, annotations_of, compact_json, dig, digest, is_ours, labels_of, with_metadata
+from ..._kube.manifest import placed
+from ..._kube.names import MANAGED_NAMESPACE_LABEL
+from ..._kube.objects import (
+    Obj,
+    Objects,
+    Ref,
+    annotations_of,
+    compact_json,
+    dig,
+    digest,
+    is_ours,
+    kind_of,
+    labels_of,
+    merged,
+    with_metadata,
+)
 from ..._kube.selectors import selector_matches
-from ..._kube.version import Version
-from ..._model.snapshot import Snapshot
+from ..._model.kueue import Kueue, flag_gates
+from ..._model.patches import MetadataPatch, owned_keys, owned_record
 from .changed_defaults import changed_defaults, lost_by_adoption
-from .helm import check_takeover, in_release
-from .kueue_config import PLACE, merged_config
-from .release import Release, placed
-from .upgrade import CRD, check_upgrade
+from .checks import check_kueue
+from .external import check_external
+from .helm import HelmPlan, check_takeover
+from .kueue_config import VARIABLE, controller_config
+from .read import LISTED_KINDS, InstallFacts
+from .release import Release
+from .upgrade import check_upgrade
+from .variables import InstallSettings
 from .webhooks import scoped
 
 # On the ConfigMap and on the pod template, so that the controller restarts exactly when its configuration is written.
 REVISION_ANNOTATION = "gpufleet/config-revision"
 _PLACEHOLDER_BUNDLES = (None, "", "Cg==")
-_LISTED_KINDS = (*STAGE_KINDS["install"], CRD, "Namespace", "ConfigMap", "Deployment", "Secret", "Service")
 
 
-def installed_kueue(snapshot: Snapshot) -> Kueue:
-    if not (installed := snapshot.kueue):
-        return Kueue(snapshot.api)
-    return Kueue(snapshot.api, installed.version, installed.config, installed.deployment)
+@dataclass
+class InstallPlan(Desired):
+    # Set when Helm installs the release, whose objects are then in here instead of in `objects`.
+    helm: HelmPlan | None = None
 
 
-def released_kueue(release: Release, settings: Settings, problems: Problems) -> Kueue:
-    config = controller_config(release.config, settings, release.version, release.namespace, problems)
+def plan_install(context: Context, facts: InstallFacts, objects: Objects) -> InstallPlan:
+    plan = _plan_release(context, facts.release) if facts.release else InstallPlan()
+    check_kueue(context)
+    if context.settings.of(InstallSettings).is_external:
+        check_external(context, facts.webhook_configurations)
+    return plan
+
+
+def _released_kueue(context: Context, release: Release) -> Kueue:
+    base = merged(release.config, needed_kueue_config(context.settings, context.definitions))
+    overrides = context.settings.of(InstallSettings).kueue_config
+    config = controller_config(base, overrides, release.version, release.namespace, context.problems)
     crds = [obj for obj in release.objects if obj["kind"] == CRD]
     return Kueue(KueueApi.from_crds(crds), release.version, config, release.deployment)
 
 
-def controller_config(
-    base: Obj, settings: Settings, version: Version | None, namespace: str, problems: Problems
-) -> Obj:
-    config = merged_config(base, settings.kueue_config, version, problems)
-    if dig(settings.kueue_config, "managedJobsNamespaceSelector") is None:
-        config["managedJobsNamespaceSelector"] = managed_selector(namespace)
-    return config
-
-
-def plan_install(context: Context, release: Release) -> Desired:
-    """With Helm, the objects go to `context.helm` instead of into the result."""
+def _plan_release(context: Context, release: Release) -> InstallPlan:
+    context.kueue = _released_kueue(context, release)
     objects, history = _objects(context, release), release.history
     _check_controller(context, release)
     check_upgrade(context, release)
@@ -61,33 +81,37 @@ def plan_install(context: Context, release: Release) -> Desired:
         if not (history.is_ours or is_ours(installed.deployment)):
             context.problems.warnings += lost_by_adoption(context, installed, release)
 
-    wanted = {Ref.of(obj) for obj in objects}
-    dropped = (ref for ref in release.recorded if ref not in wanted and ref.kind not in (CRD, "Namespace"))
-    context.helm_leftovers = [obj for ref in dropped if (obj := context.snapshot.objects.get(ref))]
-    marks = keep_in_scope(context)
-    marks += _resuming(context, {mark.ref for mark in marks})
-    if not release.chart:
-        # Without its records, Helm can no longer uninstall what is now ours.
-        context.helm_leftovers += history.records
-        return Desired(objects, marks)
-    context.helm = HelmPlan(release.chart, release.values, history, [in_release(obj, history) for obj in objects])
-    return Desired([], marks)
+    patches = keep_in_scope(context)
+    patches += _resuming(context, {patch.ref for patch in patches})
+    pruned = _dropped(context, release, objects)
+    if release.chart:
+        helm = HelmPlan(release.chart, release.values, history, [in_release(obj, history) for obj in objects])
+        return InstallPlan(patches=patches, pruned=pruned, helm=helm)
+    # Without its records, Helm can no longer uninstall what is now ours.
+    return InstallPlan(objects, patches, pruned=[*pruned, *history.records])
 
 
-def _resuming(context: Context, marked: set[Ref]) -> list[Marks]:
+def _dropped(context: Context, release: Release, objects: list[Obj]) -> list[Obj]:
+    """Return what an earlier release had and this one lacks. It goes even without pruning: old webhooks block work."""
+    live, wanted = context.snapshot.objects, set(map(Ref.of, objects))
+    of_helm = [obj for ref in release.recorded if ref.kind not in (CRD, "Namespace") and (obj := live.get(ref))]
+    return [obj for obj in Objects([*leftovers(live, objects, "install"), *of_helm]) if Ref.of(obj) not in wanted]
+
+
+def _resuming(context: Context, patched: set[Ref]) -> list[MetadataPatch]:
     """Kueue looks at an idle Job only when it starts, so a team's namespace that holds one must be in scope first."""
-    live, marks = context.snapshot.objects, []
-    teams = listed_namespaces(context.settings) or [DEFAULT_TEAM]
+    live, patches = context.snapshot.objects, []
+    teams = listed_namespaces(context.settings)
     waiting = {job["metadata"]["namespace"] for job in live.of("Job") if dig(job, "spec", "suspend")}
     for ref in (Ref("Namespace", "", name) for name in sorted(waiting.intersection(teams))):
         if (
-            ref not in marked
+            ref not in patched
             and (namespace := live.get(ref))
             and labels_of(namespace).get(MANAGED_NAMESPACE_LABEL) != "true"
         ):
             owned = {*owned_keys(annotations_of(namespace), "labels"), MANAGED_NAMESPACE_LABEL}
-            marks.append(Marks(ref, {MANAGED_NAMESPACE_LABEL: "true"}, owned_record(owned)))
-    return marks
+            patches.append(MetadataPatch(ref, {MANAGED_NAMESPACE_LABEL: "true"}, owned_record(owned)))
+    return patches
 
 
 def _objects(context: Context, release: Release) -> list[Obj]:
@@ -119,16 +143,16 @@ def _check_controller(context: Context, release: Release) -> None:
         )
     if config.get("featureGates") and flag_gates(release.deployment):
         cause = "the controller has --feature-gates too, and refuses to start with both. Set all gates in one place."
-        problems.error(f"{PLACE}.featureGates", cause)
+        problems.error(f"{VARIABLE}.featureGates", cause)
     # A selector that is malformed has been reported already.
     for name in () if problems.errors else ("kube-system", release.namespace):
         if selector_matches(config["managedJobsNamespaceSelector"], {NAME_LABEL: name}):
             cause = f"selects {name}, where no pod could start while Kueue is down. Exclude that namespace."
-            problems.error(f"{PLACE}.managedJobsNamespaceSelector", cause)
+            problems.error(f"{VARIABLE}.managedJobsNamespaceSelector", cause)
 
 
 def _is_served(obj: Obj, context: Context, release: Release) -> bool:
-    kind = context.snapshot.kinds.get(obj["kind"])
+    kind = context.snapshot.kinds.get(kind_of(obj))
     if kind and context.snapshot.serves(kind):
         return True
     if obj["kind"] == "ServiceMonitor":
@@ -155,7 +179,8 @@ def _controller(release: Release, revision: str) -> Obj:
     deployment = release.deployment
     template = with_metadata(deployment["spec"]["template"], "annotations", {REVISION_ANNOTATION: revision})
     deployment = {**deployment, "spec": {**deployment["spec"], "template": template}}
-    unlisted = {(obj["apiVersion"], obj["kind"]) for obj in release.objects if obj["kind"] not in _LISTED_KINDS}
+    listed = {kind.key for kind in LISTED_KINDS}
+    unlisted = {(obj["apiVersion"], obj["kind"]) for obj in release.objects if kind_of(obj) not in listed}
     if unlisted and not release.chart:
         return with_metadata(deployment, "annotations", {KINDS_ANNOTATION: compact_json(sorted(unlisted))})
     return deployment

@@ -1,31 +1,96 @@
-"""Finds the release that a run installs, from a manifest or from a chart."""
+"""Reads the installed Kueue, and finds the release that a run installs, from a manifest or from a chart."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
+from ..._engine.helm_steps import find_chart, read_recorded
 from ..._engine.installation import other_kinds, present_release
-from ..._engine.read import OURS, learn_kinds, look_up
+from ..._engine.read import OURS, ignoring_forbidden, learn_kinds, look_up
+from ..._engine.reader import Listing, Reader, our_objects
 from ..._inventory.problems import Problems
-from ..._inventory.settings import Settings
 from ..._kube.client import Client
 from ..._kube.download import shown
-from ..._kube.helm.chart import CHART, find_chart, names_its_version
-from ..._kube.helm.history import HelmHistory, read_history
-from ..._kube.objects import Ref
+from ..._kube.helm.chart import names_its_version
+from ..._kube.helm.history import NAME_ANNOTATION, NAMESPACE_ANNOTATION, HelmHistory, read_records
+from ..._kube.kinds import CRD, KNOWN_KINDS, kind_info
+from ..._kube.manifest import parse_objects, placed
+from ..._kube.names import KUEUE_NAMESPACE, QUEUE_LABEL
+from ..._kube.objects import Obj, Ref, annotations_of, kind_of, merged
 from ..._kube.version import Version
-from ..._model.snapshot import Snapshot
+from ..._model.snapshot import Installation, Snapshot
 from .helm import chart_config, helm_values
-from .plan import controller_config
-from .release import Release, load_release, parse_objects, placed, release_of, target_version, with_version
+from .kueue_config import controller_config
+from .release import Release, load_release, release_of, target_version, with_version
+from .variables import CHART, InstallSettings
+from .webhooks import WEBHOOK_KINDS
+
+# Listed in Kueue's namespace alone, so that nobody needs the right to list every Secret.
+_IN_OWN_NAMESPACE = ("ConfigMap", "Deployment", "Secret", "Service")
+_CLUSTER_WIDE = (
+    *("ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding", "ServiceAccount", "APIService", *WEBHOOK_KINDS),
+    *("FlowSchema", "PriorityLevelConfiguration", "ServiceMonitor"),
+)
+LISTED_KINDS = tuple(KNOWN_KINDS[name] for name in (CRD, "Namespace", *_IN_OWN_NAMESPACE, *_CLUSTER_WIDE))
+_CHOOSE_THE_RELEASE = tuple(f"gpufleet_kueue_{name}" for name in ("install", "version", "manifest", "checksum"))
 
 
-def find_release(client: Client, settings: Settings, snapshot: Snapshot, problems: Problems) -> Release | None:
-    history, present = read_history(client, snapshot.kueue), present_release(client, snapshot.kueue)
+@dataclass
+class InstallFacts:
+    # None when this run does not install Kueue, or could not load it.
+    release: Release | None = None
+    # Of a Kueue that someone else installs.
+    webhook_configurations: list[Obj] = field(default_factory=list)
+    # For an uninstall: our Helm release, and those of its objects that exist.
+    history: HelmHistory = field(default_factory=HelmHistory)
+    recorded: list[Ref] = field(default_factory=list)
+
+
+def read_install(reader: Reader) -> InstallFacts:
+    client, snapshot, settings = reader.client, reader.snapshot, reader.settings.of(InstallSettings)
+    if settings.is_external:
+        return InstallFacts(webhook_configurations=[] if reader.uninstalling else _webhook_configurations(reader))
+    namespace = snapshot.kueue.deployment["metadata"]["namespace"] if snapshot.kueue else KUEUE_NAMESPACE
+    in_namespace = [Listing(KNOWN_KINDS[name], namespace, OURS) for name in _IN_OWN_NAMESPACE]
+    reader.list_all([*in_namespace, *our_objects(map(kind_info, _CLUSTER_WIDE))])
+    if reader.uninstalling:
+        _read_other_kinds(client, snapshot)
+        history = _read_history(client, snapshot.kueue)
+        return InstallFacts(
+            history=history, recorded=read_recorded(client, snapshot, history) if history.is_ours else []
+        )
+    if reader.problems.has_error_at(*_CHOOSE_THE_RELEASE) or not (release := _find_release(reader, settings)):
+        return InstallFacts()
+    _read_release_objects(client, snapshot, release)
+    if not snapshot.kueue and "queues" in reader.stages:
+        # Jobs that an uninstall left suspended.
+        reader.list_all([Listing(KNOWN_KINDS["Job"], selector=QUEUE_LABEL)])
+    return InstallFacts(release)
+
+
+def _webhook_configurations(reader: Reader) -> list[Obj]:
+    with ignoring_forbidden():
+        return [obj for kind in WEBHOOK_KINDS for obj in reader.client.list_objects(KNOWN_KINDS[kind])]
+    # Whoever only manages queues may lack the right.
+    reader.problems.warn("The scope of Kueue's webhooks was not checked, for lack of the right to list them.")
+    return []
+
+
+def _read_history(client: Client, installed: Installation | None) -> HelmHistory:
+    """Read the records of the release that Kueue's Deployment belongs to, or would."""
+    annotations = annotations_of(installed.deployment) if installed else {}
+    namespace = installed.deployment["metadata"]["namespace"] if installed else HelmHistory.namespace
+    name = annotations.get(NAME_ANNOTATION, HelmHistory.name)
+    return read_records(client, name, annotations.get(NAMESPACE_ANNOTATION, namespace))
+
+
+def _find_release(reader: Reader, settings: InstallSettings) -> Release | None:
+    client, snapshot, problems = reader.client, reader.snapshot, reader.problems
+    history, present = _read_history(client, snapshot.kueue), present_release(client, snapshot.kueue)
     if settings.kueue_install == "helm":
         if settings.kueue_checksum:
             problems.warn("gpufleet_kueue_checksum verifies only a manifest, so the chart is not verified.")
-        release = _from_chart(settings, snapshot, history, present, problems)
+        release = _from_chart(reader, settings, history, present)
     else:
         if settings.kueue_helm_values:
             problems.warn("gpufleet_kueue_helm_values has no effect unless gpufleet_kueue_install is helm.")
@@ -33,49 +98,45 @@ def find_release(client: Client, settings: Settings, snapshot: Snapshot, problem
     return release and replace(release, history=history)
 
 
-def read_release_objects(client: Client, snapshot: Snapshot, release: Release) -> None:
+def _read_release_objects(client: Client, snapshot: Snapshot, release: Release) -> None:
     """Add the objects of this release and the installed one that the listings by our label have missed."""
     learn_kinds(client, snapshot, release.objects)
-    read_other_kinds(client, snapshot)
+    _read_other_kinds(client, snapshot)
     kinds, history = snapshot.kinds, release.history
-    wanted = [obj for obj in release.objects if obj["kind"] in kinds] if release.chart else [release.config_map]
+    wanted = [obj for obj in release.objects if kind_of(obj) in kinds] if release.chart else [release.config_map]
     look_up(client, snapshot, [Ref.of(placed(obj, kinds, release.namespace)) for obj in wanted])
     release.recorded = read_recorded(client, snapshot, history) if history.records else []
 
 
-def read_recorded(client: Client, snapshot: Snapshot, history: HelmHistory) -> list[Ref]:
-    """Read what Helm has made, and return which objects that is."""
-    learn_kinds(client, snapshot, history.objects)
-    kinds = snapshot.kinds
-    refs = {Ref.of(placed(obj, kinds, history.namespace)) for obj in history.objects if obj["kind"] in kinds}
-    look_up(client, snapshot, refs)
-    return sorted(ref for ref in refs if ref in snapshot.objects)
-
-
-def read_other_kinds(client: Client, snapshot: Snapshot) -> None:
+def _read_other_kinds(client: Client, snapshot: Snapshot) -> None:
     """Read what an earlier manifest made of kinds that no listing covers, such as cert-manager's."""
     earlier = other_kinds(snapshot.kueue)
     learn_kinds(client, snapshot, earlier)
-    for kind in (snapshot.kinds.get(obj["kind"]) for obj in earlier):
+    for kind in (snapshot.kinds.get(kind_of(obj)) for obj in earlier):
         if kind and snapshot.serves(kind):
             snapshot.objects.add(client.list_objects(kind, selector=OURS))
 
 
 def _from_chart(
-    settings: Settings, snapshot: Snapshot, history: HelmHistory, present: Version | None, problems: Problems
+    reader: Reader, settings: InstallSettings, history: HelmHistory, present: Version | None
 ) -> Release | None:
-    if any(error.startswith((CHART, "gpufleet_kueue_helm_")) for error in problems.errors):
+    snapshot, problems = reader.snapshot, reader.problems
+    if problems.has_error_at(CHART, "gpufleet_kueue_helm_values", "gpufleet_kueue_helm_binary"):
         return None
     version = None
     if not names_its_version(settings.kueue_chart) and not (version := target_version(settings, present, problems)):
         return None
-    if not (chart := find_chart(settings, settings.kueue_chart, CHART, str(version).removeprefix("v"), problems)):
+    if not (
+        chart := find_chart(
+            settings.kueue_helm_binary, settings.kueue_chart, CHART, str(version).removeprefix("v"), problems
+        )
+    ):
         return None
     source = shown(chart.reference)
     try:
-        base = chart_config(chart.default_values(), settings)
+        base = merged(chart_config(chart.default_values(), settings), reader.kueue_config)
         # Its errors are reported once the rendered chart has named the release.
-        config = controller_config(base, settings, version, history.namespace, Problems())
+        config = controller_config(base, settings.kueue_config, version, history.namespace, Problems())
         values = helm_values(settings, config)
         objects = parse_objects(
             chart.render(history.name, history.namespace, values, snapshot.kubernetes, ["--no-hooks"])

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ..._engine.installation import config_map_name, config_of, is_controller, manager_container
 from ..._inventory.problems import Problems
-from ..._inventory.settings import Settings
-from ..._kube import yaml_text
 from ..._kube.download import RELEASES, beside, fetch, shown
 from ..._kube.helm.chart import Chart
 from ..._kube.helm.history import HelmHistory
-from ..._kube.kinds import Kind
+from ..._kube.manifest import parse_objects
 from ..._kube.objects import Obj, Ref, dig
 from ..._kube.version import Version
+from .variables import InstallSettings
 
 _MANIFEST = "gpufleet_kueue_manifest"
 
@@ -38,7 +36,7 @@ class Release:
         return str(self.deployment["metadata"].get("namespace") or self.history.namespace)
 
 
-def target_version(settings: Settings, present: Version | None, problems: Problems) -> Version | None:
+def target_version(settings: InstallSettings, present: Version | None, problems: Problems) -> Version | None:
     """The release to fetch when no file names one."""
     version = settings.kueue_version or present
     if version is None or version.patch is None:
@@ -51,7 +49,7 @@ def target_version(settings: Settings, present: Version | None, problems: Proble
     return version
 
 
-def with_version(release: Release, settings: Settings, source: str, problems: Problems) -> Release:
+def with_version(release: Release, settings: InstallSettings, source: str, problems: Problems) -> Release:
     asked = settings.kueue_version
     if asked and release.version and not release.version.same_as(asked):
         problems.error("gpufleet_kueue_version", f"is {asked}, but {source} holds Kueue {release.version}.")
@@ -59,7 +57,7 @@ def with_version(release: Release, settings: Settings, source: str, problems: Pr
     return replace(release, version=asked or release.version)
 
 
-def load_release(settings: Settings, present: Version | None, problems: Problems) -> Release | None:
+def load_release(settings: InstallSettings, present: Version | None, problems: Problems) -> Release | None:
     if not (source := settings.kueue_manifest):
         if not (version := target_version(settings, present, problems)):
             return None
@@ -79,7 +77,7 @@ def load_release(settings: Settings, present: Version | None, problems: Problems
     return release
 
 
-def release_of(objects: list[Obj], source: str, place: str, problems: Problems) -> Release | None:
+def release_of(objects: list[Obj], source: str, variable: str, problems: Problems) -> Release | None:
     deployments = [
         obj for obj in objects if obj["kind"] == "Deployment" and dig(obj, "spec", "template", "spec", "containers")
     ]
@@ -92,37 +90,17 @@ def release_of(objects: list[Obj], source: str, place: str, problems: Problems) 
         deployment and config_map and config and {"CustomResourceDefinition", "MutatingWebhookConfiguration"} <= kinds
     ):
         problems.error(
-            place, f"{source} is not a whole Kueue release: it lacks the CRDs, controller, configuration or webhooks."
+            variable,
+            f"{source} is not a whole Kueue release: it lacks the CRDs, controller, configuration or webhooks.",
         )
         return None
     version = Version.of_image(manager_container(deployment).get("image", ""))
     return Release(version, objects, deployment, config_map, config)
 
 
-def placed(obj: Obj, kinds: Mapping[str, Kind], namespace: str) -> Obj:
-    """With a namespace exactly if its kind has one, and no metadata that a server fills in."""
-    metadata = {key: obj["metadata"][key] for key in ("name", "labels", "annotations") if obj["metadata"].get(key)}
-    if kinds[obj["kind"]].namespaced:
-        metadata["namespace"] = obj["metadata"].get("namespace") or namespace
-    return {**obj, "metadata": metadata}
-
-
-def parse_objects(content: str | bytes) -> list[Obj]:
-    """Return a manifest's objects, or raise ValueError with the cause."""
-    objects = []
-    for number, document in enumerate(yaml_text.load_documents(content), 1):
-        for obj in (dig(document, "items") or []) if dig(document, "kind") == "List" else [document]:
-            if not all(isinstance(dig(obj, *key), str) for key in (["apiVersion"], ["kind"], ["metadata", "name"])):
-                raise ValueError(f"is not a Kubernetes manifest: document {number} lacks apiVersion, kind or a name")
-            objects.append(obj)
-    if not objects:
-        raise ValueError("is empty")
-    return objects
-
-
-def _load(source: str, checksum: str | None, place: str, problems: Problems) -> list[Obj]:
+def _load(source: str, checksum: str | None, variable: str, problems: Problems) -> list[Obj]:
     try:
         return parse_objects(fetch(source, checksum))
     except ValueError as error:
-        problems.error(place, f"{shown(source)} {error}.")
+        problems.error(variable, f"{shown(source)} {error}.")
         return []

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
-from ..._engine.changes import Change, Stage, in_order
+from ..._engine.changes import Change, Steps
 from ..._engine.comparer import Comparer
-from ..._engine.context import HelmPlan
-from ..._engine.helm_steps import add_helm_step, is_recorded
+from ..._engine.ordering import delete_replaced, in_order, replaced, write_in_order
+from ..._engine.plan import Comparison
+from ..._engine.waits import WaitForWebhook
+from ..._kube.helm.ownership import is_in_release
+from ..._kube.kinds import CRD, QUEUEING_KINDS
 from ..._kube.names import FIELD_MANAGER
-from ..._kube.objects import Obj, Ref, compact_json, dig
+from ..._kube.objects import Obj, Ref, compact_json, dig, kind_of
 from ..._kube.readiness import not_established, not_rolled_out
-from ..._run.planning import Plan
-from .helm import is_in_release
-from .upgrade import CRD, needs_new_controller
+from .helm import HelmPlan
+from .helm_steps import add_helm_step, is_recorded
+from .plan import InstallPlan
+from .read import InstallFacts
+from .upgrade import needs_new_controller
 from .webhooks import WEBHOOK_KINDS
 
 # The API server calls the controller for these.
@@ -22,40 +25,39 @@ CALLING_KINDS = (*WEBHOOK_KINDS, "APIService")
 _ORDER = (("Namespace", CRD), ("*",), WEBHOOK_KINDS, ("Deployment", "APIService"))
 
 
-def install_stage(plan: Plan, comparer: Comparer, needed_next: bool) -> Stage:
-    """`needed_next` says that a later stage of this run writes objects that Kueue's webhook must accept."""
-    stage, context = Stage(), plan.context
-    dropped: list[Obj] = []
-    if desired := plan.desired.get("install"):
-        objects = context.helm.objects if context.helm else desired.objects
-        wanted = {Ref.of(obj) for obj in objects}
-        leftovers = {Ref.of(obj): obj for obj in (*plan.pruned["install"], *context.helm_leftovers)}
-        dropped = [obj for ref, obj in leftovers.items() if ref not in wanted]
-        stage.write(comparer.marks(desired.marks))
-        # The new controller would not answer them.
-        stage.write(comparer.deleting(obj) for obj in dropped if obj["kind"] in CALLING_KINDS)
-        helm = context.helm if context.helm and not is_recorded(context.helm) else None
-        changes = _changes(objects, comparer, helm)
-        if helm:
-            _write_with_helm(stage, comparer, changes, helm)
-        else:
-            _write(stage, comparer, changes)
-        unsettled = [ref for ref in wanted if ref.kind == CRD and not_established(comparer.live.get(ref) or {})]
-        stage.wait_for_objects("established", "Kueue's CRDs to be established", comparer.kinds[CRD], unsettled)
-
-    installed, deployment = context.snapshot.kueue, context.kueue.deployment
-    ours = desired is not None
-    unready = bool(stage.changes) or not installed or not_rolled_out(installed.deployment)
-    if deployment and unready and (context.settings.wait or (needed_next and ours)):
-        stage.wait_for_objects(
-            "rollout", "Kueue's controller to roll out", comparer.kinds["Deployment"], [Ref.of(deployment)]
-        )
-        stage.wait("webhook", "Kueue's webhook to answer", kind=list(comparer.kinds["ResourceFlavor"]))
+def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallPlan) -> Steps:
+    steps, comparer = Steps(), comparison.comparer
+    steps.write(comparer.patches(desired.patches))
+    # The new controller would not answer them.
+    steps.write(comparer.deleting(obj) for obj in desired.pruned if obj["kind"] in CALLING_KINDS)
+    objects = desired.helm.objects if desired.helm else desired.objects
+    if desired.helm and not is_recorded(desired.helm):
+        _write_with_helm(steps, comparer, _changes(objects, comparer, desired.helm), desired.helm)
+    else:
+        _write(steps, comparer, _changes(objects, comparer, None))
+    crds = [ref for ref in map(Ref.of, objects) if ref.kind == CRD and not_established(comparer.live.get(ref) or {})]
+    steps.wait_until_ready("Kueue's CRDs to be established", comparer.kinds[CRD], crds)
+    _wait_for_controller(steps, comparison, is_ours=facts.release is not None)
     # The old pod needs its roles until the new one has taken over. Helm's records go last: they list what is left.
-    rest = (comparer.deleting(obj) for obj in dropped if obj["kind"] not in CALLING_KINDS)
-    for group in in_order(rest, (("*",), ("Secret",))):
-        stage.write(group)
-    return stage
+    rest = [comparer.deleting(obj) for obj in desired.pruned if obj["kind"] not in CALLING_KINDS]
+    for is_secret in (False, True):
+        steps.write(sorted((c for c in rest if (c.ref.kind == "Secret") == is_secret), key=lambda change: change.ref))
+    return steps
+
+
+def _wait_for_controller(steps: Steps, comparison: Comparison, is_ours: bool) -> None:
+    context, kinds = comparison.context, comparison.comparer.kinds
+    installed, deployment = context.snapshot.kueue, context.kueue.deployment
+    unready = bool(steps.changes) or not installed or not_rolled_out(installed.deployment)
+    if deployment and unready and (context.settings.wait or (is_ours and _is_webhook_needed(comparison))):
+        steps.wait_until_ready("Kueue's controller to roll out", kinds["Deployment"], [Ref.of(deployment)])
+        steps.add(WaitForWebhook("Kueue's webhook to answer", kinds["ResourceFlavor"]))
+
+
+def _is_webhook_needed(comparison: Comparison) -> bool:
+    """Tell whether a later stage of this run writes objects that Kueue's webhook must accept."""
+    wanted = (obj for desired in comparison.plan.desired.values() for obj in desired.objects)
+    return any(comparison.comparer.object(obj) for obj in wanted if kind_of(obj) in QUEUEING_KINDS)
 
 
 def _changes(objects: list[Obj], comparer: Comparer, helm: HelmPlan | None) -> list[Change]:
@@ -83,36 +85,22 @@ def _shared_stale_webhooks(live: Obj, wanted: Obj) -> list[Obj]:
     return [hook for hook in hooks if f"k:{compact_json({'name': hook['name']})}" in shared]
 
 
-def _write(stage: Stage, comparer: Comparer, changes: list[Change]) -> None:
+def _write(steps: Steps, comparer: Comparer, changes: list[Change]) -> None:
     # Written earlier, they would leave an interrupted run unable to read the queues, and so to finish.
     late = {
         change.ref
         for change in changes
         if change.ref.kind == CRD and needs_new_controller(comparer.live.get(change.ref), change.after or {})
     }
-    for group in in_order((change for change in changes if change.ref not in late), _ORDER):
-        replace_first(stage, comparer, _replaced(group))
-        stage.write(group)
-    stage.write(change for change in changes if change.ref in late)
+    write_in_order(steps, comparer, (change for change in changes if change.ref not in late), _ORDER)
+    steps.write(change for change in changes if change.ref in late)
 
 
-def _write_with_helm(stage: Stage, comparer: Comparer, changes: list[Change], helm: HelmPlan) -> None:
+def _write_with_helm(steps: Steps, comparer: Comparer, changes: list[Change], helm: HelmPlan) -> None:
     """Helm patches CRDs and APIServices from its own records alone, so it misses hand edits and what it takes over."""
     updates = [change for change in changes if change.action == "update"]
-    stage.write((change for change in updates if change.ref.kind == CRD), shown=False)
-    replace_first(stage, comparer, _replaced(changes))
-    add_helm_step(stage, helm, comparer)
-    stage.write((change for change in updates if change.ref.kind != CRD), shown=False)
-    stage.changes += [change for group in in_order(changes, _ORDER) for change in group]
-
-
-def _replaced(changes: Iterable[Change]) -> list[Ref]:
-    return [change.ref for change in changes if change.action == "replace"]
-
-
-def replace_first(stage: Stage, comparer: Comparer, refs: list[Ref]) -> None:
-    """Delete objects that are made again later in the stage, and wait until they are gone."""
-    stage.write((comparer.deleting(live) for ref in refs if (live := comparer.live.get(ref))), shown=False)
-    for kind in sorted({ref.kind for ref in refs}):
-        of_kind = [ref for ref in refs if ref.kind == kind]
-        stage.wait_for_objects("gone", f"the old {kind} to be deleted", comparer.kinds[kind], of_kind)
+    steps.write((change for change in updates if change.ref.kind == CRD), shown=False)
+    delete_replaced(steps, comparer, replaced(changes))
+    add_helm_step(steps, helm, comparer)
+    steps.write((change for change in updates if change.ref.kind != CRD), shown=False)
+    steps.changes += [change for group in in_order(changes, _ORDER) for change in group]

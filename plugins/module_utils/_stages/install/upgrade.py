@@ -6,15 +6,13 @@ from collections.abc import Iterable, Mapping
 
 from ..._engine.context import Context
 from ..._engine.installation import crd_release
-from ..._inventory.problems import some
-from ..._kube.kinds import KUEUE_GROUP
+from ..._inventory.wording import join_truncated
+from ..._kube.kinds import CRD, KUEUE_GROUP
 from ..._kube.objects import Obj, Objects, Ref, dig
-from ..._kube.version import PINNED_KUEUE, Version
+from ..._kube.version import Version
+from ..._model.releases import CONVERSION_WEBHOOK, ONLY_V1BETA2, PINNED_KUEUE
 from .release import Release
-
-CRD = "CustomResourceDefinition"
-_FIRST_WITH_CONVERSION = "a v0.15 release"
-_ONLY_V1BETA2_SINCE = (0, 20)
+from .variables import InstallSettings
 
 
 def storage_version(crd: Obj) -> str:
@@ -50,7 +48,7 @@ def check_upgrade(context: Context, release: Release) -> None:
 
     alpha = sorted(name for name, versions in lost.items() if "v1alpha1" in versions)
     beta = [old for old, _ in pairs if set(lost.get(old["metadata"]["name"], ())) - {"v1alpha1"}]
-    stops = [_FIRST_WITH_CONVERSION] if unconverted else []
+    stops = [f"a {CONVERSION_WEBHOOK.since} release"] if unconverted else []
     if any(storage_version(old) != "v1beta2" for old in beta):
         stops.append(str(PINNED_KUEUE))
     steps = _alpha_steps(alpha, live) + [f"Run site.yml with {stop}." for stop in stops]
@@ -85,13 +83,13 @@ def _versions(crd: Obj) -> set[str]:
 
 
 def _readable(crd: Obj, release: Version | None) -> set[str]:
-    dropped = release is not None and release.series >= _ONLY_V1BETA2_SINCE and crd["spec"]["group"] == KUEUE_GROUP
+    dropped = ONLY_V1BETA2.is_known_in(release) and crd["spec"]["group"] == KUEUE_GROUP
     return _versions(crd) - ({"v1beta1"} if dropped else set())
 
 
 def _stored_as(lost: Mapping[str, list[str]]) -> str:
     versions = sorted({version for gone in lost.values() for version in gone})
-    plurals = some(sorted(name.partition(".")[0] for name in lost))
+    plurals = join_truncated(sorted(name.partition(".")[0] for name in lost))
     return f"{plurals} may be stored as {' or '.join(versions)}, which that release does not read"
 
 
@@ -121,6 +119,6 @@ def _refuse_downgrade(context: Context, release: Release, current: Version | Non
 
 def _refuse(context: Context, release: Release, cause: str, steps: Iterable[str], lead: str = "Steps") -> None:
     source = "gpufleet_kueue_chart" if release.chart else "gpufleet_kueue_manifest"
-    place = "gpufleet_kueue_version" if context.settings.kueue_version else source
+    path = "gpufleet_kueue_version" if context.settings.of(InstallSettings).kueue_version else source
     listed = "".join(f"\n  {number}. {step}" for number, step in enumerate(steps, 1))
-    context.problems.error(place, f"{cause}. {lead}:{listed}")
+    context.problems.error(path, f"{cause}. {lead}:{listed}")

@@ -6,10 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
+from ..._kube.kinds import KindInfo
 from ..._kube.objects import Obj, Ref, dig
 
 CONFIG = Ref("Config", "", "kai-config")
-KAI_KINDS = ("Config", "SchedulingShard", "Queue")
+CONFIG_KIND = KindInfo("Config", "kai.scheduler/v1", "configs", readiness="ready")
+SHARD_KIND = KindInfo("SchedulingShard", "kai.scheduler/v1", "schedulingshards", readiness="ready")
+QUEUE_KIND = KindInfo("Queue", "scheduling.run.ai/v2", "queues")
+POD_GROUP_KIND = KindInfo("PodGroup", "scheduling.run.ai/v2alpha2", "podgroups", namespaced=True)
+KAI_KINDS = (CONFIG_KIND, SHARD_KIND, QUEUE_KIND)
 KAI_NAMESPACE = "kai-scheduler"
 POD_GROUP_ANNOTATION = "pod-group-name"
 # What KAI counts as one GPU each.

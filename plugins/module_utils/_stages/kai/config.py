@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 from ..._engine.context import Context
-from ..._inventory.problems import some
+from ..._inventory.wording import join_truncated
 from ..._kube.helm.history import NAME_ANNOTATION
-from ..._kube.objects import Obj, annotations_of, dig, is_ours, new_object
-from ..install.kueue_config import merged
-from .api import CONFIG, NAME_FIELDS, KaiNames
-from .names import kai_names, kai_namespace
+from ..._kube.objects import Obj, annotations_of, dig, is_ours, merged, new_object
+from .api import CONFIG, CONFIG_KIND, NAME_FIELDS, KaiNames
+from .names import kai_names
+from .read import KaiFacts
+from .variables import KaiSettings
 
-PLACE = "gpufleet_kai_config"
+VARIABLE = "gpufleet_kai_config"
 _DEPLOYER = "kai-config-deployer"
 _OPTIONAL = {"replicas": ("replicaCount", 1), "json_logs": ("jsonLog", False)}
 
 
-def plan_config(context: Context) -> Obj | None:
+def plan_config(context: Context, facts: KaiFacts) -> Obj | None:
     """None when the Config is someone else's, and stays so."""
-    settings, snapshot = context.settings, context.snapshot
-    live, given, namespace = snapshot.objects.get(CONFIG), settings.kai_config, kai_namespace(settings, snapshot)
+    settings, snapshot = context.settings.of(KaiSettings), context.snapshot
+    live, given, namespace = snapshot.objects.get(CONFIG), settings.kai_config, facts.namespace
     if given.namespace not in (None, namespace):
         cause = f"is {given.namespace}, but KAI runs in {namespace}. It cannot be moved while it is installed."
-        context.problems.error(f"{PLACE}.namespace", cause)
-    names = kai_names(settings, snapshot)
+        context.problems.error(f"{VARIABLE}.namespace", cause)
+    names = kai_names(context)
     chosen = {field: getattr(names, name) for name, field in NAME_FIELDS.items()}
     chosen |= {field: value for name, (field, _) in _OPTIONAL.items() if (value := getattr(given, name)) is not None}
 
-    if snapshot.kai_release:
-        base = snapshot.kai_release.config
+    if facts.release:
+        base = facts.release.config
     elif settings.kai_install == "helm" or (live and not is_ours(live) and not _takes_over(context, live, names)):
         return None
     elif live and is_ours(live):
@@ -37,11 +38,11 @@ def plan_config(context: Context) -> Obj | None:
         # Left on, as a bare Config has it, this keeps the operator from deploying anything.
         adjuster = dig(live, "spec", "nodeScaleAdjuster", "service", "enabled")
         base = {"nodeScaleAdjuster": {"service": {"enabled": bool(adjuster)}}}
-    return new_object(CONFIG.kind, CONFIG.name, spec=merged(base, {"namespace": namespace, "global": chosen}))
+    return new_object(CONFIG_KIND, CONFIG.name, spec=merged(base, {"namespace": namespace, "global": chosen}))
 
 
 def _takes_over(context: Context, live: Obj, names: KaiNames) -> bool:
-    given, present = context.settings.kai_config, KaiNames.of(live)
+    given, present = context.settings.of(KaiSettings).kai_config, KaiNames.of(live)
     differing = [name for name in NAME_FIELDS if getattr(names, name) != getattr(present, name)]
     for name, (field, default) in _OPTIONAL.items():
         if getattr(given, name) not in (None, dig(live, "spec", "global", field) or default):
@@ -57,5 +58,5 @@ def _takes_over(context: Context, live: Obj, names: KaiNames) -> bool:
         cause = "someone else writes it. Change it there, or add `adopt` to gpufleet_allow to take it over."
     else:
         return True
-    context.problems.error(PLACE, f"differs from {CONFIG} in {some(differing)}, and {cause}")
+    context.problems.error(VARIABLE, f"differs from {CONFIG} in {join_truncated(differing)}, and {cause}")
     return False

@@ -2,45 +2,46 @@
 
 from __future__ import annotations
 
-from ..._engine.changes import Change, Stage
-from ..._engine.comparer import Comparer
+from ..._engine.changes import Change, Steps
 from ..._engine.context import Context
 from ..._engine.helm_steps import add_helm_call
-from ..._inventory.problems import some
+from ..._engine.plan import Comparison
+from ..._engine.writes import Patch
+from ..._inventory.wording import join_truncated
 from ..._kube.helm.history import MARKER_VALUE, HelmHistory
+from ..._kube.helm.ownership import KEEP, in_release, is_in_release
 from ..._kube.objects import Obj, Ref, dig, digest
 from ..._kube.readiness import not_rolled_out
-from ..install.helm import KEEP, in_release, is_in_release
 from .release import KaiRelease
 
 
 def add_kai_install(
-    context: Context, stage: Stage, comparer: Comparer, release: KaiRelease, history: HelmHistory
+    comparison: Comparison, steps: Steps, release: KaiRelease, history: HelmHistory, operator: Obj | None
 ) -> None:
+    context, comparer = comparison.context, comparison.comparer
     made_once = [obj for obj in release.objects if _is_made_once(obj, history)]
     objects = [obj for obj in release.objects if obj not in made_once]
     _check_clashes(context, objects, history)
     content = digest([objects, release.config, release.values])
     changes = comparer.objects(in_release(obj, history) for obj in objects)
     if history.is_deployed and dig(history.values, MARKER_VALUE, "manifest") == content:
-        stage.write(changes)
+        steps.write(changes)
     else:
-        stage.write(map(comparer.deleting, history.unfinished), shown=False)
+        steps.write(map(comparer.deleting, history.unfinished), shown=False)
         present = [ref for obj in made_once if (ref := Ref.of(obj)) in comparer.live]
-        marks = ((ref, {"op": "mark", "path": comparer.path(ref), "annotations": KEEP}) for ref in present)
-        stage.write((Change("update", ref, None, None, write) for ref, write in marks), shown=False)
+        kept = (Change("update", ref, None, None, Patch(comparer.path(ref), annotations=KEEP)) for ref in present)
+        steps.write(kept, shown=False)
         timeout = {"timeout": f"{context.settings.wait_timeout}s"}
-        add_helm_call(stage, release.chart, history, release.values, content, timeout)
+        add_helm_call(steps, release.chart, history, release.values, content, timeout)
         # Helm patches from its own records, and so can miss a hand edit.
-        stage.write((change for change in changes if change.action == "update"), shown=False)
+        steps.write((change for change in changes if change.action == "update"), shown=False)
         new = [obj for obj in (*release.crds, *made_once) if Ref.of(obj) not in comparer.live]
-        stage.changes += [*comparer.objects(new), *changes]
+        steps.changes += [*comparer.objects(new), *changes]
         crds = comparer.kinds["CustomResourceDefinition"]
-        stage.wait_for_objects("established", "KAI's CRDs to be established", crds, map(Ref.of, release.crds))
-    operator = context.snapshot.kai_operator
-    if context.settings.wait and (stage.changes or not operator or not_rolled_out(operator)):
+        steps.wait_until_ready("KAI's CRDs to be established", crds, map(Ref.of, release.crds))
+    if context.settings.wait and (steps.changes or not operator or not_rolled_out(operator)):
         refs = [Ref.of(obj) for obj in objects if obj["kind"] == "Deployment"]
-        stage.wait_for_objects("rollout", "KAI's operator to roll out", comparer.kinds["Deployment"], refs)
+        steps.wait_until_ready("KAI's operator to roll out", comparer.kinds["Deployment"], refs)
 
 
 def _is_made_once(obj: Obj, history: HelmHistory) -> bool:
@@ -56,5 +57,5 @@ def _check_clashes(context: Context, objects: list[Obj], history: HelmHistory) -
         remedy = "Remove them first."
         if all(ref.kind == "PriorityClass" for ref in clashes):
             remedy = "Set defaultPriorityClasses.enabled to false in gpufleet_kai_helm_values."
-        cause = f"KAI's chart would make {some(map(str, clashes), 10)}, which someone else has made. {remedy}"
+        cause = f"KAI's chart would make {join_truncated(map(str, clashes), 10)}, which someone else has made. {remedy}"
         context.problems.error("gpufleet_kai_chart", cause)

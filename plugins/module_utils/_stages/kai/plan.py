@@ -1,86 +1,86 @@
-"""The kai stage: the operator, its Config, and a shard with queues for each pool that KAI schedules."""
+"""Plans KAI's Config, and a shard with queues for each pool that KAI schedules."""
 
 from __future__ import annotations
-
-from dataclasses import dataclass, field
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, leftovers
 from ..._engine.namespaces import listed_namespaces
 from ..._engine.shrink import check_shrink
-from ..._inventory.problems import some
 from ..._inventory.settings import Team
-from ..._kube.objects import Obj, Ref, dig, labels_of, stage_of
+from ..._inventory.wording import join_truncated
+from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, stage_of
 from ..._kube.quantity import Amounts
 from ..._model.capacity import total
 from ..._model.division import Division, divide
-from ..._model.fleet import Fleet, Pool
-from ..autoscaling.read import crd_ref, has_crd
+from ..._model.fleet import Pool
 from ..queues.team_queues import check_pool_names
 from .api import CONFIG, GPUS, KAI_KINDS, KaiNames, leaf_name, parent_name, queue_amount
 from .config import plan_config
-from .names import kai_names, kai_namespace
+from .names import kai_names
 from .queues import queues, shard
+from .read import KaiFacts
+from .variables import KaiSettings, kai_pools
 
 _INSTALL = "gpufleet_kai_install"
 _LONGEST_NAME = 63
 
 
-@dataclass
-class KaiPlan:
-    desired: Desired = field(default_factory=Desired)
-    pruned: list[Obj] = field(default_factory=list)
-    divisions: dict[str, Division] = field(default_factory=dict)
-
-
-def plan_kai(context: Context, fleet: Fleet) -> KaiPlan:
-    settings, plan = context.settings, KaiPlan()
-    if settings.uses_kai and not settings.damaged:
-        names = kai_names(settings, context.snapshot)
-        pools = [pool for pool in fleet.pools.values() if pool.is_kai]
-        _check_operator(context)
+def plan_kai(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
+    settings, fleet, plan = context.settings, context.fleet, Desired()
+    if kai_pools(settings) and not settings.invalid:
+        names = kai_names(context)
+        pools = [pool for pool in fleet.pools.values() if not pool.uses_kueue]
+        _check_operator(context, facts)
         _check_names(context, pools, names)
         check_pool_names(context, fleet.pools)
-        plan.desired.objects += filter(None, [plan_config(context)])
+        plan.objects += filter(None, [plan_config(context, facts)])
+        # Another release of the chart brings another CRD, which the server does not have yet.
+        is_same_chart = facts.release and facts.history and facts.history.chart_version == facts.release.version
+        if is_same_chart and settings.of(KaiSettings).kai_helm_values:
+            plan.dry_run[CONFIG] = "gpufleet_kai_helm_values"
         for pool in pools:
             _check_pool(context, pool)
             others, overcommit = _other_queues(context, pool, names), context.allows("overcommit")
             taken = {f"{Ref.of(queue)} (not in the inventory)": _quota(queue, pool) for queue in others}
             plan.divisions[pool.name] = division = divide(pool, settings.teams, taken, overcommit, context.problems)
             beside = total(_quota(queue, pool) for queue in others if dig(queue, "spec", "parentQueue"))
-            plan.desired.objects += [shard(pool), *queues(pool, settings.teams, division, beside, names)]
+            plan.objects += [shard(pool), *queues(pool, settings.teams, division, beside, names)]
         if "queues" not in context.stages and not context.allows("shrink"):
             check_shrink(context, fleet)
         _warn_of_teams(context, pools, plan.divisions)
     if settings.prune:
-        plan.pruned = prunable(context, plan.desired.objects)
+        plan.pruned = _prunable(context, plan.objects)
     return plan
 
 
-def prunable(context: Context, desired: list[Obj]) -> list[Obj]:
+def plan_kai_removal(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
+    return Desired(pruned=_prunable(context, []))
+
+
+def _prunable(context: Context, desired: list[Obj]) -> list[Obj]:
     """KAI itself goes with its Config, so that stays while other people's shards and queues need it."""
     live = context.snapshot.objects
     unwanted = leftovers(live, desired, "kai")
     others = [str(Ref.of(obj)) for kind in ("SchedulingShard", "Queue") for obj in live.of(kind) if not stage_of(obj)]
     if others and any(Ref.of(obj) == CONFIG for obj in unwanted):
-        context.problems.warn(f"KAI is no longer needed, but stays for the sake of {some(others)}.")
+        context.problems.warn(f"KAI is no longer needed, but stays for the sake of {join_truncated(others)}.")
         return [obj for obj in unwanted if Ref.of(obj) != CONFIG]
     return unwanted
 
 
-def _check_operator(context: Context) -> None:
-    settings, snapshot, problems = context.settings, context.snapshot, context.problems
-    if (namespace := kai_namespace(settings, snapshot)) in listed_namespaces(settings):
+def _check_operator(context: Context, facts: KaiFacts) -> None:
+    settings, snapshot, problems = context.settings.of(KaiSettings), context.snapshot, context.problems
+    if (namespace := facts.namespace) in listed_namespaces(context.settings):
         problems.error("gpufleet_kai_config.namespace", f"'{namespace}' has queues, which would hold KAI's own pods.")
     if settings.kai_install == "helm":
         return
     if settings.kai_helm_values or settings.kai_version:
         problems.warn(f"gpufleet_kai_version and gpufleet_kai_helm_values have no effect, as {_INSTALL} is external.")
-    missing = [crd_ref(kind).name for kind in KAI_KINDS if not has_crd(snapshot, kind)]
+    missing = [kind.crd_name for kind in KAI_KINDS if not snapshot.has_crd(kind)]
     if missing:
-        cause = f"is external, but the cluster has no CRD {some(missing)}."
+        cause = f"is external, but the cluster has no CRD {join_truncated(missing)}."
         problems.error(_INSTALL, f"{cause} Install KAI Scheduler's Helm chart, or set this variable to helm.")
-    elif not snapshot.kai_operator:
+    elif not facts.operator:
         problems.warn("KAI's CRDs are there, but its operator was not found. No shard starts without it.")
 
 
@@ -91,27 +91,30 @@ def _check_names(context: Context, pools: list[Pool], names: KaiNames) -> None:
     for pool in pools:
         if len(service := f"{names.scheduler_name}-{pool.name}") > _LONGEST_NAME or not service[0].isalpha():
             cause = f"KAI would name a Service '{service}', which must start with a letter and have at most 63."
-            problems.error(f"{pool.settings.place}.name", cause)
+            problems.error(f"{pool.settings.path}.name", cause)
         for team in context.settings.teams:
             name, owner = leaf_name(team.name, pool.name), f"the team {team.name} in the pool {pool.name}"
             if len(name) > _LONGEST_NAME:
-                problems.error(f"{team.place}.name", f"jobs cannot name its queue '{name}' in a label. Shorten it.")
+                problems.error(f"{team.path}.name", f"jobs cannot name its queue '{name}' in a label. Shorten it.")
             elif owners.setdefault(name, owner) != owner:
-                problems.error(f"{team.place}.name", f"'{name}' is the queue of both {owners[name]} and {owner}.")
+                problems.error(f"{team.path}.name", f"'{name}' is the queue of both {owners[name]} and {owner}.")
 
 
 def _check_pool(context: Context, pool: Pool) -> None:
-    place, problems = f"{pool.settings.place}.scheduler", context.problems
+    path, problems = f"{pool.settings.path}.scheduler", context.problems
     if uncounted := [unit for unit in pool.units if unit not in (*GPUS, "cpu")]:
-        problems.error(place, f"KAI's quota is planned for {some(GPUS)} only, and the pool has {some(uncounted)}.")
+        problems.error(
+            path,
+            f"KAI's quota is planned for {join_truncated(GPUS)} only, and the pool has {join_truncated(uncounted)}.",
+        )
     for other in context.snapshot.objects.of("SchedulingShard"):
         if dig(other, "spec", "partitionLabelValue") == pool.name and other["metadata"]["name"] != pool.name:
-            problems.error(place, f"{Ref.of(other)} already schedules this pool. Two would place the same pods.")
-    label, members = kai_names(context.settings, context.snapshot).pool_label, {node.name for node in pool.nodes}
+            problems.error(path, f"{Ref.of(other)} already schedules this pool. Two would place the same pods.")
+    label, members = kai_names(context).pool_label, {node.name for node in pool.nodes}
     outside = [n.name for n in context.snapshot.nodes if n.name in members and n.labels.get(label) != pool.name]
     if outside and "node_pools" not in context.stages:
-        problems.warn(f"KAI cannot use {some(outside)} until the role node_pools has labelled them.")
-    if pool.growth:
+        problems.warn(f"KAI cannot use {join_truncated(outside)} until the role node_pools has labelled them.")
+    if pool.autoscale_limits:
         problems.warn(f"Pool {pool.name}: a pod that KAI holds back for its quota can still make the pool grow.")
 
 
@@ -135,7 +138,7 @@ def _warn_of_teams(context: Context, pools: list[Pool], divisions: dict[str, Div
     teams, problems = context.settings.teams, context.problems
 
     def names(chosen: list[Team]) -> str:
-        return some(team.name for team in chosen)
+        return join_truncated(team.name for team in chosen)
 
     if keeping := [team for team in teams if any(divisions[pool.name].grants[team.name].lending for pool in pools)]:
         problems.warn(f"KAI has no lending limit, so its pools lend the idle quota of {names(keeping)} all the same.")
@@ -144,4 +147,4 @@ def _warn_of_teams(context: Context, pools: list[Pool], divisions: dict[str, Div
     elif defaulting := [team for team in teams if team.default_queue]:
         problems.warn(f"With default_queue, Kueue claims every job of {names(defaulting)}, so none can reach KAI.")
     if not teams:
-        problems.warn(f"There is no team, so nobody has a queue in {some(pool.name for pool in pools)}.")
+        problems.warn(f"There is no team, so nobody has a queue in {join_truncated(pool.name for pool in pools)}.")

@@ -7,16 +7,17 @@ from collections import defaultdict
 from ..._engine import cel
 from ..._engine.cel import CREATING, clipped, controllers_of, label_of, let, literal, queue_of
 from ..._engine.context import Context
-from ..._engine.policy import Check, Policy, rule
-from ..._inventory.problems import some
-from ..._kube.names import POOL_LABEL, QUEUE_LABEL, TEAM_LABEL
+from ..._engine.policy import Check, Policy, StagePolicies, job_rules, rule
+from ..._inventory.wording import join_truncated
+from ..._kube.names import DEFAULT_QUEUE, KAI_QUEUES_ANNOTATION, POOL_LABEL, QUEUE_LABEL, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, labels_of, stage_of
 from ..._model.fleet import Fleet
 from ..._model.integrations import Integrations
 from ..._model.taints import pool_taints
-from ..admission.gates import job_rules
-from ..admission.names import DEFAULT_QUEUE, KAI_QUEUES_ANNOTATION
 from .api import KaiNames
+from .names import kai_names
+from .stray_work import warn_of_stray_kai_work
+from .variables import kai_pools
 
 # A list of [queue, pool].
 _OWN = f"""namespaceObject.metadata.?annotations[?'{KAI_QUEUES_ANNOTATION}'].orValue('')
@@ -25,9 +26,29 @@ _IT = "(request.kind.kind == 'CronJob' ? 'spec.jobTemplate.metadata' : 'it')"
 _SERVICES = (("apps", ["daemonsets", "deployments", "replicasets", "statefulsets"]), ("", ["replicationcontrollers"]))
 
 
-def kai_queues_by_team(context: Context, objects: Objects) -> dict[str, str]:
+def kai_policies(context: Context, objects: Objects) -> StagePolicies | None:
+    queues = _queues_by_team(context, objects)
+    if not (queues or kai_pools(context.settings)):
+        return None
+    names = kai_names(context)
+    owners = [
+        *job_rules(Integrations.of(context.kueue), "CREATE", "UPDATE"),
+        rule("batch", ["cronjobs"], "CREATE", "UPDATE"),
+        *(rule(group, plurals, "CREATE", "UPDATE") for group, plurals in _SERVICES),
+    ]
+    labelled = label_of(_labelled_part("object"), names.queue_label)
+    return StagePolicies(
+        policies=[_work(names, [*owners, rule("", ["pods"], "CREATE")], context.fleet), _pod_groups(names)],
+        takes_over=f"{cel.scheduled_by('object', names.scheduler_name)} || ({CREATING} && {labelled}.hasValue())",
+        scheduler_name=names.scheduler_name,
+        annotations={team: {KAI_QUEUES_ANNOTATION: text} for team, text in queues.items()},
+        warn_of_running_work=warn_of_stray_kai_work,
+    )
+
+
+def _queues_by_team(context: Context, objects: Objects) -> dict[str, str]:
     """The value of each team's annotation. A queue that stays while its shard loses its nodes is left out."""
-    pools = {pool.name for pool in context.settings.pools if pool.scheduler == "kai"}
+    pools = {pool.name for pool in kai_pools(context.settings)}
     entries = defaultdict(list)
     for queue in filter(stage_of, objects.of("Queue")):
         team, pool = labels_of(queue).get(TEAM_LABEL), labels_of(queue).get(POOL_LABEL, "")
@@ -36,18 +57,14 @@ def kai_queues_by_team(context: Context, objects: Objects) -> dict[str, str]:
     return {team: ",".join(sorted(queues)) for team, queues in entries.items()}
 
 
-def kai_policies(names: KaiNames, integrations: Integrations, fleet: Fleet) -> list[Policy]:
-    owners = [
-        *job_rules(integrations, "CREATE", "UPDATE"),
-        rule("batch", ["cronjobs"], "CREATE", "UPDATE"),
-        *(rule(group, plurals, "CREATE", "UPDATE") for group, plurals in _SERVICES),
-    ]
-    return [_work(names, [*owners, rule("", ["pods"], "CREATE")], fleet), _pod_groups(names)]
+def _labelled_part(obj: str) -> str:
+    """The part of the object whose labels KAI reads."""
+    return f"(request.kind.kind == 'CronJob' ? dyn({obj}).spec.jobTemplate : dyn({obj}))"
 
 
 def _route(obj: str, names: KaiNames) -> str:
     """Whatever decides where the object's pods go. KAI prefers an owner's labels to a pod's."""
-    owner = cel.kai_owner(obj)
+    owner = _labelled_part(obj)
     labels = [
         f"{label_of(owner, key)}.or({label_of('t', key)}).orValue('')" for key in (names.queue_label, names.pool_label)
     ]
@@ -65,7 +82,7 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
     scheduler, queue_label, pool_label = (
         literal(n) for n in (names.scheduler_name, names.queue_label, names.pool_label)
     )
-    pools = [pool for pool in fleet.pools.values() if pool.is_kai]
+    pools = [pool for pool in fleet.pools.values() if not pool.uses_kueue]
     taints = {
         pool.name: [[t["key"], t.get("value", "")] for t in pool_taints(pool.settings) if t["effect"] == "NoSchedule"]
         for pool in pools
@@ -85,7 +102,7 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
         "gpufleet-kai-work",
         rules,
         conditions={
-            "for-kai": f"""{involved} || {label_of(cel.kai_owner("object"), names.queue_label)}.hasValue()""",
+            "for-kai": f"""{involved} || {label_of(_labelled_part("object"), names.queue_label)}.hasValue()""",
             "changed": f"{CREATING} || {_route('object', names)} != {_route('oldObject', names)}",
         },
         variables={
@@ -147,7 +164,7 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
                     + ' as tolerations.'"""
                 ),
             ),
-            *_selects_pool([pool.name for pool in pools if pool.growth]),
+            *_selects_pool([pool.name for pool in pools if pool.autoscale_limits]),
         ],
     )
 
@@ -157,7 +174,8 @@ def _selects_pool(autoscaled: list[str]) -> list[Check]:
     return [
         Check(
             f"!(variables.pool in {literal(autoscaled)}) || {selects}",
-            f"An autoscaler knows nothing of shards. For {some(autoscaled)}, pods need the nodeSelector {POOL_LABEL}.",
+            f"An autoscaler knows nothing of shards. For {join_truncated(autoscaled)}, pods need the nodeSelector "
+            f"{POOL_LABEL}.",
             f"'An autoscaler knows nothing of shards. Give its pods the nodeSelector {POOL_LABEL}: ' + variables.pool",
         )
     ][: len(autoscaled)]

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from ..._inventory.autoscale_settings import Shard
-from ..._inventory.settings import Team
+from ..._inventory.settings import Shard, Team
 from ..._kube.names import POOL_LABEL, TEAM_LABEL
 from ..._kube.objects import Obj, new_object, with_metadata
 from ..._kube.quantity import Amounts
 from ..._model.capacity import total
 from ..._model.division import Division, Grant
 from ..._model.fleet import Pool
-from .api import DIMENSIONS, UNLIMITED, KaiNames, in_kai_units, leaf_name, parent_name
+from .api import DIMENSIONS, QUEUE_KIND, SHARD_KIND, UNLIMITED, KaiNames, in_kai_units, leaf_name, parent_name
 
 
 def shard(pool: Pool) -> Obj:
@@ -21,8 +20,8 @@ def shard(pool: Pool) -> Obj:
         "minRuntime": {f"{action}MinRuntime": duration for action, duration in given.min_runtime.items()},
     }
     spec = {"partitionLabelValue": pool.name, **{field: value for field, value in tuning.items() if value}}
-    obj = new_object("SchedulingShard", pool.name, spec=spec)
-    return pool.growth.recorded_on(obj) if pool.growth else obj
+    obj = new_object(SHARD_KIND, pool.name, spec=spec)
+    return pool.autoscale_limits.recorded_on(obj) if pool.autoscale_limits else obj
 
 
 def queues(pool: Pool, teams: list[Team], division: Division, beside: Amounts, names: KaiNames) -> list[Obj]:
@@ -32,14 +31,14 @@ def queues(pool: Pool, teams: list[Team], division: Division, beside: Amounts, n
     """
     labels = {names.pool_label: pool.name, POOL_LABEL: pool.name}
     whole = total([division.spare, beside, *(grant.nominal for grant in division.grants.values())])
-    parent = new_object("Queue", parent_name(pool.name), spec={"resources": _resources(Grant(whole), 1)})
+    parent = new_object(QUEUE_KIND, parent_name(pool.name), spec={"resources": _resources(Grant(whole), 1)})
     objects = [with_metadata(parent, "labels", labels)]
     for team in teams:
         # With a weight of 0, its claim to idle GPUs would always yield to everybody else's.
         weight = team.weight or 1
         number = int(weight) if weight.denominator == 1 else float(weight)
         spec = {"parentQueue": parent_name(pool.name), "resources": _resources(division.grants[team.name], number)}
-        leaf = new_object("Queue", leaf_name(team.name, pool.name), spec=spec)
+        leaf = new_object(QUEUE_KIND, leaf_name(team.name, pool.name), spec=spec)
         objects.append(with_metadata(leaf, "labels", {**labels, TEAM_LABEL: team.name}))
     return objects
 

@@ -2,62 +2,85 @@
 
 from __future__ import annotations
 
-from ..._engine.read import learn_kinds, look_up
-from ..._inventory.problems import Problems
-from ..._inventory.settings import Settings
+from dataclasses import dataclass, field
+
+from ..._engine.helm_steps import find_chart, read_recorded
+from ..._engine.read import ignoring_forbidden, learn_kinds, list_kinds, look_up
+from ..._engine.reader import LIMITS_AND_POOL_RECORD, Reader
+from ..._inventory.variables import PREFIX
 from ..._kube import yaml_text
-from ..._kube.client import Client
 from ..._kube.download import shown
-from ..._kube.helm.chart import find_chart
 from ..._kube.helm.history import HelmHistory, read_records
 from ..._kube.kinds import KNOWN_KINDS
-from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of
-from ..._model.snapshot import Snapshot
-from ..autoscaling.read import has_crd, has_our_kai_objects
-from ..install.kueue_config import merged
-from ..install.read import read_recorded
-from ..install.release import parse_objects, placed
-from .api import CONFIG
+from ..._kube.manifest import parse_objects, placed
+from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of, merged, stage_of
+from ..._model.releases import PINNED_KAI
+from ..install.variables import InstallSettings
+from .api import CONFIG, CONFIG_KIND, KAI_KINDS
 from .names import kai_namespace
 from .release import KaiRelease
+from .variables import KAI_VARIABLES, KaiSettings, kai_pools
 
-PINNED_KAI = "v0.16.9"
 _CHART = "gpufleet_kai_chart"
 _RELEASE = "kai-scheduler"
 _DEPLOYER = "kaiConfigDeployer"
 
 
-def load_kai(client: Client, settings: Settings, snapshot: Snapshot, problems: Problems) -> None:
-    config = snapshot.objects.get(CONFIG)
-    if not (settings.uses_kai or has_our_kai_objects(snapshot)):
-        return
-    namespace = kai_namespace(settings, snapshot)
+@dataclass
+class KaiFacts:
+    namespace: str
+    operator: Obj | None = None
+    services: list[Obj] = field(default_factory=list)
+    # Where this run may install or remove KAI with Helm: its records, what they list, and the chart.
+    history: HelmHistory | None = None
+    recorded: list[Ref] = field(default_factory=list)
+    release: KaiRelease | None = None
+
+
+def observe_kai(reader: Reader) -> None:
+    """List KAI's objects, which the labels of nodes and the policies depend on. Without KAI it sends no request."""
+    with ignoring_forbidden(not kai_pools(reader.settings)):
+        list_kinds(reader.client, reader.snapshot, KAI_KINDS)
+
+
+def read_kai(reader: Reader) -> KaiFacts:
+    client, snapshot, settings = reader.client, reader.snapshot, reader.settings.of(KaiSettings)
+    reader.list_all(LIMITS_AND_POOL_RECORD)
+    is_used, config = bool(kai_pools(reader.settings)), snapshot.objects.get(CONFIG)
+    if not (is_used or any(stage_of(obj) for kind in KAI_KINDS for obj in snapshot.objects.of(kind.name))):
+        return KaiFacts(kai_namespace(settings, snapshot, None))
+    operator = next(iter(client.list_objects(KNOWN_KINDS["Deployment"], selector="app=kai-operator")), None)
+    facts = KaiFacts(kai_namespace(settings, snapshot, operator), operator)
     if config:
-        snapshot.kai_services = client.list_objects(KNOWN_KINDS["Service"], namespace)
-    if settings.kai_install == "external" or not (settings.uses_kai or (config and is_ours(config))):
-        return
-    history = read_records(client, _RELEASE, namespace)
+        facts.services = client.list_objects(KNOWN_KINDS["Service"], facts.namespace)
+    if settings.kai_install == "helm" and (is_used or (config and is_ours(config))):
+        _read_helm(reader, facts, is_used)
+    return facts
+
+
+def _read_helm(reader: Reader, facts: KaiFacts, is_used: bool) -> None:
+    history = read_records(reader.client, _RELEASE, facts.namespace)
     if history.is_ours:
-        snapshot.kai_recorded = read_recorded(client, snapshot, history)
-    elif history.records or snapshot.kai_operator:
-        if settings.uses_kai:
-            cause = f"someone else has installed KAI in {namespace}. To use it, set this variable to external."
-            problems.error("gpufleet_kai_install", cause)
+        facts.recorded = read_recorded(reader.client, reader.snapshot, history)
+    elif history.records or facts.operator:
+        if is_used:
+            cause = f"someone else has installed KAI in {facts.namespace}. To use it, set this variable to external."
+            reader.problems.error("gpufleet_kai_install", cause)
         return
-    snapshot.kai_history = history
-    if settings.uses_kai and not any(error.startswith("gpufleet_kai_") for error in problems.errors):
-        snapshot.kai_release = _release(client, settings, snapshot, history, problems)
+    facts.history = history
+    if is_used and not reader.problems.has_error_at(*(PREFIX + name for name in KAI_VARIABLES)):
+        facts.release = _release(reader, history)
 
 
-def _release(
-    client: Client, settings: Settings, snapshot: Snapshot, history: HelmHistory, problems: Problems
-) -> KaiRelease | None:
-    version = settings.kai_version or history.chart_version or PINNED_KAI
-    chart = find_chart(settings, settings.kai_chart, _CHART, f"v{version.removeprefix('v')}", problems)
+def _release(reader: Reader, history: HelmHistory) -> KaiRelease | None:
+    client, snapshot, problems = reader.client, reader.snapshot, reader.problems
+    settings, helm = reader.settings.of(KaiSettings), reader.settings.of(InstallSettings).kueue_helm_binary
+    version = settings.kai_version or history.chart_version or str(PINNED_KAI)
+    chart = find_chart(helm, settings.kai_chart, _CHART, f"v{version.removeprefix('v')}", problems)
     if not chart:
         return None
     values = _values(settings)
-    is_new = not has_crd(snapshot, CONFIG.kind)
+    is_new = not snapshot.has_crd(CONFIG_KIND)
     try:
         # With its deployer, the chart shows the Config that its values amount to.
         showing = merged(values, {_DEPLOYER: {"enabled": True}})
@@ -81,7 +104,7 @@ def _release(
     return KaiRelease(chart, own_version, values, objects, crds, config)
 
 
-def _values(settings: Settings) -> Obj:
+def _values(settings: KaiSettings) -> Obj:
     config = settings.kai_config
     ours: Obj = {
         _DEPLOYER: {"enabled": False},

@@ -3,11 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
 from ..._engine.changes import Change
+from ..._engine.execute import Execution, Step, Writes
 from ..._engine.projection import project
+from ..._engine.writes import Apply
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.objects import Obj, Ref, annotations_of, new_object
+
+
+@dataclass(frozen=True)
+class AnnotateServices(Step):
+    """The operator makes the Services, so which there are is known only once it has."""
+
+    namespace: str
+    wanted: dict[str, str]
+
+    def run(self, execution: Execution) -> None:
+        changes = service_changes(execution.client.list_objects(KNOWN_KINDS["Service"], self.namespace), self.wanted)
+        Writes([change.write for change in changes if change.write]).run(execution)
 
 
 def service_changes(services: Iterable[Obj], wanted: Mapping[str, str], gone: Collection[Ref] = ()) -> list[Change]:
@@ -24,6 +39,6 @@ def service_changes(services: Iterable[Obj], wanted: Mapping[str, str], gone: Co
         if (before := annotations_of(project(service, body))) != wanted:
             # With its uid, the apply cannot make a Service that the operator has just deleted.
             body["metadata"]["uid"] = service["metadata"]["uid"]
-            write = {"op": "apply", "path": KNOWN_KINDS[ref.kind].path(ref.namespace, ref.name), "body": body}
+            write = Apply(KNOWN_KINDS[ref.kind].path(ref.namespace, ref.name), body)
             changes.append(Change("update", ref, {"annotations": before}, {"annotations": dict(wanted)}, write))
     return changes

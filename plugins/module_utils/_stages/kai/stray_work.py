@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from ..._engine.context import Context
-from ..._engine.desired import Marks
-from ..._inventory.problems import some
-from ..._kube.objects import Obj, Ref, annotations_of, dig, labels_of
-from ..admission.names import KAI_QUEUES_ANNOTATION, MODE_LABEL
+from ..._engine.plan import Comparison
+from ..._inventory.wording import join_truncated
+from ..._kube.names import KAI_QUEUES_ANNOTATION, MODE_LABEL
+from ..._kube.objects import Ref, annotations_of, dig, labels_of
+from ..._model.patches import MetadataPatch
 from .names import kai_names
+from .variables import kai_pools
 
 
-def warn_of_stray_kai_work(context: Context, marks: Iterable[Marks], read: Callable[[str], list[Obj]]) -> None:
+def warn_of_stray_kai_work(comparison: Comparison, patches: Iterable[MetadataPatch]) -> None:
+    context, read = comparison.context, comparison.read
+    if not kai_pools(context.settings):
+        return
+
     def routes(text: str | None) -> set[str]:
         return set((text or "").split(",")) - {""}
 
     # Each namespace that the policy starts to guard, or that loses a queue, and what it will accept.
     narrowed = {}
-    for each in marks if context.settings.uses_kai else ():
+    for each in patches:
         live, accepted = context.snapshot.objects.get(each.ref), routes(each.annotations.get(KAI_QUEUES_ANNOTATION))
         if live and each.labels[MODE_LABEL] == "deny":
             before = routes(annotations_of(live).get(KAI_QUEUES_ANNOTATION))
@@ -26,7 +31,7 @@ def warn_of_stray_kai_work(context: Context, marks: Iterable[Marks], read: Calla
                 narrowed[each.ref.name] = accepted
     if not narrowed:
         return
-    names, strays = kai_names(context.settings, context.snapshot), []
+    names, strays = kai_names(context), []
     for obj in (*read("Deployment"), *read("StatefulSet"), *read("CronJob"), *context.snapshot.daemon_sets):
         owner, ref = obj["spec"].get("jobTemplate", obj), Ref.of(obj)
         template = owner["spec"]["template"]
@@ -37,6 +42,7 @@ def warn_of_stray_kai_work(context: Context, marks: Iterable[Marks], read: Calla
             strays.append(str(ref))
     if strays:
         context.problems.warn(
-            f"These use KAI outside their team's queues, so their next pods will not start: {some(strays, 20)}. "
-            f"Set their labels {names.queue_label} and {names.pool_label}, or start with the admission mode warn."
+            "These use KAI outside their team's queues, so their next pods will not start: "
+            f"{join_truncated(strays, 20)}. Set their labels {names.queue_label} and {names.pool_label}, or start "
+            "with the admission mode warn."
         )

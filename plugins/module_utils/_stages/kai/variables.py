@@ -3,36 +3,57 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass, field
 
-from ..._inventory.autoscale_settings import KaiConfig, Shard
+from ..._inventory.durations import GoDuration
 from ..._inventory.fields import AnyMapping, Boolean, Choice, MapOf, Number, Option, Record, Text
 from ..._inventory.kubernetes_fields import DNS_LABEL, LABEL_KEY
+from ..._inventory.settings import PoolSettings, Settings, Shard
+from ..._kube.objects import Obj
+from ..._kube.version import Version
+from ..._model.releases import OLDEST_KAI, PINNED_KAI
 
-# The first release whose chart can leave the Config and the shards to someone else.
-_OLDEST_KAI = (0, 16, 0)
 _RELEASE = r"v?([0-9]{1,4})\.([0-9]{1,4})\.([0-9]{1,4})"
-_DURATION = r"([0-9]{1,6}[smh])+"
 _ACTIONS = ("allocate", "consolidation", "preempt", "reclaim", "stalegangeviction")
 
 
+@dataclass(frozen=True)
+class KaiConfig:
+    """None leaves a setting at KAI's default, or as an existing installation has it."""
+
+    namespace: str | None = None
+    replicas: int | None = None
+    scheduler_name: str | None = None
+    pool_label: str | None = None
+    queue_label: str | None = None
+    json_logs: bool | None = None
+    service_annotations: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class KaiSettings:
+    kai_install: str = "helm"
+    kai_version: str | None = None
+    kai_chart: str = "oci://ghcr.io/kai-scheduler/kai-scheduler/kai-scheduler"
+    kai_helm_values: Obj = field(default_factory=dict)
+    kai_config: KaiConfig = field(default_factory=KaiConfig)
+
+
+def kai_pools(settings: Settings) -> list[PoolSettings]:
+    return [pool for pool in settings.pools if pool.scheduler == "kai"]
+
+
 def _bad_version(text: str) -> str | None:
-    if not (match := re.fullmatch(_RELEASE, text)):
-        return "is not a release. Give all three numbers, as in v0.16.9."
-    oldest = ".".join(map(str, _OLDEST_KAI))
-    return (
-        f"is older than v{oldest}, the oldest supported KAI." if tuple(map(int, match.groups())) < _OLDEST_KAI else None
-    )
+    version = Version.parse(text) if re.fullmatch(_RELEASE, text) else None
+    if not version:
+        return f"is not a release. Give all three numbers, as in {PINNED_KAI}."
+    return f"is older than {OLDEST_KAI}, the oldest supported KAI." if version.series < OLDEST_KAI.series else None
 
 
-def bad_duration(text: str) -> str | None:
-    return None if re.fullmatch(_DURATION, text) else "is not a duration such as 30s, 10m or 1h30m."
-
-
-DURATION = Text(bad_duration, _DURATION, "a duration such as 30s, 10m or 1h30m")
-_VERSION = Text(_bad_version, _RELEASE, "a release with all three numbers, such as v0.16.9")
+_VERSION = Text(_bad_version, _RELEASE, f"a release with all three numbers, such as {PINNED_KAI}")
 _STRATEGY = Choice(("binpack", "spread"))
 
-SHARD = Record(
+_SHARD = Record(
     {
         "placement": Option(
             Record(
@@ -50,8 +71,8 @@ SHARD = Record(
         "min_runtime": Option(
             Record(
                 {
-                    "preempt": Option(DURATION, "Before a job of its own team may evict it."),
-                    "reclaim": Option(DURATION, "Before the owner of borrowed quota may evict it."),
+                    "preempt": Option(GoDuration(), "Before a job of its own team may evict it."),
+                    "reclaim": Option(GoDuration(), "Before the owner of borrowed quota may evict it."),
                 }
             ),
             "How long a job runs undisturbed.",
@@ -79,4 +100,10 @@ KAI_VARIABLES = {
     "kai_chart": Option(Text(), "Reference or path of KAI's Helm chart."),
     "kai_helm_values": Option(AnyMapping(), "Further values for that chart."),
     "kai_config": Option(_CONFIG, "KAI's own settings."),
+}
+
+
+KAI_POOL_OPTIONS = {
+    "scheduler": Option(Choice(("kueue", "kai")), "Who keeps its quota."),
+    "shard": Option(_SHARD, "How KAI schedules it."),
 }

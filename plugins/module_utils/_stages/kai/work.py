@@ -1,31 +1,60 @@
-"""Repeats the guards of KAI and Karpenter just before the writes that they protect.
-
-`known` are the victims that an approved plan names, and None without a consent.
-"""
+"""Reads the work in KAI's queues, for the plan and once more just before a queue goes."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
 
+from ..._engine.execute import Recheck
 from ..._engine.review import unapproved
-from ..._inventory.problems import Failure
-from ..._kube.client import Client
+from ..._inventory.wording import count, join_truncated
+from ..._kube.client import Client, concurrently
+from ..._kube.failure import Failure
 from ..._kube.kinds import KNOWN_KINDS
-from ..autoscaling.node_replacement import Threat
-from ..autoscaling.read import read_kai_work
-from .guards import busy_queue
+from ..._kube.objects import Obj, Ref, annotations_of, dig
+from .api import POD_GROUP_ANNOTATION, POD_GROUP_KIND
 
 
-def require_idle_kai_queues(client: Client, fates: dict[str, str], known: list[str] | None) -> None:
-    for queue, held in read_kai_work(client, fates).items():
-        if jobs := [job for job in held if job not in (known or ())]:
-            cause = f"Queue {queue} {busy_queue(jobs, fates[queue])}" if known is None else unapproved(jobs)
-            raise Failure(f"Work arrived during the run. {cause}")
+@dataclass(frozen=True)
+class RequireIdleQueues(Recheck):
+    # What becomes of each queue.
+    fates: dict[str, str]
+    # The jobs that an approved plan names. None without the consent `drain`.
+    known: list[str] | None
+
+    def missing(self, client: Client) -> None:
+        for queue, held in read_kai_work(client, self.fates).items():
+            if jobs := [job for job in held if job not in (self.known or ())]:
+                cause = (
+                    f"Queue {queue} {busy_queue(jobs, self.fates[queue])}" if self.known is None else unapproved(jobs)
+                )
+                raise Failure(f"Work arrived during the run. {cause}")
 
 
-def require_spared_nodes(client: Client, threats: list[dict[str, Any]], known: list[str] | None) -> None:
-    claims = client.list_objects(KNOWN_KINDS["NodeClaim"])
-    for threat in (Threat(**fields) for fields in threats):
-        if nodes := [node for node in threat.to_claims(claims) if node not in (known or ())]:
-            cause = f"Pool {threat.pool}: {threat.refusal(nodes)}" if known is None else unapproved(nodes)
-            raise Failure(f"A node was launched during the run. {cause}")
+def busy_queue(jobs: list[str], fate: str) -> str:
+    return (
+        f"{fate}, but holds {count(len(jobs), 'job')}: {join_truncated(jobs, 10)}. Wait for them, or add `drain` to "
+        "gpufleet_allow. Their running pods then finish outside any quota, and the others never start."
+    )
+
+
+def read_kai_work(client: Client, queues: Collection[str]) -> dict[str, list[str]]:
+    """The jobs that still have pods in each of these queues. A finished job keeps its PodGroup."""
+    groups = {
+        Ref.of(group)[1:]: group
+        for group in client.list_objects(POD_GROUP_KIND)
+        if dig(group, "spec", "queue") in queues
+    }
+
+    def group_of(pod: Obj) -> tuple[str, ...] | None:
+        ended = dig(pod, "status", "phase") in ("Succeeded", "Failed")
+        return None if ended else (pod["metadata"]["namespace"], annotations_of(pod).get(POD_GROUP_ANNOTATION, ""))
+
+    namespaces = sorted({namespace for namespace, _ in groups})
+    listed = concurrently(lambda namespace: client.list_as(KNOWN_KINDS["Pod"], group_of, namespace), namespaces)
+    work = defaultdict(list)
+    for key in sorted(groups.keys() & {key for keys in listed for key in keys if key}):
+        owner = (groups[key]["metadata"].get("ownerReferences") or [{"kind": "PodGroup", "name": key[1]}])[0]
+        work[groups[key]["spec"]["queue"]].append(str(Ref(owner["kind"], key[0], owner["name"])))
+    return dict(work)

@@ -2,26 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-
 from ..._engine.changes import Change
-from ..._engine.comparer import Comparer
-from ..._inventory.problems import count, some
+from ..._engine.plan import Comparison, NodeMoves
+from ..._engine.writes import Patch
+from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL
-from ..._kube.objects import Ref, dig
+from ..._kube.objects import Obj, Ref, dig
 from ..._kube.selectors import tolerates
-from ..._model.workloads import Work
-from ..._run.planning import Plan
-
-
-@dataclass
-class NodeChanges:
-    harmless: list[Change] = field(default_factory=list)
-    # Made only once the queues have let go of the node's old pool, or its flavor tolerates the new taint.
-    late: list[Change] = field(default_factory=list)
-    # Flavors that lose every node.
-    emptied: set[str] = field(default_factory=set)
+from ..._model.patches import MetadataPatch
 
 
 def narrowed_pool(pool: str, jobs: str) -> str:
@@ -31,32 +19,35 @@ def narrowed_pool(pool: str, jobs: str) -> str:
     )
 
 
-def node_changes(plan: Plan, comparer: Comparer, read_work: Callable[[], list[Work]]) -> NodeChanges:
-    marks, result = plan.desired["node_pools"].marks, NodeChanges()
+def node_moves(comparison: Comparison, patches: list[MetadataPatch]) -> NodeMoves:
+    """Sort the changes to nodes into those that no admitted job can feel, and the others."""
+    context, comparer, moves = comparison.context, comparison.comparer, NodeMoves()
     narrowed = set()
-    for change in comparer.marks(marks):
+    for change in comparer.patches(patches):
         pool = comparer.nodes[change.ref.name].labels.get(POOL_LABEL, "")
-        flavor = comparer.live.get(Ref("ResourceFlavor", "", pool))
-        tolerations = dig(flavor, "spec", "tolerations") or []
-        added = [taint for taint in change.write.get("taints", {}).values() if taint]
-        shuts_out = any(taint["effect"] == "NoSchedule" and not tolerates(tolerations, taint) for taint in added)
-        if dig(flavor, "spec", "nodeLabels", POOL_LABEL) and (
-            POOL_LABEL in change.write.get("labels", {}) or shuts_out
-        ):
-            result.late.append(change)
+        if _narrows(comparer.live.get(Ref("ResourceFlavor", "", pool)), change):
+            moves.late.append(change)
             narrowed.add(pool)
         else:
-            result.harmless.append(change)
-    autoscaled = {pool.name for pool in plan.context.settings.pools if pool.autoscale}
-    result.emptied = narrowed - {item.labels[POOL_LABEL] for item in marks} - autoscaled
-
-    context = plan.context
+            moves.early.append(change)
+    autoscaled = {pool.name for pool in context.settings.pools if pool.autoscale}
+    moves.emptied = narrowed - {patch.labels[POOL_LABEL] for patch in patches} - autoscaled
     for pool in sorted(narrowed):
-        work = [item for item in read_work() if pool in item.flavors]
-        jobs = f"{count(len(work), 'admitted job')} ({some(sorted(item.job for item in work))})"
-        if work and pool not in result.emptied:
+        work = [item for item in comparison.work if pool in item.flavors]
+        jobs = f"{count(len(work), 'admitted job')} ({join_truncated(sorted(item.job for item in work))})"
+        if work and pool not in moves.emptied:
             context.problems.warn(narrowed_pool(pool, jobs))
         elif work and "queues" not in context.stages:
             cause = f"would lose all its nodes under {jobs}. Wait for them, or run the role queues in the same plan."
             context.problems.error(f"Pool {pool}", cause)
-    return result
+    return moves
+
+
+def _narrows(flavor: Obj | None, change: Change) -> bool:
+    """Tell whether the change takes a node from the flavor, by its label or by a taint that jobs do not tolerate."""
+    if not dig(flavor, "spec", "nodeLabels", POOL_LABEL) or not isinstance(change.write, Patch):
+        return False
+    tolerations = dig(flavor, "spec", "tolerations") or []
+    added = filter(None, change.write.taints.values())
+    shuts_out = any(taint["effect"] == "NoSchedule" and not tolerates(tolerations, taint) for taint in added)
+    return shuts_out or POOL_LABEL in change.write.labels

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from ..._engine.context import Context
 from ..._inventory.kueue_objects import HOSTNAME_LABEL, checked_object
-from ..._inventory.problems import some
+from ..._inventory.wording import join_truncated
 from ..._kube.names import POOL_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
 from ..._model.discovery.registry import VENDORS
 from ..._model.fleet import Pool
+from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE
+from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
 from ..._model.taints import hardware_taints, pool_tolerations
-from ..autoscaling.requirements import CAPACITY_TYPE, INSTANCE_TYPE
 
 # Kueue gives a topology-aware flavor to an ordinary job only if every flavor of the queue has a topology.
 PLAIN_TOPOLOGY = "gpufleet-nodes"
@@ -24,10 +25,14 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
         live = context.snapshot.objects.get(Ref("ResourceFlavor", "", pool.name))
         current = live.get("spec", {}) if live and is_ours(live) else None
         recorded = annotations_of(live).get(TAINTS_ANNOTATION) if live else None
-        taints = None if pool.growth else hardware_taints(pool.settings, pool.nodes, recorded)
-        spec = _declared_spec(pool, context) if pool.growth else _discovered_spec(pool, current, taints or [], context)
+        taints = None if pool.autoscale_limits else hardware_taints(pool.settings, pool.nodes, recorded)
+        spec = (
+            _declared_spec(pool, context)
+            if pool.autoscale_limits
+            else _discovered_spec(pool, current, taints or [], context)
+        )
         flavor = new_object("ResourceFlavor", pool.name, spec=spec)
-        made = [pool.growth.recorded_on(flavor) if pool.growth else flavor]
+        made = [pool.autoscale_limits.recorded_on(flavor) if pool.autoscale_limits else flavor]
         if taints is not None:
             flavor["metadata"]["annotations"] = {TAINTS_ANNOTATION: " ".join(taints) or "none"}
         if topology_aware or pool.settings.topology:
@@ -36,18 +41,19 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
             made.append(new_object("Topology", name, spec={"levels": levels}))
             _check_levels(pool, context)
         for obj in made:
-            place = f"{pool.settings.place or f'Pool {pool.name}'} ({obj['kind']})"
-            checked_object(obj, context.kueue.api, place, context.problems)
+            path = f"{pool.settings.path or f'Pool {pool.name}'} ({obj['kind']})"
+            checked_object(obj, context.kueue.api, path, context.problems)
             objects[Ref.of(obj)] = obj
     return list(objects.values())
 
 
 def _all_get_a_topology(context: Context, pools: list[Pool]) -> bool:
     """A flavor with a topology counts only the nodes that exist, so an autoscaled pool's can have none."""
-    aware, autoscaled = [p.name for p in pools if p.settings.topology], [p.name for p in pools if p.growth]
+    aware, autoscaled = [p.name for p in pools if p.settings.topology], [p.name for p in pools if p.autoscale_limits]
     if aware and autoscaled:
         context.problems.warn(
-            f"Beside the autoscaled {some(autoscaled)}, Kueue gives {some(aware)} only to jobs whose pods have a "
+            f"Beside the autoscaled {join_truncated(autoscaled)}, Kueue gives {join_truncated(aware)} only to jobs "
+            "whose pods have a "
             'topology annotation, such as kueue.x-k8s.io/podset-unconstrained-topology: "true".'
         )
     return bool(aware and not autoscaled)
@@ -81,14 +87,14 @@ def _model_labels(pool: Pool, current: Obj | None, context: Context) -> dict[str
     uniform = {key: value for key, value in described[0].items() if all(d.get(key) == value for d in described)}
     if differing := sorted({key for labels in described for key in labels} - uniform.keys()):
         context.problems.warn(
-            f"Pool {pool.name}: its nodes differ in {some(differing)}, so Kueue cannot route jobs by that label. "
-            f"Jobs for this pool should select {POOL_LABEL}: {pool.name} instead."
+            f"Pool {pool.name}: its nodes differ in {join_truncated(differing)}, so Kueue cannot route jobs by that "
+            f"label. Jobs for this pool should select {POOL_LABEL}: {pool.name} instead."
         )
     return uniform
 
 
 def _check_levels(pool: Pool, context: Context) -> None:
-    if pool.settings.topology and not context.kueue.has_feature("TopologyAwareScheduling", on_since=(0, 14)):
+    if pool.settings.topology and not context.kueue.has(TOPOLOGY_AWARE_SCHEDULING):
         context.problems.warn(
             f"Pool {pool.name}: Kueue ignores its topology until the feature gate TopologyAwareScheduling is on."
         )
@@ -96,8 +102,8 @@ def _check_levels(pool: Pool, context: Context) -> None:
         lacking = [node.name for node in pool.nodes if level not in node.labels]
         if lacking and len(lacking) == len(pool.nodes):
             cause = f"no node of the pool has the label {level}, so Kueue would use none of them."
-            context.problems.error(f"{pool.settings.place}.topology", cause)
+            context.problems.error(f"{pool.settings.path}.topology", cause)
         elif lacking:
             context.problems.warn(
-                f"Pool {pool.name}: Kueue will not use {some(lacking)}, for lack of the label {level}."
+                f"Pool {pool.name}: Kueue will not use {join_truncated(lacking)}, for lack of the label {level}."
             )

@@ -1,47 +1,39 @@
-"""The queues stage: every object that stands between a team and its share of the pools."""
+"""Plans every object that stands between a team and its share of the pools."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, leftovers
 from ..._engine.namespaces import plan_namespaces
 from ..._engine.shrink import check_shrink, pool_record
 from ..._inventory.kueue_objects import checked_object
-from ..._inventory.problems import count, some
-from ..._kube.kueue_api import QUEUEING_KINDS, flavor_names, nominal_quotas
+from ..._inventory.wording import count, join_truncated
+from ..._kube.kinds import QUEUEING_KINDS
+from ..._kube.kueue_api import flavor_names, nominal_quotas
 from ..._kube.names import COHORT, SYSTEM_NAMESPACE
 from ..._kube.objects import Obj, Objects, Ref, dig, is_ours, new_object
 from ..._kube.quantity import Amounts
-from ..._model.division import Division, divide
+from ..._model.division import divide
 from ..._model.fleet import Fleet, Pool, unlabelled_nodes
+from ..install.checks import check_kueue
 from .flavors import plan_flavors
 from .team_queues import check_pool_names, plan_team_queues
 from .tenancy import plan_tenancy
 from .written_queues import check_cohort_cycles, check_references, plan_written, written_local_queues
 
 
-@dataclass
-class QueuePlan:
-    desired: Desired
-    # Ours, no longer wanted, and safe to remove.
-    pruned: list[Obj]
-    # The cluster's objects once this stage has run.
-    after: Objects
-    divisions: dict[str, Division] = field(default_factory=dict)
-
-
-def plan_queues(context: Context, fleet: Fleet) -> QueuePlan:
-    settings, live = context.settings, context.snapshot.objects
+def plan_queues(context: Context, facts: None, earlier: Objects) -> Desired:
+    settings, fleet = context.settings, context.fleet
+    check_kueue(context)
     written = plan_written(context)
     pools = _pools_with_flavors(context, fleet)
     flavors = plan_flavors(context, list(pools.values()))
     objects = [*flavors, *written.values(), *written_local_queues(context), *_priority_classes(context)]
 
     divisions = {}
-    if not settings.damaged & {"pools", "exclude_nodes"}:
+    if not settings.invalid & {"pools", "exclude_nodes"}:
         check_pool_names(context, fleet.pools)
         taken = _taken_by_other_queues(context, written)
         overcommit = context.allows("overcommit")
@@ -57,20 +49,19 @@ def plan_queues(context: Context, fleet: Fleet) -> QueuePlan:
     objects += [new_object("Namespace", SYSTEM_NAMESPACE), pool_record(context, fleet)]
 
     pruned = _prunable(context, objects)
-    gone = {Ref.of(obj) for obj in pruned}
-    after = Objects([*(obj for obj in live if Ref.of(obj) not in gone), *objects])
-    marks, releases = plan_namespaces(context, after)
+    after = earlier.changed(objects, pruned)
+    patches, unmanage = plan_namespaces(context, after)
     check_cohort_cycles(context, after)
-    if not settings.damaged:
-        check_references(context, written, after, marks)
+    if not settings.invalid:
+        check_references(context, written, after, patches)
     _check_readiness(context, fleet, objects)
-    return QueuePlan(Desired(objects, marks, releases), pruned, after, divisions)
+    return Desired(objects, patches, unmanage, pruned, divisions=divisions)
 
 
 def _pools_with_flavors(context: Context, fleet: Fleet) -> dict[str, Pool]:
     """Without teams, a hand-written flavor may take a pool's name."""
-    written = {flavor.name: flavor.place for flavor in context.settings.resource_flavors}
-    pools = {name: pool for name, pool in fleet.pools.items() if not pool.is_kai}
+    written = {flavor.name: flavor.path for flavor in context.settings.resource_flavors}
+    pools = {name: pool for name, pool in fleet.pools.items() if pool.uses_kueue}
     for name in written.keys() & pools.keys() if context.settings.teams else ():
         context.problems.error(f"{written[name]}.name", f"'{name}' is also a pool, whose flavor has that name.")
     return {name: pool for name, pool in pools.items() if name not in written}
@@ -81,7 +72,7 @@ def _priority_classes(context: Context) -> list[Obj]:
     for item in context.settings.priority_classes:
         description = {"description": item.description} if item.description else {}
         objects.append(new_object("WorkloadPriorityClass", item.name, value=item.value, **description))
-        checked_object(objects[-1], context.kueue.api, item.place, context.problems)
+        checked_object(objects[-1], context.kueue.api, item.path, context.problems)
     return objects
 
 
@@ -128,5 +119,6 @@ def _check_readiness(context: Context, fleet: Fleet, objects: list[Obj]) -> None
         context.problems.warn("No node belongs to a pool, so the teams get no quota.")
     if "node_pools" not in context.stages and (nodes := unlabelled_nodes(fleet, context.snapshot)):
         context.problems.warn(
-            f"{count(len(nodes), 'node')} ({some(nodes)}) cannot get jobs until the role node_pools has labelled them."
+            f"{count(len(nodes), 'node')} ({join_truncated(nodes)}) cannot get jobs until the role node_pools has "
+            "labelled them."
         )

@@ -2,23 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-
-from ..._engine.changes import Stage, in_order
-from ..._engine.comparer import Comparer
-from ..._engine.desired import overlaid
-from ..._engine.guards import Vacating, busy_message, evictions
-from ..._inventory.problems import count, some
+from ..._engine.changes import Action, Steps
+from ..._engine.desired import Desired
+from ..._engine.drain import QUEUE_KINDS, Drain, with_spec
+from ..._engine.ordering import delete_in_order, delete_replaced, in_order
+from ..._engine.plan import Comparison
+from ..._engine.vacating import Vacating
+from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import flavor_names, is_stopped
-from ..._kube.names import MANAGED_BY, MANAGED_BY_LABEL, STAGE_LABEL
-from ..._kube.objects import Obj, Ref, dig, labels_of, new_object, with_metadata
+from ..._kube.objects import Obj, Ref, dig, labels_of, stamped
 from ..._kube.readiness import not_active
-from ..._model.workloads import Work
-from ..._run.planning import Plan
-from ..install.steps import replace_first
-from ..node_pools.node_moves import NodeChanges
 
-_QUEUES = ("ClusterQueue", "LocalQueue")
 _CREATION = (
     ("Namespace", "Topology", "WorkloadPriorityClass", "ClusterRole"),
     ("ResourceFlavor",),
@@ -27,29 +21,32 @@ _CREATION = (
     # The record of pool sizes comes last, so that an interrupted run is measured against the same past.
     ("ConfigMap",),
 )
-_DELETION = (("LocalQueue",), ("ClusterQueue",), ("*",), ("ResourceFlavor",), ("Topology",))
-# Kueue holds these back with a finalizer while anything uses them.
-_FINALIZED = ("ClusterQueue", "ResourceFlavor", "Topology")
+DELETION = (("LocalQueue",), ("ClusterQueue",), ("*",), ("ResourceFlavor",), ("Topology",))
 
 
-class QueuesStage:
-    def __init__(self, plan: Plan, comparer: Comparer, read_work: Callable[[], list[Work]]) -> None:
-        self.context, self.comparer, self.read_work = plan.context, comparer, read_work
-        self.desired, self.pruned, self.after = plan.desired["queues"], plan.pruned["queues"], plan.after
-        self.live, self.stage = comparer.live, Stage()
-        self.wanted = {Ref.of(obj): obj for obj in self.desired.objects}
-        self.changes = {change.ref: change for change in comparer.objects(self.desired.objects)}
+def queue_steps(comparison: Comparison, facts: None, desired: Desired) -> Steps:
+    return _QueueSteps(comparison, desired).build()
 
-    def build(self, moves: NodeChanges) -> Stage:
-        self.stage.write(self.comparer.marks(self.desired.marks))
+
+class _QueueSteps:
+    def __init__(self, comparison: Comparison, desired: Desired) -> None:
+        self.comparison, self.context, self.comparer = comparison, comparison.context, comparison.comparer
+        self.desired, self.after, self.live = desired, comparison.plan.after, comparison.comparer.live
+        self.wanted = {Ref.of(obj): obj for obj in desired.objects}
+        self.changes = {change.ref: change for change in self.comparer.objects(desired.objects)}
+        self.steps = Steps()
+
+    def build(self) -> Steps:
+        moves = self.comparison.node_moves
+        self.steps.write(self.comparer.patches(self.desired.patches))
         self._clear_for_replacement()
         for group in in_order(self.changes.values(), _CREATION):
-            self.stage.write(group)
+            self.steps.write(group)
         self._prune(moves.emptied)
-        self.stage.write(moves.late)
-        self.stage.write(self.comparer.marks(self.desired.releases))
+        self.steps.write(moves.late)
+        self.steps.write(self.comparer.patches(self.desired.unmanage))
         self._wait_until_active()
-        return self.stage
+        return self.steps
 
     def _clear_for_replacement(self) -> None:
         replaced = {ref for ref, change in self.changes.items() if change.action == "replace"}
@@ -68,10 +65,10 @@ class QueuesStage:
         self._vacate(replaced, [_without_flavors(queue, flavors) for queue in users])
         for queue in users:
             self._apply_again(Ref.of(queue), "update")
-        for kinds in _DELETION:
-            named = {kind for group in _DELETION for kind in group}
+        for kinds in DELETION:
+            named = {kind for group in DELETION for kind in group}
             refs = [ref for ref in sorted(replaced) if ref.kind in kinds or ("*" in kinds and ref.kind not in named)]
-            replace_first(self.stage, self.comparer, refs)
+            delete_replaced(self.steps, self.comparer, refs)
 
     def _can_free(self, user: Obj, name: str) -> bool:
         ref = Ref.of(user)
@@ -81,21 +78,17 @@ class QueuesStage:
         self.context.problems.error(f"{ref} (not in the inventory)", cause)
         return False
 
-    def _apply_again(self, ref: Ref, action: str) -> None:
+    def _apply_again(self, ref: Ref, action: Action) -> None:
         if ref in self.changes and action == "replace":
             self.changes[ref].action = action
         elif ref in self.wanted and ref not in self.changes:
             self.changes[ref] = self.comparer.applying(action, self.wanted[ref], self.wanted[ref])
 
     def _prune(self, emptied: set[str]) -> None:
-        """A flavor that loses every node is as gone to its jobs as one that is deleted."""
-        pruned = [obj for obj in self.pruned if not self._is_account_in_use(Ref.of(obj))]
+        """Delete what is no longer wanted. A flavor that loses every node is emptied like one that is deleted."""
+        pruned = [obj for obj in self.desired.pruned if not self._is_account_in_use(Ref.of(obj))]
         self._vacate({*map(Ref.of, pruned), *(Ref("ResourceFlavor", "", name) for name in emptied)}, [])
-        for group in in_order(map(self.comparer.deleting, pruned), _DELETION):
-            self.stage.write(group)
-            if group and (kind := group[0].ref.kind) in _FINALIZED and self.context.settings.wait:
-                what = f"{count(len(group), kind)} to be deleted"
-                self.stage.wait_for_objects("gone", what, self.comparer.kinds[kind], (c.ref for c in group))
+        delete_in_order(self.steps, self.comparer, pruned, self.context.settings.wait, DELETION)
 
     def _is_account_in_use(self, ref: Ref) -> bool:
         """It loses its rights at once, but a job cannot make pods without it."""
@@ -103,47 +96,27 @@ class QueuesStage:
             return False
         jobs = [
             item.job
-            for item in self.read_work()
+            for item in self.comparison.work
             if item.namespace == ref.namespace
             and ref.name in item.service_accounts
             and Ref("LocalQueue", item.namespace, item.local_queue) in self.after
         ]
         if jobs:
-            self.context.problems.warn(f"{ref} is no longer a member, but stays while jobs run as it: {some(jobs)}.")
+            self.context.problems.warn(
+                f"{ref} is no longer a member, but stays while jobs run as it: {join_truncated(jobs)}."
+            )
         return bool(jobs)
 
     def _vacate(self, refs: set[Ref], detached: list[Obj]) -> None:
         """See that objects about to be deleted hold no work, evicting it if that is allowed."""
-        cluster_queues = {ref.name for ref in refs if ref.kind == "ClusterQueue"}
-        local_queues = [
-            f"{queue['metadata']['namespace']}/{queue['metadata']['name']}"
-            for queue in self.live.of("LocalQueue")
-            # One that was moved to another ClusterQueue has been dealt with as a replacement.
-            if Ref.of(queue) in refs
-            or (dig(queue, "spec", "clusterQueue") in cluster_queues and Ref.of(queue) not in self.changes)
-        ]
-        vacating = Vacating(sorted(cluster_queues), local_queues, [r.name for r in refs if r.kind == "ResourceFlavor"])
-        if not vacating:
+        # One that is moved to another ClusterQueue is dealt with as a replacement.
+        unchanged = [queue for queue in self.live.of("LocalQueue") if Ref.of(queue) not in self.changes]
+        if not (vacating := Vacating.of(refs, unchanged)):
             return
-        held, workloads = vacating.holding(self.read_work()), self.comparer.kinds["Workload"]
-        if not self.context.allows("drain"):
-            for holder, work in held.items():
-                self.context.problems.error(holder, busy_message(work))
-            # Work may have arrived since the plan was made.
-            vacating.wait(self.stage, "idle", "the queues and flavors that go to prove empty", workloads)
-            self._apply_interim(detached)
-            return
-        if self.context.settings.require_plan:
-            known = [item.job for work in held.values() for item in work]
-            vacating.wait(self.stage, "idle", "the queues to hold only the approved jobs", workloads, known=known)
-        queues = [live for ref in sorted(refs) if ref.kind in _QUEUES and (live := self.live.get(ref))]
-        self._apply_interim([*detached, *(_with_spec(queue, stopPolicy="HoldAndDrain") for queue in queues)])
-        vacating.wait(self.stage, "drained", "the evicted jobs to stop", workloads)
-        shown = {change.ref for change in self.stage.changes}
-        self.stage.changes += [change for change in evictions(held, waiting_too=True) if change.ref not in shown]
-
-    def _apply_interim(self, objects: Iterable[Obj]) -> None:
-        self.stage.write((self.comparer.applying("update", obj) for obj in objects), shown=False)
+        queues = [live for ref in sorted(refs) if ref.kind in QUEUE_KINDS and (live := self.live.get(ref))]
+        allowed, only_planned = self.context.allows("drain"), self.context.settings.require_plan
+        drain = Drain(self.steps, self.comparer, self.context.problems, allowed, only_planned, lists_waiting=True)
+        drain.vacate(vacating, vacating.holding(self.comparison.work), map(stopped_queue, queues), detached)
 
     def _wait_until_active(self) -> None:
         def stopped(ref: Ref) -> bool:
@@ -158,10 +131,11 @@ class QueuesStage:
         }
         if too_large:
             self.context.problems.warn(
-                f"The queues {some(sorted(too_large))} have more flavors or resources than this Kueue release can show "
-                "in a LocalQueue's status. They admit jobs, but their LocalQueues will show no state or usage."
+                f"The queues {join_truncated(sorted(too_large))} have more flavors or resources than this Kueue "
+                "release can show in a LocalQueue's status. They admit jobs, but their LocalQueues will show no "
+                "state or usage."
             )
-        for kind in _QUEUES:
+        for kind in QUEUE_KINDS:
             pending = []
             for ref, obj in self.wanted.items():
                 target = dig(obj, "spec", "clusterQueue") or ""
@@ -173,15 +147,16 @@ class QueuesStage:
                     pending.append(ref)
             if self.context.settings.wait:
                 what = f"{count(len(pending), kind)} to be Active"
-                self.stage.wait_for_objects("active", what, self.comparer.kinds[kind], pending)
+                self.steps.wait_until_ready(what, self.comparer.kinds[kind], pending)
+
+
+def stopped_queue(live: Obj) -> Obj:
+    return _with_spec(live, stopPolicy="HoldAndDrain")
 
 
 def _with_spec(live: Obj, **fields: object) -> Obj:
-    """A live object as we would apply it for a while. The next apply takes back whatever this one adds."""
-    ref = Ref.of(live)
     labels = {key: value for key, value in labels_of(live).items() if key.startswith("gpufleet/")}
-    obj = new_object(ref.kind, ref.name, ref.namespace, spec=overlaid(live["spec"], fields))
-    return with_metadata(obj, "labels", {**labels, MANAGED_BY_LABEL: MANAGED_BY, STAGE_LABEL: "queues"})
+    return stamped(with_spec(live, {"labels": labels}, **fields), "queues")
 
 
 def _without_flavors(queue: Obj, flavors: set[str]) -> Obj:

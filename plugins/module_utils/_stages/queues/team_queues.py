@@ -8,13 +8,14 @@ from collections.abc import Iterable, Mapping
 from ..._engine.context import Context
 from ..._engine.namespaces import selector_of
 from ..._inventory.kueue_objects import MAX_QUOTAS_PER_GROUP
-from ..._inventory.problems import count, some, suggest
 from ..._inventory.settings import Team
+from ..._inventory.wording import count, join_truncated, suggest
 from ..._kube.names import COHORT, TEAM_LABEL
 from ..._kube.objects import Obj, dig, is_ours, new_object, with_metadata
-from ..._kube.quantity import spell
+from ..._kube.quantity import format_quantity
 from ..._model.division import Division, Grant
 from ..._model.fleet import Pool
+from ..._model.releases import DEFAULT_LOCAL_QUEUE
 
 _RECLAIM = {"any": "Any", "lower_priority": "LowerPriority", "never": "Never"}
 _STANDARD_RESOURCES = ("cpu", "memory")
@@ -25,7 +26,7 @@ def check_pool_names(context: Context, pools: Iterable[str]) -> None:
     for team in context.settings.teams:
         for option, per_pool in (("quota", team.quota), ("borrow", team.borrow), ("lend", team.lend)):
             for name in per_pool.keys() - known if isinstance(per_pool, dict) else ():
-                context.problems.error(f"{team.place}.{option}.{name}", f"unknown pool. {suggest(name, known)}")
+                context.problems.error(f"{team.path}.{option}.{name}", f"unknown pool. {suggest(name, known)}")
 
 
 def local_queue(name: str, namespace: str, cluster_queue: str) -> Obj:
@@ -79,11 +80,14 @@ def _check_derived_resources(context: Context, covered: set[str]) -> None:
         if outputs and dig(rule, "input") in covered and not context.kueue.ignores(rule["input"]):
             context.problems.error(
                 "resources.transformations in Kueue's configuration",
-                f"charges {some(sorted(outputs))} for {rule['input']}. Teams have no quota for that, so their jobs "
-                "would never start. Remove the transformation, or write the queues in gpufleet_cluster_queues.",
+                f"charges {join_truncated(sorted(outputs))} for {rule['input']}. Teams have no quota for that, so "
+                "their jobs would never start. Remove the transformation, or write the queues in "
+                "gpufleet_cluster_queues.",
             )
     if classes := sorted({str(dig(item, "name")) for item in resources.get("deviceClassMappings") or []} - covered):
-        context.problems.warn(f"Teams have no quota for {some(classes)}, so their jobs that claim it will not start.")
+        context.problems.warn(
+            f"Teams have no quota for {join_truncated(classes)}, so their jobs that claim it will not start."
+        )
 
 
 def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[int | str, ...]:
@@ -96,8 +100,22 @@ def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[int | str, ...]:
     owed = sum(grant.nominal.get(unit, 0) for unit in pool.units)
     if pool.is_cpu_only:
         # Pools of another architecture follow `cpu`, as most images cannot run there.
-        return 0, pool.name.startswith("cpu-") and not pool.settings.selector, bool(pool.growth), -owed, pool.name
-    return 1, not owed, bool(pool.growth), len(flavor["spec"]["nodeLabels"]) == 1, -pool.most_devices, -owed, pool.name
+        return (
+            0,
+            pool.name.startswith("cpu-") and not pool.settings.selector,
+            bool(pool.autoscale_limits),
+            -owed,
+            pool.name,
+        )
+    return (
+        1,
+        not owed,
+        bool(pool.autoscale_limits),
+        len(flavor["spec"]["nodeLabels"]) == 1,
+        -pool.most_devices,
+        -owed,
+        pool.name,
+    )
 
 
 def _quota_spec(context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool]) -> Obj:
@@ -133,10 +151,10 @@ def _quota_spec(context: Context, grants: dict[str, Grant], pools: Mapping[str, 
 
 
 def _quota(resource: str, grant: Grant) -> Obj:
-    quota = {"name": resource, "nominalQuota": spell(resource, grant.nominal.get(resource, 0))}
+    quota = {"name": resource, "nominalQuota": format_quantity(resource, grant.nominal.get(resource, 0))}
     for field, limits in (("borrowingLimit", grant.borrowing), ("lendingLimit", grant.lending)):
         if resource in limits:
-            quota[field] = spell(resource, limits[resource])
+            quota[field] = format_quantity(resource, limits[resource])
     return quota
 
 
@@ -145,15 +163,15 @@ def _can_use(pool: Pool, grant: Grant) -> bool:
 
 
 def _check_team(context: Context, team: Team, pools: Mapping[str, Pool], grants: Mapping[str, Grant]) -> None:
-    if team.default_queue and not context.kueue.has_feature("LocalQueueDefaulting", on_since=(0, 12)):
-        cause = "needs Kueue 0.12 or later, or its feature gate LocalQueueDefaulting."
-        context.problems.error(f"{team.place}.default_queue", cause)
+    if team.default_queue and not context.kueue.has(DEFAULT_LOCAL_QUEUE):
+        cause = f"needs Kueue {DEFAULT_LOCAL_QUEUE.since} or later, or its feature gate {DEFAULT_LOCAL_QUEUE.gate}."
+        context.problems.error(f"{team.path}.default_queue", cause)
     if (
         grants
-        and not context.settings.uses_kai
+        and all(pool.uses_kueue for pool in context.fleet.pools.values())
         and not any(_can_use(pools[name], grant) for name, grant in grants.items())
     ):
         context.problems.warn(f"Team {team.name} has no quota and may not borrow, so none of its jobs can start.")
     for name, portion in team.quota.items():
         if portion.percent and name in grants and not any(grants[name].nominal.get(u) for u in pools[name].units):
-            context.problems.warn(f"{portion.place}: {float(portion.percent):g}% of the pool rounds down to nothing.")
+            context.problems.warn(f"{portion.path}: {float(portion.percent):g}% of the pool rounds down to nothing.")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ..._inventory.problems import Problems, suggest
+from ..._inventory.problems import Problems
 from ..._inventory.settings import Team
+from ..._inventory.wording import suggest
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import MEMBERS_BINDING, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, is_ours, new_object, with_metadata
-from ..._kube.quantity import spell
+from ..._kube.quantity import format_quantity
 from ..._model.snapshot import Snapshot
 
 MEMBER_ROLE = "gpufleet-member"
@@ -97,23 +98,23 @@ def _bindings(team: Team, namespace: str) -> list[Obj]:
 def _hard_limits(team: Team, snapshot: Snapshot, problems: Problems) -> dict[str, str]:
     hard = {}
     for name, most in team.limits.objects.items():
-        place = f"{team.place}.limits.objects.{name}"
+        path = f"{team.path}.limits.objects.{name}"
         if name in _DEFAULTABLE or name.startswith(("requests.", "limits.")):
-            problems.error(place, "is not a kind of object. Compute is Kueue's to limit: use the team's quota.")
+            problems.error(path, "is not a kind of object. Compute is Kueue's to limit: use the team's quota.")
         elif name in _COUNTED or "." in name:
             hard[_COUNTED.get(name, f"count/{name}")] = str(most)
             if name not in _COUNTED and (group := name.partition(".")[2]) not in snapshot.groups:
-                problems.warn(f"{place} limits nothing, as the cluster has no API group {group}.")
+                problems.warn(f"{path} limits nothing, as the cluster has no API group {group}.")
         else:
-            problems.error(place, f"unknown resource. {suggest(name, _COUNTED)} For others, write plural.group.")
+            problems.error(path, f"unknown resource. {suggest(name, _COUNTED)} For others, write plural.group.")
     if team.limits.storage is not None:
-        hard["requests.storage"] = spell("storage", team.limits.storage)
+        hard["requests.storage"] = format_quantity("storage", team.limits.storage)
     return hard
 
 
 def _default_requests(team: Team, problems: Problems) -> dict[str, str]:
     requests = team.limits.default_requests
     for resource in requests.keys() - set(_DEFAULTABLE):
-        place = f"{team.place}.limits.default_requests.{resource}"
-        problems.error(place, f"cannot be a default for every container. {suggest(resource, _DEFAULTABLE)}")
-    return {resource: spell(resource, amount) for resource, amount in requests.items()}
+        path = f"{team.path}.limits.default_requests.{resource}"
+        problems.error(path, f"cannot be a default for every container. {suggest(resource, _DEFAULTABLE)}")
+    return {resource: format_quantity(resource, amount) for resource, amount in requests.items()}

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from ..._engine.context import Context
-from ..._engine.desired import Marks
 from ..._engine.namespaces import labels_after, selector_of
 from ..._engine.projection import project
 from ..._inventory.kueue_objects import checked_object
-from ..._inventory.problems import suggest
+from ..._inventory.wording import suggest
 from ..._kube.kueue_api import flavor_names, flavor_quotas
 from ..._kube.names import COHORT
 from ..._kube.objects import Obj, Objects, Ref, dig, is_ours, new_object
 from ..._kube.quantity import amount
 from ..._kube.selectors import selector_matches
+from ..._model.patches import MetadataPatch
 from .flavors import PLAIN_TOPOLOGY
 from .team_queues import local_queue
 
@@ -25,7 +25,7 @@ def plan_written(context: Context) -> dict[str, Obj]:
         ("ResourceFlavor", context.settings.resource_flavors),
         ("Cohort", context.settings.cohorts),
     ):
-        written |= {entry.place: new_object(kind, entry.name, spec=entry.spec) for entry in entries}
+        written |= {entry.path: new_object(kind, entry.name, spec=entry.spec) for entry in entries}
     _check_names(context)
     for queue in context.settings.cluster_queues:
         spec = queue.spec
@@ -33,10 +33,10 @@ def plan_written(context: Context) -> dict[str, Obj]:
         if spec.get("namespaceSelector") is None and queue.namespaces:
             spec = {**spec, "namespaceSelector": selector_of([namespace.name for namespace in queue.namespaces])}
         elif spec.get("namespaceSelector") is None:
-            context.problems.warn(f"{queue.place} has no namespaces and no namespaceSelector, so it admits nothing.")
-        written[queue.place] = new_object("ClusterQueue", queue.name, spec=spec)
-    checked = {place: checked_object(obj, context.kueue.api, place, context.problems) for place, obj in written.items()}
-    return {place: _as_found(obj, context.snapshot.objects) for place, obj in checked.items() if obj}
+            context.problems.warn(f"{queue.path} has no namespaces and no namespaceSelector, so it admits nothing.")
+        written[queue.path] = new_object("ClusterQueue", queue.name, spec=spec)
+    checked = {path: checked_object(obj, context.kueue.api, path, context.problems) for path, obj in written.items()}
+    return {path: _as_found(obj, context.snapshot.objects) for path, obj in checked.items() if obj}
 
 
 def _as_found(obj: Obj, objects: Objects) -> Obj:
@@ -61,10 +61,10 @@ def _check_names(context: Context) -> None:
     of_pools = {pool.name for pool in settings.pools if pool.topology}
     for topology in settings.topologies:
         if of_pools and topology.name in {*of_pools, PLAIN_TOPOLOGY}:
-            context.problems.error(f"{topology.place}.name", f"'{topology.name}' is also the topology of a pool.")
+            context.problems.error(f"{topology.path}.name", f"'{topology.name}' is also the topology of a pool.")
     for cohort in settings.cohorts:
         if settings.teams and cohort.name == COHORT:
-            context.problems.error(f"{cohort.place}.name", f"'{COHORT}' is the teams' cohort. Choose another name.")
+            context.problems.error(f"{cohort.path}.name", f"'{COHORT}' is the teams' cohort. Choose another name.")
 
 
 def check_cohort_cycles(context: Context, after: Objects) -> None:
@@ -76,7 +76,7 @@ def check_cohort_cycles(context: Context, after: Objects) -> None:
             names.append(parent)
         if parent == cohort.name:
             cause = f"makes '{cohort.name}' its own ancestor: {' > '.join([*names, cohort.name])}."
-            context.problems.error(f"{cohort.place}.spec.parentName", cause)
+            context.problems.error(f"{cohort.path}.spec.parentName", cause)
 
 
 def _parent_after_apply(cohort: Obj, context: Context) -> str | None:
@@ -94,19 +94,21 @@ def written_local_queues(context: Context) -> list[Obj]:
         for namespace in queue.namespaces:
             obj = local_queue(namespace.local_queue or queue.name, namespace.name, queue.name)
             if namespace.spec.get("clusterQueue", queue.name) != queue.name:
-                context.problems.error(f"{namespace.place}.spec.clusterQueue", f"is '{queue.name}'. Leave it out.")
+                context.problems.error(f"{namespace.path}.spec.clusterQueue", f"is '{queue.name}'. Leave it out.")
             elif namespace.spec:
                 whole = {**obj, "spec": {**obj["spec"], **namespace.spec}}
-                obj = checked_object(whole, context.kueue.api, namespace.place, context.problems) or obj
+                obj = checked_object(whole, context.kueue.api, namespace.path, context.problems) or obj
             objects.append(obj)
     return objects
 
 
-def check_references(context: Context, written: dict[str, Obj], after: Objects, namespaces: list[Marks]) -> None:
+def check_references(
+    context: Context, written: dict[str, Obj], after: Objects, namespaces: list[MetadataPatch]
+) -> None:
     """Kueue accepts a queue that names something missing, and then admits nothing from it."""
     declared = {flavor.name for flavor in context.settings.resource_flavors}
     topologies = {topology.name for topology in context.settings.topologies}
-    for place, obj in written.items():
+    for path, obj in written.items():
         checks = dig(obj, "spec", "admissionChecksStrategy", "admissionChecks") or []
         topology = dig(obj, "spec", "topologyName")
         for kind, names in (
@@ -116,14 +118,14 @@ def check_references(context: Context, written: dict[str, Obj], after: Objects, 
         ):
             for name in sorted(name for name in names if Ref(kind, "", name) not in after):
                 cause = f"names the {kind} '{name}', which does not exist. {suggest(name, after.names(kind))}"
-                context.problems.error(f"{place}.spec", cause)
+                context.problems.error(f"{path}.spec", cause)
 
-    labels = {marks.ref.name: labels_after(marks, context.snapshot.objects) for marks in namespaces}
+    labels = {patches.ref.name: labels_after(patches, context.snapshot.objects) for patches in namespaces}
     for queue in context.settings.cluster_queues:
-        selector = dig(written.get(queue.place), "spec", "namespaceSelector") or {}
+        selector = dig(written.get(queue.path), "spec", "namespaceSelector") or {}
         for namespace in queue.namespaces:
             if not selector_matches(selector, labels[namespace.name]):
                 cause = (
                     f"the queue's namespaceSelector does not select '{namespace.name}', so its jobs would never start."
                 )
-                context.problems.error(namespace.place, cause)
+                context.problems.error(namespace.path, cause)

@@ -1,0 +1,56 @@
+"""Reads the variables of the inventory and of every stage into Settings."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from .._inventory.checks import check_shared
+from .._inventory.fields import Option, Record
+from .._inventory.playbook_variables import CONNECTION_VARIABLES, PLAYBOOK_VARIABLES
+from .._inventory.problems import Problems
+from .._inventory.settings import Settings
+from .._inventory.variables import PREFIX, shared_variables
+from .._kube.objects import Obj, merged
+from .stage import Stages
+
+# An error at one of these paths leaves out a whole entry, or changes which nodes a pool has.
+_LOSES_AN_ENTRY = re.compile(
+    r"gpufleet_(pools|teams|topologies|resource_flavors|cohorts|cluster_queues)"
+    r"(?:\[\d+\](?:\.name|\.selector.*|\.spec|\.scheduler|\.autoscale.*)?)?"
+    r"|gpufleet_(exclude_nodes)\b.*"
+)
+
+
+def all_variables(stages: Stages) -> dict[str, Option]:
+    shared = shared_variables({key: option for stage in stages for key, option in stage.pool_options.items()})
+    own = {name: option for stage in stages for name, option in stage.variables.items()}
+    return {
+        PREFIX + name: option
+        for name, option in {**CONNECTION_VARIABLES, **shared, **own, **PLAYBOOK_VARIABLES}.items()
+    }
+
+
+def settings_from(variables: dict[str, Any], stages: Stages, problems: Problems) -> Settings:
+    """Read what can be read, so that errors which need the cluster can join the same message."""
+    read = Record(all_variables(stages), noun="variable").convert(variables, "", problems)
+    values = {name.removeprefix(PREFIX): value for name, value in read.items()}
+    of_stages = {
+        stage.settings: stage.settings(**{name: values.pop(name) for name in stage.variables if name in values})
+        for stage in stages
+        if stage.settings
+    }
+    matches = filter(None, (_LOSES_AN_ENTRY.fullmatch(error.path) for error in problems.errors))
+    settings = Settings(**values, invalid=frozenset(match[1] or match[2] for match in matches), of_stages=of_stages)
+    check_shared(settings, problems)
+    for stage in stages:
+        settings = stage.complete_settings(settings, problems)
+    return settings
+
+
+def needed_kueue_config(settings: Settings, stages: Stages) -> Obj:
+    """Return what all stages need in Kueue's Configuration."""
+    config: Obj = {}
+    for stage in stages:
+        config = merged(config, stage.kueue_config(settings) or {})
+    return config

@@ -1,0 +1,86 @@
+"""The interface of a stage, and what its functions are given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+from .._inventory.fields import Option
+from .._inventory.problems import Problems
+from .._inventory.settings import Settings
+from .._kube.kinds import KindInfo
+from .._kube.objects import Obj, Objects
+from .._model.fleet import Fleet
+from .changes import Steps
+from .context import Context
+from .desired import Desired, leftovers
+from .ordering import by_kind_order
+from .plan import Comparison
+from .policy import StagePolicies
+from .reader import Reader
+
+Facts = TypeVar("Facts")
+Planned = TypeVar("Planned", bound=Desired)
+
+
+def _nothing(*arguments: Any) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class StageDefinition(Generic[Facts, Planned]):
+    """One stage of site.yml. Its name is also its role, its tag and the value of its label gpufleet/stage."""
+
+    name: str
+    # Pure. It sees the cluster's objects as the earlier stages leave them, and reports errors to the context.
+    plan: Callable[[Context, Facts, Objects], Planned]
+
+    # Its own variables, without their prefix, and the dataclass that takes their values and holds their defaults.
+    variables: Mapping[str, Option] = field(default_factory=dict)
+    settings: type | None = None
+    # The keys that it adds to an entry of gpufleet_pools.
+    pool_options: Mapping[str, Option] = field(default_factory=dict)
+    # The other variables that change what it does, for its role's documentation.
+    shared_variables: Sequence[str] = ()
+
+    # The kinds that it writes and prunes.
+    kinds: Sequence[KindInfo] = ()
+    # Adds to the snapshot, and returns what only this stage needs. By default, our objects of its kinds are listed.
+    read: Callable[[Reader], Facts] | None = None
+    # Orders the writes and waits, and checks the guards. It may read the cluster, and never writes.
+    steps: Callable[[Comparison, Facts, Planned], Steps] = by_kind_order
+    # The same two for an uninstall. By default, all that the stage has made is deleted.
+    plan_removal: Callable[[Context, Facts, Objects], Desired] | None = None
+    removal_steps: Callable[[Comparison, Facts, Any], Steps] = by_kind_order
+
+    # Whether site.yml skips its role while it has no objects.
+    optional: bool = False
+    # Whether it needs the nodes and their pools.
+    uses_pools: bool = True
+    # Whether it makes queues, which outdates the limits that the policies hold.
+    makes_queues: bool = False
+
+    # The rest is asked of every stage, whether or not it is in the run.
+    # Checks what spans several variables, and returns the settings with what follows from them filled in.
+    complete_settings: Callable[[Settings, Problems], Settings] = lambda settings, problems: settings
+    # Adds to the snapshot what the functions below need.
+    observe: Callable[[Reader], None] = _nothing
+    # Changes the pools once they have been drawn, and before their nodes are labelled and counted.
+    prepare_pools: Callable[[Context, Fleet], None] = _nothing
+    # Adds guards to the steps of node_pools, before any node is changed.
+    guard_nodes: Callable[[Comparison, Steps], None] = _nothing
+    # What it needs in Kueue's Configuration. gpufleet_kueue_config is merged over it.
+    kueue_config: Callable[[Settings], Obj | None] = _nothing
+    # Policies that the admission stage writes for it.
+    policies: Callable[[Context, Objects], StagePolicies | None] = _nothing
+
+    def for_uninstall(self) -> StageDefinition[Facts, Any]:
+        def prune_everything(context: Context, facts: Facts, objects: Objects) -> Desired:
+            return Desired(pruned=leftovers(objects, [], self.name))
+
+        plan: Any = self.plan_removal or prune_everything
+        return replace(self, plan=plan, steps=self.removal_steps)
+
+
+Stages = Sequence[StageDefinition[Any, Any]]

@@ -1,0 +1,80 @@
+"""The variables that no stage reads: those of the connection and of the other playbooks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .durations import Duration
+from .fields import NUMBER_TEXT, AnyMapping, Boolean, Field, ListOf, MapOf, Number, Option, Text
+from .kubernetes_fields import DNS_LABEL, NAME_IN_NAMESPACE, OBJECT_NAME
+from .problems import Problems
+from .shape import ANY_TEXT, Numbers, Shape, any_case
+
+
+@dataclass
+class ReadElsewhere(Field):
+    """Not checked here: the connection or another playbook reads it."""
+
+    # What that reader accepts.
+    like: Field | Shape
+
+    def convert(self, value: Any, path: str, problems: Problems) -> None:
+        return None
+
+    def shape(self) -> Shape:
+        return self.like if isinstance(self.like, Shape) else self.like.shape()
+
+
+# Kubernetes grants no other lifetimes.
+TOKEN_LIFETIME = Duration(600, 2**32)
+IDLE_DURATION = Duration(600, 90 * 86_400)
+# What other readers accept.
+_KUBECONFIG = Shape("a path", "path", (ANY_TEXT,)) | replace(AnyMapping().shape(), summary="the content of one")
+_TEXT_OR_NUMBER = Shape("text", "str", (ANY_TEXT,), numbers=(Numbers(),))
+_ADDRESS = Shape(
+    "an address such as https://example.com:9090", "str", (f"(?:{any_case(['http', 'https'])})://[^@\\s]+",)
+)
+_PERCENT = Shape("a percentage above 0", "raw", (rf"{NUMBER_TEXT}\s*%?",), numbers=(Numbers(0, 100),))
+_METRIC_LABEL = Text(pattern="[A-Za-z_][A-Za-z0-9_]*", summary="a name of letters, digits and '_'")
+_METRIC_PREFIX = Text(pattern="[A-Za-z_:][A-Za-z0-9_:]*", summary="a name of letters, digits, '_' and ':'")
+
+
+CONNECTION_VARIABLES = {
+    "kubeconfig": Option(ReadElsewhere(_KUBECONFIG), "Path or content of a kubeconfig."),
+    "context": Option(ReadElsewhere(_TEXT_OR_NUMBER), "Context in the kubeconfig."),
+}
+PLAYBOOK_VARIABLES = {
+    "report_dir": Option(ReadElsewhere(Text()), "Folder for the report's HTML, JSON and text files."),
+    "report_rows": Option(ReadElsewhere(Number(1, 100_000)), "Most team rows and warnings that the report prints."),
+    "explain_job": Option(
+        ReadElsewhere(Text(pattern=NAME_IN_NAMESPACE, summary="a name or namespace/name")),
+        "The job to explain, as name or namespace/name.",
+    ),
+    "explain_namespace": Option(ReadElsewhere(DNS_LABEL), "The namespace whose waiting jobs are explained."),
+    "explain_limit": Option(ReadElsewhere(Number(1, 10_000)), "Most jobs to describe."),
+    "token_team": Option(ReadElsewhere(DNS_LABEL), "The team that the kubeconfig playbook writes a file for."),
+    "token_service_account": Option(ReadElsewhere(OBJECT_NAME), "Its account, if it has several."),
+    "token_namespace": Option(ReadElsewhere(DNS_LABEL), "The account's namespace."),
+    "token_lifetime": Option(ReadElsewhere(TOKEN_LIFETIME), "How long the token lasts."),
+    "token_server": Option(ReadElsewhere(Text()), "The address at which the team reaches the API server."),
+    "token_dest": Option(ReadElsewhere(Text()), "The file to write."),
+    "prometheus_url": Option(ReadElsewhere(_ADDRESS), "The Prometheus that the idle playbook asks."),
+    "prometheus_token": Option(ReadElsewhere(_TEXT_OR_NUMBER), "A bearer token for it."),
+    "prometheus_username": Option(ReadElsewhere(Text()), "A user for basic authentication."),
+    "prometheus_password": Option(ReadElsewhere(Text()), "That user's password."),
+    "prometheus_ca_cert": Option(ReadElsewhere(Text()), "Path of the CA that signed its certificate."),
+    "prometheus_validate_certs": Option(ReadElsewhere(Boolean()), "Whether its certificate is verified."),
+    "prometheus_labels": Option(ReadElsewhere(MapOf(_METRIC_LABEL, Text())), "Labels that pick this cluster's series."),
+    "prometheus_metric_prefixes": Option(
+        ReadElsewhere(ListOf(_METRIC_PREFIX, words=True, most=8)), "Further prefixes of metric names."
+    ),
+    "prometheus_timeout": Option(ReadElsewhere(Number(1, 3600)), "Seconds that each query may take."),
+    "idle_window": Option(ReadElsewhere(IDLE_DURATION), "The time over which utilisation is averaged."),
+    "idle_threshold": Option(ReadElsewhere(_PERCENT), "The utilisation below which a GPU is idle."),
+    "idle_min_age": Option(ReadElsewhere(IDLE_DURATION), "The age from which a pod is judged."),
+    "idle_namespaces": Option(ReadElsewhere(ListOf(DNS_LABEL, words=True)), "The namespaces to look at."),
+    "import_src": Option(ReadElsewhere(ListOf(Text())), "Files and folders that the import playbook reads."),
+    "import_dest": Option(ReadElsewhere(Text()), "The file or folder that it writes to."),
+    "import_overwrite": Option(ReadElsewhere(Boolean()), "Whether it may replace a different file."),
+}

@@ -1,0 +1,53 @@
+"""Which releases of Kubernetes, Kueue and KAI are supported, and what each can do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._kube.version import Version
+
+OLDEST_KUBERNETES = (1, 30)
+OLDEST_KUEUE = Version(0, 10)
+PINNED_KUEUE = Version(0, 19, 2)
+# The first release whose chart can leave the Config and the shards to someone else.
+OLDEST_KAI = Version(0, 16, 0)
+PINNED_KAI = Version(0, 16, 9)
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Something that Kueue does by default from one release on."""
+
+    since: Version
+    # The feature gate that switches it on or off, if there is one.
+    gate: str = ""
+
+    def is_in(self, version: Version | None) -> bool:
+        """Tell whether the release has the feature by default. One that is unknown is taken to be recent."""
+        return version is None or version.series >= self.since.series
+
+    def is_known_in(self, version: Version | None) -> bool:
+        """Like `is_in`, for where it is safer to take an unknown release to be old."""
+        return version is not None and self.is_in(version)
+
+
+PARTIAL_ADMISSION = Feature(Version(0, 5), "PartialAdmission")
+LENDING_LIMIT = Feature(Version(0, 9), "LendingLimit")
+DEFAULT_LOCAL_QUEUE = Feature(Version(0, 12), "LocalQueueDefaulting")
+TOPOLOGY_AWARE_SCHEDULING = Feature(Version(0, 14), "TopologyAwareScheduling")
+CONVERSION_WEBHOOK = Feature(Version(0, 15))
+STORES_V1BETA2 = Feature(Version(0, 16))
+POD_FRAMEWORKS_BY_DEFAULT = Feature(Version(0, 16))
+# Earlier releases may count only the containers, which never ask for more.
+POD_LEVEL_RESOURCES = Feature(Version(0, 17))
+# Of a flavor that has a topology.
+MUTABLE_FLAVOR_TAINTS = Feature(Version(0, 17))
+MUTABLE_FLAVOR_LABELS = Feature(Version(0, 20))
+# The Configuration may have fields that our table of them lacks.
+UNLISTED_CONFIG_FIELDS = Feature(Version(0, 18))
+WAITS_FOR_PODS_BY_DEFAULT = Feature(Version(0, 19))
+DEFAULT_PRIORITY_CLASS = Feature(Version(0, 20))
+ONLY_V1BETA2 = Feature(Version(0, 20))
+
+# Feature gates with which Kueue refuses to start from that release on.
+REMOVED_GATES = dict.fromkeys(("DynamicResourceAllocation", "LendingLimit", "LocalQueueDefaulting"), Version(0, 19))

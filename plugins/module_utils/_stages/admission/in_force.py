@@ -1,0 +1,32 @@
+"""Waits until the API server has loaded the policies."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._engine.execute import Wait
+from ..._kube.client import ApiError, Client
+from ..._kube.kinds import KNOWN_KINDS
+from ..._kube.objects import Obj
+
+
+@dataclass(frozen=True)
+class WaitUntilInForce(Wait):
+    """The policy that was written last refuses the probe, with an answer that names its revision."""
+
+    probe: Obj
+    answer: str
+
+    def missing(self, client: Client) -> str | None:
+        try:
+            client.create(KNOWN_KINDS[self.probe["kind"]].path(), self.probe, dry_run=True, retry=False)
+        except ApiError as error:
+            if self.answer in error.detail:
+                return None
+            if error.status == 401 or (error.status == 403 and "cannot create" in error.detail):
+                raise
+            return error.detail
+        return "the API server has not loaded them"
+
+    def advice(self) -> str:
+        return "Check that the API server runs the admission plugin ValidatingAdmissionPolicy"

@@ -1,0 +1,16 @@
+"""The stage `node_pools`: the labels and taints that make nodes members of their pools."""
+
+from __future__ import annotations
+
+from ..._engine.stage import StageDefinition
+from ..._inventory.variables import POOLING
+from .plan import plan_node_pools, plan_node_removal
+from .steps import node_pool_steps
+
+NODE_POOLS = StageDefinition(
+    name="node_pools",
+    shared_variables=POOLING,
+    plan=plan_node_pools,
+    steps=node_pool_steps,
+    plan_removal=plan_node_removal,
+)

@@ -1,0 +1,18 @@
+"""Reads what the stage `queues` writes besides Kueue's own kinds."""
+
+from __future__ import annotations
+
+from ..._engine.reader import LIMITS_AND_POOL_RECORD, Listing, Reader, our_objects
+from ..._kube.kinds import KNOWN_KINDS, QUEUEING_KINDS, kind_info
+
+_OF_MEMBERS = tuple(map(kind_info, ("ClusterRole", "RoleBinding", "ResourceQuota")))
+QUEUES_KINDS = (
+    *(kind for kind in QUEUEING_KINDS.values() if kind.name != "AdmissionCheck"),
+    *map(kind_info, ("Namespace", "ConfigMap", "LimitRange", "ServiceAccount")),
+    *_OF_MEMBERS,
+)
+
+
+def read_queues(reader: Reader) -> None:
+    # Members' accounts are bound whoever made them.
+    reader.list_all([*our_objects(_OF_MEMBERS), *LIMITS_AND_POOL_RECORD, Listing(KNOWN_KINDS["ServiceAccount"])])

@@ -1,0 +1,75 @@
+"""What an uninstall removes of the queues and namespaces, and in which order."""
+
+from __future__ import annotations
+
+from ..._engine.changes import Steps
+from ..._engine.context import Context
+from ..._engine.desired import Desired, leftovers
+from ..._engine.drain import QUEUE_KINDS, Drain
+from ..._engine.ordering import delete_in_order
+from ..._engine.plan import Comparison
+from ..._engine.vacating import Vacating
+from ..._inventory.wording import join_truncated
+from ..._kube.kueue_api import KUEUE_FINALIZER, flavor_names
+from ..._kube.names import MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_terminating, labels_of, stage_of
+from ..._kube.readiness import not_rolled_out
+from ..._model.patches import MetadataPatch, is_our_key, owned_keys
+from ..install.removal import foreign_queueing_objects
+from .steps import DELETION, stopped_queue
+
+
+def plan_queue_removal(context: Context, facts: None, objects: Objects) -> Desired:
+    pruned, foreign = leftovers(objects, [], "queues"), foreign_queueing_objects(objects)
+    _check_not_in_use(context, foreign, pruned)
+    _check_finalizers_clear(context, pruned)
+    still_queued = {obj["metadata"]["namespace"] for obj in foreign if obj["kind"] == "LocalQueue"}
+    namespaces = [obj for obj in objects.of("Namespace") if not is_terminating(obj)]
+    return Desired(pruned=pruned, unmanage=[_unmanaged(obj, still_queued) for obj in namespaces])
+
+
+def queue_removal_steps(comparison: Comparison, facts: None, desired: Desired) -> Steps:
+    steps, context, comparer = Steps(), comparison.context, comparison.comparer
+    vacating = Vacating.of(list(map(Ref.of, desired.pruned)), comparer.live.of("LocalQueue"))
+    if vacating and "Workload" in comparer.kinds:
+        queues = [obj for obj in desired.pruned if obj["kind"] in QUEUE_KINDS and not is_terminating(obj)]
+        drain = Drain(steps, comparer, context.problems, context.allows("drain"))
+        drain.vacate(vacating, vacating.holding(comparison.work), map(stopped_queue, queues))
+    # Whatever is still terminating when the controller goes stays so.
+    wait = context.settings.wait or bool(comparison.plan.desired["install"].pruned)
+    delete_in_order(steps, comparer, desired.pruned, wait, DELETION)
+    steps.write(comparer.patches(desired.unmanage))
+    return steps
+
+
+def _check_not_in_use(context: Context, foreign: list[Obj], going: list[Obj]) -> None:
+    doomed = Objects(going)
+    for obj in foreign:
+        used = [Ref("ResourceFlavor", "", name) for name in sorted(flavor_names(obj))]
+        used.append(Ref("Topology", "", dig(obj, "spec", "topologyName") or ""))
+        if held := [str(ref) for ref in used if ref in doomed]:
+            cause = f"uses {join_truncated(held)}, which would hang in Terminating. Remove that use first."
+            context.problems.error(f"{Ref.of(obj)} (not made by site.yml)", cause)
+
+
+def _check_finalizers_clear(context: Context, going: list[Obj]) -> None:
+    installed = context.snapshot.kueue
+    held = [str(Ref.of(obj)) for obj in going if KUEUE_FINALIZER in (obj["metadata"].get("finalizers") or [])]
+    if held and not (installed and dig(installed.deployment, "status", "availableReplicas")):
+        why = not_rolled_out(installed.deployment) if installed else "it is not installed"
+        context.problems.error(
+            "Kueue's controller",
+            f"is not running ({why}), so {join_truncated(held, 3)} would hang in Terminating. Repair it first, "
+            "for example with site.yml --tags install.",
+        )
+
+
+def _unmanaged(namespace: Obj, still_queued: set[str]) -> MetadataPatch:
+    labels = {*filter(is_our_key, labels_of(namespace)), *owned_keys(annotations_of(namespace), "labels")}
+    if stage_of(namespace):
+        labels.add(MANAGED_BY_LABEL)
+    if namespace["metadata"]["name"] in still_queued:
+        # Without it, Kueue would stop looking at someone else's jobs.
+        labels.discard(MANAGED_NAMESPACE_LABEL)
+    annotations = filter(is_our_key, annotations_of(namespace))
+    return MetadataPatch(Ref.of(namespace), dict.fromkeys(sorted(labels)), dict.fromkeys(annotations))

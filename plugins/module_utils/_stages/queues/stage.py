@@ -1,0 +1,22 @@
+"""The stage `queues`: flavors, queues, namespaces and members."""
+
+from __future__ import annotations
+
+from ..._engine.stage import StageDefinition
+from ..._inventory.variables import POOLING, QUEUE_LISTS
+from .plan import plan_queues
+from .read import QUEUES_KINDS, read_queues
+from .removal import plan_queue_removal, queue_removal_steps
+from .steps import queue_steps
+
+QUEUES_STAGE = StageDefinition(
+    name="queues",
+    shared_variables=(*POOLING, *QUEUE_LISTS, "node_overlays", "topologies", "resource_flavors", "cohorts"),
+    kinds=QUEUES_KINDS,
+    read=read_queues,
+    plan=plan_queues,
+    steps=queue_steps,
+    plan_removal=plan_queue_removal,
+    removal_steps=queue_removal_steps,
+    makes_queues=True,
+)

@@ -1,0 +1,26 @@
+"""Every type that a step can consist of. The module `apply` imports this, and so none of the planners."""
+
+from __future__ import annotations
+
+from .._engine.encoding import decode
+from .._engine.execute import HelmCall, Step, Writes
+from .._engine.vacating import RequireIdle, Vacating, WaitUntilDrained
+from .._engine.waits import WaitForWebhook, WaitUntilGone, WaitUntilReady
+from .._engine.writes import Apply, Delete, EnsureNamespace, Patch
+from .._kube.kinds import KindInfo
+from .._kube.packing import unpack
+from .admission.in_force import WaitUntilInForce
+from .autoscaling.node_replacement import RequireSparedNodes, Threat
+from .kai.services import AnnotateServices
+from .kai.work import RequireIdleQueues
+
+_TYPES = (
+    *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall),
+    *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
+    *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, Threat, WaitUntilInForce),
+)
+
+
+def unpack_steps(packed: str) -> list[Step]:
+    steps: list[Step] = decode(unpack(packed), {each.__name__: each for each in _TYPES})
+    return steps
