@@ -7,7 +7,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.plan import
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, stamped
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import Maxima
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import QuotaTree
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission import annotations
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.in_force import WaitUntilInForce
@@ -76,7 +76,9 @@ def member(kind, name, quota, parent=None):
 )
 def test_the_maximum_counts_the_whole_cohort(own, other, cohorts, most):
     queues = [member("ClusterQueue", "own", own, "c"), member("ClusterQueue", "other", other, "c")]
-    maxima = Maxima(Objects([*queues, *(member("Cohort", *cohort) for cohort in cohorts)])).of("own")
+    maxima = QuotaTree.from_objects(Objects([*queues, *(member("Cohort", *cohort) for cohort in cohorts)])).maxima(
+        "own"
+    )
     assert maxima == (most and {("f", GPU): most})
 
 

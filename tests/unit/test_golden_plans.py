@@ -3,11 +3,13 @@
 import os
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
 from tests.sandbox import fleet
 from tests.support.ansible import ROOT
 from tests.support.memory_cluster import MemoryCluster, made, sample
-from tests.support.plan_text import plan_text
+from tests.support.plan_text import plan_text, steps_lines
 
 
 def change_minimal(cluster, variables):
@@ -78,5 +80,7 @@ def test_the_plans_of_a_sample(name, tmp_path):
     assert_golden(f"{name}-new", plan_text(*cluster.plan(variables)))
     cluster.converge(variables)
     assert_golden(f"{name}-converged", plan_text(*cluster.plan(variables)))
+    removal = plan_removal({**cluster.base, **variables}, lambda: cluster.api, Problems())[1]
+    assert_golden(f"{name}-uninstall", "\n".join(steps_lines(removal)) + "\n")
     CHANGES[name](cluster, variables)
     assert_golden(f"{name}-changed", plan_text(*cluster.plan(variables)))

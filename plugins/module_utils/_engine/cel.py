@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 
 from .._kube.names import ADMISSION_GATE, DEFAULT_QUEUE, QUEUE_LABEL, QUEUES_ANNOTATION
 from .._model.discovery.resources import ACCELERATOR_PATTERN
 from .._model.integrations import Integrations, resource_of
+from .._model.job_kinds import JOB_KINDS
 
 CREATING = "request.operation == 'CREATE'"
 # Members have rights in their own namespaces only. Controllers and administrators have them everywhere.
@@ -83,28 +85,36 @@ def pods_at_once(job_spec: str) -> str:
 
 
 def templates_of(obj: str) -> str:
-    """The pod templates of the kinds that KAI may queue. A pod is its own, and other kinds have none.
+    """Return CEL for the list of the object's pod templates.
 
     The kind decides where to look: a field that a CRD merely tolerates must not pass for a template.
     """
-    spec, kind, group = f"dyn({obj}).spec", "request.kind.kind", "request.kind.group"
+    alike: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
+    for each in JOB_KINDS.values():
+        if each.templates:
+            alike[each.templates, each.templates_need].append(f"{each.group}/{each.kind}")
+    cases = []
+    for (paths, needed), kinds in alike.items():
+        applies = f"(request.kind.group + '/' + request.kind.kind) in {literal(kinds)}"
+        if needed:
+            applies += f" && {_optional(f'dyn({obj})', needed)}.hasValue()"
+        cases.append(f"{applies} ? dyn({' + '.join(_values_at(f'dyn({obj})', path) for path in paths)}) : ")
+    return f"({''.join(cases)}dyn([]))"
 
-    def ray(cluster: str) -> str:
-        return f"[{cluster}.headGroupSpec.template] + {cluster}.?workerGroupSpecs.orValue([]).map(g, g.template)"
 
-    field = f"({kind} == 'PyTorchJob' ? 'pytorch' : {kind}.lowerAscii().replace('job', '').replace('xgboost', 'xgb'))"
-    replicas = let("roles", f"{spec}[?({field} + 'ReplicaSpecs')].orValue({{}})", "roles.map(r, roles[r].template)")
-    submitter = f"(has({spec}.submitterPodTemplate) ? [{spec}.submitterPodTemplate] : [])"
-    cases = {
-        f"{kind} == 'Pod'": f"[{obj}]",
-        f"{kind} == 'CronJob'": f"[{spec}.jobTemplate.spec.template]",
-        f"{group} in ['', 'apps', 'batch']": f"has({spec}.template) ? [{spec}.template] : []",
-        f"{kind} == 'JobSet'": f"{spec}.?replicatedJobs.orValue([]).map(j, j.template.spec.template)",
-        f"{group} == 'kubeflow.org'": replicas,
-        f"{kind} == 'RayCluster'": ray(spec),
-        f"{kind} == 'RayJob' && has({spec}.rayClusterSpec)": f"{ray(f'{spec}.rayClusterSpec')} + {submitter}",
-    }
-    return f"({''.join(f'{when} ? dyn({templates}) : ' for when, templates in cases.items())}dyn([]))"
+def _optional(value: str, path: str) -> str:
+    return value + "".join(f".?{name}" for name in path.split("."))
+
+
+def _values_at(value: str, path: str) -> str:
+    """Return CEL for the list of values at a path of JobKind.templates."""
+    if "[]." in path:
+        items, _, rest = path.partition("[].")
+        return f"{_optional(value, items)}.orValue([]).map(item, item.{rest})"
+    if "{}." in path:
+        mapping, _, rest = path.partition("{}.")
+        return let("roles", f"{_optional(value, mapping)}.orValue({{}})", f"roles.map(role, roles[role].{rest})")
+    return f"({_optional(value, path)}.hasValue() ? [{value}.{path}] : [])" if path else f"[{value}]"
 
 
 def scheduled_by(obj: str, scheduler: str) -> str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from .._inventory.wording import count
 from .._kube.kinds import KindInfo
@@ -14,15 +15,15 @@ from .comparer import Comparer
 from .desired import Desired
 from .plan import Comparison
 
+T = TypeVar("T")
 
-def in_order(changes: Iterable[Change], order: Iterable[Iterable[str]]) -> list[list[Change]]:
-    """Group changes by kind. The group "*" takes every kind that no other group names."""
-    groups = [tuple(kinds) for kinds in order]
-    rank = {kind: index for index, kinds in enumerate(groups) for kind in kinds}
-    grouped: list[list[Change]] = [[] for _ in groups]
-    for change in sorted(changes, key=lambda change: change.ref):
-        grouped[rank[change.ref.kind] if change.ref.kind in rank else rank["*"]].append(change)
-    return grouped
+
+def in_order(comparer: Comparer, items: Iterable[T], ref_of: Callable[[T], Ref]) -> list[list[T]]:
+    """Group items by the order of their kinds. Those of one group may be written at the same time."""
+    groups: dict[int, list[T]] = defaultdict(list)
+    for item in sorted(items, key=ref_of):
+        groups[comparer.kinds[ref_of(item).kind].order].append(item)
+    return [groups[order] for order in sorted(groups)]
 
 
 def delete_replaced(steps: Steps, comparer: Comparer, refs: list[Ref]) -> None:
@@ -37,21 +38,19 @@ def replaced(changes: Iterable[Change]) -> list[Ref]:
     return [change.ref for change in changes if change.action == "replace"]
 
 
-def write_in_order(steps: Steps, comparer: Comparer, changes: Iterable[Change], order: Any = (("*",),)) -> None:
-    for group in in_order(changes, order):
+def write_in_order(steps: Steps, comparer: Comparer, changes: Iterable[Change]) -> None:
+    for group in in_order(comparer, changes, lambda change: change.ref):
         delete_replaced(steps, comparer, replaced(group))
         steps.write(group)
 
 
-def delete_in_order(
-    steps: Steps, comparer: Comparer, objects: Iterable[Obj], wait: bool, order: Any = (("*",),)
-) -> None:
-    """With `wait`, each kind that has a finalizer is gone before the next is deleted."""
-    for group in in_order(map(comparer.deleting, objects), order):
-        steps.write(group)
-        for kind in (comparer.kinds[key] for key in sorted({change.ref.kind for change in group})):
+def delete_in_order(steps: Steps, comparer: Comparer, objects: Iterable[Obj], wait: bool) -> None:
+    """Delete in the reverse order of creation. With `wait`, each kind with a finalizer is awaited."""
+    for group in reversed(in_order(comparer, objects, Ref.of)):
+        steps.write(map(comparer.deleting, group))
+        for kind in (comparer.kinds[key] for key in sorted(set(map(kind_of, group)))):
             if wait and kind.finalized:
-                refs = [change.ref for change in group if change.ref.kind == kind.key]
+                refs = [ref for ref in map(Ref.of, group) if ref.kind == kind.key]
                 steps.wait_until_gone(f"{count(len(refs), kind.name)} to be deleted", kind, refs)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from .._kube.names import MODE_LABEL
 from .._kube.objects import Obj, new_object
 from .._model.integrations import Integrations, resource_of
+from .._model.job_kinds import JOB_KINDS, plurals_by_group
 from .._model.patches import MetadataPatch
 from .cel import literal
 from .plan import Comparison
@@ -96,3 +97,10 @@ def job_rules(integrations: Integrations, *operations: str) -> list[Obj]:
     for group, plural in map(resource_of, integrations.jobs):
         plurals[group].append(plural)
     return [rule(group, names, *operations) for group, names in plurals.items()]
+
+
+def service_rules(*operations: str) -> list[Obj]:
+    """Match the built-in kinds that keep pods running."""
+    services = (each for each in JOB_KINDS.values() if each.group in ("", "apps") and each.kind != "Pod")
+    by_group = plurals_by_group(services)
+    return [rule(group, sorted(plurals), *operations) for group, plurals in by_group.items()]

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 
 from .._inventory.wording import join_truncated
-from .._kube.kueue_api import flavor_names, is_stopped
+from .._kube.kueue_api import is_stopped
 from .._kube.objects import Objects, Ref, annotations_of, dig, is_ours, labels_of
+from .._model.references import held_objects
 from .findings import Findings
 
 _BOOKKEEPING = ("kubectl.kubernetes.io/", "gpufleet/", "app.kubernetes.io/managed-by")
@@ -47,10 +48,7 @@ def advise(objects: Objects, findings: Findings) -> None:
             notes["These have a stopPolicy, and stay stopped until you set it to None in this file"].append(str(ref))
         if any(str(key).startswith("kaiwo/") for key in dig(obj, "spec", "nodeLabels") or {}):
             notes["These select labels under kaiwo/, which site.yml does not put on new nodes"].append(str(ref))
-        checks = dig(obj, "spec", "admissionChecksStrategy", "admissionChecks") or []
-        needed = [Ref("ResourceFlavor", "", name) for name in sorted(flavor_names(obj))]
-        needed += [Ref("AdmissionCheck", "", check["name"]) for check in checks if ref.kind == "ClusterQueue"]
-        needed += [Ref("Topology", "", str(name)) for name in [dig(obj, "spec", "topologyName")] if name]
+        needed = held_objects(obj)
         for missing in (other for other in needed if other not in objects and not findings.is_live(other)):
             notes["These are named but not imported, so they must exist before site.yml runs"].append(str(missing))
     findings.notes += [f"{text}: {join_truncated(dict.fromkeys(names), 10)}." for text, names in notes.items()]

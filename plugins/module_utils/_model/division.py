@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
@@ -13,10 +13,12 @@ from .._inventory.kubernetes_fields import Amount
 from .._inventory.problems import Problems
 from .._inventory.settings import Portion, Team
 from .._inventory.wording import join_truncated, suggest
+from .._kube.names import COHORT
 from .._kube.quantity import Amounts, format_quantity
 from .capacity import step_of, total
 from .discovery.resources import is_accelerator
 from .fleet import Pool
+from .quota_tree import Grant, QuotaNode, QuotaTree
 
 # Stands for what nobody is owed. It sorts after every team, so it loses ties.
 _SPARE = "~"
@@ -25,19 +27,20 @@ _PARTITIONS_PER_CARD = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
 
 
 @dataclass
-class Grant:
-    """A team's part of a pool. A resource that a limit lacks has no limit."""
-
-    nominal: Amounts = field(default_factory=dict)
-    borrowing: Amounts = field(default_factory=dict)
-    lending: Amounts = field(default_factory=dict)
-
-
-@dataclass
 class Division:
     grants: dict[str, Grant]
     # Owed to nobody, and borrowable by all.
     spare: Amounts
+
+
+def team_tree(teams: Sequence[Team], divisions: Mapping[str, Division]) -> QuotaTree:
+    """Return a queue for each team, under one cohort that holds what nobody is owed. `divisions` are by pool."""
+    spare = {pool: Grant(division.spare) for pool, division in divisions.items() if any(division.spare.values())}
+    queues = (
+        QuotaNode(team.name, COHORT, {pool: division.grants[team.name] for pool, division in divisions.items()})
+        for team in teams
+    )
+    return QuotaTree([QuotaNode(COHORT, grants=spare)], queues)
 
 
 def largest_remainder(whole: int, weights: Mapping[str, Fraction]) -> dict[str, int]:

@@ -1,89 +1,148 @@
-"""The most that a ClusterQueue can ever get, as Kueue works it out for an idle cohort."""
+"""The tree of cohorts and queues with their quotas, and Kueue's arithmetic on it."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
+from fractions import Fraction
+from functools import cached_property, lru_cache
 
 from .._kube.kueue_api import flavor_quotas
 from .._kube.objects import Obj, Objects, dig
-from .._kube.quantity import amount
+from .._kube.quantity import Amounts, amount, parse
 
 # (flavor, resource)
 Key = tuple[str, str]
+
 # Teams' quotas repeat a few values thousands of times.
 _amount = lru_cache(maxsize=4096)(amount)
 
 
 @dataclass
-class _Member:
+class Grant:
+    """A queue's or a cohort's part of one pool or flavor. A resource that a limit lacks has no limit."""
+
+    nominal: Amounts = field(default_factory=dict)
+    borrowing: Amounts = field(default_factory=dict)
+    lending: Amounts = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class QuotaNode:
     """A ClusterQueue or a Cohort."""
 
+    name: str
+    # The cohort above it.
     parent: str | None = None
-    # Its own quota, and what its children lend.
-    subtree: Counter[Key] = field(default_factory=Counter)
-    borrowing: dict[Key, int] = field(default_factory=dict)
-    lending: dict[Key, int] = field(default_factory=dict)
+    # By flavor, which for a team is its pool.
+    grants: dict[str, Grant] = field(default_factory=dict)
+    # Its part of what is borrowed, beside its siblings.
+    weight: Fraction = Fraction(1)
 
-    def kept(self, key: Key) -> int:
-        return max(0, self.subtree[key] - self.lending[key]) if key in self.lending else 0
+    @cached_property
+    def nominal(self) -> Counter[Key]:
+        return Counter({(flavor, r): n for flavor, grant in self.grants.items() for r, n in grant.nominal.items()})
+
+    def borrowing_limit(self, key: Key) -> int | None:
+        return self.grants[key[0]].borrowing.get(key[1]) if key[0] in self.grants else None
+
+    def lending_limit(self, key: Key) -> int | None:
+        return self.grants[key[0]].lending.get(key[1]) if key[0] in self.grants else None
 
 
-class Maxima:
-    def __init__(self, objects: Objects, lending_limits: bool = True) -> None:
-        def members(kind: str, parent_field: str) -> dict[str, _Member]:
-            return {obj["metadata"]["name"]: _member(obj, parent_field, lending_limits) for obj in objects.of(kind)}
-
-        self._queues, self._cohorts = members("ClusterQueue", "cohortName"), members("Cohort", "parentName")
+class QuotaTree:
+    def __init__(self, cohorts: Iterable[QuotaNode], queues: Iterable[QuotaNode] = ()) -> None:
+        self.cohorts, self.queues = ({node.name: node for node in nodes} for nodes in (cohorts, queues))
         # A cohort exists as soon as something names it.
-        for member in [*self._queues.values(), *self._cohorts.values()]:
-            if member.parent:
-                self._cohorts.setdefault(member.parent, _Member())
-        self._lineages = {name: self._lineage(name) for name in self._cohorts}
-        deepest_first = sorted(filter(None, self._lineages.values()), key=len, reverse=True)
-        for member in [*self._queues.values(), *(lineage[-1] for lineage in deepest_first)]:
-            if member.parent:
-                pooled = self._cohorts[member.parent].subtree
-                for key, quota in member.subtree.items():
-                    pooled[key] += quota - member.kept(key)
+        for node in [*self.queues.values(), *self.cohorts.values()]:
+            if node.parent:
+                self.cohorts.setdefault(node.parent, QuotaNode(node.parent))
 
-    def of(self, name: str) -> dict[Key, int] | None:
-        """None for a queue below a cycle of cohorts, whose quota has no meaning."""
-        queue = self._queues[name]
-        cohorts = self._lineages[queue.parent] if queue.parent else []
-        if cohorts is None:
-            return None
-        root, *descendants = *cohorts, queue
-        maxima = {}
-        for key in queue.subtree:
-            most = root.subtree[key]
+    @classmethod
+    def from_objects(cls, objects: Objects, lending_limits: bool = True) -> QuotaTree:
+        """Read the tree from Cohorts and ClusterQueues. Without `lending_limits`, Kueue ignores those."""
+        return cls(
+            (_node(obj, "parentName", lending_limits) for obj in objects.of("Cohort")),
+            (_node(obj, "cohortName", lending_limits) for obj in objects.of("ClusterQueue")),
+        )
+
+    def lineage(self, cohort: str | None) -> list[str]:
+        """Return a cohort and those above it. The list ends where a cycle would begin again."""
+        names: list[str] = []
+        while cohort and cohort not in names:
+            names.append(cohort)
+            cohort = self._parent(cohort)
+        return names
+
+    def cycle_through(self, cohort: str) -> str | None:
+        """Return the cycle that the cohort is part of, as in `a > b > a`. Kueue admits nothing below a cycle."""
+        names = self.lineage(cohort)
+        return " > ".join([*names, cohort]) if self._parent(names[-1]) == cohort else None
+
+    def ancestors(self, node: QuotaNode) -> list[QuotaNode] | None:
+        """Return the cohorts from the root down to the node's parent, or None in or below a cycle."""
+        above = [self.cohorts[name] for name in reversed(self.lineage(node.parent))]
+        return None if above and above[0].parent else above
+
+    def subtree(self, node: QuotaNode) -> Counter[Key]:
+        """Return the node's own quota, plus what its children lend."""
+        return self._subtrees.get(node, node.nominal)
+
+    def kept(self, node: QuotaNode, key: Key) -> int:
+        """Return the part of its subtree's quota that the node lends to nobody."""
+        return _kept(node, self.subtree(node), key)
+
+    def available(self, queue: str, used: Mapping[QuotaNode, Counter[Key]]) -> dict[Key, int]:
+        """Return what a queue can still get, given what each node uses. Below a cycle, its cohorts are ignored."""
+        node, nothing = self.queues[queue], Counter[Key]()
+        root, *descendants = *(self.ancestors(node) or []), node
+        available = {}
+        for key in node.nominal:
+            left = self.subtree(root)[key] - used.get(root, nothing)[key]
             for member in descendants:
-                most += member.kept(key)
-                if key in member.borrowing:
-                    most = min(most, member.subtree[key] + member.borrowing[key])
-            maxima[key] = most
-        return maxima
+                in_use = used.get(member, nothing)[key]
+                left += max(0, self.kept(member, key) - in_use)
+                if (limit := member.borrowing_limit(key)) is not None:
+                    left = min(left, self.subtree(member)[key] + limit - in_use)
+            available[key] = max(0, left)
+        return available
 
-    def _lineage(self, cohort: str) -> list[_Member] | None:
-        """From the root down to the cohort."""
-        names = [cohort]
-        while parent := self._cohorts[names[-1]].parent:
-            if parent in names:
-                return None
-            names.append(parent)
-        return [self._cohorts[name] for name in reversed(names)]
+    def maxima(self, queue: str) -> dict[Key, int] | None:
+        """Return the most that a queue can ever get, or None below a cycle, where quota has no meaning."""
+        return None if self.ancestors(self.queues[queue]) is None else self.available(queue, {})
+
+    def _parent(self, cohort: str) -> str | None:
+        return self.cohorts[cohort].parent if cohort in self.cohorts else None
+
+    @cached_property
+    def _subtrees(self) -> dict[QuotaNode, Counter[Key]]:
+        totals = {cohort: Counter(cohort.nominal) for cohort in self.cohorts.values()}
+        depths = {cohort: len(above) for cohort in totals if (above := self.ancestors(cohort))}
+        for node in [*self.queues.values(), *sorted(depths, key=lambda cohort: -depths[cohort])]:
+            if node.parent:
+                own, pooled = totals.get(node, node.nominal), totals[self.cohorts[node.parent]]
+                for key, quota in own.items():
+                    pooled[key] += quota - _kept(node, own, key)
+        return totals
 
 
-def _member(obj: Obj, parent_field: str, lending_limits: bool) -> _Member:
-    member = _Member(dig(obj, "spec", parent_field))
+def _kept(node: QuotaNode, subtree: Counter[Key], key: Key) -> int:
+    limit = node.lending_limit(key)
+    return 0 if limit is None else max(0, subtree[key] - limit)
+
+
+def _node(obj: Obj, parent_field: str, lending_limits: bool) -> QuotaNode:
+    node = QuotaNode(obj["metadata"]["name"], dig(obj, "spec", parent_field) or None)
+    if (weight := dig(obj, "spec", "fairSharing", "weight")) is not None:
+        node.weight = parse(weight)
     for flavor in flavor_quotas(obj):
+        grant = node.grants.setdefault(flavor["name"], Grant())
         for quota in flavor.get("resources") or []:
             resource = quota["name"]
-            key = flavor["name"], resource
-            member.subtree[key] = _amount(resource, quota.get("nominalQuota", 0))
+            grant.nominal[resource] = _amount(resource, quota.get("nominalQuota", 0))
             if (limit := quota.get("borrowingLimit")) is not None:
-                member.borrowing[key] = _amount(resource, limit)
+                grant.borrowing[resource] = _amount(resource, limit)
             if lending_limits and (limit := quota.get("lendingLimit")) is not None:
-                member.lending[key] = _amount(resource, limit)
-    return member
+                grant.lending[resource] = _amount(resource, limit)
+    return node

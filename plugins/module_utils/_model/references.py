@@ -5,6 +5,8 @@ from __future__ import annotations
 from .._kube.kueue_api import flavor_names
 from .._kube.objects import Obj, Ref, dig
 
+# Kueue's finalizer holds these for as long as anything names them.
+HELD_WHILE_NAMED = ("AdmissionCheck", "ResourceFlavor", "Topology")
 _NAMING_FIELDS = {
     "clusterQueue": "ClusterQueue",
     "cohortName": "Cohort",
@@ -21,18 +23,15 @@ def references(obj: Obj) -> list[Ref]:
     return [
         *(Ref("ResourceFlavor", "", name) for name in sorted(flavor_names(obj))),
         *(Ref("AdmissionCheck", "", name) for name in check_names(obj)),
-        *(Ref(kind, "", name) for field, kind in _NAMING_FIELDS.items() if (name := dig(obj, "spec", field))),
+        *(Ref(kind, "", str(name)) for field, kind in _NAMING_FIELDS.items() if (name := dig(obj, "spec", field))),
     ]
 
 
-def cohort_parents(cohorts: list[Obj]) -> dict[str, str | None]:
-    return {cohort["metadata"]["name"]: dig(cohort, "spec", "parentName") for cohort in cohorts}
+def required_objects(obj: Obj) -> list[Ref]:
+    """Return what must exist for the object to work. A cohort needs no object: naming it is enough."""
+    return [ref for ref in references(obj) if ref.kind != "Cohort"]
 
 
-def lineage(cohort: str | None, parents: dict[str, str | None]) -> list[str]:
-    """A cohort and those above it. It ends where a cycle would begin again."""
-    names: list[str] = []
-    while cohort and cohort not in names:
-        names.append(cohort)
-        cohort = parents.get(cohort)
-    return names
+def held_objects(obj: Obj) -> list[Ref]:
+    """Return what would hang in Terminating if it were deleted while the object names it."""
+    return [ref for ref in references(obj) if ref.kind in HELD_WHILE_NAMED]

@@ -16,7 +16,8 @@ from .._kube.kueue_api import flavor_names, flavor_quotas
 from .._kube.objects import Obj, Objects, Ref, condition, dig, is_ours, labels_of
 from .._kube.quantity import amount, format_quantity
 from .._kube.selectors import selector_matches
-from .._model.references import check_names, cohort_parents, lineage
+from .._model.quota_tree import QuotaTree
+from .._model.references import check_names
 from .quotas import QUOTA_FIELDS
 from .surroundings import HOW_TO_INSTALL, NO_KUEUE, Surroundings
 
@@ -53,16 +54,16 @@ def queue_info(
 def report(objects: Objects, filters: Mapping[str, Any]) -> dict[str, list[Obj]]:
     """Filters choose ClusterQueues. The other lists then hold what belongs to those."""
     queues, local_queues, flavors, cohorts = (sorted(objects.of(kind), key=Ref.of) for kind in _KINDS)
-    parents = cohort_parents(cohorts)
+    tree = QuotaTree.from_objects(objects)
     if "namespace" in filters:
         local_queues = [queue for queue in local_queues if queue["metadata"]["namespace"] in filters["namespace"]]
     leading_to: dict[str, list[Obj]] = defaultdict(list)
     for local_queue in map(_local_queue, local_queues):
         leading_to[local_queue["cluster_queue"]].append(local_queue)
     every_queue = [_cluster_queue(queue, leading_to[queue["metadata"]["name"]]) for queue in queues]
-    chosen = [queue for queue in every_queue if _matches(queue, filters, parents)]
+    chosen = [queue for queue in every_queue if _matches(queue, filters, tree)]
 
-    cohort_names = {name for queue in chosen for name in lineage(queue["cohort"], parents)}
+    cohort_names = {name for queue in chosen for name in tree.lineage(queue["cohort"])}
     if filters:
         names, used = {queue["name"] for queue in chosen}, {flavor for queue in chosen for flavor in queue["flavors"]}
         # Asked only for a namespace, one wants its broken LocalQueues too.
@@ -70,7 +71,7 @@ def report(objects: Objects, filters: Mapping[str, Any]) -> dict[str, list[Obj]]
             local_queues = [queue for queue in local_queues if dig(queue, "spec", "clusterQueue") in names]
         flavors = [flavor for flavor in flavors if flavor["metadata"]["name"] in used]
     else:
-        cohort_names.update(name for cohort in parents for name in lineage(cohort, parents))
+        cohort_names.update(name for cohort in cohorts for name in tree.lineage(cohort["metadata"]["name"]))
     return {
         "cluster_queues": chosen,
         "local_queues": [_local_queue(queue) for queue in local_queues],
@@ -79,8 +80,8 @@ def report(objects: Objects, filters: Mapping[str, Any]) -> dict[str, list[Obj]]
     }
 
 
-def _matches(queue: Obj, filters: Mapping[str, Any], parents: dict[str, str | None]) -> bool:
-    has = {"name": [queue["name"]], "cohort": lineage(queue["cohort"], parents), "flavor": queue["flavors"]}
+def _matches(queue: Obj, filters: Mapping[str, Any], tree: QuotaTree) -> bool:
+    has = {"name": [queue["name"]], "cohort": tree.lineage(queue["cohort"]), "flavor": queue["flavors"]}
     return (
         all(set(filters[name]) & set(values) for name, values in has.items() if name in filters)
         and ("namespace" not in filters or bool(queue["local_queues"]))

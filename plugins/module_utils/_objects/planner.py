@@ -19,15 +19,13 @@ from .._kube.names import APPLIED_ANNOTATION, MANAGED_BY_LABEL, STAGE_LABEL
 from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
 from .._kube.selectors import selector_matches
 from .._model.patches import MetadataPatch
-from .._model.references import cohort_parents, lineage
+from .._model.quota_tree import QuotaNode, QuotaTree
+from .._model.references import HELD_WHILE_NAMED
 from .desired import desired_object
 from .namespace import namespace_patch
 from .references import missing_references, users_of
 from .request import Request
 from .surroundings import HOW_TO_INSTALL, NO_KUEUE, Surroundings
-
-# Kueue's finalizer holds these for as long as anything names them.
-_HELD_WHILE_USED = ("AdmissionCheck", "ResourceFlavor", "Topology")
 
 
 class Planner:
@@ -147,7 +145,7 @@ class Planner:
         """See that nothing uses the object and that it holds no work, evicting that if it is allowed."""
         kind, found = self.ref.kind, users_of(self.ref, self.cluster)
         users = list(map(Ref.of, found))
-        if users and kind in _HELD_WHILE_USED:
+        if users and kind in HELD_WHILE_NAMED:
             cause = (
                 f"cannot be {fate} while it is used by {join_truncated(map(str, users), 10)}. Remove that use first."
             )
@@ -167,10 +165,10 @@ class Planner:
         self.obstacles = missing_references(desired, self.cluster)
         for obstacle in self.obstacles:
             self.problems.warn(f"{self.ref} is of no use until this is mended: {obstacle}")
-        if self.ref.kind == "Cohort" and (parent := desired["spec"].get("parentName")):
-            above = lineage(parent, cohort_parents(self.cluster.all("Cohort")))
-            if self.ref.name in above:
-                cycle = " > ".join([self.ref.name, *above[: above.index(self.ref.name) + 1]])
+        if self.ref.kind == "Cohort" and desired["spec"].get("parentName"):
+            tree = QuotaTree.from_objects(Objects(self.cluster.all("Cohort")))
+            tree.cohorts[self.ref.name] = QuotaNode(self.ref.name, desired["spec"]["parentName"])
+            if cycle := tree.cycle_through(self.ref.name):
                 self._unless_earlier_task("parent", f"would close the cycle {cycle}, which admits nothing. Break it.")
         if self.ref.kind == "LocalQueue" and (
             queue := self.cluster.get(Ref("ClusterQueue", "", desired["spec"]["clusterQueue"]))

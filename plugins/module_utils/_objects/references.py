@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._inventory.wording import suggest
 from .._kube.objects import Obj, Ref
-from .._model.references import references
+from .._model.references import references, required_objects
 from .surroundings import Surroundings
 
 _USER_KINDS = {
@@ -21,8 +21,8 @@ def users_of(ref: Ref, cluster: Surroundings) -> list[Obj]:
 
 
 def missing_references(obj: Obj, cluster: Surroundings) -> list[str]:
-    """Return a sentence for each. A cohort needs no object: naming it is enough."""
-    wanted = [ref for ref in references(obj) if ref.kind != "Cohort"]
+    """Return a sentence for each object that this one needs, and that does not exist."""
+    wanted = required_objects(obj)
     existing = {kind: {item["metadata"]["name"] for item in cluster.all(kind)} for kind in {ref.kind for ref in wanted}}
     return [
         f"{ref} does not exist. {suggest(ref.name, existing[ref.kind])}"

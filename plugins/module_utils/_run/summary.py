@@ -12,8 +12,9 @@ from .._kube.objects import Ref
 from .._kube.quantity import GI, Amounts, format_quantity, is_bytes
 from .._model.capacity import counted_resources
 from .._model.discovery.resources import is_accelerator
-from .._model.division import Division, Grant
+from .._model.division import Division
 from .._model.fleet import Fleet, Pool
+from .._model.quota_tree import Grant
 
 _MOST_CELL_ITEMS = 6
 

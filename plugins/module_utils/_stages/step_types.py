@@ -14,7 +14,7 @@ from .autoscaling.node_replacement import RequireSparedNodes, Threat
 from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
 
-_TYPES = (
+STEP_TYPES = (
     *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall),
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
     *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, Threat, WaitUntilInForce),
@@ -22,5 +22,5 @@ _TYPES = (
 
 
 def unpack_steps(packed: str) -> list[Step]:
-    steps: list[Step] = decode(unpack(packed), {each.__name__: each for each in _TYPES})
+    steps: list[Step] = decode(unpack(packed), {each.__name__: each for each in STEP_TYPES})
     return steps

@@ -17,12 +17,12 @@ from ..._kube.objects import Obj, Ref, dig, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._model.discovery.hardware import Hardware, discover
 from ..._model.discovery.resources import countable, vendor_of
+from ..._model.job_kinds import JOB_KINDS
 from .parts import part_of_card
 
 # Labels that name a workload better than the pod's owner does.
 _GROUP_LABELS = {
-    "jobset.sigs.k8s.io/jobset-name": "JobSet",
-    "leaderworkerset.sigs.k8s.io/name": "LeaderWorkerSet",
+    **{JOB_KINDS[kind].pod_label: kind for kind in ("JobSet", "LeaderWorkerSet")},
     "kueue.x-k8s.io/pod-group-name": "PodGroup",
 }
 _GKE_SHARERS = "cloud.google.com/gke-max-shared-clients-per-gpu"

@@ -5,59 +5,47 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from ..._kube.objects import Objects
-from ..._model.quota_tree import Key, Maxima
+from ..._model.quota_tree import Key, QuotaNode, QuotaTree
 from .records import Workload
 
 
-class Ledger(Maxima):
-    """The same tree of cohorts as for an idle cluster, with what is in use taken off."""
-
-    def __init__(self, objects: Objects, workloads: Iterable[Workload], lending_limits: bool = True) -> None:
-        super().__init__(objects, lending_limits)
+class Ledger:
+    def __init__(self, tree: QuotaTree, workloads: Iterable[Workload]) -> None:
+        self.tree = tree
         self.used: dict[str, Counter[Key]] = defaultdict(Counter)
         self.holders: dict[str, list[Workload]] = defaultdict(list)
         for workload in workloads:
             if workload.cluster_queue:
                 self.used[workload.cluster_queue].update(workload.held)
                 self.holders[workload.cluster_queue].append(workload)
-
-        # By the id of a cohort: what its children use beyond the quota that they keep to themselves.
-        self._drawn: dict[int, Counter[Key]] = defaultdict(Counter)
-        self._families: dict[int, list[str]] = defaultdict(list)
-        for name, queue in self._queues.items():
-            cohorts = self._lineages[queue.parent] or [] if queue.parent else []
-            self._families[id([*cohorts, queue][0])].append(name)
+        # For a queue, all that it uses. For a cohort, what its children use beyond what they keep to themselves.
+        self._usage: dict[QuotaNode, Counter[Key]] = defaultdict(Counter)
+        self._families: dict[QuotaNode, list[str]] = defaultdict(list)
+        for name, queue in tree.queues.items():
+            self._families[self._root(queue)].append(name)
             for key, amount in self.used[name].items():
-                amount = max(0, amount - queue.kept(key))
-                for cohort in reversed(cohorts):
-                    drawn, kept = self._drawn[id(cohort)], cohort.kept(key)
-                    before = max(0, drawn[key] - kept)
-                    drawn[key] += amount
-                    amount = max(0, drawn[key] - kept) - before
+                self._charge(queue, key, amount)
 
     def nominal(self, name: str) -> Counter[Key]:
-        return self._queues[name].subtree if name in self._queues else Counter()
+        return self.tree.queues[name].nominal if name in self.tree.queues else Counter()
 
     def borrowing_limit(self, name: str, key: Key) -> int | None:
-        return self._queues[name].borrowing.get(key)
+        return self.tree.queues[name].borrowing_limit(key)
 
     def family(self, name: str) -> list[str]:
-        """The queues that it can lend to and borrow from, and itself."""
-        queue = self._queues[name]
-        return self._families[id((self._lineages[queue.parent] or [queue])[0] if queue.parent else queue)]
+        """Return the queues that a queue can lend to and borrow from, and itself."""
+        return self._families[self._root(self.tree.queues[name])]
 
     def free(self, name: str) -> dict[Key, int]:
-        """What the queue can get now, without evicting anyone."""
-        queue = self._queues[name]
-        cohorts = self._lineages[queue.parent] or [] if queue.parent else []
-        (root, at_root), *descendants = *((c, self._drawn[id(c)]) for c in cohorts), (queue, self.used[name])
-        free = {}
-        for key in queue.subtree:
-            left = root.subtree[key] - at_root[key]
-            for member, used in descendants:
-                left += max(0, member.kept(key) - used[key])
-                if key in member.borrowing:
-                    left = min(left, member.subtree[key] + member.borrowing[key] - used[key])
-            free[key] = max(0, left)
-        return free
+        """Return what a queue can get now, without evicting anyone."""
+        return self.tree.available(name, self._usage)
+
+    def _root(self, queue: QuotaNode) -> QuotaNode:
+        return (self.tree.ancestors(queue) or [queue])[0]
+
+    def _charge(self, queue: QuotaNode, key: Key, amount: int) -> None:
+        for node in [queue, *reversed(self.tree.ancestors(queue) or [])]:
+            usage, kept = self._usage[node], self.tree.kept(node, key)
+            passed_on = max(0, usage[key] - kept)
+            usage[key] += amount
+            amount = max(0, usage[key] - kept) - passed_on

@@ -11,7 +11,7 @@ from functools import cache
 from ..._kube.kueue_api import flavor_names
 from ..._kube.objects import Obj, Ref, dig
 from ..._kube.quantity import Amounts, parse
-from ..._model.quota_tree import Key
+from ..._model.quota_tree import Key, QuotaTree
 from ..._model.releases import LENDING_LIMIT, TOPOLOGY_AWARE_SCHEDULING
 from .flavor_rules import placement_objection, topology_objection
 from .ledger import Ledger
@@ -42,9 +42,9 @@ class Fit:
 class Queues:
     def __init__(self, live: Live) -> None:
         self.objects, self._kueue = live.snapshot.objects, live.kueue
-        self.ledger = Ledger(self.objects, live.unfinished, live.kueue.has(LENDING_LIMIT))
+        self.ledger = Ledger(QuotaTree.from_objects(self.objects, live.kueue.has(LENDING_LIMIT)), live.unfinished)
         self._topology_aware = live.kueue.has(TOPOLOGY_AWARE_SCHEDULING)
-        self.maxima, self.free = cache(self.ledger.of), cache(self.ledger.free)
+        self.maxima, self.free = cache(self.ledger.tree.maxima), cache(self.ledger.free)
         self._objections = cache(self._objections_to)
         self._shapes: dict[str, PodSet] = {}
 

@@ -12,15 +12,13 @@ from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of, condition, dig, kind_of, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts, amounts
+from ..._model.job_kinds import JOB_KINDS
 from ..._model.quota_tree import Key
 from ..._stages.kai.api import POD_GROUP_ANNOTATION
 
 # Labels that name an owner further up than a pod's own.
 _ANCESTOR_LABELS = {
-    "jobset.sigs.k8s.io/jobset-name": "JobSet",
-    "workload.codeflare.dev/appwrapper": "AppWrapper",
-    "ray.io/originated-from-cr-name": "RayJob",
-    "training.kubeflow.org/job-name": "MPIJob",
+    each.pod_label: each.kind for each in JOB_KINDS.values() if each.pod_label and each.queueing == "suspend"
 }
 _NORMAL_WAITS = (None, "ContainerCreating", "PodInitializing")
 

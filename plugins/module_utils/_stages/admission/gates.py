@@ -16,7 +16,7 @@ from ..._engine.cel import (
     owned_by,
     queue_of,
 )
-from ..._engine.policy import Check, Policy, job_rules, rule
+from ..._engine.policy import Check, Policy, job_rules, rule, service_rules
 from ..._kube.names import KUEUE_PREFIX, PARENT_ANNOTATION, QUEUE_LABEL
 from ..._model.integrations import JOB, Integrations
 
@@ -202,10 +202,7 @@ def _services(integrations: Integrations, or_elsewhere: str) -> Policy:
     holds = f"variables.queue != '' || !{has_accelerators('object.spec.template.spec')} || {default} != ''"
     return Policy(
         "gpufleet-services",
-        [
-            rule("apps", ["daemonsets", "deployments", "replicasets", "statefulsets"], "CREATE", "UPDATE"),
-            rule("", ["replicationcontrollers"], "CREATE", "UPDATE"),
-        ],
+        service_rules("CREATE", "UPDATE"),
         conditions={
             "top-level": f"size({controllers_of('object')}) == 0",
             "changed": f"""{CREATING} || object.spec.template != oldObject.spec.template

@@ -11,6 +11,7 @@ from ..._engine.policy import Check, Policy, rule
 from ..._kube.names import LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION
 from ..._kube.objects import Obj
 from ..._model.integrations import JOB, JOBSET, Integrations
+from ..._model.job_kinds import JOB_KINDS
 from ..._model.kueue import Kueue
 from ..._model.releases import PARTIAL_ADMISSION, POD_LEVEL_RESOURCES
 from .requests import charged, exceeds, number, scheduled, spelt, summed
@@ -70,7 +71,7 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
         pods = f"int(j.?replicas.orValue(1)) * {cel.pods_at_once('j.template.spec')}"
         grown = " > ".join(f"dyn({obj}).spec.replicatedJobs.map(j, {pods}).sum()" for obj in ("object", "oldObject"))
         pod_set = _pod_set("j.name", pods, "j.template.spec.template.spec")
-        matched = rule("jobset.x-k8s.io", ["jobsets"], "CREATE", "UPDATE", version="v1alpha2")
+        matched = rule("jobset.x-k8s.io", ["jobsets"], "CREATE", "UPDATE", version=JOB_KINDS["JobSet"].versions[-1])
         pod_sets = f"dyn(object).spec.replicatedJobs.map(j, {pod_set})"
         add("jobset", matched, f"({moved} || {grown}) && {top_level}", queue_of("object"), pod_sets, several=True)
     if integrations.pod_based:

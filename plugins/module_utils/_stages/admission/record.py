@@ -10,7 +10,7 @@ from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.quantity import Amounts, amounts, format_quantity
 from ..._kube.selectors import tolerates
 from ..._model.kueue import Kueue
-from ..._model.quota_tree import Maxima
+from ..._model.quota_tree import QuotaTree
 from ..._model.releases import LENDING_LIMIT
 from .shapes import Shapes
 
@@ -20,7 +20,7 @@ _spell = lru_cache(maxsize=4096)(format_quantity)
 class Records:
     def __init__(self, objects: Objects, kueue: Kueue, shapes: Shapes) -> None:
         self._objects, self._kueue, self._shapes = objects, kueue, shapes
-        self._maxima = Maxima(objects, kueue.has(LENDING_LIMIT))
+        self._tree = QuotaTree.from_objects(objects, kueue.has(LENDING_LIMIT))
         self._defaults = _default_requests(objects.of("LimitRange"))
         resources = dig(kueue.config, "resources") or {}
         self._transformed = sorted({item["input"] for item in resources.get("transformations") or []})
@@ -43,7 +43,7 @@ class Records:
 
     def _queue(self, name: str) -> tuple[tuple[str, ...], list[str]] | None:
         queue = self._objects.get(Ref("ClusterQueue", "", name))
-        if not queue or (maxima := self._maxima.of(name)) is None:
+        if not queue or (maxima := self._tree.maxima(name)) is None:
             return None
         groups = dig(queue, "spec", "resourceGroups") or []
         covered = [resource for group in groups for resource in group["coveredResources"]]

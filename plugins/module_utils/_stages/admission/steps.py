@@ -3,30 +3,27 @@
 from __future__ import annotations
 
 from ..._engine.changes import Steps
-from ..._engine.ordering import delete_in_order, in_order
+from ..._engine.ordering import delete_in_order, write_in_order
 from ..._engine.plan import Comparison
-from ..._engine.policy import BINDING, POLICY
+from ..._engine.policy import BINDING
 from ..._kube.objects import Ref, stamped
 from .in_force import WaitUntilInForce
 from .plan import AdmissionPlan
 from .sentinel import SENTINEL, answer, next_revision, probe, revision_of, sentinel
 from .unqueued import warn_of_unqueued
 
-_ORDER = ((POLICY,), ("*",))
-
 
 def admission_steps(comparison: Comparison, facts: None, desired: AdmissionPlan) -> Steps:
     steps, comparer = Steps(), comparison.comparer
     changes = comparer.objects(desired.objects)
-    for group in in_order((change for change in changes if change.ref.name != SENTINEL), _ORDER):
-        steps.write(group)
+    write_in_order(steps, comparer, (change for change in changes if change.ref.name != SENTINEL))
     if changes:
         revision = next_revision(revision_of(comparison.plan.after.get(Ref(BINDING, "", SENTINEL))))
         steps.write(comparer.objects(stamped(obj, "admission") for obj in sentinel(revision)))
         if comparison.context.settings.wait:
             steps.add(WaitUntilInForce("the policies to be in force", probe(revision), answer(revision)))
     steps.write(comparer.patches([*desired.patches, *desired.unmanage]))
-    delete_in_order(steps, comparer, desired.pruned, False, _ORDER[::-1])
+    delete_in_order(steps, comparer, desired.pruned, wait=False)
     warn_of_unqueued(comparison, desired.patches, {each.scheduler_name for each in desired.of_stages})
     for each in desired.of_stages:
         each.warn_of_running_work(comparison, desired.patches)

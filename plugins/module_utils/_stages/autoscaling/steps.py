@@ -25,8 +25,6 @@ from .read import AutoscalingFacts
 from .requirements import NODE_POOL, by_label
 
 _ADVICE = "Check that Karpenter runs, that the node class is Ready and that no other overlay conflicts"
-# Overlays come before the pools, whose first node must already be chosen by their prices.
-_ORDER = (("NodeOverlay", "ExoNodeClass"), ("*",))
 
 
 def autoscaling_steps(comparison: Comparison, facts: AutoscalingFacts, desired: Desired) -> Steps:
@@ -47,8 +45,8 @@ class _AutoscalingSteps:
         )
         # An overlay that goes may have the weight of one that comes.
         steps.write(change for change in deletions if change.ref.kind == "NodeOverlay")
-        write_in_order(steps, comparer, changes, _ORDER)
-        delete_in_order(steps, comparer, (obj for obj in pruned if obj["kind"] != "NodeOverlay"), False, _ORDER[::-1])
+        write_in_order(steps, comparer, changes)
+        delete_in_order(steps, comparer, (obj for obj in pruned if obj["kind"] != "NodeOverlay"), wait=False)
         steps.changes += victims
         if self.context.settings.wait:
             # Exostellar documents no status, so there is nothing to wait for.

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from ..._engine.context import Context
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, differences, dig
+from ..._model.job_kinds import GATED_FRAMEWORKS
 from ..._model.kueue import flag_gates
 from ..._model.releases import DEFAULT_PRIORITY_CLASS, POD_FRAMEWORKS_BY_DEFAULT, WAITS_FOR_PODS_BY_DEFAULT, Feature
 from ..._model.snapshot import Installation
 from .release import Release
 from .variables import InstallSettings
-
-_POD_FRAMEWORKS = ("pod", "deployment", "statefulset", "leaderworkerset.x-k8s.io/leaderworkerset")
 
 
 def changed_defaults(context: Context, installed: Installation) -> Iterator[str]:
@@ -30,7 +29,7 @@ def changed_defaults(context: Context, installed: Installation) -> Iterator[str]
                 "ones bypass quota or stay suspended. To keep them, list them in "
                 "gpufleet_kueue_config.integrations.frameworks."
             )
-        added = [name for name in _POD_FRAMEWORKS if name in after and name not in before]
+        added = [name for name in GATED_FRAMEWORKS if name in after and name not in before]
         if added and not _frameworks(context.settings.of(InstallSettings).kueue_config):
             yield (
                 f"Kueue will also manage {join_truncated(added)}, as it does by default from "

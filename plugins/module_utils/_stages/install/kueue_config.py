@@ -12,6 +12,7 @@ from ..._inventory.wording import nearest, suggest
 from ..._kube.names import MANAGED_NAMESPACE_LABEL
 from ..._kube.objects import Obj, dig, merged
 from ..._kube.version import Version
+from ..._model.job_kinds import GATED_FRAMEWORKS, SUSPENDED_FRAMEWORKS
 from ..._model.releases import REMOVED_GATES, UNLISTED_CONFIG_FIELDS, WAITS_FOR_PODS_BY_DEFAULT
 
 VARIABLE = "gpufleet_kueue_config"
@@ -69,14 +70,8 @@ _FIELDS: dict[str, Any] = {
     "visibilityServer": {"bindAddress": _TEXT, "bindPort": _COUNT},
     "queueVisibility": None,
 }
-_FRAMEWORKS = (
-    *("batch/job", "pod", "deployment", "statefulset", "jobset.x-k8s.io/jobset", "trainer.kubeflow.org/trainjob"),
-    *(f"kubeflow.org/{kind}job" for kind in ("jax", "mpi", "mx", "paddle", "pytorch", "tf", "xgboost")),
-    *(f"ray.io/ray{kind}" for kind in ("cluster", "job", "service")),
-    "leaderworkerset.x-k8s.io/leaderworkerset",
-    "sparkoperator.k8s.io/sparkapplication",
-    "workload.codeflare.dev/appwrapper",
-)
+# Only the oldest releases know MXJob.
+_FRAMEWORKS = (*SUSPENDED_FRAMEWORKS, *GATED_FRAMEWORKS, "kubeflow.org/mxjob")
 _GONE_IN_V1BETA2 = {
     ("queueVisibility",): "Remove it.",
     ("integrations", "podOptions"): "Use managedJobsNamespaceSelector.",

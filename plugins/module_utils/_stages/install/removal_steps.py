@@ -10,6 +10,7 @@ from ..._engine.vacating import Vacating, busy_message
 from ..._engine.writes import Patch
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Ref
+from ..._model.job_kinds import JOB_KINDS
 from ..._model.patches import MetadataPatch
 from .read import InstallFacts
 from .release_workloads import ReleaseWorkloads
@@ -17,7 +18,7 @@ from .removal import Removal
 from .steps import CALLING_KINDS
 
 # Kueue puts a finalizer on the pods of these, and evicts by deleting them.
-_POD_OWNERS = ("Pod ", "StatefulSet ", "LeaderWorkerSet ")
+_POD_OWNERS = tuple(f"{each.kind} " for each in JOB_KINDS.values() if each.queueing == "gate")
 
 
 def kueue_removal_steps(comparison: Comparison, facts: InstallFacts, removal: Removal) -> Steps:
@@ -33,7 +34,7 @@ def kueue_removal_steps(comparison: Comparison, facts: InstallFacts, removal: Re
     rest = [obj for obj in removal.pruned if obj["kind"] not in CALLING_KINDS]
     # The controller clears the finalizers of whatever the CRDs still hold, so it goes after them.
     for objects in (calling, removal.crds, rest):
-        delete_in_order(steps, comparer, objects, True, (("Deployment",), ("*",)))
+        delete_in_order(steps, comparer, objects, wait=True)
     steps.write(_relabelling(comparer, patch) for patch in removal.kept_crds)
     steps.write(map(comparer.deleting, removal.helm_records))
     return steps

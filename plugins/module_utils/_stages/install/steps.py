@@ -21,8 +21,6 @@ from .webhooks import WEBHOOK_KINDS
 
 # The API server calls the controller for these.
 CALLING_KINDS = (*WEBHOOK_KINDS, "APIService")
-# The controller needs its webhook configurations to exist, to put its CA into them.
-_ORDER = (("Namespace", CRD), ("*",), WEBHOOK_KINDS, ("Deployment", "APIService"))
 
 
 def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallPlan) -> Steps:
@@ -92,7 +90,7 @@ def _write(steps: Steps, comparer: Comparer, changes: list[Change]) -> None:
         for change in changes
         if change.ref.kind == CRD and needs_new_controller(comparer.live.get(change.ref), change.after or {})
     }
-    write_in_order(steps, comparer, (change for change in changes if change.ref not in late), _ORDER)
+    write_in_order(steps, comparer, (change for change in changes if change.ref not in late))
     steps.write(change for change in changes if change.ref in late)
 
 
@@ -103,4 +101,4 @@ def _write_with_helm(steps: Steps, comparer: Comparer, changes: list[Change], he
     delete_replaced(steps, comparer, replaced(changes))
     add_helm_step(steps, helm, comparer)
     steps.write((change for change in updates if change.ref.kind != CRD), shown=False)
-    steps.changes += [change for group in in_order(changes, _ORDER) for change in group]
+    steps.changes += [change for group in in_order(comparer, changes, lambda change: change.ref) for change in group]

@@ -11,7 +11,7 @@ from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, stage_of
 from ..._kube.quantity import Amounts
 from ..._model.capacity import total
-from ..._model.division import Division, divide
+from ..._model.division import Division, divide, team_tree
 from ..._model.fleet import Pool
 from ..queues.team_queues import check_pool_names
 from .api import CONFIG, GPUS, KAI_KINDS, KaiNames, leaf_name, parent_name, queue_amount
@@ -44,7 +44,8 @@ def plan_kai(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
             taken = {f"{Ref.of(queue)} (not in the inventory)": _quota(queue, pool) for queue in others}
             plan.divisions[pool.name] = division = divide(pool, settings.teams, taken, overcommit, context.problems)
             beside = total(_quota(queue, pool) for queue in others if dig(queue, "spec", "parentQueue"))
-            plan.objects += [shard(pool), *queues(pool, settings.teams, division, beside, names)]
+            tree = team_tree(settings.teams, {pool.name: division})
+            plan.objects += [shard(pool), *queues(pool, settings.teams, tree, beside, names)]
         if "queues" not in context.stages and not context.allows("shrink"):
             check_shrink(context, fleet)
         _warn_of_teams(context, pools, plan.divisions)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from ..._engine import cel
 from ..._engine.cel import CREATING, clipped, controllers_of, label_of, let, literal, queue_of
 from ..._engine.context import Context
-from ..._engine.policy import Check, Policy, StagePolicies, job_rules, rule
+from ..._engine.policy import Check, Policy, StagePolicies, job_rules, rule, service_rules
 from ..._inventory.wording import join_truncated
 from ..._kube.names import DEFAULT_QUEUE, KAI_QUEUES_ANNOTATION, POOL_LABEL, QUEUE_LABEL, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, labels_of, stage_of
@@ -23,7 +23,6 @@ from .variables import kai_pools
 _OWN = f"""namespaceObject.metadata.?annotations[?'{KAI_QUEUES_ANNOTATION}'].orValue('')
     .split(',').filter(q, q != '').map(q, q.split('='))"""
 _IT = "(request.kind.kind == 'CronJob' ? 'spec.jobTemplate.metadata' : 'it')"
-_SERVICES = (("apps", ["daemonsets", "deployments", "replicasets", "statefulsets"]), ("", ["replicationcontrollers"]))
 
 
 def kai_policies(context: Context, objects: Objects) -> StagePolicies | None:
@@ -34,7 +33,7 @@ def kai_policies(context: Context, objects: Objects) -> StagePolicies | None:
     owners = [
         *job_rules(Integrations.of(context.kueue), "CREATE", "UPDATE"),
         rule("batch", ["cronjobs"], "CREATE", "UPDATE"),
-        *(rule(group, plurals, "CREATE", "UPDATE") for group, plurals in _SERVICES),
+        *service_rules("CREATE", "UPDATE"),
     ]
     labelled = label_of(_labelled_part("object"), names.queue_label)
     return StagePolicies(

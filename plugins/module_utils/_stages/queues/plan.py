@@ -11,12 +11,13 @@ from ..._engine.shrink import check_shrink, pool_record
 from ..._inventory.kueue_objects import checked_object
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kinds import QUEUEING_KINDS
-from ..._kube.kueue_api import flavor_names, nominal_quotas
+from ..._kube.kueue_api import nominal_quotas
 from ..._kube.names import COHORT, SYSTEM_NAMESPACE
-from ..._kube.objects import Obj, Objects, Ref, dig, is_ours, new_object
+from ..._kube.objects import Obj, Objects, Ref, is_ours, new_object
 from ..._kube.quantity import Amounts
 from ..._model.division import divide
 from ..._model.fleet import Fleet, Pool, unlabelled_nodes
+from ..._model.references import held_objects
 from ..install.checks import check_kueue
 from .flavors import plan_flavors
 from .team_queues import check_pool_names, plan_team_queues
@@ -101,13 +102,12 @@ def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
     live = context.snapshot.objects
     unwanted = {Ref.of(obj): obj for obj in leftovers(live, objects, "queues")}
     planned = {Ref.of(obj) for obj in objects}
-    uses = (("ClusterQueue", "ResourceFlavor"), ("Cohort", "ResourceFlavor"), ("ResourceFlavor", "Topology"))
-    for user_kind, kind in uses:
-        for user in live.of(user_kind):
-            if Ref.of(user) not in unwanted and Ref.of(user) not in planned:
-                for name in {*flavor_names(user), dig(user, "spec", "topologyName")} - {None}:
-                    if unwanted.pop(Ref(kind, "", name), None):
-                        context.problems.warn(f"{kind} {name} is no longer needed, but stays: {Ref.of(user)} uses it.")
+    # Flavors come last, as one that stays keeps its topology.
+    for user in (*live.of("ClusterQueue"), *live.of("Cohort"), *live.of("ResourceFlavor")):
+        if Ref.of(user) not in unwanted and Ref.of(user) not in planned:
+            for ref in held_objects(user):
+                if unwanted.pop(ref, None):
+                    context.problems.warn(f"{ref} is no longer needed, but stays: {Ref.of(user)} uses it.")
     return list(unwanted.values())
 
 

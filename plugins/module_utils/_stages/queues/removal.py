@@ -10,13 +10,14 @@ from ..._engine.ordering import delete_in_order
 from ..._engine.plan import Comparison
 from ..._engine.vacating import Vacating
 from ..._inventory.wording import join_truncated
-from ..._kube.kueue_api import KUEUE_FINALIZER, flavor_names
+from ..._kube.kueue_api import KUEUE_FINALIZER
 from ..._kube.names import MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_terminating, labels_of, stage_of
 from ..._kube.readiness import not_rolled_out
 from ..._model.patches import MetadataPatch, is_our_key, owned_keys
+from ..._model.references import held_objects
 from ..install.removal import foreign_queueing_objects
-from .steps import DELETION, stopped_queue
+from .steps import stopped_queue
 
 
 def plan_queue_removal(context: Context, facts: None, objects: Objects) -> Desired:
@@ -37,7 +38,7 @@ def queue_removal_steps(comparison: Comparison, facts: None, desired: Desired) -
         drain.vacate(vacating, vacating.holding(comparison.work), map(stopped_queue, queues))
     # Whatever is still terminating when the controller goes stays so.
     wait = context.settings.wait or bool(comparison.plan.desired["install"].pruned)
-    delete_in_order(steps, comparer, desired.pruned, wait, DELETION)
+    delete_in_order(steps, comparer, desired.pruned, wait)
     steps.write(comparer.patches(desired.unmanage))
     return steps
 
@@ -45,9 +46,7 @@ def queue_removal_steps(comparison: Comparison, facts: None, desired: Desired) -
 def _check_not_in_use(context: Context, foreign: list[Obj], going: list[Obj]) -> None:
     doomed = Objects(going)
     for obj in foreign:
-        used = [Ref("ResourceFlavor", "", name) for name in sorted(flavor_names(obj))]
-        used.append(Ref("Topology", "", dig(obj, "spec", "topologyName") or ""))
-        if held := [str(ref) for ref in used if ref in doomed]:
+        if held := [str(ref) for ref in held_objects(obj) if ref in doomed]:
             cause = f"uses {join_truncated(held)}, which would hang in Terminating. Remove that use first."
             context.problems.error(f"{Ref.of(obj)} (not made by site.yml)", cause)
 

@@ -5,23 +5,15 @@ from __future__ import annotations
 from ..._engine.changes import Action, Steps
 from ..._engine.desired import Desired
 from ..._engine.drain import QUEUE_KINDS, Drain, with_spec
-from ..._engine.ordering import delete_in_order, delete_replaced, in_order
+from ..._engine.ordering import delete_in_order, delete_replaced, in_order, replaced
 from ..._engine.plan import Comparison
+from ..._engine.shrink import RECORD
 from ..._engine.vacating import Vacating
 from ..._inventory.wording import count, join_truncated
-from ..._kube.kueue_api import flavor_names, is_stopped
+from ..._kube.kueue_api import is_stopped
 from ..._kube.objects import Obj, Ref, dig, labels_of, stamped
 from ..._kube.readiness import not_active
-
-_CREATION = (
-    ("Namespace", "Topology", "WorkloadPriorityClass", "ClusterRole"),
-    ("ResourceFlavor",),
-    ("Cohort", "ClusterQueue"),
-    ("*",),
-    # The record of pool sizes comes last, so that an interrupted run is measured against the same past.
-    ("ConfigMap",),
-)
-DELETION = (("LocalQueue",), ("ClusterQueue",), ("*",), ("ResourceFlavor",), ("Topology",))
+from ..._model.references import held_objects
 
 
 def queue_steps(comparison: Comparison, facts: None, desired: Desired) -> Steps:
@@ -40,8 +32,11 @@ class _QueueSteps:
         moves = self.comparison.node_moves
         self.steps.write(self.comparer.patches(self.desired.patches))
         self._clear_for_replacement()
-        for group in in_order(self.changes.values(), _CREATION):
+        others = (change for ref, change in self.changes.items() if ref != RECORD)
+        for group in in_order(self.comparer, others, lambda change: change.ref):
             self.steps.write(group)
+        # The record of pool sizes comes last, so that an interrupted run is measured against the same past.
+        self.steps.write(filter(None, [self.changes.get(RECORD)]))
         self._prune(moves.emptied)
         self.steps.write(moves.late)
         self.steps.write(self.comparer.patches(self.desired.unmanage))
@@ -49,26 +44,28 @@ class _QueueSteps:
         return self.steps
 
     def _clear_for_replacement(self) -> None:
-        replaced = {ref for ref, change in self.changes.items() if change.action == "replace"}
-        topologies = {ref.name for ref in replaced if ref.kind == "Topology"}
-        for flavor in self.live.of("ResourceFlavor"):
-            if (topology := dig(flavor, "spec", "topologyName")) in topologies and self._can_free(flavor, topology):
-                replaced.add(Ref.of(flavor))
-                self._apply_again(Ref.of(flavor), "replace")
-        flavors = {ref.name for ref in replaced if ref.kind == "ResourceFlavor"}
-        users = [
-            queue
-            for queue in self.live.of("ClusterQueue")
-            if Ref.of(queue) not in replaced
-            and any(self._can_free(queue, name) for name in flavor_names(queue) & flavors)
-        ]
-        self._vacate(replaced, [_without_flavors(queue, flavors) for queue in users])
+        """Delete what is replaced, after taking it out of whatever names it."""
+        going = set(replaced(self.changes.values()))
+        for flavor in self._users("ResourceFlavor", going):
+            going.add(Ref.of(flavor))
+            self._apply_again(Ref.of(flavor), "replace")
+        flavors = {ref for ref in going if ref.kind == "ResourceFlavor"}
+        users = [queue for queue in self._users("ClusterQueue", flavors) if Ref.of(queue) not in going]
+        self._vacate(going, [_without_flavors(queue, {ref.name for ref in flavors}) for queue in users])
         for queue in users:
             self._apply_again(Ref.of(queue), "update")
-        for kinds in DELETION:
-            named = {kind for group in DELETION for kind in group}
-            refs = [ref for ref in sorted(replaced) if ref.kind in kinds or ("*" in kinds and ref.kind not in named)]
-            delete_replaced(self.steps, self.comparer, refs)
+        for group in reversed(in_order(self.comparer, going, lambda ref: ref)):
+            delete_replaced(self.steps, self.comparer, group)
+
+    def _users(self, kind: str, going: set[Ref]) -> list[Obj]:
+        """Return the live objects of a kind that hold one of `going`, and that this run may change."""
+        if not going:
+            return []
+        return [
+            obj
+            for obj in self.live.of(kind)
+            if any(ref in going and self._can_free(obj, ref.name) for ref in held_objects(obj))
+        ]
 
     def _can_free(self, user: Obj, name: str) -> bool:
         ref = Ref.of(user)
@@ -88,7 +85,7 @@ class _QueueSteps:
         """Delete what is no longer wanted. A flavor that loses every node is emptied like one that is deleted."""
         pruned = [obj for obj in self.desired.pruned if not self._is_account_in_use(Ref.of(obj))]
         self._vacate({*map(Ref.of, pruned), *(Ref("ResourceFlavor", "", name) for name in emptied)}, [])
-        delete_in_order(self.steps, self.comparer, pruned, self.context.settings.wait, DELETION)
+        delete_in_order(self.steps, self.comparer, pruned, self.context.settings.wait)
 
     def _is_account_in_use(self, ref: Ref) -> bool:
         """It loses its rights at once, but a job cannot make pods without it."""

@@ -10,11 +10,12 @@ from ..._engine.namespaces import selector_of
 from ..._inventory.kueue_objects import MAX_QUOTAS_PER_GROUP
 from ..._inventory.settings import Team
 from ..._inventory.wording import count, join_truncated, suggest
-from ..._kube.names import COHORT, TEAM_LABEL
+from ..._kube.names import TEAM_LABEL
 from ..._kube.objects import Obj, dig, is_ours, new_object, with_metadata
 from ..._kube.quantity import format_quantity
-from ..._model.division import Division, Grant
+from ..._model.division import Division, team_tree
 from ..._model.fleet import Pool
+from ..._model.quota_tree import Grant
 from ..._model.releases import DEFAULT_LOCAL_QUEUE
 
 _RECLAIM = {"any": "Any", "lower_priority": "LowerPriority", "never": "Never"}
@@ -36,15 +37,18 @@ def local_queue(name: str, namespace: str, cluster_queue: str) -> Obj:
 def plan_team_queues(
     context: Context, pools: Mapping[str, Pool], divisions: Mapping[str, Division], flavors: Mapping[str, Obj]
 ) -> list[Obj]:
-    spare = {name: Grant(division.spare) for name, division in divisions.items() if any(division.spare.values())}
-    objects = [new_object("Cohort", COHORT, spec=_quota_spec(context, spare, pools))]
+    tree = team_tree(context.settings.teams, divisions)
+    objects = [
+        new_object("Cohort", name, spec=_quota_spec(context, c.grants, pools)) for name, c in tree.cohorts.items()
+    ]
     kept = _kept_namespaces(context)
     _check_derived_resources(context, {resource for pool in pools.values() for resource in pool.capacity})
     for team in context.settings.teams:
-        grants = {name: division.grants[team.name] for name, division in divisions.items()}
+        node = tree.queues[team.name]
+        grants = node.grants
         order = sorted(grants, key=lambda name: _preference(pools[name], grants[name], flavors[name]))
         spec = {
-            "cohortName": COHORT,
+            "cohortName": node.parent,
             # By default, Kueue would sooner send an owner to borrow other hardware than take back its own.
             "flavorFungibility": {"whenCanPreempt": "TryNextFlavor" if team.reclaim == "never" else "MayStopSearch"},
             "namespaceSelector": selector_of([*team.namespaces, *kept[team.name]]),

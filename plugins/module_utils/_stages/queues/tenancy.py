@@ -9,6 +9,7 @@ from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import MEMBERS_BINDING, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, is_ours, new_object, with_metadata
 from ..._kube.quantity import format_quantity
+from ..._model.job_kinds import JOB_KINDS, plurals_by_group
 from ..._model.snapshot import Snapshot
 
 MEMBER_ROLE = "gpufleet-member"
@@ -17,12 +18,9 @@ LIMITS_NAME = "gpufleet"
 _RBAC = "rbac.authorization.k8s.io"
 _READ = ["get", "list", "watch"]
 _SUBMIT = [*_READ, "create", "update", "patch", "delete", "deletecollection"]
+_SUBMITTED = plurals_by_group(each for each in JOB_KINDS.values() if each.members_submit)
 _MEMBER_RULES = (
-    ("batch", ["jobs", "cronjobs"], _SUBMIT),
-    ("jobset.x-k8s.io", ["jobsets"], _SUBMIT),
-    ("kubeflow.org", ["jaxjobs", "mpijobs", "paddlejobs", "pytorchjobs", "tfjobs", "xgboostjobs"], _SUBMIT),
-    ("trainer.kubeflow.org", ["trainjobs"], _SUBMIT),
-    ("ray.io", ["rayclusters", "rayjobs"], _SUBMIT),
+    *((group, plurals, _SUBMIT) for group, plurals in _SUBMITTED.items()),
     ("batch", ["jobs/status", "cronjobs/status"], ["get"]),
     ("", ["events", "limitranges", "pods", "pods/log", "resourcequotas"], _READ),
     ("events.k8s.io", ["events"], _READ),

@@ -7,12 +7,14 @@ from ..._engine.namespaces import labels_after, selector_of
 from ..._engine.projection import project
 from ..._inventory.kueue_objects import checked_object
 from ..._inventory.wording import suggest
-from ..._kube.kueue_api import flavor_names, flavor_quotas
+from ..._kube.kueue_api import flavor_quotas
 from ..._kube.names import COHORT
 from ..._kube.objects import Obj, Objects, Ref, dig, is_ours, new_object
 from ..._kube.quantity import amount
 from ..._kube.selectors import selector_matches
 from ..._model.patches import MetadataPatch
+from ..._model.quota_tree import QuotaNode, QuotaTree
+from ..._model.references import required_objects
 from .flavors import PLAIN_TOPOLOGY
 from .team_queues import local_queue
 
@@ -69,14 +71,12 @@ def _check_names(context: Context) -> None:
 
 def check_cohort_cycles(context: Context, after: Objects) -> None:
     """Refuse a cycle that passes through one of the inventory's cohorts. Kueue would admit nothing under it."""
-    parents = {Ref.of(cohort).name: _parent_after_apply(cohort, context) for cohort in after.of("Cohort")}
+    tree = QuotaTree(QuotaNode(Ref.of(obj).name, _parent_after_apply(obj, context)) for obj in after.of("Cohort"))
     for cohort in context.settings.cohorts:
-        names = [cohort.name]
-        while (parent := parents.get(names[-1])) and parent not in names:
-            names.append(parent)
-        if parent == cohort.name:
-            cause = f"makes '{cohort.name}' its own ancestor: {' > '.join([*names, cohort.name])}."
-            context.problems.error(f"{cohort.path}.spec.parentName", cause)
+        if cycle := tree.cycle_through(cohort.name):
+            context.problems.error(
+                f"{cohort.path}.spec.parentName", f"makes '{cohort.name}' its own ancestor: {cycle}."
+            )
 
 
 def _parent_after_apply(cohort: Obj, context: Context) -> str | None:
@@ -106,19 +106,15 @@ def check_references(
     context: Context, written: dict[str, Obj], after: Objects, namespaces: list[MetadataPatch]
 ) -> None:
     """Kueue accepts a queue that names something missing, and then admits nothing from it."""
-    declared = {flavor.name for flavor in context.settings.resource_flavors}
-    topologies = {topology.name for topology in context.settings.topologies}
+    # One that the inventory lists but that is invalid has its own error.
+    declared = {Ref("ResourceFlavor", "", flavor.name) for flavor in context.settings.resource_flavors}
+    declared |= {Ref("Topology", "", topology.name) for topology in context.settings.topologies}
     for path, obj in written.items():
-        checks = dig(obj, "spec", "admissionChecksStrategy", "admissionChecks") or []
-        topology = dig(obj, "spec", "topologyName")
-        for kind, names in (
-            ("ResourceFlavor", flavor_names(obj) - declared),
-            ("AdmissionCheck", {check["name"] for check in checks}),
-            ("Topology", {topology} - topologies if topology else set()),
-        ):
-            for name in sorted(name for name in names if Ref(kind, "", name) not in after):
-                cause = f"names the {kind} '{name}', which does not exist. {suggest(name, after.names(kind))}"
-                context.problems.error(f"{path}.spec", cause)
+        for ref in (ref for ref in required_objects(obj) if ref not in declared and ref not in after):
+            cause = (
+                f"names the {ref.kind} '{ref.name}', which does not exist. {suggest(ref.name, after.names(ref.kind))}"
+            )
+            context.problems.error(f"{path}.spec", cause)
 
     labels = {patches.ref.name: labels_after(patches, context.snapshot.objects) for patches in namespaces}
     for queue in context.settings.cluster_queues:
