@@ -38,7 +38,7 @@ neighbours: $(READY)
 	python -m tests.sandbox prepare --neighbours
 	python -m tests.sandbox isolated -- pytest -q tests/neighbours --numprocesses $(WORKERS) --dist loadfile --durations 10
 
-# The oldest and newest ansible-core, each on the oldest and newest Kubernetes.
+# The oldest and newest ansible-core and kubernetes.core, each on the oldest and newest Kubernetes.
 matrix: $(READY)
 	pytest -q tests/matrix --durations 4
 

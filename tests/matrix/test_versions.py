@@ -1,14 +1,13 @@
-"""The main job with each ansible-core, over one inventory: each Kubernetes, and a cluster that does not answer."""
+"""The main job with each ansible-core and kubernetes.core, on each Kubernetes and a cluster that does not answer."""
 
 import re
-import subprocess
 from contextlib import ExitStack
 
 import pytest
 import yaml
 
 from tests.matrix.controllers import CONTROLLERS, controller_bin
-from tests.sandbox import fleet
+from tests.sandbox import fleet, programs
 from tests.sandbox.credentials import write_kubeconfig
 from tests.support.accounts import account
 from tests.support.ansible import ROOT
@@ -21,6 +20,18 @@ KUBERNETES = {"oldest": "1.30.3", "newest": "1.34.3"}
 # Each cluster has variables of its own.
 QUOTAS = {"oldest": 4, "newest": 8}
 TEAMS = yaml.safe_load((ROOT / "inventories/teams/group_vars/gpu_clusters.yml").read_text())
+# After site.yml and in the same process, so that it finds the same kubernetes.core.
+NAME_THE_VERSIONS = """
+- import_playbook: site.yml
+- hosts: gpu_clusters
+  gather_facts: false
+  tasks:
+    - ansible.builtin.set_stats:
+        aggregate: false
+        data:
+          core: "{{ ansible_version.major }}.{{ ansible_version.minor }}.x"
+          kubernetes_core: "{{ lookup('community.general.collection_version', 'kubernetes.core') }}"
+"""
 
 
 def recap(run):
@@ -38,10 +49,17 @@ def host_variables(cluster, kubeconfig, quota):
 @pytest.fixture
 def clusters(tmp_path_factory):
     with ExitStack() as stack:
-        yield {
+        clusters = {
             name: stack.enter_context(started(tmp_path_factory, fleet.mixed(), kubernetes=version))
             for name, version in KUBERNETES.items()
         }
+        # Besides its credentials, the collection uses kubernetes.core for Helm.
+        clusters["newest"].base |= {
+            "gpufleet_kueue_install": "helm",
+            "gpufleet_kueue_chart": str(programs.kueue_release().chart),
+            "gpufleet_kueue_helm_binary": str(programs.binary("helm")),
+        }
+        yield clusters
 
 
 @pytest.fixture
@@ -50,15 +68,11 @@ def unreachable(tmp_path):
         yield write_kubeconfig(tmp_path / "down", f"https://127.0.0.1:{port}", None, "nobody", {"token": "unused"})
 
 
-@pytest.fixture(params=CONTROLLERS)
-def runner(request, tmp_path_factory):
-    programs = controller_bin(request.param)
-    version = subprocess.check_output([programs / "ansible-playbook", "--version"], stdin=subprocess.DEVNULL, text=True)
-    assert f"[core {request.param}." in version
-    return Runner(tmp_path_factory.mktemp("runner"), programs)
-
-
-def test_a_fleet_converges_in_one_run_although_one_cluster_is_down(runner, clusters, unreachable):
+@pytest.mark.parametrize("core", CONTROLLERS)
+def test_a_fleet_converges_in_one_run_although_one_cluster_is_down(core, clusters, unreachable, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("runner")
+    runner = Runner(directory, controller_bin(core))
+    (directory / "project/versions.yml").write_text(NAME_THE_VERSIONS)
     accounts = {name: account(cluster.box, "apply") for name, cluster in clusters.items()}
     hosts = {name: host_variables(clusters[name], accounts[name].kubeconfig, QUOTAS[name]) for name in clusters}
 
@@ -71,10 +85,13 @@ def test_a_fleet_converges_in_one_run_although_one_cluster_is_down(runner, clust
         assert cluster.api.get("/version")["gitVersion"].startswith(f"v{KUBERNETES[name]}")
         assert cluster.quota("vision", "h100", GPU) == str(QUOTAS[name])
         assert cluster.wait_running(cluster.submit(job("work", "vision-dev", "vision", {GPU: 4})))[0].startswith("h100")
+    assert clusters["newest"].list("Secret", "kueue-system", labelSelector="owner=helm,status=deployed")
 
     marks = {name: cluster.box.audit.mark() for name, cluster in clusters.items()}
-    second = runner.run("site.yml", hosts, {}, extra_vars={**first.artifacts, "gpufleet_require_plan": True})
+    second = runner.run("versions.yml", hosts, {}, extra_vars={**first.artifacts, "gpufleet_require_plan": True})
     assert recap(second) == {"oldest": (0, 0), "newest": (0, 0)}
+    assert second.artifacts["core"] == f"{core}.x"
+    assert second.artifacts["kubernetes_core"] == CONTROLLERS[core].kubernetes_core
 
     clusters["oldest"].patch("WorkloadPriorityClass", "high", {"value": 5})
     drift = runner.run("drift.yml", hosts, {}, ok=False)
