@@ -2,3 +2,4 @@
 - name: Apply admission policies
   gpufleet.kueue.apply:
     stage: admission
+  register: admission_gpufleet_result
