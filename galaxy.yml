@@ -1,7 +1,7 @@
 ---
 namespace: gpufleet
 name: kueue
-version: 0.2.0
+version: 0.3.0
 readme: README.md
 authors:
   - The gpufleet.kueue contributors
@@ -12,6 +12,8 @@ tags: [cloud, infrastructure, kubernetes, kueue, gpu]
 dependencies:
   kubernetes.core: ">=5.2.0,<7.0.0"
 repository: https://github.com/gpufleet/kueue
+documentation: https://github.com/gpufleet/kueue/blob/main/README.md#manual
+issues: https://github.com/gpufleet/kueue/issues
 build_ignore:
   # For contributors.
   - .*

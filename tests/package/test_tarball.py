@@ -2,8 +2,10 @@
 
 import json
 import re
+import shutil
 import tarfile
 
+import pytest
 import yaml
 
 from tests.package.commands import run
@@ -16,7 +18,7 @@ ROLES = sorted(f"gpufleet.kueue.{path.parents[1].name}" for path in ROOT.glob("r
 def test_it_holds_what_users_need_and_nothing_else(tarball, source):
     with tarfile.open(tarball) as archive:
         files = {member.name for member in archive if not member.isdir()}
-    folders = ("awx/rbac/", "docs/", "inventories/", "meta/", "playbooks/", "plugins/", "roles/")
+    folders = ("awx/rbac/", "changelogs/", "docs/", "inventories/", "meta/", "playbooks/", "plugins/", "roles/")
     expected = {"CHANGELOG.md", "FILES.json", "LICENSE", "MANIFEST.json", "README.md", "requirements.txt"}
     expected |= {name for name in run("git", "ls-files", cwd=source).splitlines() if name.startswith(folders)}
     assert files == expected, "See build_ignore in galaxy.yml."
@@ -62,3 +64,17 @@ def test_antsibull_finds_no_fault_in_the_documentation(collections, tools):
     installed = collections / "ansible_collections/gpufleet/kueue"
     command = ("antsibull-docs", "lint-collection-docs", *checks, "--no-skip-rstcheck", installed)
     assert run(*command, tools=tools, ANSIBLE_COLLECTIONS_PATH=collections) == ""
+
+
+def test_antsibull_checks_the_docsite(collections, tools, tmp_path):
+    """The test above would also pass if the tool never found the guide."""
+    copy = shutil.copytree(collections / "ansible_collections/gpufleet/kueue/docs", tmp_path / "docs")
+    shutil.copy(ROOT / "galaxy.yml", tmp_path)
+    (copy / "docsite/rst/guide_choosing.rst").write_text(".. _a_label_without_the_prefix:\n")
+    with pytest.raises(AssertionError, match=r"guide_choosing\.rst.*a_label_without_the_prefix"):
+        run("antsibull-docs", "lint-collection-docs", tmp_path, tools=tools)
+
+
+def test_antsibull_finds_no_fault_in_the_changelog(source, tools):
+    for command in (("lint",), ("lint-changelog-yaml", "--strict", "changelogs/changelog.yaml")):
+        assert run("antsibull-changelog", *command, cwd=source, tools=tools) == ""

@@ -1,0 +1,47 @@
+---
+ancestor: null
+releases:
+  0.1.0:
+    release_date: "2026-12-25"
+    changes:
+      release_summary: The first release.
+  0.2.0:
+    release_date: "2026-12-25"
+    changes:
+      release_summary: Inventories and clusters of 0.1.0 need no change.
+      major_changes:
+        - >-
+          Pools with ``scheduler: kai``, and the role ``kai``. See
+          `KAI <https://github.com/gpufleet/kueue/blob/main/docs/kai.md>`__.
+        - >-
+          Pools with ``autoscale``, ``gpufleet_node_overlays``, and the role ``autoscaling``. See
+          `Autoscaled pools <https://github.com/gpufleet/kueue/blob/main/docs/autoscaling.md>`__.
+        - >-
+          The playbook ``drift``, ``gpufleet_require_plan``, and templates and accounts for
+          `AWX <https://github.com/gpufleet/kueue/blob/main/docs/awx.md>`__.
+      minor_changes:
+        - A JSON Schema for the variables, and argument specs for the roles.
+        - A plan that drains a queue lists its waiting jobs too, as ``suspend``.
+        - A run warns when TLS verification is off.
+      bugfixes:
+        - Every request failed with the ``kubernetes`` library 28.
+        - The module ``local_queue`` waited in vain for a queue that is too large for its status.
+  0.3.0:
+    release_date: "2026-12-26"
+    changes:
+      release_summary: Inventories and clusters of 0.2.0 need no change.
+      minor_changes:
+        - Each role registers ``<role>_gpufleet_result``, with ``changed``, ``changes`` and ``msg``.
+        - >-
+          Each role has a README with its requirements, its variables and an example, and a ``defaults/main.yml`` that
+          lists its variables as comments.
+        - The collection ships ``changelogs/changelog.yaml``, and a guide and links for antsibull-docs.
+        - Both ends of the supported range of kubernetes.core are tested, 5.2.0 and 6.6.0.
+      bugfixes:
+        - >-
+          On a cluster without KAI, ``--skip-tags admission`` left stale limits, which refused jobs that had come to
+          fit.
+        - Autoscaled nodes masked the ``shrink`` guard, so that a pool could lose its lasting nodes without consent.
+        - A cycle of cohorts that led through someone else's cohort passed validation.
+        - Only the first of two adjacent Helm steps ran.
+        - A ``pools.json`` of a newer format is refused by name. Its format was never read.
