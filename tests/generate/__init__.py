@@ -1,1 +1,1 @@
-"""Writes the files that describe the variables, from the fields that validate them."""
+"""Writes the files that follow from others: the schema, the roles' documentation, the changelog and ignore lists."""

@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from fnmatch import fnmatch
 from typing import Any
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import Key, Keys, Shape
+from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import Key
 from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import PREFIX
 
-from tests.generate.variables import written_default
+from tests.generate.variables import entry_shape, known_keys, type_says_all, written_default
 
 ENTRY_POINT = "strict"
 
@@ -33,13 +33,17 @@ READ_BY = {
 _ONLY_FOR_UNINSTALL = "gpufleet_kueue_delete_crds"
 
 
-def argument_specs(role: str, purpose: str, variables: Mapping[str, Key]) -> dict[str, Any]:
+def read_by(role: str, variables: Mapping[str, Key]) -> dict[str, Key]:
+    """Pick the variables that the role reads."""
     patterns = [PREFIX + pattern for pattern in (*READ_BY[role], *_EVERY_ROLE)]
-    read = {
+    return {
         name: key
         for name, key in variables.items()
         if name != _ONLY_FOR_UNINSTALL and any(fnmatch(name, pattern) for pattern in patterns)
     }
+
+
+def argument_specs(role: str, purpose: str, variables: Mapping[str, Key]) -> dict[str, Any]:
     spec = {
         "short_description": purpose.rstrip("."),
         "description": [
@@ -48,7 +52,7 @@ def argument_specs(role: str, purpose: str, variables: Mapping[str, Key]) -> dic
             f"With C(tasks_from={ENTRY_POINT}), Ansible first holds them to the types below, and then runs C(main).",
         ],
         "author": "The gpufleet.kueue contributors",
-        "options": _options(read),
+        "options": _options(read_by(role, variables)),
     }
     return {"argument_specs": {ENTRY_POINT: spec}}
 
@@ -58,16 +62,10 @@ def _options(keys: Mapping[str, Key]) -> dict[str, Any]:
 
 
 def _option(key: Key) -> dict[str, Any]:
-    shape = key.shape
-    inner = shape.items.item if shape.type == "list" and shape.items else shape
-    known = _known_keys(inner)
+    shape, inner = key.shape, entry_shape(key.shape)
+    known = known_keys(inner)
     description = [re.sub(r"`([^`]+)`", r"C(\1)", key.description)]
-    if not (
-        known
-        or inner.type == "bool"
-        or (inner.choices and inner.type == "str")
-        or inner.summary in ("text", "a mapping")
-    ):
+    if not (type_says_all(inner) or (inner.choices and inner.type == "str")):
         description.append(f"Must be {shape.summary}.")
     option = {
         "description": description,
@@ -79,10 +77,3 @@ def _option(key: Key) -> dict[str, Any]:
         "options": known and _options(known),
     }
     return {name: value for name, value in option.items() if value is not None}
-
-
-def _known_keys(shape: Shape) -> Mapping[str, Key] | None:
-    match shape.mappings:
-        case (Keys(keys),):
-            return keys
-    return None

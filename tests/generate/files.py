@@ -5,13 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import STAGES
 
-from tests.generate.argument_specs import ENTRY_POINT, argument_specs
+from tests.generate.argument_specs import ENTRY_POINT, argument_specs, read_by
+from tests.generate.changelog import changelog
+from tests.generate.collection import ROLES, ROOT, read_yaml
 from tests.generate.json_schema import json_schema
+from tests.generate.role_docs import defaults, readme
+from tests.generate.sanity import ignore_list, supported_cores
 from tests.generate.variables import described_variables
 
-ROOT = Path(__file__).resolve().parents[2]
 SCHEMA = ROOT / "meta/variables.schema.json"
 _NOTICE = "Written by `make generated` from plugins/module_utils/_validate. Do not edit."
 _ENTRY_POINT_TASKS = [{"name": "Run the role", "ansible.builtin.import_tasks": "main.yml"}]
@@ -20,12 +22,18 @@ _ENTRY_POINT_TASKS = [{"name": "Run the role", "ansible.builtin.import_tasks": "
 def generated_files() -> dict[Path, str]:
     variables = described_variables()
     files = {SCHEMA: json.dumps({"$comment": _NOTICE, **json_schema(variables)}, indent=2) + "\n"}
-    for role in STAGES:
+    for role in ROLES:
         folder = ROOT / "roles" / role
-        purpose = yaml.safe_load((folder / "meta/main.yml").read_text())["galaxy_info"]["description"]
+        purpose = read_yaml(f"roles/{role}/meta/main.yml")["galaxy_info"]["description"]
         files[folder / "meta/argument_specs.yml"] = _yaml(argument_specs(role, purpose, variables))
         files[folder / f"tasks/{ENTRY_POINT}.yml"] = _yaml(_ENTRY_POINT_TASKS)
-    return files
+        read = read_by(role, variables)
+        files[folder / "README.md"] = readme(role, read)
+        files[folder / "defaults/main.yml"] = defaults(read)
+    files[ROOT / "CHANGELOG.md"] = changelog()
+    return files | dict.fromkeys(
+        (ROOT / f"tests/sanity/ignore-{core}.txt" for core in supported_cores()), ignore_list()
+    )
 
 
 class _LintedDumper(yaml.SafeDumper):

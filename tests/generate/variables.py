@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._core.version impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._explain.inquiry import DEFAULT_LIMIT
 from ansible_collections.gpufleet.kueue.plugins.module_utils._idle import options as idle
 from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings import Settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import Key, defaults_of
+from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.shape import Key, Keys, Shape, defaults_of
 from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import PREFIX, VARIABLES
 from ansible_collections.gpufleet.kueue.plugins.modules.team_kubeconfig import DEFAULT_LIFETIME
 
@@ -47,3 +47,20 @@ def written_default(key: Key) -> Any:
     if isinstance(value, str | Mapping):
         return value or None
     return value if isinstance(value, int | float) else None
+
+
+def entry_shape(shape: Shape) -> Shape:
+    """The shape of a list's entries. Any other shape is returned as it is."""
+    return shape.items.item if shape.type == "list" and shape.items else shape
+
+
+def known_keys(shape: Shape) -> Mapping[str, Key] | None:
+    match shape.mappings:
+        case (Keys(keys),):
+            return keys
+    return None
+
+
+def type_says_all(shape: Shape) -> bool:
+    """Whether the shape's summary would add nothing to its type and its keys."""
+    return bool(known_keys(shape)) or shape.type == "bool" or shape.summary in ("text", "a mapping")

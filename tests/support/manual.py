@@ -21,6 +21,8 @@ class Example(NamedTuple):
     @property
     def kind(self):
         """Each kind has a test. An example of no kind fails one."""
+        if self.page.startswith("roles/"):
+            return "role"
         if isinstance(self.value, list):
             return "playbook"
         for prefix, kind in (("gpufleet_", "variables"), ("kueue_awx_", "awx")):
@@ -30,8 +32,12 @@ class Example(NamedTuple):
         return marks.get(next(iter(self.value)))
 
 
+def _page_name(page):
+    return f"roles/{page.parent.name}" if page.parents[1] == ROOT / "roles" else page.stem
+
+
 EXAMPLES = [
-    Example(page.stem, number, yaml.safe_load(text))
+    Example(_page_name(page), number, yaml.safe_load(text))
     for page in PAGES
     for number, text in enumerate(re.findall(r"```ya?ml\n(.*?)```", page.read_text(), re.DOTALL), 1)
 ]

@@ -8,7 +8,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.settings 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.variables import VARIABLES, ReadElsewhere
 
 from tests.generate.argument_specs import READ_BY, argument_specs
-from tests.generate.files import ROOT, generated_files
+from tests.generate.collection import ROOT
+from tests.generate.files import generated_files
 from tests.generate.variables import described_variables
 
 

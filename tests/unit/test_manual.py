@@ -9,6 +9,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.o
 from ansible_collections.gpufleet.kueue.plugins.module_utils._plan.autoscaling.overlays import check_overlays
 from ansible_collections.gpufleet.kueue.plugins.module_utils._validate.inventory import read_settings
 
+from tests.generate.collection import FILES_URL
 from tests.sandbox import fleet
 from tests.support.ansible import ROOT
 from tests.support.jobs import GPU
@@ -55,7 +56,7 @@ def test_every_cause_of_waiting_is_listed():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_and_named_files_exist(page):
-    text, broken = page.read_text(), []
+    text, broken = page.read_text().replace(FILES_URL, f"{ROOT}/"), []
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor and target.exists() else []

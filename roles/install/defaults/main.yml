@@ -1,0 +1,72 @@
+---
+## Written by `make generated` from the variables' definitions. Do not edit.
+##
+## The collection applies these defaults itself, so that all its roles agree on them. To change one, copy its line
+## into your inventory and remove the "# ". A variable without a value is not set.
+
+## Path or content of a kubeconfig. It must be a path, or the content of one.
+# gpufleet_kubeconfig:
+
+## Context in the kubeconfig.
+# gpufleet_context:
+
+## How Kueue is installed. It is manifest, helm or external.
+# gpufleet_kueue_install: manifest
+
+## The release of Kueue. Unset keeps what is installed. It must be a release with all three numbers, such as v0.19.2.
+# gpufleet_kueue_version:
+
+## Path or URL of the release manifest.
+# gpufleet_kueue_manifest:
+
+## Checksum of the release manifest. It must be sha256: or sha512: and a hexadecimal digest.
+# gpufleet_kueue_checksum:
+
+## Merged over the release's controller Configuration.
+# gpufleet_kueue_config: {}
+
+## Install the release's ServiceMonitor.
+# gpufleet_kueue_prometheus: false
+
+## Path or URL of prometheus.yaml, if not beside the manifest.
+# gpufleet_kueue_prometheus_manifest:
+
+## Install flow control for the visibility API.
+# gpufleet_kueue_visibility_apf: false
+
+## Path or URL of visibility-apf.yaml, if not beside the manifest.
+# gpufleet_kueue_visibility_apf_manifest:
+
+## Reference or path of the Helm chart.
+# gpufleet_kueue_chart: oci://registry.k8s.io/kueue/charts/kueue
+
+## Further values for the chart.
+# gpufleet_kueue_helm_values: {}
+
+## Name or path of the helm program.
+# gpufleet_kueue_helm_binary: helm
+
+## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, lend, reclaim,
+## preempt_lower_priority, default_queue, admission_mode, members and limits.
+# gpufleet_teams: []
+
+## Priorities that jobs can name. An entry takes the keys name, value and description.
+# gpufleet_priority_classes: []
+
+## Hand-written queues. An entry takes the keys name, spec and namespaces.
+# gpufleet_cluster_queues: []
+
+## Wait until everything is usable.
+# gpufleet_wait: true
+
+## Seconds that each wait may take. It must be a whole number from 1 to 86400.
+# gpufleet_wait_timeout: 300
+
+## Remove what an earlier run made and the inventory no longer lists.
+# gpufleet_prune: true
+
+## Make only the changes that the artifact kueue_plan lists.
+# gpufleet_require_plan: false
+
+## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
+# gpufleet_allow: []

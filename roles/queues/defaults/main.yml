@@ -1,0 +1,60 @@
+---
+## Written by `make generated` from the variables' definitions. Do not edit.
+##
+## The collection applies these defaults itself, so that all its roles agree on them. To change one, copy its line
+## into your inventory and remove the "# ". A variable without a value is not set.
+
+## Path or content of a kubeconfig. It must be a path, or the content of one.
+# gpufleet_kubeconfig:
+
+## Context in the kubeconfig.
+# gpufleet_context:
+
+## Declared pools. Other nodes are pooled by discovery. An entry takes the keys name, selector, taint, taints, tolerate,
+## labels, topology, reserve, scheduler, shard and autoscale.
+# gpufleet_pools: []
+
+## Nodes that join no pool, besides tainted control-plane nodes. It must be labels, a LabelSelector, or text such as
+## a=b,!c, or false.
+# gpufleet_exclude_nodes:
+
+## Which devices count toward quota. It is installed or healthy.
+# gpufleet_capacity: installed
+
+## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, lend, reclaim,
+## preempt_lower_priority, default_queue, admission_mode, members and limits.
+# gpufleet_teams: []
+
+## Priorities that jobs can name. An entry takes the keys name, value and description.
+# gpufleet_priority_classes: []
+
+## Hand-written topologies. An entry takes the keys name and spec.
+# gpufleet_topologies: []
+
+## Hand-written flavors. An entry takes the keys name and spec.
+# gpufleet_resource_flavors: []
+
+## Hand-written cohorts. An entry takes the keys name and spec.
+# gpufleet_cohorts: []
+
+## Hand-written queues. An entry takes the keys name, spec and namespaces.
+# gpufleet_cluster_queues: []
+
+## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
+## price_adjustment and capacity.
+# gpufleet_node_overlays: []
+
+## Wait until everything is usable.
+# gpufleet_wait: true
+
+## Seconds that each wait may take. It must be a whole number from 1 to 86400.
+# gpufleet_wait_timeout: 300
+
+## Remove what an earlier run made and the inventory no longer lists.
+# gpufleet_prune: true
+
+## Make only the changes that the artifact kueue_plan lists.
+# gpufleet_require_plan: false
+
+## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
+# gpufleet_allow: []
