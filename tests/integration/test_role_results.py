@@ -1,6 +1,7 @@
 """What the roles register, as a play after site.yml reads it, and the examples of their READMEs."""
 
 import json
+import sys
 
 import pytest
 import yaml
@@ -27,7 +28,8 @@ def runs(cluster):
     saved = cluster.write("results.json", "")
     results = "{" + ", ".join(f"'{role}': {result_name(role)}" for role in ROLES) + "}"
     save = {"ansible.builtin.copy": {"content": f"{{{{ {results} | to_json }}}}", "dest": str(saved)}}
-    reader = {"hosts": "gpu_clusters", "gather_facts": False, "tasks": [{**save, "check_mode": False}]}
+    task = {**save, "check_mode": False, "vars": {"ansible_python_interpreter": sys.executable}}
+    reader = {"hosts": "gpu_clusters", "gather_facts": False, "tasks": [task]}
     playbook = cluster.write("play.yml", yaml.safe_dump([{"import_playbook": "gpufleet.kueue.site"}, reader]))
 
     def run(*arguments):
