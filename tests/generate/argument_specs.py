@@ -8,38 +8,28 @@ those tasks took 1.2 s of CPU time, where loading these files takes 0.15 s (ansi
 
 import re
 from collections.abc import Mapping
-from fnmatch import fnmatch
 from typing import Any
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key, Keys, Shape
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGES
 
-from tests.generate.variables import written_default
+from tests.generate.variables import entry_shape, known_keys, type_says_all, written_default
 
 ENTRY_POINT = "strict"
 
 _EVERY_ROLE = ("kubeconfig", "context", "wait", "wait_timeout", "prune", "allow", "require_plan")
-_POOLING = ("pools", "exclude_nodes", "capacity")
-_QUEUES = ("teams", "cluster_queues", "priority_classes")
-# The variables that change what a role does, without their prefix.
-READ_BY = {
-    "install": ("kueue_*", *_QUEUES),
-    "node_pools": _POOLING,
-    "queues": (*_POOLING, *_QUEUES, "node_overlays", "topologies", "resource_flavors", "cohorts"),
-    "admission": (*_POOLING, "teams", "cluster_queues", "node_overlays", "admission_*"),
-    "kai": (*_POOLING, "teams", "node_overlays", "kai_*", "kueue_helm_binary"),
-    "autoscaling": (*_POOLING, "node_overlays"),
-}
 _ONLY_FOR_UNINSTALL = "gpufleet_kueue_delete_crds"
 
 
+def read_by(role: str, variables: Mapping[str, Key]) -> dict[str, Key]:
+    """Pick the variables that the role reads."""
+    stage = next(stage for stage in STAGES if stage.name == role)
+    names = {PREFIX + name for name in (*stage.variables, *stage.shared_variables, *_EVERY_ROLE)}
+    return {name: key for name, key in variables.items() if name in names - {_ONLY_FOR_UNINSTALL}}
+
+
 def argument_specs(role: str, purpose: str, variables: Mapping[str, Key]) -> dict[str, Any]:
-    patterns = [PREFIX + pattern for pattern in (*READ_BY[role], *_EVERY_ROLE)]
-    read = {
-        name: key
-        for name, key in variables.items()
-        if name != _ONLY_FOR_UNINSTALL and any(fnmatch(name, pattern) for pattern in patterns)
-    }
     spec = {
         "short_description": purpose.rstrip("."),
         "description": [
@@ -48,7 +38,7 @@ def argument_specs(role: str, purpose: str, variables: Mapping[str, Key]) -> dic
             f"With C(tasks_from={ENTRY_POINT}), Ansible first holds them to the types below, and then runs C(main).",
         ],
         "author": "The gpufleet.kueue contributors",
-        "options": _options(read),
+        "options": _options(read_by(role, variables)),
     }
     return {"argument_specs": {ENTRY_POINT: spec}}
 
@@ -58,16 +48,10 @@ def _options(keys: Mapping[str, Key]) -> dict[str, Any]:
 
 
 def _option(key: Key) -> dict[str, Any]:
-    shape = key.shape
-    inner = shape.items.item if shape.type == "list" and shape.items else shape
-    known = _known_keys(inner)
+    shape, inner = key.shape, entry_shape(key.shape)
+    known = known_keys(inner)
     description = [re.sub(r"`([^`]+)`", r"C(\1)", key.description)]
-    if not (
-        known
-        or inner.type == "bool"
-        or (inner.choices and inner.type == "str")
-        or inner.summary in ("text", "a mapping")
-    ):
+    if not (type_says_all(inner) or (inner.choices and inner.type == "str")):
         description.append(f"Must be {shape.summary}.")
     option = {
         "description": description,
@@ -79,10 +63,3 @@ def _option(key: Key) -> dict[str, Any]:
         "options": known and _options(known),
     }
     return {name: value for name, value in option.items() if value is not None}
-
-
-def _known_keys(shape: Shape) -> Mapping[str, Key] | None:
-    match shape.mappings:
-        case (Keys(keys),):
-            return keys
-    return None

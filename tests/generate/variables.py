@@ -7,10 +7,9 @@ from typing import Any
 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.table import MOST_ROWS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import DEFAULT_LIMIT
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle import options as idle
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.durations import format_duration
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import Settings
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key, defaults_of
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key, Keys, Shape, defaults_of
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGES, VARIABLES
@@ -51,3 +50,20 @@ def written_default(key: Key) -> Any:
     if isinstance(value, str | Mapping):
         return value or None
     return value if isinstance(value, int | float) else None
+
+
+def entry_shape(shape: Shape) -> Shape:
+    """The shape of a list's entries. Any other shape is returned as it is."""
+    return shape.items.item if shape.type == "list" and shape.items else shape
+
+
+def known_keys(shape: Shape) -> Mapping[str, Key] | None:
+    match shape.mappings:
+        case (Keys(keys),):
+            return keys
+    return None
+
+
+def type_says_all(shape: Shape) -> bool:
+    """Whether the shape's summary would add nothing to its type and its keys."""
+    return bool(known_keys(shape)) or shape.type == "bool" or shape.summary in ("text", "a mapping")

@@ -7,8 +7,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.fields i
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.playbook_variables import ReadElsewhere
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES, VARIABLES
 
-from tests.generate.argument_specs import READ_BY, argument_specs
-from tests.generate.files import ROOT, generated_files
+from tests.generate.argument_specs import argument_specs
+from tests.generate.collection import ROOT
+from tests.generate.files import generated_files
 from tests.generate.variables import described_variables
 
 
@@ -42,12 +43,12 @@ def test_ansible_adds_no_task_to_an_ordinary_run():
 
 
 def test_every_variable_of_the_main_job_belongs_to_a_role():
-    specs = [argument_specs(role, "", described_variables())["argument_specs"]["strict"] for role in READ_BY]
+    specs = [argument_specs(role, "", described_variables())["argument_specs"]["strict"] for role in STAGE_NAMES]
     documented = {name for spec in specs for name in spec["options"]}
     unassigned = {
         name for name, option in VARIABLES.items() if not isinstance(option.field, ReadElsewhere)
     } - documented
-    assert unassigned == {"gpufleet_kueue_delete_crds"}, "Add it to READ_BY in tests/generate/argument_specs.py."
+    assert unassigned == {"gpufleet_kueue_delete_crds"}, "Add it to the shared_variables of the stages that read it."
 
 
 @pytest.mark.parametrize("inventory", ["teams", "cpu_only"])
