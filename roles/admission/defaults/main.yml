@@ -28,19 +28,6 @@
 ## Hand-written queues. An entry takes the keys name, spec and namespaces.
 # gpufleet_cluster_queues: []
 
-## What happens to work that breaks a policy. It is deny, warn, audit or disabled.
-# gpufleet_admission_mode: deny
-
-## Users and service accounts that no policy applies to.
-# gpufleet_admission_exempt_users: []
-
-## Refuse pods that are larger than any node of today.
-# gpufleet_admission_check_node_size: true
-
-## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
-## price_adjustment and capacity.
-# gpufleet_node_overlays: []
-
 ## Wait until everything is usable.
 # gpufleet_wait: true
 
@@ -55,3 +42,16 @@
 
 ## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
 # gpufleet_allow: []
+
+## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
+## price_adjustment and capacity.
+# gpufleet_node_overlays: []
+
+## What happens to work that breaks a policy. It is deny, warn, audit or disabled.
+# gpufleet_admission_mode: deny
+
+## Users and service accounts that no policy applies to.
+# gpufleet_admission_exempt_users: []
+
+## Refuse pods that are larger than any node of today.
+# gpufleet_admission_check_node_size: true

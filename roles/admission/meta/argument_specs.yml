@@ -1,5 +1,5 @@
 ---
-# Written by `make generated` from plugins/module_utils/_validate. Do not edit.
+# Written by `make generated` from the definitions of the stages. Do not edit.
 argument_specs:
   strict:
     short_description: Apply admission policies

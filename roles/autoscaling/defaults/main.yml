@@ -21,10 +21,6 @@
 ## Which devices count toward quota. It is installed or healthy.
 # gpufleet_capacity: installed
 
-## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
-## price_adjustment and capacity.
-# gpufleet_node_overlays: []
-
 ## Wait until everything is usable.
 # gpufleet_wait: true
 
@@ -39,3 +35,7 @@
 
 ## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
 # gpufleet_allow: []
+
+## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
+## price_adjustment and capacity.
+# gpufleet_node_overlays: []

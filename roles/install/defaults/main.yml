@@ -10,6 +10,31 @@
 ## Context in the kubeconfig.
 # gpufleet_context:
 
+## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, lend, reclaim,
+## preempt_lower_priority, default_queue, admission_mode, members and limits.
+# gpufleet_teams: []
+
+## Priorities that jobs can name. An entry takes the keys name, value and description.
+# gpufleet_priority_classes: []
+
+## Hand-written queues. An entry takes the keys name, spec and namespaces.
+# gpufleet_cluster_queues: []
+
+## Wait until everything is usable.
+# gpufleet_wait: true
+
+## Seconds that each wait may take. It must be a whole number from 1 to 86400.
+# gpufleet_wait_timeout: 300
+
+## Remove what an earlier run made and the inventory no longer lists.
+# gpufleet_prune: true
+
+## Make only the changes that the artifact kueue_plan lists.
+# gpufleet_require_plan: false
+
+## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
+# gpufleet_allow: []
+
 ## How Kueue is installed. It is manifest, helm or external.
 # gpufleet_kueue_install: manifest
 
@@ -45,28 +70,3 @@
 
 ## Name or path of the helm program.
 # gpufleet_kueue_helm_binary: helm
-
-## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, lend, reclaim,
-## preempt_lower_priority, default_queue, admission_mode, members and limits.
-# gpufleet_teams: []
-
-## Priorities that jobs can name. An entry takes the keys name, value and description.
-# gpufleet_priority_classes: []
-
-## Hand-written queues. An entry takes the keys name, spec and namespaces.
-# gpufleet_cluster_queues: []
-
-## Wait until everything is usable.
-# gpufleet_wait: true
-
-## Seconds that each wait may take. It must be a whole number from 1 to 86400.
-# gpufleet_wait_timeout: 300
-
-## Remove what an earlier run made and the inventory no longer lists.
-# gpufleet_prune: true
-
-## Make only the changes that the artifact kueue_plan lists.
-# gpufleet_require_plan: false
-
-## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
-# gpufleet_allow: []

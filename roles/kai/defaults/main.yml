@@ -10,9 +10,6 @@
 ## Context in the kubeconfig.
 # gpufleet_context:
 
-## Name or path of the helm program.
-# gpufleet_kueue_helm_binary: helm
-
 ## Declared pools. Other nodes are pooled by discovery. An entry takes the keys name, selector, taint, taints, tolerate,
 ## labels, topology, reserve, scheduler, shard and autoscale.
 # gpufleet_pools: []
@@ -27,6 +24,24 @@
 ## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, lend, reclaim,
 ## preempt_lower_priority, default_queue, admission_mode, members and limits.
 # gpufleet_teams: []
+
+## Wait until everything is usable.
+# gpufleet_wait: true
+
+## Seconds that each wait may take. It must be a whole number from 1 to 86400.
+# gpufleet_wait_timeout: 300
+
+## Remove what an earlier run made and the inventory no longer lists.
+# gpufleet_prune: true
+
+## Make only the changes that the artifact kueue_plan lists.
+# gpufleet_require_plan: false
+
+## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
+# gpufleet_allow: []
+
+## Name or path of the helm program.
+# gpufleet_kueue_helm_binary: helm
 
 ## How KAI's operator is installed. It is helm or external.
 # gpufleet_kai_install: helm
@@ -47,18 +62,3 @@
 ## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
 ## price_adjustment and capacity.
 # gpufleet_node_overlays: []
-
-## Wait until everything is usable.
-# gpufleet_wait: true
-
-## Seconds that each wait may take. It must be a whole number from 1 to 86400.
-# gpufleet_wait_timeout: 300
-
-## Remove what an earlier run made and the inventory no longer lists.
-# gpufleet_prune: true
-
-## Make only the changes that the artifact kueue_plan lists.
-# gpufleet_require_plan: false
-
-## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
-# gpufleet_allow: []

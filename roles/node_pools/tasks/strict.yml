@@ -1,4 +1,4 @@
 ---
-# Written by `make generated` from plugins/module_utils/_validate. Do not edit.
+# Written by `make generated` from the definitions of the stages. Do not edit.
 - name: Run the role
   ansible.builtin.import_tasks: main.yml

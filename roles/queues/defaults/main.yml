@@ -40,10 +40,6 @@
 ## Hand-written queues. An entry takes the keys name, spec and namespaces.
 # gpufleet_cluster_queues: []
 
-## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
-## price_adjustment and capacity.
-# gpufleet_node_overlays: []
-
 ## Wait until everything is usable.
 # gpufleet_wait: true
 
@@ -58,3 +54,7 @@
 
 ## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
 # gpufleet_allow: []
+
+## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
+## price_adjustment and capacity.
+# gpufleet_node_overlays: []
