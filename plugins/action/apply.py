@@ -10,7 +10,7 @@ from ..module_utils._kube.packing import unpack
 from ..plugin_utils._saved_plan import PlanningAction
 
 display = Display()
-# Every run reads all of Helm's records, and each holds the whole chart.
+# Keep few revisions: every run reads all of Helm's records, and each holds the whole chart.
 _HELM_HISTORY = 3
 
 
@@ -29,7 +29,7 @@ class ActionModule(PlanningAction):
             result["diff"] = stage["diff"]
         if stage["calls"] and not self._task.check_mode:
             display.display(f"{self.task_vars.get('inventory_hostname')}: {stage['outlook']}", stderr=True)
-            # The later stages were planned on this one's success.
+            # The later stages' plans assume that this one succeeds, so drop them until it has.
             self.save({})
             applied = self._carry_out(args, name, stage["calls"], stage["timeout"])
             if applied.get("failed"):
@@ -66,7 +66,7 @@ class ActionModule(PlanningAction):
         return {}
 
     def _is_next(self, name: str) -> bool:
-        """A stage's plan holds only if the changes planned before it were made."""
+        """Tell whether the saved plan for a stage is still valid: no earlier stage may have unapplied changes."""
         for planned, stage in self.saved().items():
             if planned == name or stage["changes"]:
                 return bool(planned == name)

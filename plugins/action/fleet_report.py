@@ -22,7 +22,7 @@ class ActionModule(InquiryAction):
             return {**result, "files": []}
         files = unpack(packed)
         folder = Path(os.path.abspath(os.path.expanduser(files["dir"])))
-        # A context's name, which often names the host, can hold slashes.
+        # Hosts are often named after a kubeconfig context, whose name can hold slashes.
         stem = quote(args["name"], safe="")
         paths = {folder / f"{stem}.{suffix}": text for suffix, text in files["texts"].items()}
         try:

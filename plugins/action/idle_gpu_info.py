@@ -1,4 +1,4 @@
-"""Gives the module `idle_gpu_info` the host's variables, so that no secret stands in a task."""
+"""Gives the module `idle_gpu_info` the host's variables, so that tasks need not pass secrets."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ _FILE_VARIABLES = (
 
 
 def _parsed_kubeconfig(text: str) -> dict[str, Any]:
-    """Content, as from a lookup or a vault. No message may quote it."""
+    """Parse a kubeconfig given as content, as from a lookup or a vault. Errors must not quote it."""
     try:
         content = yaml_text.load(text)
     except ValueError:
@@ -60,7 +60,9 @@ class ClusterAction(ActionBase):
         if isinstance(text := args.get("kubeconfig"), str) and ("\n" in text.strip() or text.lstrip().startswith("{")):
             args["kubeconfig"] = _parsed_kubeconfig(text)
         if self._is_local and isinstance(args.get("kubeconfig"), str):
-            args["kubeconfig"] = os.pathsep.join(map(self._kubeconfig, args["kubeconfig"].strip().split(os.pathsep)))
+            args["kubeconfig"] = os.pathsep.join(
+                map(self._kubeconfig_file, args["kubeconfig"].strip().split(os.pathsep))
+            )
         return self.execute(f"gpufleet.kueue.{module}", args)
 
     def execute(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
@@ -73,13 +75,15 @@ class ClusterAction(ActionBase):
         return result
 
     def variables(self, names: Iterable[str] | None = None) -> dict[str, Any]:
-        """The host's variables of these names, or all that start with `gpufleet_`."""
+        """Return the host's variables of these names, or all that start with `gpufleet_`."""
         present = variable_names(self.task_vars) if names is None else [n for n in names if n in self.task_vars]
         variables = collect(present, self.task_vars, self._templar)
-        for name in _FILE_VARIABLES if self._is_local else ():
+        if not self._is_local:
+            return variables
+        for name in _FILE_VARIABLES:
             if isinstance(source := variables.get(name), str) and source.strip() and "://" not in source:
                 variables[name] = self._find(source.strip())
-        for name in (name for name in variables if self._is_local and name.endswith("_chart")):
+        for name in (name for name in variables if name.endswith("_chart")):
             # A reference such as repo/chart is no path, and stays as it is.
             if isinstance(chart := variables.get(name), str) and chart and os.path.exists(found := self._find(chart)):
                 variables[name] = found
@@ -90,7 +94,7 @@ class ClusterAction(ActionBase):
         return bool(self._connection.transport.rpartition(".")[2] == "local")
 
     def _find(self, path: str) -> str:
-        """Look where the user would: the working directory, the inventory's, then the playbook's."""
+        """Resolve a path against the working directory, then the inventory's folder, then the playbook's."""
         path = os.path.expanduser(path)
         for folder in (os.getcwd(), self.task_vars.get("inventory_dir")):
             if folder and os.path.exists(found := os.path.join(folder, path)):
@@ -100,7 +104,7 @@ class ClusterAction(ActionBase):
         except AnsibleError:
             return os.path.abspath(path)
 
-    def _kubeconfig(self, path: str) -> str:
+    def _kubeconfig_file(self, path: str) -> str:
         found = self._find(path)
         if not os.path.isfile(found):
             if len(path) > _LONGEST_SHOWN_PATH:

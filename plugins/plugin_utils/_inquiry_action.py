@@ -13,7 +13,10 @@ from ._variables import variable_names
 
 class InquiryAction(ClusterAction):
     def with_defaults(self, args: dict[str, Any], options: Mapping[str, str], prefix: str) -> dict[str, Any]:
-        """A misspelt variable with the module's own prefix would silently ask another question, so it is an error."""
+        """Fill in missing options from the host's variables, and refuse unknown variables with the prefix.
+
+        Otherwise a misspelt variable would be ignored, and the module would answer a different question.
+        """
         problems = Problems()
         for name in variable_names(self.task_vars):
             if name.startswith(prefix) and name not in options.values():

@@ -11,6 +11,6 @@ from ._variables import collect
 
 class ObjectAction(ClusterAction):
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
-        # On the way to a module, a date or the key `no` would silently become text. This marks them instead.
+        # Ansible would silently turn a date or the key `no` into text. collect() prefixes them with NOT_TEXT.
         plain = collect(args, args, None)
         return super().act({option: value for option, value in plain.items() if not is_empty(value)})

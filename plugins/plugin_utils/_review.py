@@ -1,4 +1,4 @@
-"""Holds a run to a plan that someone has reviewed, although the cluster and the inventory may have changed since."""
+"""Limits a run to the changes of a reviewed plan, as the cluster or the inventory may have changed since."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ ARTIFACT = "kueue_plan"
 
 
 def require_reviewed(changes: list[str], artifact: Any, host: str) -> None:
-    """Fewer changes than were reviewed are fine: that is how an interrupted run is finished."""
+    """Refuse changes that the reviewed plan lacks. Fewer are fine, so that an interrupted run can be finished."""
     reviewed = dig(artifact, host, "changes")
     if not isinstance(reviewed, list):
         raise Failure(

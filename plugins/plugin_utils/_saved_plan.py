@@ -29,7 +29,7 @@ class PlanningAction(ClusterAction):
         return result
 
     def saved(self) -> dict[str, Any]:
-        """The stages that are planned and not yet applied, in order."""
+        """Return the stages that are planned and not yet applied, in order."""
         try:
             stages: dict[str, Any] = json.loads(self._file.read_text())
         except FileNotFoundError:
@@ -45,7 +45,7 @@ class PlanningAction(ClusterAction):
 
     @cached_property
     def _file(self) -> Path:
-        """A plan is good for one host, play, mode and set of variables. Ansible removes the folder when it exits."""
+        """Return the plan's file for this host, play, mode and set of variables. Ansible removes it on exit."""
         task_vars = self.task_vars
         key = [task_vars.get("inventory_hostname"), self._task.get_play()._uuid, self._task.check_mode, self._task.diff]
         key += [self._task.args.get(option) for option in ("kubeconfig", "context", "host")]

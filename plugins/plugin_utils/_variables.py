@@ -22,7 +22,7 @@ def variable_names(task_vars: Mapping[str, Any]) -> list[str]:
 
 
 def collect(names: Iterable[str], task_vars: Mapping[str, Any], templar: Any) -> dict[str, Any]:
-    """Raises Failure for variables that cannot be templated or are too large."""
+    """Return the named variables as plain data. Raise Failure if one cannot be templated or is too large."""
     problems, variables = Problems(), {}
     for name in names:
         if is_too_large(task_vars[name]):
@@ -36,7 +36,7 @@ def collect(names: Iterable[str], task_vars: Mapping[str, Any], templar: Any) ->
 
 
 def _plain(value: Any, path: str, templar: Any, problems: Problems) -> Any:
-    """Only strings that hold a template go through Jinja, which is slow on large structures."""
+    """Convert a value to JSON's types. Jinja is slow on large structures, so it gets only templated strings."""
     if isinstance(value, str):
         if templar is None or not ("{{" in value or "{%" in value):
             return None if value.startswith(_OMITTED) else "".join([value, ""])

@@ -11,7 +11,7 @@ from .._kube.objects import labels_of
 
 
 def find_account(client: Client, team: str, namespace: str | None, name: str | None) -> tuple[str, str]:
-    """Return its namespace and name. Only a member of the team qualifies."""
+    """Return the service account's namespace and name. It must be a member of the team."""
     team_of = {
         obj["metadata"]["name"]: labels_of(obj)[TEAM_LABEL]
         for obj in client.list_objects(KNOWN_KINDS["Namespace"], selector=TEAM_LABEL)

@@ -17,7 +17,7 @@ _HEADER = "# Written by gpufleet.kueue."
 
 
 def cluster_entry(configuration: Any, server: str | None, problems: Problems) -> Obj:
-    """How to reach and trust the server, from the run's own connection. None of its credentials."""
+    """Return the kubeconfig's cluster entry: the address and CA of this run's connection, without credentials."""
     entry: Obj = {"server": server or configuration.host}
     if not configuration.verify_ssl:
         problems.warn("This run does not verify the server's certificate, so the kubeconfig cannot either.")
@@ -30,7 +30,7 @@ def cluster_entry(configuration: Any, server: str | None, problems: Problems) ->
 
 
 def check_destination(path: Path) -> None:
-    """An administrator's own kubeconfig must never be overwritten by a slip."""
+    """Refuse to overwrite a file that this module did not write, such as an administrator's own kubeconfig."""
     try:
         with path.open("rb") as file:
             start = file.read(len(_HEADER))

@@ -1,4 +1,4 @@
-"""Settings that make adoption gentle, and what to know before it."""
+"""Chooses settings that keep adoption from disrupting a cluster, and notes what to check before it."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .._model.references import held_objects
 from .findings import Findings
 
 _BOOKKEEPING = ("kubectl.kubernetes.io/", "gpufleet/", "app.kubernetes.io/managed-by")
-# The keys with which a tool marks its objects.
+# Prefixes of the labels and annotations that deployment tools put on their objects.
 _TOOLS = {"meta.helm.sh/": "Helm", "argocd.argoproj.io/": "Argo CD", "kustomize.toolkit.fluxcd.io/": "Flux"}
 
 
@@ -33,7 +33,7 @@ def choose_settings(findings: Findings) -> None:
 
 
 def advise(objects: Objects, findings: Findings) -> None:
-    """Say each thing once, with the objects that it is true of."""
+    """Add notes on the imported objects. Each note appears once, and lists the objects that it applies to."""
     notes: dict[str, list[str]] = defaultdict(list)
     labelled = []
     for obj in objects:

@@ -29,7 +29,7 @@ _DEFAULTS = {
 
 
 def clean_objects(findings: Findings) -> Objects:
-    """What is wrong in a file is an error. What is wrong in a cluster is left alone."""
+    """Return the objects that site.yml can manage. An invalid one is an error in a file, and skipped in a cluster."""
     kept = Objects()
     for obj in sorted(findings.objects, key=Ref.of):
         ref, problems = Ref.of(obj), Problems()
@@ -39,8 +39,8 @@ def clean_objects(findings: Findings) -> Objects:
         elif is_terminating(obj):
             findings.not_carried.append(f"{ref}: it is being deleted.")
         elif ref.kind == "ClusterQueue" and active.get("status") == "False" and not is_stopped(obj):
-            said = str(active.get("message")).rstrip(".")
-            findings.leave_out(ref, f"it is not Active, and site.yml would wait for it ({said}).")
+            message = str(active.get("message")).rstrip(".")
+            findings.leave_out(ref, f"it is not Active, and site.yml would wait for it ({message}).")
         elif clean := _cleaned(obj, findings, problems):
             kept.add([clean])
         elif findings.is_live(ref):
@@ -70,7 +70,7 @@ def _cleaned(obj: Obj, findings: Findings, problems: Problems) -> Obj | None:
         findings.mended += [f"{ref}: {change}" for change in mend_quotas(clean)]
     if "spec" in clean:
         clean["spec"] = _without(clean["spec"], _DEFAULTS)
-    # The check respells quantities, and the file keeps the source's spelling.
+    # Check a copy: the check reformats quantities, and the file should keep the source's spelling.
     return clean if checked_object(copy.deepcopy(clean), OFFLINE_API, path, problems) else None
 
 

@@ -44,7 +44,7 @@ def rehearse(client: Client, variables: Obj, findings: Findings) -> None:
         findings.notes += [f"site.yml would stop at this: {error}" for error in errors]
         return
     flavors = {flavor.name for flavor in plan.context.settings.resource_flavors}
-    if shared := sorted(flavors & plan.fleet.pools.keys() if plan.fleet else ()):
+    if plan.fleet and (shared := sorted(flavors & plan.fleet.pools.keys())):
         findings.notes.append(
             f"Flavors that have the name of a discovered pool: {join_truncated(shared)}. They stay as they are. "
             "Before you add gpufleet_teams, declare those pools under other names in gpufleet_pools."

@@ -1,4 +1,4 @@
-"""Writes the variables file, and never over someone's work unasked."""
+"""Writes the variables file. An existing file that differs is replaced only with `overwrite`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _SPELLINGS = ("", ".yml", ".yaml", ".json")
 
 
 def file_in(folder: Path, host: str) -> Path:
-    """The file for a host's variables, where Ansible loads it beside those that the host has."""
+    """Return the file for a host's variables, where Ansible loads it beside those that the host has."""
     name = host.replace(os.sep, "_")
     if os.path.isdir(folder / name):
         return folder / name / "gpufleet_import.yml"
@@ -33,10 +33,10 @@ def sole_spelling(path: Path, host: str) -> Path:
 
 
 def save(path: Path, content: str, overwrite: bool, check_mode: bool) -> str | None:
-    """Return what the file held before, or None if it needs no change."""
+    """Write the file, and return what it held before, or None if it needs no change."""
     try:
         before = path.read_text("utf-8-sig", "replace") if path.exists() else ""
-        if _variables(before) == _variables(content):
+        if _variable_lines(before) == _variable_lines(content):
             return None
         if before.strip() and not overwrite:
             raise Failure(
@@ -50,13 +50,13 @@ def save(path: Path, content: str, overwrite: bool, check_mode: bool) -> str | N
     return before
 
 
-def _variables(text: str) -> list[str]:
-    """Comments do not count: the remarks change once a cluster is adopted, and users add their own."""
+def _variable_lines(text: str) -> list[str]:
+    """Return the lines without comments, which change once a cluster is adopted and which users add to."""
     return [line for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
 
 
 def _replace(path: Path, content: str) -> None:
-    """Half a file would be a valid inventory, and site.yml would prune the rest."""
+    """Write the file atomically. Half a file would be a valid inventory, and site.yml would prune the rest."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:

@@ -1,4 +1,4 @@
-"""The variables file, in which text from the source stays text."""
+"""Renders the variables file, quoted so that no imported text is read as a template, number or boolean."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def render(objects: Obj, findings: Findings) -> str:
 
 
 def _one_line(text: str) -> str:
-    """A line break would end the comment, and let what follows become a variable."""
+    """Collapse text to one line. A line break would end the comment, and let what follows become a variable."""
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 
 

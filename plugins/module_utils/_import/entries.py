@@ -44,15 +44,15 @@ def _queue(obj: Obj, local_queues: list[Obj], findings: Findings) -> Obj:
     namespaces: list[str | Obj] = []
     listed = set()
     for local in local_queues:
-        own = Ref.of(local)
-        if why := _obstacle(obj, own, findings):
-            findings.leave_out(own, why)
+        local_ref = Ref.of(local)
+        if why := _obstacle(obj, local_ref, findings):
+            findings.leave_out(local_ref, why)
             continue
-        more: Obj = {} if own.name == ref.name else {"local_queue": own.name}
+        more: Obj = {} if local_ref.name == ref.name else {"local_queue": local_ref.name}
         if fields := {key: value for key, value in local["spec"].items() if key != "clusterQueue"}:
             more["spec"] = fields
-        namespaces.append({"name": own.namespace, **more} if more else own.namespace)
-        listed.add(own.namespace)
+        namespaces.append({"name": local_ref.namespace, **more} if more else local_ref.namespace)
+        listed.add(local_ref.namespace)
     if "namespaceSelector" not in spec and listed:
         findings.mended.append(
             f"{ref}: had no namespaceSelector, with which Kueue admits nothing. site.yml makes one from its "
@@ -64,7 +64,7 @@ def _queue(obj: Obj, local_queues: list[Obj], findings: Findings) -> Obj:
 
 
 def _obstacle(queue: Obj, local: Ref, findings: Findings) -> str | None:
-    """Why site.yml would refuse a LocalQueue, or change its ClusterQueue for it."""
+    """Return why site.yml would refuse a LocalQueue or change its ClusterQueue for it, or None."""
     selector, live = queue["spec"].get("namespaceSelector"), findings.live
     if local.namespace in RESERVED_NAMESPACES:
         return "site.yml puts no queue in a system namespace."

@@ -22,7 +22,8 @@ def read_files(sources: list[str], findings: Findings) -> list[tuple[Obj, str]]:
     """Return every mapping that has a kind, with the name of its file."""
     found, skipped = [], []
     for source in map(Path, sources):
-        for path in _walk(source, findings) if source.is_dir() else [source]:
+        paths = _walk(source, findings) if source.is_dir() else [source]
+        for path in paths:
             name = str(path.relative_to(source.parent))
             content = None
             try:

@@ -29,7 +29,7 @@ class Findings:
         self.paths[Ref.of(obj)] = path
 
     def is_live(self, ref: Ref) -> bool:
-        """Whether the object exists in the cluster that is read, so that adopting it must change nothing."""
+        """Tell whether the object exists in the source cluster, where adopting it must change nothing."""
         return self.live is not None and ref in self.live.objects
 
     def leave_out(self, ref: Ref, why: str) -> None:

@@ -30,7 +30,7 @@ _NOUNS = {
 
 
 def import_inventory(sources: list[str], connect: Callable[[], Client], problems: Problems) -> Obj:
-    """Without sources, the cluster is read. Raises one Failure that holds every error."""
+    """Import from files, or from the cluster if `sources` is empty. Raise one Failure that holds every error."""
     findings, client = Findings(problems), None if sources else connect()
     documents = read_live(client, findings) if client else read_files(sources, findings)
     sort_documents(documents, findings)

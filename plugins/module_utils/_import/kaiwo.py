@@ -16,18 +16,20 @@ from .shapes import ANYTHING, TAINTS, TEXT, TOLERATIONS, list_of, record
 KAIWO_KINDS = {"KaiwoQueueConfig": "kaiwo.silogen.ai", "KaiwoConfig": "config.kaiwo.silogen.ai"}
 
 
-def _only(*required: str, **fields: Obj) -> Obj:
+def _closed_record(*required: str, **fields: Obj) -> Obj:
     return {**record(*required, **fields), "additionalProperties": None}
 
 
 _NAMED = {"name": TEXT, "metadata": record(name=TEXT), "apiVersion": TEXT, "kind": TEXT}
-_QUEUE_CONFIG = _only(
+_QUEUE_CONFIG = _closed_record(
     resourceFlavors=list_of(
-        _only("name", name=TEXT, nodeLabels=record(), taints=TAINTS, tolerations=TOLERATIONS, topologyName=TEXT)
+        _closed_record(
+            "name", name=TEXT, nodeLabels=record(), taints=TAINTS, tolerations=TOLERATIONS, topologyName=TEXT
+        )
     ),
-    clusterQueues=list_of(_only("name", name=TEXT, namespaces=list_of(TEXT), spec=record())),
-    topologies=list_of(_only("spec", spec=record(), **_NAMED)),
-    workloadPriorityClasses=list_of(_only("value", value=ANYTHING, description=TEXT, **_NAMED)),
+    clusterQueues=list_of(_closed_record("name", name=TEXT, namespaces=list_of(TEXT), spec=record())),
+    topologies=list_of(_closed_record("spec", spec=record(), **_NAMED)),
+    workloadPriorityClasses=list_of(_closed_record("value", value=ANYTHING, description=TEXT, **_NAMED)),
 )
 
 # Why a setting of KaiwoConfig has no variable, by its path or else its section.
@@ -46,7 +48,10 @@ _NO_VARIABLE = {
 
 
 def queue_objects(config: Obj, path: str, findings: Findings) -> Iterator[tuple[Obj, str]]:
-    """Yield what a KaiwoQueueConfig describes, unless Kueue's own object of that name was read, which says more."""
+    """Yield the objects that a KaiwoQueueConfig describes.
+
+    One that was also read as a Kueue object is skipped, as that object has more fields.
+    """
     errors = len(findings.problems.errors)
     spec = conform(config.get("spec") or {}, _QUEUE_CONFIG, f"{path}.spec", findings.problems)
     if len(findings.problems.errors) > errors:

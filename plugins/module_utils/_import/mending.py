@@ -56,7 +56,7 @@ def _merged(groups: list[Obj], can_borrow: bool) -> Obj | None:
             for quota in flavor["resources"]:
                 if quota["name"] not in covered or quotas.setdefault(quota["name"], quota) != quota:
                     return None
-    # A flavor may well have no devices of some kind. One without cpu or memory is more likely an oversight.
+    # A missing device quota can safely become 0. A missing cpu or memory quota is more likely an oversight.
     if any("/" not in name and name not in quotas for quotas in flavors.values() for name in covered):
         return None
     nothing = {"nominalQuota": 0, **({"borrowingLimit": 0} if can_borrow else {})}

@@ -7,7 +7,7 @@ from .._kube.kueue_api import KueueApi
 from .._kube.objects import Obj
 
 TEXT = {"type": "string"}
-# Passes as it is. site.yml checks it against the cluster's own CRD.
+# Accepts any value. site.yml later checks it against the cluster's own CRD.
 ANYTHING = {"type": "any"}
 _QUANTITY = {"x-kubernetes-int-or-string": True}
 

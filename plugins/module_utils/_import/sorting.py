@@ -18,7 +18,7 @@ _METADATA = record("name", name=TEXT, namespace=TEXT, labels=record(), annotatio
 
 
 def sort_documents(documents: list[tuple[Obj, str]], findings: Findings) -> None:
-    """`documents` come with the names of their files."""
+    """Add Kueue's and Kaiwo's objects to the findings, and note the rest. Each document comes with its file name."""
     others, of_kaiwo = defaultdict(list), []
     for obj, file in documents:
         kind, (group, _, version) = obj["kind"], str(obj.get("apiVersion") or "").rpartition("/")
@@ -58,7 +58,7 @@ def _add(obj: Obj, path: str, findings: Findings) -> None:
         return
     metadata.pop("managedFields", None)
     if obj["kind"] != "LocalQueue":
-        # Kustomize and Helm put one on everything, and the API server ignores it.
+        # Kustomize and Helm put a namespace on cluster-scoped objects too, and the API server ignores it.
         metadata.pop("namespace", None)
     elif not metadata.get("namespace"):
         metadata["namespace"] = "default"

@@ -72,7 +72,7 @@ def _conform_text(value: Any, schema: Obj, path: str, problems: Problems) -> str
 
 
 def _matches(pattern: str, text: str) -> bool:
-    """Patterns are Go's. One that Python cannot read is left to the server."""
+    """Tell whether text matches a Go pattern. A pattern that Python cannot read is left to the server."""
     try:
         return bool(re.search(pattern.replace("^(?i)", "(?i)^"), text))
     except re.error:

@@ -58,7 +58,7 @@ class GoDuration(Field):
         if self.may_be_never and text.lower() == _NEVER.lower():
             return _NEVER
         left = Duration().convert(value, path, problems)
-        # Another spelling of the same duration would change the object, for which Karpenter replaces nodes.
+        # Keep a valid spelling: another would change the object, and Karpenter would then replace nodes.
         whole_parts = "".join(f"([0-9]+{unit})?" for unit in self.units)
         if re.fullmatch("([0-9]+[hms])+" if "s" in self.units else whole_parts, text):
             return text

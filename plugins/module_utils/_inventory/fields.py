@@ -47,7 +47,7 @@ class Field:
         raise NotImplementedError
 
     def shape(self) -> Shape:
-        """What `convert` accepts, for editors and ansible-doc."""
+        """Describe what `convert` accepts, for editors and ansible-doc."""
         raise NotImplementedError(f"{type(self).__name__} must have a method shape() that says what it accepts.")
 
 
@@ -67,7 +67,7 @@ def describe(value: Any) -> str:
 
 
 def as_text(value: Any) -> str:
-    """Refuse what YAML has already changed: the spelling behind 1.1 or False is lost."""
+    """Return trimmed text. Refuse what YAML read as another type, as the spelling behind 1.1 or False is lost."""
     if isinstance(value, dict | list):
         raise Invalid(f"must be text, not {describe(value)}.")
     if isinstance(value, str) and not value.startswith(NOT_TEXT):
@@ -89,7 +89,7 @@ def as_boolean(value: Any) -> bool | None:
 
 
 def boolean_shape(*meanings: bool) -> Shape:
-    """Whatever `as_boolean` reads as one of these."""
+    """Return the shape of the values that `as_boolean` reads as one of `meanings`."""
     words = [word for word, meaning in _BOOLEANS.items() if meaning in meanings]
     summary = " or ".join(str(meaning).lower() for meaning in meanings)
     numbers = Numbers(int(min(meanings)), int(max(meanings)), whole=True)
@@ -104,7 +104,7 @@ def as_number(value: Any) -> Fraction:
 
 
 def as_structure(value: Any) -> Any:
-    """A survey or `-e name=value` delivers lists and mappings as text."""
+    """Parse text that holds a YAML list or mapping, as a survey or `-e name=value` delivers them."""
     if isinstance(value, str) and re.match(_YAML_TEXT, trimmed(value)):
         try:
             return yaml_text.load(trimmed(value))
@@ -121,7 +121,7 @@ def as_mapping(value: Any) -> dict[str, Any]:
 
 
 def mapping_shape(summary: str, *mappings: Keys | Entries) -> Shape:
-    """For a field that reads through `as_mapping`."""
+    """Return the shape of a field that reads through `as_mapping`."""
     return Shape(summary, "dict", (STRUCTURE_TEXT,), mappings=mappings)
 
 
@@ -218,7 +218,7 @@ class ListOf(Field):
         return [item for item in read if item is not None]
 
     def shape(self) -> Shape:
-        """A lone item stands for a list, too."""
+        """Describe the list. A single item is accepted as a list of one."""
         item = self.item.shape()
         texts = [text for text in item.texts if text != STRUCTURE_TEXT]
         if self.words and texts and ANY_TEXT not in texts:

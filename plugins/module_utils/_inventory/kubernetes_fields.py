@@ -63,7 +63,7 @@ def bad_label_key(text: str) -> str | None:
 
 
 def _at_most(longest: int, pattern: re.Pattern[str]) -> str:
-    """Counts only the name itself, so that the pattern can be part of a longer one."""
+    """Add a length limit to a pattern. It counts only the name, so the result can be part of a longer pattern."""
     return f"(?![-A-Za-z0-9_.]{{{longest + 1}}}){pattern.pattern}"
 
 

@@ -95,7 +95,7 @@ def _check_flavor_quotas(
             problems.error(
                 f"{here}.lendingLimit", f"{quota['lendingLimit']} is more than the quota of {quota['nominalQuota']}."
             )
-    # Kueue insists on the same order, which carries no meaning.
+    # Kueue requires the order of coveredResources. Sorting changes no meaning.
     quotas.sort(key=lambda quota: covered.index(quota["name"]))
 
 

@@ -14,7 +14,7 @@ from .shape import ANY_TEXT, Numbers, Shape, any_case
 
 @dataclass
 class ReadElsewhere(Field):
-    """Not checked here: the connection or another playbook reads it."""
+    """A variable that is not checked here, because the connection or another playbook reads it."""
 
     # What that reader accepts.
     like: Field | Shape

@@ -1,4 +1,4 @@
-"""The variables that stages share, after validation. Their defaults stand here."""
+"""The variables that stages share, after validation, with their defaults."""
 
 from __future__ import annotations
 

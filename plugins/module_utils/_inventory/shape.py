@@ -81,7 +81,7 @@ class Shape:
 
 
 def defaults_of(build: Callable[..., Any]) -> dict[str, Any]:
-    """The default of each argument of a dataclass or function."""
+    """Return the default of each argument of a dataclass or function."""
     if is_dataclass(build):
         made = {f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in fields(build)}
         return {name: value for name, value in made.items() if value is not MISSING}
@@ -90,7 +90,7 @@ def defaults_of(build: Callable[..., Any]) -> dict[str, Any]:
 
 
 def any_case(words: Iterable[str]) -> str:
-    """A pattern for these words in any case, as JSON Schema has no flag for that."""
+    """Return a pattern for these words in any case, as JSON Schema has no flag for that."""
     return "|".join("".join(map(_any_case, word)) for word in words)
 
 

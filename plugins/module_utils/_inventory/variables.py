@@ -92,7 +92,7 @@ class PortionField(Field):
 
 
 class SwitchOr(Field):
-    """True, false, or something finer. The numbers 0 and 1 are never a switch here."""
+    """True, false, or a value of another field. The numbers 0 and 1 go to that field."""
 
     def __init__(self, finer: Field) -> None:
         self.finer = finer
@@ -267,6 +267,6 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
     }
 
 
-# Groups of them, for the stages to say which they read.
+# Groups of variables, by which a stage declares what it reads.
 POOLING = ("pools", "exclude_nodes", "capacity")
 QUEUE_LISTS = ("teams", "cluster_queues", "priority_classes")

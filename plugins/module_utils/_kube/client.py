@@ -113,7 +113,7 @@ class Client:
         return self.request("POST", path, query, obj, retry=retry)
 
     def delete(self, path: str, uid: str) -> None:
-        """Delete the very object that was read, never a successor of the same name."""
+        """Delete the object with this UID, and never a newer one of the same name."""
         try:
             self.request("DELETE", path, body={"preconditions": {"uid": uid}, "propagationPolicy": "Background"})
         except ApiError as error:
@@ -137,8 +137,8 @@ class Client:
             if 200 <= status < 300:
                 return answer
             detail = " ".join(str(answer.get("message", f"HTTP {status}")).split())
-            patience = self._patience(status, detail) if retry else 0
-            left = patience - (time.monotonic() - started)
+            retry_seconds = self._retry_seconds(status, detail) if retry else 0
+            left = retry_seconds - (time.monotonic() - started)
             if left <= 0:
                 raise ApiError(self._explain(method, path, status, detail), status, detail)
             time.sleep(min(left, max(retry_after, min(3.0, 0.1 * 2**attempt) * random.uniform(0.5, 1))))
@@ -170,7 +170,7 @@ class Client:
             return 0, {"message": "the reply was cut short, or is not from a Kubernetes API server"}, delay
         return response.status, {"message": f"HTTP {response.status} {response.reason}"}, delay
 
-    def _patience(self, status: int, detail: str) -> float:
+    def _retry_seconds(self, status: int, detail: str) -> float:
         if _is_webhook_failure(status, detail):
             return self._webhook_seconds
         if _is_about_schema(status, detail):
@@ -199,7 +199,7 @@ class Client:
 
 
 def _is_about_schema(status: int, detail: str) -> bool:
-    """The server answers an apply with an unknown field or a wrong type as if it had failed itself."""
+    """Tell whether an apply had an unknown field or a wrong type, which the server reports as HTTP 500."""
     return status == 500 and "failed to create typed patch object" in detail
 
 

@@ -28,7 +28,7 @@ def is_url(source: str) -> bool:
 
 
 def shown(source: str) -> str:
-    """A URL may hold a password or a signature."""
+    """Return a source for use in messages, without a URL's password or signed query."""
     if "://" not in source:
         return source
     scheme, _, rest = re.split(r"[?#]", source)[0].partition("://")
@@ -45,7 +45,7 @@ def beside(source: str, name: str) -> str:
 
 def fetch(source: str, checksum: str | None = None) -> bytes:
     """Return the content, or raise ValueError with the cause."""
-    # What cannot change is kept, so that a scheduled run does not depend on the download site.
+    # Cache immutable downloads, so that a scheduled run does not depend on the download site.
     immutable = is_url(source) and (checksum or source.startswith(RELEASES))
     cached = _cache_folder() / hashlib.sha256(f"{source} {checksum}".encode()).hexdigest() if immutable else None
     if cached:
@@ -84,7 +84,7 @@ def _download(url: str) -> bytes:
                     raise HTTPException("the download was cut short")
                 return content
         except (ValueError, InvalidURL) as error:
-            # Their text may quote the URL. A certificate error is a ValueError too, but arrives wrapped.
+            # These errors may quote the URL. A certificate error is a ValueError too, but arrives wrapped.
             raise ValueError("is not a valid URL") from error
         except (OSError, HTTPException) as error:
             if attempt == _ATTEMPTS or (isinstance(error, HTTPError) and error.code < 500 and error.code != 429):

@@ -14,7 +14,7 @@ KUEUE_GROUP = "kueue.x-k8s.io"
 CANONICAL_VERSION = f"{KUEUE_GROUP}/v1beta2"
 CRD = "CustomResourceDefinition"
 
-# Each names a check in readiness.py.
+# Each value names a check in readiness.py.
 Readiness = Literal["established", "rolled_out", "active", "ready"]
 
 

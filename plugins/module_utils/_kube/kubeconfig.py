@@ -12,7 +12,7 @@ CONTEXT = "gpufleet"
 
 
 def as_kubeconfig(connection: Connection) -> Obj:
-    """Files are embedded, because the kubernetes library removes its temporary ones when the module ends."""
+    """Return the connection as a kubeconfig. Files are embedded, as the kubernetes library deletes its own on exit."""
     configuration = connection.configuration
     cluster = {
         "server": configuration.host,

@@ -19,7 +19,7 @@ _OLD_STOP_SEARCH = {"whenCanBorrow": "Borrow", "whenCanPreempt": "Preempt"}
 
 @dataclass
 class KueueApi:
-    """The version of each Kueue kind to speak, with its schema."""
+    """The API version to use for each Kueue kind, with its schema."""
 
     kinds: dict[str, KindInfo] = field(default_factory=dict)
     schemas: dict[str, Obj] = field(default_factory=dict)
@@ -40,7 +40,10 @@ class KueueApi:
         return api
 
     def outgrows_local_queue_status(self, cluster_queue: Obj) -> bool:
-        """Some releases let a ClusterQueue list more than a LocalQueue's status can, which then stays empty."""
+        """Tell whether a ClusterQueue lists more flavors or resources than a LocalQueue's status can hold.
+
+        Some releases allow that, and then leave the status empty.
+        """
         usage = dig(self.schemas.get("LocalQueue"), "properties", "status", "properties", "flavorsReservation")
         most_flavors, most_resources = (
             dig(usage, "maxItems"),
@@ -79,7 +82,7 @@ def canonical(obj: Obj) -> Obj:
     }
     converted = {**obj, "apiVersion": CANONICAL_VERSION}
     if obj["kind"] in ("ClusterQueue", "LocalQueue") and obj.get("spec") is None:
-        # Useless, but legal, and anyone who may make a LocalQueue can make one.
+        # A queue without a spec is valid, and anyone who may create a LocalQueue can create one.
         converted["spec"] = {}
     if isinstance(obj.get("spec"), dict):
         spec = converted["spec"] = _renamed(obj["spec"], renames)

@@ -26,7 +26,8 @@ def is_too_large(value: Any) -> bool:
             return MAX_VALUES + 1
         if id(item) not in sizes:
             total = 1
-            for child in item.values() if isinstance(item, dict) else item:
+            children = item.values() if isinstance(item, dict) else item
+            for child in children:
                 total += size(child, depth + 1)
                 if total > MAX_VALUES:
                     break

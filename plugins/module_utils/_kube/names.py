@@ -13,7 +13,7 @@ OWNED_ANNOTATION = "gpufleet/owned"
 
 POOL_LABEL = "gpufleet/pool"
 POOL_TAINT = "gpufleet/pool"
-# On nodes that are born into their pool. Their labels and taints are their autoscaler's to keep.
+# On nodes that an autoscaler launched for their pool. The autoscaler manages their labels and taints.
 AUTOSCALER_LABEL = "gpufleet/autoscaler"
 AUTOSCALE_ANNOTATION = "gpufleet/autoscale"
 TEAM_LABEL = "gpufleet/team"

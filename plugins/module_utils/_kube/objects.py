@@ -99,7 +99,7 @@ def with_metadata(obj: Obj, section: str, entries: dict[str, str]) -> Obj:
 
 
 def stamped(obj: Obj, stage: str) -> Obj:
-    """Label an object as made by a stage of site.yml, which alone allows pruning it."""
+    """Label an object as made by a stage of site.yml. Only objects with these labels are pruned."""
     return with_metadata(obj, "labels", {MANAGED_BY_LABEL: MANAGED_BY, STAGE_LABEL: stage})
 
 
@@ -136,7 +136,7 @@ def merged(base: Obj, overrides: Obj) -> Obj:
 
 
 def differences(wanted: Obj, other: Obj, prefix: str = "") -> list[str]:
-    """The paths of the settings in `wanted` that `other` lacks or sets otherwise."""
+    """Return the paths of the settings in `wanted` that `other` lacks or sets otherwise."""
     paths = []
     for key, value in wanted.items():
         if isinstance(value, dict) and isinstance(other.get(key), dict):

@@ -12,7 +12,7 @@ KI, MI, GI = 2**10, 2**20, 2**30
 _BINARY = {"Ki": KI, "Mi": MI, "Gi": GI, "Ti": 2**40, "Pi": 2**50, "Ei": 2**60}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _QUANTITY = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?)([0-9]+)|([A-Za-z]*))")
-# The API server stores numbers of any length. Beyond this many digits or powers of ten, nothing counts the difference.
+# The API server stores numbers of any length. Digits and powers of ten beyond this many make no difference.
 _MOST_DIGITS = 100
 _BEYOND_INT64 = Fraction(2**63)
 
@@ -33,7 +33,7 @@ def parse(value: object) -> Fraction:
 
 
 def _bounded(digits: str, power: int) -> Fraction:
-    """digits * 10**power, at a cost that neither can drive up. Dropped digits round up."""
+    """Return digits * 10**power, at a bounded cost however large either is. Dropped digits round up."""
     digits = digits.lstrip("0")
     kept, dropped = digits[:_MOST_DIGITS], digits[_MOST_DIGITS:]
     power = max(-2 * _MOST_DIGITS, min(power + len(dropped), _MOST_DIGITS))

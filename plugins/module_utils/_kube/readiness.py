@@ -17,7 +17,7 @@ def not_established(crd: Obj) -> str | None:
 
 
 def not_rolled_out(deployment: Obj) -> str | None:
-    """An old pod that is still Ready does not count: every pod must be of the current template."""
+    """Return why a Deployment is not rolled out. Every pod must be of the current template, not only Ready."""
     status, wanted = deployment.get("status") or {}, deployment["spec"].get("replicas", 1)
     updated, available = status.get("updatedReplicas", 0), status.get("availableReplicas", 0)
     if status.get("observedGeneration", 0) < deployment["metadata"].get("generation", 1):
@@ -32,7 +32,7 @@ def not_rolled_out(deployment: Obj) -> str | None:
 
 
 def not_active(queue: Obj) -> str | None:
-    """A queue that someone has stopped on purpose is as ready as it will get."""
+    """Return why a queue is not Active. One with a stopPolicy counts as ready, as it was stopped on purpose."""
     if is_stopped(queue):
         return None
     active, generation = condition(queue, "Active"), queue["metadata"].get("generation", 1)
@@ -42,7 +42,7 @@ def not_active(queue: Obj) -> str | None:
 
 
 def not_ready(obj: Obj) -> str | None:
-    """Read the condition Ready, and Available too: an operator may set the first while it is still rolling out."""
+    """Return why an object is not Ready or not Available. An operator may set Ready while it still rolls out."""
     ready, generation = condition(obj, "Ready"), dig(obj, "metadata", "generation") or 1
     if not ready or ready.get("observedGeneration", generation) < generation:
         return "its controller has not looked at it yet"

@@ -1,4 +1,4 @@
-"""What an autoscaled pool can grow to. It is stored on the pool's flavor or shard, for those who only read."""
+"""What an autoscaled pool can grow to. It is stored on the pool's flavor or shard, for read-only modules."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class AutoscaleLimits:
 
 
 def recorded_autoscale_limits(objects: Objects) -> dict[str, AutoscaleLimits]:
-    """By pool. A damaged record is left out, and the next run of site.yml repairs it."""
+    """Return the stored limits by pool. An invalid record is left out, and the next run of site.yml repairs it."""
     found = {}
     for obj in filter(is_ours, (*objects.of("ResourceFlavor"), *objects.of("SchedulingShard"))):
         try:

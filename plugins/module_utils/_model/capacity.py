@@ -32,7 +32,7 @@ class Daemon:
 
 
 def installed_resources(node: Node) -> Amounts:
-    """Allocatable, except that a device which is unhealthy for now still counts."""
+    """Return a node's allocatable resources, with unhealthy devices counted too."""
     devices = {resource: amount for resource, amount in node.capacity.items() if "/" in resource}
     return _requestable({**node.allocatable, **devices})
 
@@ -58,7 +58,7 @@ def total(amounts: Iterable[Amounts]) -> Amounts:
 
 
 def step_of(resource: str) -> int:
-    """The smallest part of a resource that quotas deal in."""
+    """Return the unit to which quotas of a resource are rounded."""
     return MI if is_bytes(resource) else 1
 
 

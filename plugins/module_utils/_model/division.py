@@ -20,7 +20,7 @@ from .discovery.resources import is_accelerator
 from .fleet import Pool
 from .quota_tree import Grant, QuotaNode, QuotaTree
 
-# Stands for what nobody is owed. It sorts after every team, so it loses ties.
+# The key of the quota that no team gets. It sorts after every team, so it loses ties.
 _SPARE = "~"
 _NO_NODE = ", as it selects no node"
 _PARTITIONS_PER_CARD = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
@@ -57,7 +57,11 @@ def largest_remainder(whole: int, weights: Mapping[str, Fraction]) -> dict[str, 
 def divide(
     pool: Pool, teams: Sequence[Team], taken: Mapping[str, Amounts], overcommit: bool, problems: Problems
 ) -> Division:
-    """`taken` holds the quota that other queues have on the pool's flavor, by the name to show for each."""
+    """Divide a pool between the teams: fixed quotas first, then the rest by share.
+
+    CPU and memory are split in proportion to devices. `taken` holds the quota that other queues have on the pool's
+    flavor, by the name to show for each.
+    """
     fixed = {
         team.name: _resolve(team.quota[pool.name], pool, pool.capacity, problems)
         for team in teams
@@ -86,14 +90,14 @@ def divide(
     sizes = {name: _size(pool, grant.nominal) for name, grant in grants.items()}
     pool_size, promised_size = _size(pool, available), sum(sizes.values())
     for resource in resources[len(pool.units) :]:
-        following = {name: size for name, size in sizes.items() if resource not in fixed.get(name, {})}
+        proportional = {name: size for name, size in sizes.items() if resource not in fixed.get(name, {})}
         if promised_size <= pool_size or not pool_size:
-            hand_out(resource, {**following, _SPARE: _size(pool, spare)})
+            hand_out(resource, {**proportional, _SPARE: _size(pool, spare)})
             continue
         # Overcommitted devices are of no use without the CPU and memory that go with each.
         hand_out(resource, {})
         spare[resource] = 0
-        for name, size in following.items():
+        for name, size in proportional.items():
             grants[name].nominal[resource] = _rounded(resource, available[resource] * size / pool_size)
 
     for team in teams:
@@ -137,7 +141,7 @@ def _check_promises(
     promises: dict[str, Mapping[str, Fraction | int]] = {
         team.quota[pool.name].path: fixed[team.name] for team in teams if team.name in fixed
     }
-    # Other queues may also count what pools do not deal in, such as pods.
+    # Ignore resources that pools do not count, such as pods.
     promises |= {
         holder: {r: amount for r, amount in amounts.items() if r in pool.capacity or is_accelerator(r)}
         for holder, amounts in taken.items()
@@ -148,15 +152,13 @@ def _check_promises(
         if promised <= held:
             continue
         largest = sorted(parts, key=lambda path: -parts[path])
-        why = (
-            f" at its max_nodes of {pool.autoscale_limits.max_nodes}"
-            if pool.autoscale_limits
-            else ""
-            if pool.nodes
-            else _NO_NODE
-        )
+        why = ""
         if pool.counted.get(resource, 0) > held:
             why = f" after DaemonSets and the reserve (of {format_quantity(resource, pool.counted[resource])})"
+        elif pool.autoscale_limits:
+            why = f" at its max_nodes of {pool.autoscale_limits.max_nodes}"
+        elif not pool.nodes:
+            why = _NO_NODE
         problems.error(
             largest[0],
             f"{_shown(resource, promised)} {resource} are promised in pool {pool.name}, which holds "

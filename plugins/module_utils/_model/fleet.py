@@ -31,7 +31,7 @@ class Pool:
     settings: PoolSettings
     # With the labels and taints that they will have.
     nodes: list[Node] = field(default_factory=list)
-    # Of the nodes whose driver and labeller are up.
+    # The hardware of the nodes whose driver and labeller are up.
     hardware: list[Hardware] = field(default_factory=list)
     installed: Amounts = field(default_factory=dict)
     # What gpufleet_capacity counts of that.
@@ -40,7 +40,7 @@ class Pool:
     capacity: Amounts = field(default_factory=dict)
     # The resources that `quota` and `share` count. Empty while an accelerator pool shows no device.
     units: list[str] = field(default_factory=list)
-    # For an autoscaled pool: a node as it is declared. All amounts above follow from it, and none from `nodes`.
+    # For an autoscaled pool: its declared node. The amounts above are computed from it, not from `nodes`.
     template: Node | None = None
     autoscale_limits: AutoscaleLimits | None = None
 
@@ -54,7 +54,7 @@ class Pool:
 
     @cached_property
     def most_devices(self) -> int:
-        """The most units that one pod can get."""
+        """Return the most units that one pod can get."""
         devices = [unit for unit in self.units if unit != "cpu"]
         nodes = [self.template] if self.template else self.nodes
         return max((node.capacity.get(unit, 0) for node in nodes for unit in devices), default=0)
@@ -75,8 +75,8 @@ class Fleet:
 
     def lasting(self, nodes: Iterable[Node]) -> list[Node]:
         """Leave out the nodes that come and go with an autoscaler."""
-        passing = {node.name for pool in self.pools.values() if pool.autoscale_limits for node in pool.nodes}
-        return [node for node in nodes if node.name not in passing and AUTOSCALER_LABEL not in node.labels]
+        autoscaled = {node.name for pool in self.pools.values() if pool.autoscale_limits for node in pool.nodes}
+        return [node for node in nodes if node.name not in autoscaled and AUTOSCALER_LABEL not in node.labels]
 
 
 def draw_pools(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:
@@ -111,23 +111,28 @@ def fill_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems: P
 
 
 def _assign(nodes: list[Node], hardware: dict[str, Hardware], settings: Settings) -> Assignment:
-    """A node stays in the pool that it was launched for, whatever else selects it, and goes with that pool."""
+    """Assign each node to a pool. A launched node stays in its own pool, whatever else selects it.
+
+    It gets no other pool when that one is removed.
+    """
     autoscaled = {pool.name for pool in settings.pools if pool.autoscale}
     pools = sorted(settings.pools, key=lambda pool: not pool.autoscale)
     declared = [(pool.name, pool.selector) for pool in pools if pool.selector]
     selectors = dict(declared)
 
-    def home(node: Node) -> str | None:
+    def launch_pool(node: Node) -> str | None:
         pool = node.labels.get(POOL_LABEL, "")
         stays = pool in autoscaled or (pool in selectors and selector_matches(selectors[pool], node.labels))
         return pool if stays else None
 
-    born = {node.name: home(node) for node in nodes if AUTOSCALER_LABEL in node.labels}
-    found = assign_pools([node for node in nodes if node.name not in born], hardware, declared, settings.exclude_nodes)
+    launched = {node.name: launch_pool(node) for node in nodes if AUTOSCALER_LABEL in node.labels}
+    found = assign_pools(
+        [node for node in nodes if node.name not in launched], hardware, declared, settings.exclude_nodes
+    )
     return replace(
         found,
-        pool_of={**found.pool_of, **born},
-        # Else each new node would be a change for the next run.
+        pool_of={**found.pool_of, **launched},
+        # Record no hardware on autoscaled nodes, or each new node would be a change for the next run.
         remembered={name: facts for name, facts in found.remembered.items() if found.pool_of[name] not in autoscaled},
         overlaps={pools: names for pools, names in found.overlaps.items() if pools[0] not in autoscaled},
     )
@@ -164,7 +169,7 @@ def _patch_nodes(fleet: Fleet, nodes: list[Node], settings: Settings, problems: 
 def _measure(
     pool: Pool, nodes: list[Node], times: int, daemons: list[Daemon], mode: str, problems: Problems
 ) -> Amounts:
-    """Count each of the nodes so many times. Return what is left of them for jobs, counted once."""
+    """Set the pool's amounts, counting each node `times` times. Return what is left for jobs, counted once."""
     settings = pool.settings
     ours = pool_taints(settings)
     our_ids = {taint_id(taint) for taint in (*ours, pool_taint(pool.name))}
@@ -202,8 +207,8 @@ def _units(pool: Pool, fleet: Fleet) -> list[str]:
     if devices := countable(filter(is_accelerator, pool.installed)):
         return devices
     described = [fleet.hardware[node.name] for node in pool.nodes]
-    driver_is_away = len(pool.hardware) < len(pool.nodes) or any(h.pool_name is None for h in described)
-    if pool.nodes and not driver_is_away:
+    driver_is_down = len(pool.hardware) < len(pool.nodes) or any(h.pool_name is None for h in described)
+    if pool.nodes and not driver_is_down:
         return ["cpu"]
     return countable({resource for node in pool.nodes for resource in node.capacity if is_accelerator(resource)})[:1]
 

@@ -39,7 +39,7 @@ class Integrations:
 
     @property
     def followed_owners(self) -> list[str]:
-        """Kueue follows owners of these kinds, integrated or not, and skips what a queued ancestor owns."""
+        """Return the owner kinds that Kueue follows, integrated or not. It skips what a queued ancestor owns."""
         queued = (each.qualified for each in JOB_KINDS.values() if each.queueing)
         return sorted({*self.jobs, *queued, JOB_KINDS["ReplicaSet"].qualified})
 

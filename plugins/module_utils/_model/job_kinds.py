@@ -34,17 +34,17 @@ class JobKind:
 
     @property
     def qualified(self) -> str:
-        """As the policies spell an owner's kind: `apps/deployment`, or `v1/pod`."""
+        """Return the kind as the admission policies spell an owner's: `apps/deployment`, or `v1/pod`."""
         return f"{self.group or 'v1'}/{self.kind.lower()}"
 
     @property
     def framework(self) -> str:
-        """As Kueue's configuration spells it."""
+        """Return the kind as Kueue's integrations.frameworks spells it."""
         return self.kind.lower() if self.group in ("", "apps") else self.qualified
 
 
 def plural_of(name: str) -> str:
-    """Form a plural by Kubernetes' own rule of thumb."""
+    """Return a kind's plural, guessed as Kubernetes guesses it."""
     return f"{name}es" if name.endswith("s") else f"{name[:-1]}ies" if name.endswith("y") else f"{name}s"
 
 

@@ -30,12 +30,12 @@ class Kueue:
 
     @property
     def gates(self) -> dict[str, bool]:
-        """The feature gates that the configuration or the controller's arguments set."""
+        """Return the feature gates that the configuration or the controller's arguments set."""
         return {**(dig(self.config, "featureGates") or {}), **flag_gates(self.deployment)}
 
 
 def flag_gates(deployment: Obj | None) -> dict[str, bool]:
-    """The feature gates in the controller's arguments."""
+    """Return the feature gates in the controller's arguments."""
     containers = dig(deployment, "spec", "template", "spec", "containers") or []
     arguments = [argument for container in containers for argument in container.get("args") or []]
     lists = [argument.partition("=")[2] for argument in arguments if argument.startswith("--feature-gates=")]

@@ -14,12 +14,12 @@ from .discovery.pools import HARDWARE_ANNOTATION
 from .patches import MetadataPatch, overlaid, owned_keys, owned_record, taint_id, with_taints
 from .taints import pool_taint
 
-# Told the option and the key that someone else has set to another value. Returns whether to take it over.
+# Called with the option and the key that someone else has set differently. Returns whether to take it over.
 OnClash = Callable[[str, str], bool]
 
 
 def without_our_labels(node: Node) -> Node:
-    """A pool's own `labels` must not decide which pool the node is in."""
+    """Return the node without the labels that a pool's `labels` added, which must not decide its pool."""
     owned = owned_keys(node.annotations, "labels")
     return replace(node, labels=overlaid(node.labels, dict.fromkeys(owned))) if owned else node
 
@@ -46,7 +46,10 @@ def patched(node: Node, patch: MetadataPatch) -> Node:
 def _claim(
     section: str, node: Node, present: Mapping[str, Any], wanted: Mapping[str, Any], on_clash: OnClash
 ) -> dict[str, Any]:
-    """What someone else has already set stays theirs, so that we never remove it."""
+    """Return the labels or taints to set, with None for those of ours to remove.
+
+    A key that someone else has already set stays theirs, so that we never remove it.
+    """
     claimed: dict[str, Any] = dict.fromkeys(owned_keys(node.annotations, section))
     for key, value in wanted.items():
         if key in claimed or key not in present or (present[key] != value and on_clash(section, key)):

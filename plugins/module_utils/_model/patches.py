@@ -39,7 +39,7 @@ def with_taints(taints: list[Obj], changes: Mapping[str, Obj | None]) -> list[Ob
 
 
 def owned_keys(annotations: Mapping[str, str], section: str) -> list[str]:
-    """Read which `labels` or `taints` we added. A damaged record owns nothing."""
+    """Return the keys of the `labels` or `taints` that we added. An invalid record counts as empty."""
     try:
         keys: Any = json.loads(annotations[OWNED_ANNOTATION])[section]
     except (KeyError, ValueError, TypeError):

@@ -37,7 +37,7 @@ class QuotaNode:
     parent: str | None = None
     # By flavor, which for a team is its pool.
     grants: dict[str, Grant] = field(default_factory=dict)
-    # Its part of what is borrowed, beside its siblings.
+    # Its fair-sharing weight among its siblings.
     weight: Fraction = Fraction(1)
 
     @cached_property
@@ -61,7 +61,7 @@ class QuotaTree:
 
     @classmethod
     def from_objects(cls, objects: Objects, lending_limits: bool = True) -> QuotaTree:
-        """Read the tree from Cohorts and ClusterQueues. Without `lending_limits`, Kueue ignores those."""
+        """Build the tree from Cohorts and ClusterQueues. Pass `lending_limits` as False if Kueue ignores them."""
         return cls(
             (_node(obj, "parentName", lending_limits) for obj in objects.of("Cohort")),
             (_node(obj, "cohortName", lending_limits) for obj in objects.of("ClusterQueue")),

@@ -27,7 +27,7 @@ class Feature:
         return version is None or version.series >= self.since.series
 
     def is_known_in(self, version: Version | None) -> bool:
-        """Like `is_in`, for where it is safer to take an unknown release to be old."""
+        """Tell whether the release has the feature by default. One that is unknown is taken to be old."""
         return version is not None and self.is_in(version)
 
 
@@ -40,7 +40,7 @@ STORES_V1BETA2 = Feature(Version(0, 16))
 POD_FRAMEWORKS_BY_DEFAULT = Feature(Version(0, 16))
 # Earlier releases may count only the containers, which never ask for more.
 POD_LEVEL_RESOURCES = Feature(Version(0, 17))
-# Of a flavor that has a topology.
+# These two are about a flavor that has a topology.
 MUTABLE_FLAVOR_TAINTS = Feature(Version(0, 17))
 MUTABLE_FLAVOR_LABELS = Feature(Version(0, 20))
 # The Configuration may have fields that our table of them lacks.

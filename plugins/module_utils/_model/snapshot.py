@@ -29,13 +29,14 @@ class Snapshot:
     nodes: list[Node] = field(default_factory=list)
     resource_slices: list[Obj] = field(default_factory=list)
     daemon_sets: list[Obj] = field(default_factory=list)
-    # Every namespace, LimitRange, ServiceAccount, Kueue CRD and queueing object (as v1beta2). Else only ours.
+    # Every namespace, LimitRange, ServiceAccount, Kueue CRD and queueing object (as v1beta2). Of other kinds, only
+    # ours.
     objects: Objects = field(default_factory=Objects)
     api: KueueApi = field(default_factory=KueueApi)
     kueue: Installation | None = None
     # Kinds that only a stage, a custom manifest or a cloud provider brings, by their key.
     other_kinds: dict[str, KindInfo] = field(default_factory=dict)
-    # Those of the other kinds of which `objects` holds all.
+    # The keys of the other kinds that were listed in full, not only our objects.
     listed_whole: set[str] = field(default_factory=set)
 
     @property

@@ -15,7 +15,7 @@ from .discovery.resources import is_accelerator
 from .patches import taint_id
 
 # Set while a node starts, is repaired or goes away. Jobs must keep off for as long as they last.
-_PASSING_PREFIXES = (
+_TRANSIENT_PREFIXES = (
     "node.kubernetes.io/",
     "node.cloudprovider.kubernetes.io/",
     "node.cilium.io/",
@@ -37,7 +37,7 @@ def lasting_taints(node: Node) -> list[Obj]:
         taint
         for taint in node.taints
         if taint["effect"] != "PreferNoSchedule"
-        and not taint["key"].startswith(_PASSING_PREFIXES)
+        and not taint["key"].startswith(_TRANSIENT_PREFIXES)
         and not taint["key"].endswith("/agent-not-ready")
     ]
 
@@ -51,7 +51,7 @@ def pool_taints(settings: PoolSettings) -> list[Obj]:
 
 
 def hardware_taints(settings: PoolSettings, nodes: Sequence[Node], recorded: str | None) -> list[str] | None:
-    """The taints that come with a pool's nodes, as `key:effect`. None while the pool has never had a node.
+    """Return the taints that come with a pool's nodes, as `key:effect`, or None if it has never had a node.
 
     A taint that arrives later on a working pool is more likely maintenance, unless it names an accelerator.
     """
@@ -60,9 +60,9 @@ def hardware_taints(settings: PoolSettings, nodes: Sequence[Node], recorded: str
     listed = {POOL_TAINT, *settings.tolerate, *(taint["key"] for taint in settings.taints)}
     found = {
         taint_id(taint)
-        for taint, names in _holders(nodes)
+        for taint, names in _nodes_by_taint(nodes)
         if taint["key"] not in listed
-        and (_marks_accelerators(taint) or (recorded is None and len(names) == len(nodes)))
+        and (_is_accelerator_taint(taint) or (recorded is None and len(names) == len(nodes)))
     }
     return sorted(found | {item for item in (recorded or "").split() if ":" in item})
 
@@ -80,7 +80,7 @@ def pool_tolerations(
         ),
         *({"key": key, "operator": "Exists"} for key in sorted(set(settings.tolerate))),
     ]
-    for taint, names in _holders(nodes):
+    for taint, names in _nodes_by_taint(nodes):
         if not tolerates(tolerations, taint):
             problems.warn(
                 f"Pool {settings.name}: no queued job can run on {join_truncated(names)}, because of the taint "
@@ -90,13 +90,13 @@ def pool_tolerations(
     return tolerations
 
 
-def _marks_accelerators(taint: Obj) -> bool:
+def _is_accelerator_taint(taint: Obj) -> bool:
     # AKS's guide taints GPU nodes with sku=gpu.
     return is_accelerator(taint["key"]) or (taint["key"], taint.get("value")) == ("sku", "gpu")
 
 
-def _holders(nodes: Sequence[Node]) -> list[tuple[Obj, list[str]]]:
-    """Each lasting taint, with the nodes that have it."""
+def _nodes_by_taint(nodes: Sequence[Node]) -> list[tuple[Obj, list[str]]]:
+    """Return each lasting taint, with the nodes that have it."""
     holders: dict[str, tuple[Obj, list[str]]] = {}
     for node in nodes:
         for taint in lasting_taints(node):

@@ -11,7 +11,7 @@ from .._kube.objects import Obj, condition, dig
 class Work:
     namespace: str
     name: str
-    # What its owner knows it as, such as "Job vision/train".
+    # The job as users know it, such as "Job vision/train".
     job: str
     local_queue: str
     # Set while it holds quota.

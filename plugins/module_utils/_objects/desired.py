@@ -10,13 +10,13 @@ from .request import Request
 
 
 def desired_object(request: Request, live: Obj | None, api: KueueApi, problems: Problems) -> Obj:
-    """Raises Failure when Kueue would refuse it."""
+    """Return the object to apply, or raise Failure if Kueue would refuse it."""
     obj = request.obj
     if obj["kind"] == "ClusterQueue" and obj["spec"].get("namespaceSelector") is None:
-        # Without a selector it would admit nothing. One that it has is kept, so that access never widens unasked.
+        # A ClusterQueue without a selector admits nothing. Keep the live one, so that access never widens unasked.
         obj = {**obj, "spec": {**obj["spec"], "namespaceSelector": dig(live, "spec", "namespaceSelector") or {}}}
     if request.has_raw_spec and not api.schemas[obj["kind"]]:
-        # Kueue's rules can only be applied to something of the right shape, and there is no schema to tell.
+        # Kueue's rules assume a well-formed object, and there is no schema to check that against.
         return obj
     found = Problems()
     checked = checked_object(obj, api, "", found)

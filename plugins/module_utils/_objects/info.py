@@ -52,7 +52,7 @@ def queue_info(
 
 
 def report(objects: Objects, filters: Mapping[str, Any]) -> dict[str, list[Obj]]:
-    """Filters choose ClusterQueues. The other lists then hold what belongs to those."""
+    """Return the ClusterQueues that match the filters, with their LocalQueues, flavors and cohorts."""
     queues, local_queues, flavors, cohorts = (sorted(objects.of(kind), key=Ref.of) for kind in _KINDS)
     tree = QuotaTree.from_objects(objects)
     if "namespace" in filters:
@@ -66,7 +66,7 @@ def report(objects: Objects, filters: Mapping[str, Any]) -> dict[str, list[Obj]]
     cohort_names = {name for queue in chosen for name in tree.lineage(queue["cohort"])}
     if filters:
         names, used = {queue["name"] for queue in chosen}, {flavor for queue in chosen for flavor in queue["flavors"]}
-        # Asked only for a namespace, one wants its broken LocalQueues too.
+        # With only the namespace filter, keep the LocalQueues whose ClusterQueue is missing too.
         if set(filters) != {"namespace"}:
             local_queues = [queue for queue in local_queues if dig(queue, "spec", "clusterQueue") in names]
         flavors = [flavor for flavor in flavors if flavor["metadata"]["name"] in used]
@@ -165,7 +165,7 @@ def _cohort(name: str, objects: Objects, queues: list[Obj]) -> Obj:
 def _quotas(queue_or_cohort: Obj) -> dict[str, dict[str, Obj]]:
     return {
         flavor["name"]: {
-            quota["name"]: {ours: _spelt(quota["name"], quota.get(field)) for ours, field in QUOTA_FIELDS.items()}
+            quota["name"]: {ours: _formatted(quota["name"], quota.get(field)) for ours, field in QUOTA_FIELDS.items()}
             for quota in flavor.get("resources") or []
         }
         for flavor in flavor_quotas(queue_or_cohort)
@@ -174,10 +174,12 @@ def _quotas(queue_or_cohort: Obj) -> dict[str, dict[str, Obj]]:
 
 def _totals(queue: Obj, section: str, field: str = "total") -> dict[str, dict[str, str | None]]:
     return {
-        flavor["name"]: {item["name"]: _spelt(item["name"], item.get(field, 0)) for item in flavor["resources"] or []}
+        flavor["name"]: {
+            item["name"]: _formatted(item["name"], item.get(field, 0)) for item in flavor["resources"] or []
+        }
         for flavor in dig(queue, "status", section) or []
     }
 
 
-def _spelt(resource: str, value: object) -> str | None:
+def _formatted(resource: str, value: object) -> str | None:
     return None if value is None else format_quantity(resource, amount(resource, value))

@@ -32,7 +32,7 @@ def run_module(kind: str) -> None:
 def manage(
     kind: str, params: Mapping[str, Any], connect: Callable[[float], Client], check_mode: bool, problems: Problems
 ) -> dict[str, Any]:
-    """A failure is a result too, because one that follows a write must still report the change."""
+    """Run one task and return its result. A failure is returned too, so that it can report an earlier write."""
     result: dict[str, Any] = {"changed": False}
     try:
         request = read_request(kind, params, problems)
@@ -76,7 +76,7 @@ def _wait(planner: Planner) -> None:
 
 
 def _kueues_reasons(planner: Planner) -> list[str]:
-    """A LocalQueue only says that its ClusterQueue is inactive, so that one is asked too."""
+    """Return Kueue's reasons why the queue is not Active, with those of a LocalQueue's ClusterQueue."""
     refs = [planner.ref]
     if name := dig(planner.predicted, "spec", "clusterQueue"):
         refs.append(Ref("ClusterQueue", "", name))
@@ -84,7 +84,7 @@ def _kueues_reasons(planner: Planner) -> list[str]:
     for ref in refs:
         queue = planner.cluster.get(ref) or {}
         active, generation = condition(queue, "Active"), dig(queue, "metadata", "generation")
-        # A verdict on an earlier spec only shows that the controller is not running.
+        # Ignore a condition about an earlier generation: it only shows that the controller is not running.
         if active.get("status") == "False" and active.get("observedGeneration", generation) == generation:
             reasons.append(f"{ref} is not Active. Kueue says {active['reason']}: {active['message'].rstrip('.')}.")
     return reasons

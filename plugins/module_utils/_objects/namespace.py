@@ -16,7 +16,10 @@ _CONFLICT_ATTEMPTS = 30
 
 
 def namespace_patch(request: Request, namespace: Obj) -> MetadataPatch:
-    """Return only what differs. The label outlives the queue, because another may be arriving at that moment."""
+    """Return the labels and annotations that the namespace lacks or must lose.
+
+    The managed label is never removed, because another LocalQueue may be created at that moment.
+    """
     present = annotations_of(namespace)
     labels: dict[str, str | None] = {}
     annotations: dict[str, str | None] = {}
@@ -34,7 +37,10 @@ def namespace_patch(request: Request, namespace: Obj) -> MetadataPatch:
 
 
 def patch_namespace(client: Client, request: Request) -> None:
-    """Two of the annotations are lists in one string, so the patch holds only for the revision that was read."""
+    """Patch the namespace, retrying on a conflict.
+
+    Two of the annotations are lists in one string, so the patch is valid only for the resourceVersion that was read.
+    """
     path = KNOWN_KINDS["Namespace"].path(name=request.ref.namespace)
     for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
         if not (namespace := client.get(path)):

@@ -29,7 +29,7 @@ from .surroundings import HOW_TO_INSTALL, NO_KUEUE, Surroundings
 
 
 class Planner:
-    """Reads and decides, and writes nothing."""
+    """Plans the steps of one task. It writes nothing."""
 
     def __init__(self, request: Request, cluster: Surroundings, check_mode: bool, problems: Problems) -> None:
         self.request, self.cluster, self.check_mode, self.problems = request, cluster, check_mode, problems
@@ -45,7 +45,7 @@ class Planner:
         self.predicted: Obj | None = None
 
     def plan(self) -> None:
-        """Raises one Failure that holds every error."""
+        """Plan the steps, or raise one Failure that holds every error."""
         if self.live and is_ours(self.live) and "adopt" not in self.request.allow:
             self.problems.error(
                 str(self.ref),
@@ -110,14 +110,14 @@ class Planner:
             delete_replaced(self.steps, self.comparer, [self.ref])
 
     def _disown(self, shown: bool) -> None:
-        """The apply drops site.yml's labels unless another manager owns them too, as after a restore from backup."""
+        """Remove site.yml's labels. The apply leaves them if another manager owns them too, as after a restore."""
         labels = {key: None for key in (MANAGED_BY_LABEL, STAGE_LABEL) if key not in labels_of(self.request.obj)}
         write = Patch(self.comparer.path(self.ref), labels)
         before = {"labels": {key: value for key, value in labels_of(self.live or {}).items() if key in labels}}
         self.steps.write([Change("update", self.ref, before, {}, write)], shown)
 
-    def _unless_earlier_task(self, path: str, cause: str) -> None:
-        """In check mode the tasks before this one have done nothing, so what they would mend is no error."""
+    def _error_or_warn(self, path: str, cause: str) -> None:
+        """Report an error, or only a warning in check mode, where earlier tasks have not made their changes."""
         if self.check_mode:
             self.problems.warn(f"{path}: {cause} A real run fails here unless an earlier task does so.")
         else:
@@ -138,18 +138,18 @@ class Planner:
         elif self.request.present and self.request.create_namespace:
             self.steps.write(self.comparer.patches([MetadataPatch(ref, patch.labels, patch.annotations, create=True)]))
         elif self.request.present:
-            self._unless_earlier_task(str(ref), "does not exist. Set create_namespace, or create it first.")
+            self._error_or_warn(str(ref), "does not exist. Set create_namespace, or create it first.")
         return labels_after(patch, self.comparer.live)
 
     def _vacate(self, live: Obj, fate: str) -> None:
-        """See that nothing uses the object and that it holds no work, evicting that if it is allowed."""
+        """Refuse to remove an object that is in use, or evict its workloads if `drain` is allowed."""
         kind, found = self.ref.kind, users_of(self.ref, self.cluster)
         users = list(map(Ref.of, found))
         if users and kind in HELD_WHILE_NAMED:
             cause = (
                 f"cannot be {fate} while it is used by {join_truncated(map(str, users), 10)}. Remove that use first."
             )
-            self._unless_earlier_task(str(self.ref), cause)
+            self._error_or_warn(str(self.ref), cause)
             return
         if users and fate == "deleted":
             self.problems.warn(f"{self.ref} is still named by {join_truncated(map(str, users))}.")
@@ -161,7 +161,7 @@ class Planner:
         drain.vacate(vacating, {str(self.ref): work} if work else {}, [_stopped(live)] if is_running else [])
 
     def _check_usable(self, desired: Obj, namespace_labels: dict[str, str]) -> None:
-        """Kueue accepts all of these mistakes, and then admits nothing."""
+        """Report mistakes that Kueue accepts but that stop admission, and plan the wait for Active."""
         self.obstacles = missing_references(desired, self.cluster)
         for obstacle in self.obstacles:
             self.problems.warn(f"{self.ref} is of no use until this is mended: {obstacle}")
@@ -169,7 +169,7 @@ class Planner:
             tree = QuotaTree.from_objects(Objects(self.cluster.all("Cohort")))
             tree.cohorts[self.ref.name] = QuotaNode(self.ref.name, desired["spec"]["parentName"])
             if cycle := tree.cycle_through(self.ref.name):
-                self._unless_earlier_task("parent", f"would close the cycle {cycle}, which admits nothing. Break it.")
+                self._error_or_warn("parent", f"would close the cycle {cycle}, which admits nothing. Break it.")
         if self.ref.kind == "LocalQueue" and (
             queue := self.cluster.get(Ref("ClusterQueue", "", desired["spec"]["clusterQueue"]))
         ):

@@ -79,7 +79,7 @@ def _quota(resource: str, value: Any, path: str, problems: Problems) -> Obj:
 
 
 def _sharing_resources(flavors: dict[str, dict[str, Obj]]) -> list[list[str]]:
-    """Kueue allows a resource in one group only, so flavors that have one in common must be in the same."""
+    """Group the flavors that share a resource, as Kueue allows a resource in only one resource group."""
     covered: list[set[str]] = []
     for quotas in flavors.values():
         touched = [resources for resources in covered if not resources.isdisjoint(quotas)]
@@ -92,7 +92,7 @@ def _group(names: list[str], flavors: dict[str, dict[str, Obj]], path: str, prob
     covered = sorted({resource for name in names for resource in flavors[name]})
     listed = []
     for name in names:
-        # A flavor without GPUs is ordinary, but nearly every job asks for these two.
+        # A flavor without GPUs is ordinary, but nearly every job asks for cpu and memory.
         if lacking := [
             resource for resource in ("cpu", "memory") if resource in covered and resource not in flavors[name]
         ]:

@@ -61,7 +61,7 @@ def _camel_case(key: str) -> str:
 
 
 def _from_kubectl(value: Any) -> Any:
-    """Spell out `key=value:effect`."""
+    """Convert kubectl's `key=value:effect` to a mapping. Return any other value as it is."""
     given = as_structure(value)
     match = _KUBECTL_TAINT.fullmatch(trimmed(given)) if isinstance(given, str) else None
     return {key: part for key, part in match.groupdict().items() if part is not None} if match else given

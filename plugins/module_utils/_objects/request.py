@@ -39,7 +39,7 @@ class Request:
 
 
 def argument_spec(kind: str) -> dict[str, Any]:
-    """Most are raw, because Ansible would turn the number 1.10 into the text "1.1" without a word."""
+    """Return a kind's argument spec. Most options are raw, as Ansible would silently turn 1.10 into "1.1"."""
     options: dict[str, Any] = {
         "name": {"type": "raw", "required": True},
         "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
@@ -55,7 +55,7 @@ def argument_spec(kind: str) -> dict[str, Any]:
 
 
 def read_request(kind: str, params: Mapping[str, Any], problems: Problems) -> Request:
-    """Raises one Failure that holds every error."""
+    """Return the task's request, or raise one Failure that holds every error."""
 
     def read(option: str, reader: Field, required: bool = False) -> Any:
         if required and is_empty(params.get(option)):

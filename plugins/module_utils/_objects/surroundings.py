@@ -1,4 +1,4 @@
-"""Reads the little of a cluster that one object depends on, each part when it is first needed."""
+"""Reads the parts of a cluster that one object depends on, each when it is first needed."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ _URGENCY = {cause: index for index, cause in enumerate(CAUSES)}
 def answer(live: Live, jobs: list[Job], namespace: str, name: str, limit: int) -> Obj:
     explainer, subjects = Explainer(live), gather(live, jobs, namespace)
     found = [(s, _finding(explainer, s)) for s in (named(subjects, name, namespace) if name else subjects)]
-    found = [(subject, finding) for subject, finding in found if name or _is_news(subject, finding)]
+    found = [(subject, finding) for subject, finding in found if name or _is_waiting(subject, finding)]
     found.sort(key=lambda pair: (_URGENCY[pair[1].cause], pair[0].created, pair[0].ref))
     # The oldest of each cause first, so that a thousand jobs with one cause do not hide another.
     causes: Counter[str] = Counter()
@@ -62,8 +62,8 @@ def _finding(explainer: Explainer, subject: Subject) -> Finding:
     return explain_unqueued(explainer, subject.ref.namespace, subject.job, subject.pods)
 
 
-def _is_news(subject: Subject, finding: Finding) -> bool:
-    """A job that someone suspended where Kueue has no say, and that asks for no queue, waits for nothing."""
+def _is_waiting(subject: Subject, finding: Finding) -> bool:
+    """Tell whether a job is waiting. One that is suspended outside Kueue's scope and names no queue is not."""
     parked = finding.cause in ("no_kueue", "unmanaged_namespace") and subject.job and not subject.job.queue
     return finding.cause not in NOT_WAITING and not parked
 

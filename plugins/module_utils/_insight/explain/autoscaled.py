@@ -17,7 +17,7 @@ _STEPS = ("Launched", "Registered", "Initialized")
 
 
 def awaited_node(live: Live, pool: str, autoscale_limits: AutoscaleLimits, requests: Amounts) -> Finding | None:
-    """None when the pool cannot grow any further, so that today's nodes are the whole story."""
+    """Explain why the autoscaler has no node for the pod yet. Return None if the pool is at its max_nodes."""
     for resource, amount in requests.items():
         if amount > (has := autoscale_limits.usable.get(resource, 0)):
             return Finding(
@@ -31,9 +31,9 @@ def awaited_node(live: Live, pool: str, autoscale_limits: AutoscaleLimits, reque
     starting = []
     for claim in claims:
         if step := next((step for step in _STEPS if condition(claim, step).get("status") != "True"), None):
-            said, created = condition(claim, step).get("message"), claim["metadata"]["creationTimestamp"]
+            message, created = condition(claim, step).get("message"), claim["metadata"]["creationTimestamp"]
             text = f"{Ref.of(claim)} is {age(created, live.now)} old, and not {step} yet"
-            starting.append(f"{text}: {quoted(said)}." if said else f"{text}.")
+            starting.append(f"{text}: {quoted(message)}." if message else f"{text}.")
     if not starting and len(nodes) >= autoscale_limits.max_nodes:
         return None
     size = f"The pool {pool} has {len(nodes)} of at most {count(autoscale_limits.max_nodes, 'node')}"

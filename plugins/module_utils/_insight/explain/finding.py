@@ -45,7 +45,7 @@ class Finding:
     reason: str
     advice: str = ""
     details: list[str] = field(default_factory=list)
-    # Details that take a walk over every node, and so are worked out only for the jobs that are shown.
+    # Details that need a pass over every node, so they are computed only for the jobs that are shown.
     more: Callable[[], list[str]] = list
 
 

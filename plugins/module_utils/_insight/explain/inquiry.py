@@ -57,14 +57,14 @@ def _bad_job(text: str) -> str | None:
 
 
 def _nodes_matter(live: Live, namespace: str) -> bool:
-    """Other namespaces' pods are the longest listing, and only say how full the nodes are."""
+    """Tell whether the answer depends on how full the nodes are, which needs the costly listing of all pods."""
     return any(pod.pending and not pod.node and not pod.gates for pod in live.pods) or any(
         workload.ref.namespace == namespace and workload.lacks_topology for workload in live.unfinished
     )
 
 
 def _read_jobs(client: Client, live: Live, namespace: str) -> list[Job]:
-    """Every kind that Kueue could queue, whether or not it is set up to."""
+    """List the jobs of every kind that Kueue can queue, whether or not its integration is enabled."""
     wanted = {*Integrations.of(Kueue(live.snapshot.api)).jobs, *Integrations.of(live.kueue).jobs}
     kinds: dict[str, KindInfo] = {}
     for group in sorted({name.partition("/")[0] for name in wanted}):

@@ -63,7 +63,7 @@ def _down(reason: str) -> Finding:
     return Finding("kai_down", reason, "An administrator should look at the pods and logs in KAI's namespace.")
 
 
-def _choice(live: Live, namespace: str) -> str:
+def _label_advice(live: Live, namespace: str) -> str:
     names, found = live.kai.names, live.snapshot.objects.get(Ref("Namespace", "", namespace))
     listed = annotations_of(found).get(KAI_QUEUES_ANNOTATION, "") if found else ""
     routes = [entry.partition("=") for entry in listed.split(",") if entry]
@@ -79,12 +79,12 @@ def _without_group(live: Live, pod: Pod) -> Finding:
         "no_shard",
         "KAI has made no PodGroup for it. A policy refuses one whose queue or pool is not the team's.",
         f"If this lasts, see: kubectl -n {pod.ref.namespace} describe pod {pod.ref.name}. "
-        + _choice(live, pod.ref.namespace),
+        + _label_advice(live, pod.ref.namespace),
     )
 
 
 def _obstacle(live: Live, group: PodGroup, pool: str) -> Finding | None:
-    kai, advice = live.kai, _choice(live, group.ref.namespace)
+    kai, advice = live.kai, _label_advice(live, group.ref.namespace)
     label = f"the label {kai.names.pool_label}={pool}" if pool else f"no label {kai.names.pool_label}"
     if pool not in kai.shards:
         return Finding("no_shard", f"It has {label}, and no shard takes such work.", advice)

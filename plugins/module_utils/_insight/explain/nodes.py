@@ -20,7 +20,7 @@ from .autoscaled import awaited_node
 from .finding import Finding
 
 # Kubernetes' own taints, for a node that is cordoned, not Ready or under pressure.
-_PASSING_TAINTS = "node.kubernetes.io/"
+_TRANSIENT_TAINTS = "node.kubernetes.io/"
 _HOPELESS = "Waiting will not help."
 
 
@@ -42,7 +42,7 @@ class Nodes:
 
     def placing(self, placement: Obj, requests: Amounts) -> list[str]:
         """Say what keeps one pod off the nodes."""
-        nodes, lines = self._open_to(placement)
+        nodes, lines = self._eligible(placement)
         if autoscale_limits := self._live.autoscale_limits.get(pool := placement["nodeSelector"].get(POOL_LABEL, "")):
             lines.append(f"The pool {pool} is at its max_nodes of {autoscale_limits.max_nodes}.")
         if not nodes:
@@ -66,7 +66,7 @@ class Nodes:
                     f"A pod asks for {measure(resource, amount)}. Of {where}, none has more than "
                     f"{figure(resource, max(free))} free ({figure(resource, sum(free))} in all)."
                 )
-                return [*lines, *self._outsiders(nodes, resource)]
+                return [*lines, *self._unqueued_holders(nodes, resource)]
         return lines
 
     def domains(self, pod_set: PodSet, name: str, flavor: Obj, levels: list[str]) -> list[str]:
@@ -76,7 +76,7 @@ class Nodes:
             "nodeSelector": {**pod_set.placement["nodeSelector"], **(flavor.get("nodeLabels") or {})},
             "tolerations": [*pod_set.placement["tolerations"], *(flavor.get("tolerations") or [])],
         }
-        nodes, lines = self._open_to(placement)
+        nodes, lines = self._eligible(placement)
         level = pod_set.topology.get("required")
         path = levels[: levels.index(level) + 1] if level in levels else []
 
@@ -100,18 +100,18 @@ class Nodes:
         return [f"{name}: {line}" for line in (room, *lines)]
 
     def _repaired(self, placement: Obj) -> list[Node]:
-        """The nodes that it could use if all were in service, with every installed device healthy."""
+        """Return the nodes that the pod could use if all were in service, with every installed device healthy."""
         return [
             replace(node, allocatable={**node.allocatable, **{r: n for r, n in node.capacity.items() if "/" in r}})
             for node in self._live.snapshot.nodes
             if selects_node(placement, node.name, node.labels)
             if not untolerated(
-                [taint for taint in node.taints if not taint["key"].startswith(_PASSING_TAINTS)],
+                [taint for taint in node.taints if not taint["key"].startswith(_TRANSIENT_TAINTS)],
                 placement["tolerations"],
             )
         ]
 
-    def _open_to(self, placement: Obj) -> tuple[list[Node], list[str]]:
+    def _eligible(self, placement: Obj) -> tuple[list[Node], list[str]]:
         selected = [node for node in self._live.snapshot.nodes if selects_node(placement, node.name, node.labels)]
         if not selected:
             wanted = [f"{key}={value}" for key, value in placement["nodeSelector"].items()]
@@ -128,7 +128,7 @@ class Nodes:
                 nodes.append(node)
         return nodes, [f"{why}: {join_truncated(names)}." for why, names in list(closed.items())[:5]]
 
-    def _outsiders(self, nodes: list[Node], resource: str) -> list[str]:
+    def _unqueued_holders(self, nodes: list[Node], resource: str) -> list[str]:
         names = {node.name for node in nodes}
         pods = [
             pod

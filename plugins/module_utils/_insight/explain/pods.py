@@ -15,7 +15,7 @@ from .nodes import Nodes
 
 
 def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
-    """`standing` starts the sentence, as in "It is admitted"."""
+    """Explain why a job's pods do not run, or return None. `standing` starts the sentence: "It is admitted"."""
 
     def part(these: list[Pod]) -> str:
         return f"{len(these)} of its {len(pods)} pods" if len(pods) > 1 else "its pod"

@@ -55,14 +55,15 @@ class Quota:
     def shortage(self, queue: str, asks: list[Ask], found: Fit) -> Finding:
         most, nominal, used = self._queues.maxima(queue) or {}, self._ledger.nominal(queue), self._ledger.used[queue]
         asked = found.stuck.amounts if found.stuck else {}
-        # A flavor that could never hold it is no news.
+        # Leave out the flavors that could never hold the workload.
         short = [(f, size) for f, size in _nearest_first(found) if all(most[f, r] >= n for r, n in asked.items())]
         details, owed = [], []
         for flavor, (resource, needed, room) in short[:3]:
             key = flavor, resource
             limit = self._ledger.borrowing_limit(queue, key)
             capped = limit is not None and used[key] + needed > nominal[key] + limit
-            owed += [flavor] if used[key] + needed <= nominal[key] else []
+            if used[key] + needed <= nominal[key]:
+                owed.append(flavor)
             details.append(
                 f"{flavor}: it needs {measure(resource, needed)}, and can get {figure(resource, room)} now. "
                 f"{queue} uses {figure(resource, used[key])} with a quota of {figure(resource, nominal[key])}"
@@ -70,7 +71,8 @@ class Quota:
             )
             users = [queue] if capped else self._users(self._ledger.family(queue)[0], key)
             details += [f"Held by {self._jobs(name, key)}." for name in users[:4] if self._ledger.used[name][key]]
-            details += [f"Held by {len(users) - 4} more queues."] if len(users) > 4 else []
+            if len(users) > 4:
+                details.append(f"Held by {len(users) - 4} more queues.")
         advice = "Wait for those jobs to end, ask their owners, or submit a smaller job."
         # Kueue takes quota back only for a job that borrows nothing, of any resource.
         beyond = fit(asks, {key: max(0, quota - used[key]) for key, quota in nominal.items()}).short if owed else {}
@@ -104,7 +106,7 @@ class Quota:
         )
 
     def _users_of(self, member: str, key: Key) -> list[str]:
-        """Those who borrow most come first."""
+        """Return the queues in the same cohort tree that use the resource, the largest borrower first."""
         used = {name: self._ledger.used[name][key] for name in self._ledger.family(member)}
         return sorted(filter(used.get, used), key=lambda n: (self._ledger.nominal(n)[key] - used[n], -used[n], n))
 

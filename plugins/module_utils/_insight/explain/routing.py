@@ -1,4 +1,4 @@
-"""What stands between a workload and its ClusterQueue."""
+"""Finds what keeps a workload from reaching its ClusterQueue."""
 
 from __future__ import annotations
 

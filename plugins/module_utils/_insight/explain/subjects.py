@@ -21,7 +21,7 @@ class Subject:
 
     @property
     def refs(self) -> set[Ref]:
-        """Everything that someone might call it by."""
+        """Return every object by which a user might name the job: its Workload, its pods and their owners."""
         of_workload = (self.workload.ref, *self.workload.owners) if self.workload else ()
         return {self.ref, *of_workload, *(ref for pod in self.pods for ref in (pod.ref, *pod.owners))}
 

@@ -17,7 +17,7 @@ from .workloads import Explainer
 
 
 def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods: list[Pod]) -> Finding:
-    """`job` is None for pods of any other owner, or of none."""
+    """Explain a job or pods that have no Workload. `job` is None for pods with another owner, or none."""
     if job and job.finished:
         return Finding("finished", "It has finished.")
     if not (job.suspended if job else any(f"{KUEUE_GROUP}/admission" in pod.gates for pod in pods)):

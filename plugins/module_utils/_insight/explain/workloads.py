@@ -1,4 +1,4 @@
-"""Why a Workload waits, asking in the order in which Kueue would stop at each cause."""
+"""Why a Workload waits. Causes are checked in the order in which Kueue meets them."""
 
 from __future__ import annotations
 
@@ -19,7 +19,9 @@ from .quota import Quota
 from .routing import Routing
 
 _REFUSALS = ("resources validation failed", "LimitRange constraints")
-_FINALIZER = "see whether a finalizer keeps that job Terminating, and remove it: Kueue does not stop a deleted job."
+_FINALIZER_ADVICE = (
+    "see whether a finalizer keeps that job Terminating, and remove it: Kueue does not stop a deleted job."
+)
 
 
 class Explainer:
@@ -50,7 +52,9 @@ class Explainer:
             reason = (
                 f"It is being evicted, and holds its quota until its pods stop: {quoted(workload.evicted.message)}."
             )
-            return Finding("evicted", reason, f"It is queued again by itself. If its pods keep running, {_FINALIZER}")
+            return Finding(
+                "evicted", reason, f"It is queued again by itself. If its pods keep running, {_FINALIZER_ADVICE}"
+            )
         if not workload.admitted.holds and workload.checks:
             return self._checks(workload)
         if self.live.kueue_state == "down" and (not pods or any(pod.gates for pod in pods)):
@@ -126,7 +130,9 @@ class Explainer:
         if found.stuck:
             finding = self._quota.shortage(queue, asks, found)
             if "Pending the preemption" in said:
-                finding.advice = f"Kueue is evicting other jobs to make room for it. If one keeps running, {_FINALIZER}"
+                finding.advice = (
+                    f"Kueue is evicting other jobs to make room for it. If one keeps running, {_FINALIZER_ADVICE}"
+                )
             return finding
         if workload.lacks_topology:
             return Finding(
@@ -159,7 +165,10 @@ class Explainer:
         return bool(workload.requeue_at) and datetime.fromisoformat(workload.requeue_at) > self.live.now
 
     def _line_of(self, queue: str) -> tuple[list[Workload], list[tuple[object, ...]]]:
-        """Kueue sets aside what a held LocalQueue or the namespaceSelector keeps out, so that blocks nobody."""
+        """Return a queue's pending workloads in order, and their ranks.
+
+        Those that a held LocalQueue or the namespaceSelector keeps out block nobody, and are left out.
+        """
         line = sorted((w for w in self._pending[queue] if not self.routing.obstacle(w)), key=lambda w: w.rank)
         return line, [workload.rank for workload in line]
 

@@ -39,9 +39,9 @@ class Holder:
     vendor: str | None
     # What it asked for. 0 when it has its devices through DRA.
     devices: int
-    # How much of a card each is, as far as the node tells.
+    # The fraction of a card that each device is, as far as the node tells.
     part: float = 1
-    # How many pods may take turns on each.
+    # How many pods may share each device.
     sharers: int = 1
 
 
@@ -75,7 +75,10 @@ def read_holders(client: Client, namespaces: list[str], problems: Problems) -> l
 
 
 def holder(pod: Obj, around: Surroundings) -> Holder | None:
-    """A pod holds its devices from being bound until it ends, also while it pulls its image or crashes."""
+    """Return the pod as a Holder, or None if it holds no device.
+
+    A pod holds its devices from being bound until it ends, also while it pulls its image or crashes.
+    """
     spec, ref = pod["spec"], Ref.of(pod)
     if not (node := spec.get("nodeName")) or dig(pod, "status", "phase") in ("Succeeded", "Failed"):
         return None
@@ -102,9 +105,9 @@ def holder(pod: Obj, around: Surroundings) -> Holder | None:
 
 
 def _size(resource: str, hardware: Hardware | None, labels: Mapping[str, str]) -> tuple[float, int]:
-    """One device of this resource: its part of a card, and how many take turns on it."""
-    said = labels.get(f"{resource.removesuffix('.shared')}.replicas") or labels.get(_GKE_SHARERS, "")
-    sharers = max(1, int(said)) if said.isdecimal() else 1
+    """Return what fraction of a card one device of this resource is, and how many pods share it."""
+    replicas = labels.get(f"{resource.removesuffix('.shared')}.replicas") or labels.get(_GKE_SHARERS, "")
+    sharers = max(1, int(replicas)) if replicas.isdecimal() else 1
     model = (hardware and hardware.model) or ""
     if named := part_of_card(resource.partition("/")[2].removeprefix("mig-"), model):
         return named, sharers
@@ -124,7 +127,7 @@ def _team(namespace: Obj) -> tuple[str, str]:
 
 
 def _with_owner(obj: Obj) -> tuple[Ref, Ref]:
-    """An object without a controller is its own owner."""
+    """Return the references of an object and of its controller. Without a controller it is its own owner."""
     ref, owners = Ref.of(obj), obj["metadata"].get("ownerReferences") or []
     return ref, next((Ref(o["kind"], ref.namespace, o["name"]) for o in owners if o.get("controller")), ref)
 

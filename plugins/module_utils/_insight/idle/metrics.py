@@ -20,7 +20,7 @@ FRESH_SECONDS = 300
 _MOST_BUCKETS = 60
 _PREFIXES = ("", "amd_")
 
-# Where a scrape's own labels name the exporter's pod, the workload is in one of the earlier ones.
+# In order of preference: a scrape's own labels may name the exporter's pod, which renames the workload's.
 _NAMESPACE_LABELS = ("exported_namespace", "pod_namespace", "namespace")
 _POD_LABELS = ("exported_pod", "pod_name", "pod")
 # Grouping by these alone merges a device's duplicate scrapes, and the compute cores of a partition.
@@ -37,7 +37,7 @@ class Metric(NamedTuple):
     name: str
     # Its value at full use.
     full: int
-    # The others read 0, or speak for the whole card, once it is divided.
+    # Whether it measures a single slice or partition. Other metrics then read 0, or cover the whole card.
     sees_parts: bool
 
 
@@ -51,7 +51,7 @@ METRICS = (
 
 class Window(NamedTuple):
     now: float
-    # Of each bucket, which is named by its end.
+    # The seconds in each bucket. A bucket is identified by its end.
     step: int
     ends: range
 
@@ -66,7 +66,7 @@ class History:
     """One metric of one device."""
 
     metric: Metric
-    # Of a card, where the series says that it is a slice or a partition.
+    # The fraction of a card, where the series says that the device is a slice or a partition.
     part: float | None
     # By bucket: the mean utilisation in percent, and the seconds that have samples.
     percent: dict[int, float] = field(default_factory=dict)

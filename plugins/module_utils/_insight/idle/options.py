@@ -1,4 +1,4 @@
-"""What to ask, and whom."""
+"""The options of `idle_gpu_info`: how to reach Prometheus, and what counts as idle."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class _Percent(Field):
 
 
 class _Address(Field):
-    """No message repeats the value, which may hold a password."""
+    """A Prometheus URL. No message repeats the value, which may hold a password."""
 
     def convert(self, value: Any, path: str, problems: Problems) -> str:
         text = trimmed(str(value))
@@ -97,7 +97,7 @@ VARIABLE_OF = {name: f"gpufleet_{name if name.startswith('prometheus_') else f'i
 
 
 def read_options(given: dict[str, Any], problems: Problems) -> Options:
-    """Raises one Failure that holds every error."""
+    """Return the validated options, or raise one Failure that holds every error."""
     values = {name: reader.read(given.get(name), VARIABLE_OF[name], problems) for name, reader in FIELDS.items()}
     options = Options(**{name: value for name, value in values.items() if value is not None})
     if is_empty(given.get("prometheus_url")):

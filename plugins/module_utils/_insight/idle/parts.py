@@ -9,7 +9,7 @@ _PARTITIONS = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
 
 
 def part_of_card(profile: str, model: str) -> float | None:
-    """`profile` is such as 3g.40gb or cpx_nps4. None for anything else."""
+    """Return the fraction of a card for a profile such as 3g.40gb or cpx_nps4, or None for anything else."""
     profile, model = profile.lower(), model.lower()
     if mig := re.match(r"([1-7])g\.", profile):
         return min(1, int(mig[1]) / (4 if _FOUR_SLICES.search(model) else 7))

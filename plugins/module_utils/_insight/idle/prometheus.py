@@ -24,7 +24,7 @@ _MOST_BYTES = 256 * 2**20
 
 
 def selector(metric: str, labels: dict[str, str]) -> str:
-    """PromQL reads a JSON string as the same text, so no value can become syntax."""
+    """Return a PromQL series selector. Values are quoted as JSON strings, so none can become syntax."""
     return metric + "{" + ",".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in labels.items()) + "}"
 
 
@@ -42,7 +42,7 @@ class Prometheus:
             raise Failure(f"gpufleet_prometheus_ca_cert: there is no file {options.prometheus_ca_cert}.")
 
     def now(self) -> float:
-        """Its clock stamps the samples, and the controller's may be off."""
+        """Return Prometheus' time. Its clock stamps the samples, and the controller's may be off."""
         return float(self._ask("query", {"query": "time()"})[1])
 
     def instant(self, query: str, at: float) -> list[Obj]:
@@ -57,7 +57,7 @@ class Prometheus:
         if dig(answer, "status") != "success" or not isinstance(result, list):
             raise self._failure("did not answer as Prometheus does", "Check the address and its path.")
         for warning in answer.get("warnings") or []:
-            self._problems.warn(f"Prometheus warns: {self._quoted(warning)}")
+            self._problems.warn(f"Prometheus warns: {self._redacted(warning)}")
         return result
 
     def _post(self, endpoint: str, form: str) -> bytes:
@@ -83,7 +83,7 @@ class Prometheus:
                 if error.code not in _TRANSIENT or attempt == _ATTEMPTS:
                     raise self._refusal(error) from None
             except (OSError, HTTPException, ValueError) as error:
-                cause = self._quoted(getattr(error, "reason", None) or error)
+                cause = self._redacted(getattr(error, "reason", None) or error)
                 advice = "Check gpufleet_prometheus_url."
                 if "certificate" in cause.lower():
                     advice = "Set gpufleet_prometheus_ca_cert to the PEM file of its CA."
@@ -99,7 +99,7 @@ class Prometheus:
         elif error.code < 400:
             advice = "It redirects, perhaps to a login page. Give the address of the API itself."
         elif detail := dig(_parsed(error.read(65_536)), "error"):
-            advice = f"It says: {self._quoted(detail)}"
+            advice = f"It says: {self._redacted(detail)}"
         else:
             advice = "Check the address, its scheme and its path."
         return self._failure(f"answered HTTP {error.code}", advice)
@@ -107,9 +107,9 @@ class Prometheus:
     def _failure(self, what: str, advice: str) -> Failure:
         return Failure(f"Prometheus at {self._options.prometheus_url} {what}. {advice}")
 
-    def _quoted(self, said: object) -> str:
-        """A gateway may repeat the request's credentials in its answer."""
-        text = str(said)
+    def _redacted(self, answer: object) -> str:
+        """Return an answer's text, shortened and with secrets masked: a gateway may echo the credentials."""
+        text = str(answer)
         for secret in self._secrets:
             text = text.replace(secret, "********")
         return " ".join(text.split())[:400]

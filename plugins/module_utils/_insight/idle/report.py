@@ -33,7 +33,7 @@ def idle_report(pods: list[Holder], histories: Histories, window: Window, option
         by_team[group[0].team] += verdicts
         workloads.append(_workload(ref, group, state, verdicts))
     teams: list[Obj] = [{"name": name, **_sums(verdicts)} for name, verdicts in sorted(by_team.items())]
-    _warn_of_silence(pods, histories, problems)
+    _warn_of_missing_series(pods, histories, problems)
     report = {
         "method": _method(options),
         "totals": _sums([verdict for verdicts in by_team.values() for verdict in verdicts]),
@@ -76,7 +76,7 @@ def _sums(verdicts: list[Verdict]) -> dict[str, float]:
     }
 
 
-def _warn_of_silence(pods: list[Holder], histories: Histories, problems: Problems) -> None:
+def _warn_of_missing_series(pods: list[Holder], histories: Histories, problems: Problems) -> None:
     if pods and not histories:
         problems.warn(
             "Prometheus has no utilisation metric of NVIDIA's or AMD's exporter in the window. "

@@ -1,4 +1,4 @@
-"""One look at who holds GPUs and how much they use them."""
+"""What the module `idle_gpu_info` does: find the pods that hold GPUs, and measure their use."""
 
 from __future__ import annotations
 

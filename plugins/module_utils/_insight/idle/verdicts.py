@@ -21,7 +21,7 @@ class Verdict:
     # In cards.
     gpus: float
     percent: float | None = None
-    # That have samples.
+    # The hours that have samples.
     hours: float = 0
     reason: str = ""
 
@@ -63,7 +63,7 @@ def _judge_device(pod: Holder, histories: list[History], ends: list[int], step: 
     sampled = sum(seconds.values())
     if sampled < COVERAGE * len(ends) * step:
         return Verdict(UNKNOWN, gpus, reason=f"samples cover under {COVERAGE:.0%} of the time")
-    # Where two metrics disagree, the busier is believed.
+    # Where two metrics disagree, the higher one counts.
     percent = sum(max(history.percent.get(end, 0) for history in usable) * seconds[end] for end in ends) / sampled
     if percent < options.threshold:
         return Verdict(IDLE, gpus, percent, sampled / 3600)

@@ -21,7 +21,10 @@ def untolerated(taints: Iterable[Obj], tolerations: list[Obj]) -> str | None:
 
 
 def placement_objection(pod_set: PodSet, flavor: Obj, keys: Collection[str]) -> str | None:
-    """Kueue compares only the selector's `keys`: those that some flavor of the group has as node labels."""
+    """Return why the flavor's taints or node labels rule the pods out, or None.
+
+    Kueue compares only `keys`: the node labels that some flavor of the resource group has.
+    """
     placement, labels = pod_set.placement, flavor.get("nodeLabels") or {}
     tolerations = [*placement["tolerations"], *(flavor.get("tolerations") or [])]
     if taint := untolerated(flavor.get("nodeTaints") or [], tolerations):
@@ -41,7 +44,10 @@ def placement_objection(pod_set: PodSet, flavor: Obj, keys: Collection[str]) -> 
 
 
 def topology_objection(pod_set: PodSet, levels: list[str] | None, implied: bool) -> str | None:
-    """`levels` are those of the flavor's topology. `implied` tells that every flavor of the queue has one."""
+    """Return why the flavor's topology rules the pods out, or None.
+
+    `levels` are those of the flavor's topology. `implied` tells that every flavor of the queue has one.
+    """
     wanted = [pod_set.topology[field] for field in _LEVEL_FIELDS if pod_set.topology.get(field)]
     if not wanted and pod_set.topology.get("unconstrained") is None:
         return None if implied or levels is None else "it takes only jobs with a topology annotation"

@@ -18,7 +18,7 @@ class KaiLedger:
         self.shards = {dig(s, "spec", "partitionLabelValue") or "": s for s in objects.of("SchedulingShard")}
         self.pools = {pool for pool, shard in self.shards.items() if is_ours(shard)}
         parents = {dig(queue, "spec", "parentQueue") for queue in objects.of("Queue")}
-        # Only these take jobs.
+        # Only leaf queues take jobs.
         self.leaves = {name: queue for queue in objects.of("Queue") if (name := Ref.of(queue).name) not in parents}
         # By queue.
         self.used: dict[str, Counter[str]] = defaultdict(Counter)
@@ -43,12 +43,12 @@ class KaiLedger:
         return labels_of(queue).get(self.names.pool_label, "")
 
     def counts(self, pod: Pod) -> bool:
-        """Whether the pod is in a queue of one of the pools."""
+        """Tell whether the pod is in a queue of one of the pools."""
         group = self.group_of(pod)
         return bool(group and group.queue in self.leaves and self.pool_of(self.leaves[group.queue]) in self.pools)
 
     def by_team(self) -> list[tuple[str, str, Obj]]:
-        """Each leaf in the pools, after its team and its own name. Someone else's queue is a team of its own."""
+        """Return (team, name, queue) for each leaf queue of the pools. Someone else's queue counts as a team."""
         return [
             (labels_of(queue).get(TEAM_LABEL, name), name, queue)
             for name, queue in sorted(self.leaves.items())

@@ -34,7 +34,7 @@ class Live:
 
     @cached_property
     def kueue_state(self) -> str:
-        """One of running, down, absent, and unknown: its CRDs are there, but no controller can be seen."""
+        """Return running, down, absent, or unknown if Kueue's CRDs exist but no controller is found."""
         if "Workload" not in self.snapshot.api.kinds:
             return "absent"
         if not self.kueue.deployment:

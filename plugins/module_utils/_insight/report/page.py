@@ -54,7 +54,7 @@ def sheet_page(sheet: Obj, cluster: str) -> str:
         tag("meta", charset="utf-8"),
         tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
         tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        # Else a browser asks the server for one.
+        # Without an icon, a browser asks the server for one.
         tag("link", rel="icon", href="data:,"),
         tag("title", title),
         tag("style", Html(STYLE)),
@@ -166,8 +166,8 @@ def _team(row: Obj, scale: int) -> Html:
     parts = {"own": row["in_use"] - row["borrowed"], "borrowed": row["borrowed"], "unused": row["unused"]}
     over = []
     if waiting := min(row["waiting"], scale - row["in_use"]):
-        path = f"left:{_percent(row['in_use'], scale)};width:{_percent(waiting, scale)}"
-        over.append(tag("i", class_="waiting", style=path))
+        style = f"left:{_percent(row['in_use'], scale)};width:{_percent(waiting, scale)}"
+        over.append(tag("i", class_="waiting", style=style))
     if row["promised"]:
         over.append(tag("i", class_="quota", style=f"width:{_percent(row['promised'], scale)}"))
     chart = tag("td", _bar(row["resource"], parts, scale, *over), class_="chart")

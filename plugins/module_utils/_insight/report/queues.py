@@ -61,7 +61,7 @@ class Queues:
         return None
 
     def charge(self, pod_set: PodSet, pods: int) -> Amounts:
-        """What Kueue charges for so many pods of the set."""
+        """Return the quota that Kueue charges for this many pods of the set."""
         if pod_set.charged is not None and pod_set.pods:
             return {r: amount * pods // pod_set.pods for r, amount in pod_set.charged.items() if amount and pods}
         asked = {r: amount for r, amount in pod_set.per_pod.items() if not self._kueue.ignores(r)}
@@ -78,7 +78,7 @@ class Queues:
         return {r: amount * pods for r, amount in charged.items() if amount and pods}
 
     def asks(self, workload: Workload, queue: str, smallest: bool = False) -> tuple[list[Ask], Amounts]:
-        """Also returns what the queue does not cover."""
+        """Return what a workload needs from each resource group, and the requests that the queue does not cover."""
         groups = self.spec("ClusterQueue", queue).get("resourceGroups") or []
         asks: list[Ask] = []
         uncovered: Counter[str] = Counter()
@@ -121,7 +121,7 @@ def fit(asks: list[Ask], room: Mapping[Key, int]) -> Fit:
         for flavor in ask.flavors:
             sizes = [(r, taken[flavor, r] + n, room.get((flavor, r), 0)) for r, n in ask.amounts.items()]
             if lacking := [size for size in sizes if size[1] > size[2]]:
-                # CPU and memory follow the devices, so a lack of devices says most.
+                # CPU and memory are split in proportion to devices, so report a lack of devices first.
                 short[flavor] = min(lacking, key=lambda size: "/" not in size[0])
             else:
                 taken.update({(flavor, r): amount for r, amount in ask.amounts.items()})

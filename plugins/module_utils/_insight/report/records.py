@@ -52,7 +52,7 @@ class PodSet:
 @dataclass(frozen=True, slots=True)
 class Workload:
     ref: Ref
-    # The first is what its owner knows it as. Itself, if it has none.
+    # The first owner is the job as users know it. A Workload without owners lists itself.
     owners: tuple[Ref, ...]
     local_queue: str
     # Set while it holds quota.
@@ -76,12 +76,12 @@ class Workload:
 
     @property
     def lacks_topology(self) -> bool:
-        """Only Kueue's own words tell that it found quota, but no nodes."""
+        """Tell whether Kueue found quota but no topology domain. Only its message shows this."""
         return any(words in self.reserved.message for words in ('topology "', "no topology domains"))
 
     @property
     def rank(self) -> tuple[int, str, Ref]:
-        """Its place in a queue. Some evictions send a workload to the back."""
+        """Return the workload's sort key in its queue. Some evictions send it to the back."""
         to_the_back = self.evicted.holds and self.evicted.reason in ("PodsReadyTimeout", "AdmissionCheck")
         return -self.priority, self.evicted.since if to_the_back else self.created, self.ref
 
@@ -128,7 +128,7 @@ class Pod:
     pending: bool = False
     placement: Obj | None = None
     gates: tuple[str, ...] = ()
-    # What the scheduler or the kubelet holds against it.
+    # The scheduler's or the kubelet's reason why it does not run.
     complaint: str = ""
 
     @property
@@ -137,7 +137,7 @@ class Pod:
 
     @classmethod
     def from_object(cls, obj: Obj) -> Pod | None:
-        """None for a pod that has ended, and so holds nothing."""
+        """Return the record of a pod, or None if it has ended and so holds nothing."""
         spec, status, labels, ref = obj["spec"], obj.get("status") or {}, labels_of(obj), Ref.of(obj)
         if status.get("phase") in ("Succeeded", "Failed"):
             return None
@@ -159,7 +159,7 @@ class Pod:
 
 @dataclass(frozen=True, slots=True)
 class PodGroup:
-    """Where KAI has settled which queue and shard a job's pods go to."""
+    """A PodGroup of KAI, which fixes the queue and the shard of a job's pods."""
 
     ref: Ref
     queue: str
@@ -217,7 +217,7 @@ def _pod_set(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> Po
 
 
 def _held(assignments: list[Obj], pod_sets: tuple[PodSet, ...]) -> dict[Key, int]:
-    """Pods that have finished give their part back, although the admission still lists it."""
+    """Return the quota that a workload holds. Finished pods do not count, although the admission lists them."""
     left = {pod_set.name: pod_set.pods for pod_set in pod_sets}
     held: Counter[Key] = Counter()
     for item in assignments:

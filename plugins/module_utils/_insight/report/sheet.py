@@ -69,14 +69,14 @@ def _is_listed(resource: str) -> bool:
 
 
 def _accounts(live: Live, queues: Queues) -> tuple[dict[str, dict[Key, Counter[str]]], Counter[str | None]]:
-    """Each queue's figures, and its number of waiting jobs. None counts those that wait for no pool."""
+    """Return each queue's figures and its number of waiting jobs. The key None counts jobs that suit no pool."""
     ledger, known = queues.ledger, queues.objects.names("ClusterQueue")
     accounts: dict[str, dict[Key, Counter[str]]] = {name: defaultdict(Counter) for name in {*known, *ledger.used}}
     for name, account in accounts.items():
         nominal, used = ledger.nominal(name), ledger.used[name]
         for key in {*nominal, *used}:
             if (nominal[key] or used[key]) and _is_listed(key[1]):
-                account[key].update(_standing(nominal[key], used[key]))
+                account[key].update(_quota_figures(nominal[key], used[key]))
     jobs: Counter[str | None] = Counter()
     for workload in live.unfinished:
         if workload.active and not workload.cluster_queue:
@@ -89,7 +89,7 @@ def _accounts(live: Live, queues: Queues) -> tuple[dict[str, dict[Key, Counter[s
     return accounts, jobs
 
 
-def _standing(promised: int, used: int) -> dict[str, int]:
+def _quota_figures(promised: int, used: int) -> dict[str, int]:
     return {
         "promised": promised,
         "in_use": used,
@@ -113,14 +113,17 @@ def _add_kai(
         waiting[team] += len(kai.waiting[name])
         advertised = pools[pool].figures["installed"] if pool in pools else ()
         for resource in filter(_is_listed, {*advertised, *kai.used[name], *kai.wanted[name]}):
-            figures = _standing(queue_amount(queue, resource, "quota") or 0, kai.used[name][resource])
+            figures = _quota_figures(queue_amount(queue, resource, "quota") or 0, kai.used[name][resource])
             if any(figures.values()) or kai.wanted[name][resource]:
                 account[pool, resource].update({**figures, "waiting": kai.wanted[name][resource]})
     return {team for team, _, _ in kai.by_team()}
 
 
 def _wanted(workload: Workload, queue: str, queues: Queues) -> list[tuple[Key, int]]:
-    """A job that several pools would suit counts once: in its team's own, else in the first that could hold it."""
+    """Return the quota that a waiting workload asks for.
+
+    If several pools suit it, it counts once: where its team's own quota holds it, else in the first that could.
+    """
     asks, _ = queues.asks(workload, queue)
     most = queues.maxima(queue) or {}
     for room in (queues.ledger.nominal(queue), most):
@@ -140,7 +143,7 @@ def _wanted(workload: Workload, queue: str, queues: Queues) -> list[tuple[Key, i
 def _lines(
     keys: Iterable[Key], pools: dict[str, Stock], queues: Queues, kai_pools: set[str]
 ) -> tuple[dict[Key, Line], set[Line]]:
-    """Quota in a flavor that spans several pools belongs to none of them alone, so they share one line."""
+    """Return the line of each flavor and resource, and all lines. Pools that one flavor spans share a line."""
 
     @cache
     def selected(flavor: str) -> list[str]:

@@ -42,11 +42,12 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
     pools: dict[str, Stock] = defaultdict(Stock)
     down, left_out = [], []
     for node in live.snapshot.nodes:
-        # Flavors go by the label, whatever the inventory has come to say since.
+        # Flavors select nodes by this label, so it counts even if the inventory has changed since.
         name = node.labels.get(POOL_LABEL) or fleet.assignment.pool_of[node.name]
         installed, working = installed_resources(node), counted_resources(node, "healthy")
         if not name:
-            left_out += [node.name] if any(map(is_accelerator, installed)) else []
+            if any(map(is_accelerator, installed)):
+                left_out.append(node.name)
             continue
         pool = declared.get(name) or PoolSettings(name)
         ours = {POOL_TAINT, *(taint["key"] for taint in pool.taints)}
@@ -62,10 +63,11 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
             # Pods go on running on a cordoned node, and take nothing from the nodes that work.
             figures["unqueued"][resource] += min(works, unqueued[node.name][resource])
             figures["draining"][resource] += min(amount - works, max(0, queued[node.name][resource] - works))
-        down += [node.name] if node.cordoned or not node.ready else []
+        if node.cordoned or not node.ready:
+            down.append(node.name)
     for name, autoscale_limits in live.autoscale_limits.items():
         more, figures = max(0, autoscale_limits.max_nodes - len(pools[name].nodes)), pools[name].figures
-        # So that a pool without nodes has its lines.
+        # A pool without nodes must still get its lines.
         figures["installed"].update(dict.fromkeys(autoscale_limits.node, 0))
         figures["launchable"].update({resource: amount * more for resource, amount in autoscale_limits.usable.items()})
     if down:

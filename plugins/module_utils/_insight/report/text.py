@@ -12,7 +12,7 @@ USE = ("in_use", "borrowed", "unqueued", "free", "waiting")
 
 
 def ownership(rows: list[Obj]) -> tuple[str, ...]:
-    """Only a cluster that can grow gets a column for that."""
+    """Return the columns of the ownership table, with `launchable` only if some pool can grow."""
     return (OWNERSHIP[0], "launchable", *OWNERSHIP[1:]) if any(row["launchable"] for row in rows) else OWNERSHIP
 
 
@@ -43,7 +43,8 @@ def sheet_lines(sheet: Obj, most: int) -> list[str]:
     lines += table(("TEAM", "POOL", "RESOURCE", *_titles(TEAM_FIGURES)), cells, most)
     if notes := sheet["notes"]:
         lines += ["", *(line for note in notes[:most] for line in wrapped(note, "- "))]
-        lines += [f"... and {len(notes) - most} more"] if len(notes) > most else []
+        if len(notes) > most:
+            lines.append(f"... and {len(notes) - most} more")
     return lines
 
 

@@ -1,4 +1,4 @@
-"""Amounts, times and the cluster's own text, made fit for people and terminals."""
+"""Formats amounts, times and text from the cluster for a terminal."""
 
 from __future__ import annotations
 
@@ -59,12 +59,12 @@ def age(since: str, now: datetime) -> str:
 
 
 def wrapped(text: str, first: str = "", rest: str = "  ") -> list[str]:
-    """Names and commands stay whole, so that they can be copied."""
+    """Wrap text to lines. Names and commands stay whole, so that they can be copied."""
     return textwrap.wrap(
         text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
     )
 
 
-def _decimal(number: float, paths: int) -> str:
-    text = f"{number:,.{paths}f}".rstrip("0").rstrip(".")
+def _decimal(number: float, decimals: int) -> str:
+    text = f"{number:,.{decimals}f}".rstrip("0").rstrip(".")
     return "0" if text == "-0" else text

@@ -21,7 +21,7 @@ class Chart:
     version: str | None
 
     def default_values(self) -> Obj:
-        """Raises ValueError with the cause, as does `render`."""
+        """Return the chart's default values. Like `render`, raise ValueError with the cause."""
         values = yaml_text.load(self._helm(["show", "values"]))
         return values if isinstance(values, dict) else {}
 
@@ -48,8 +48,8 @@ class Chart:
         except OSError as error:
             raise ValueError(f"cannot be loaded, because {self.binary} does not run: {error.strerror}") from error
         if result.returncode:
-            said = result.stderr.decode(errors="replace").replace(self.reference, shown(self.reference))
-            cause = " ".join(said.rpartition("Error: ")[2].split())[:400].rstrip(".")
+            stderr = result.stderr.decode(errors="replace").replace(self.reference, shown(self.reference))
+            cause = " ".join(stderr.rpartition("Error: ")[2].split())[:400].rstrip(".")
             raise ValueError(f"cannot be loaded by Helm: {cause}")
         return result.stdout
 

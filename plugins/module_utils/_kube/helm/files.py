@@ -17,7 +17,10 @@ _POST_RENDERER = '#!/bin/sh\ncat >/dev/null\nexec cat "$0.yaml"\n'
 
 
 def write_helm_files(connection: Connection, manifest: str | None, directory: str) -> dict[str, Any]:
-    """Return the options of kubernetes.core.helm that make it use them. Without a manifest, the chart's own counts."""
+    """Write the files, and return the options of kubernetes.core.helm that use them.
+
+    Without a manifest, Helm installs what the chart renders.
+    """
     folder = Path(tempfile.mkdtemp(dir=directory))
     (folder / "kubeconfig").write_text(json.dumps(as_kubeconfig(connection)))
     options = {"kubeconfig": str(folder / "kubeconfig")}

@@ -39,7 +39,7 @@ class HelmHistory:
 
     @property
     def unfinished(self) -> list[Obj]:
-        """The revisions since the last one that succeeded."""
+        """Return the revisions since the last one that succeeded."""
         done = max((_revision(record) for record in self.records if _succeeded(record)), default=0)
         return [record for record in self.records if _revision(record) > done]
 
@@ -70,7 +70,7 @@ class HelmHistory:
 
     @cached_property
     def objects(self) -> list[Obj]:
-        """Everything that Helm may have made: that of the last good revision and of the attempts since."""
+        """Return the objects that Helm may have made, in the last good revision and in the attempts since."""
         records = self.records[-len(self.unfinished) - 1 :]
         documents = [
             doc for record in records for doc in yaml_text.load_documents(_decoded(record).get("manifest", ""))

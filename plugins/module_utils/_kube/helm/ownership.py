@@ -16,7 +16,7 @@ def ownership(history: HelmHistory) -> dict[str, str]:
 
 
 def in_release(obj: Obj, history: HelmHistory) -> Obj:
-    """Mark an object as Helm would. The chart leaves its CRDs unprotected, and every queue would go with them."""
+    """Add Helm's label and annotations. CRDs also get `keep`, as deleting them would delete every queue."""
     kept = KEEP if obj["kind"] == "CustomResourceDefinition" else {}
     return with_metadata(with_metadata(obj, "labels", HELM_LABEL), "annotations", {**ownership(history), **kept})
 

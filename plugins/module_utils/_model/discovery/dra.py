@@ -74,7 +74,7 @@ def _device(body: dict[str, Any], pool: str) -> _Device:
 
 
 def _count(devices: list[_Device]) -> Published:
-    # A vfio device is a card over again, offered to virtual machines.
+    # A vfio device repeats a card, for use by virtual machines.
     devices = [device for device in devices if device.kind != "vfio"] or devices
     whole = {device.uuid for device in devices if device.uuid and not device.is_partition}
     # Devices that draw on the same counters are alternative ways to cut one card.

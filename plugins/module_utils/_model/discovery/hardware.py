@@ -1,4 +1,4 @@
-"""What each node holds, and the pool that follows from it."""
+"""Discovers each node's hardware, and names its pool after it."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class Hardware:
     model_labels: dict[str, str]
     # None when hardware shows but nothing is advertised to containers.
     pool_name: str | None
-    # What is known about the working accelerators. An outage only takes facts away; a real change brings new ones.
+    # What is known about the working accelerators. An outage only removes facts, while new hardware adds some.
     facts: frozenset[str] = frozenset()
 
 
@@ -86,7 +86,7 @@ def _hardware(node: Node, dra: Mapping[str, Published]) -> Hardware:
     advertised = [each for each in found if each.advertised]
     main = (advertised or found)[0]
     for position, each in enumerate(found):
-        # A nameless GPU without a driver, behind the real cards, is the processor's own.
+        # Do not warn of an integrated GPU: one with no model and no driver, listed after the real cards.
         if position <= found.index(main) or each.advertised or each.reading.model:
             warnings += _warnings(each)
     physical = main.reading.physical

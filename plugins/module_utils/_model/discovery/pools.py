@@ -26,7 +26,7 @@ class Assignment:
     # Every node; None when it is excluded or cannot be pooled yet.
     pool_of: dict[str, str | None]
     excluded: frozenset[str]
-    # In a pool although their driver or labeller is away.
+    # Nodes that are in a pool although their driver or labeller is down.
     unsettled: frozenset[str]
     # The value of HARDWARE_ANNOTATION for each pooled accelerator node.
     remembered: dict[str, str]
@@ -53,24 +53,24 @@ def assign_pools(
             continue
         now = hardware[node.name]
         last_pool, memory = _history(node, selectors)
-        away = _is_away(now, frozenset(memory.split()))
+        outage = _has_outage(now, frozenset(memory.split()))
         selecting = tuple(name for name, selector in declared if selector_matches(selector, node.labels))
         if len(selecting) > 1:
             overlaps[selecting].append(node.name)
 
         pool = selecting[0] if selecting else now.pool_name
-        if away and last_pool and (not selecting or _would_win(last_pool, selecting[0], selectors, node)):
+        if outage and last_pool and (not selecting or _would_win(last_pool, selecting[0], selectors, node)):
             pool = last_pool
         pool_of[node.name] = pool
-        if pool and away:
+        if pool and outage:
             unsettled.add(node.name)
-        if pool and (away or now.vendor != NO_VENDOR):
-            remembered[node.name] = (away and memory) or " ".join(sorted(now.facts)) or f"{now.vendor}.plugin=down"
+        if pool and (outage or now.vendor != NO_VENDOR):
+            remembered[node.name] = (outage and memory) or " ".join(sorted(now.facts)) or f"{now.vendor}.plugin=down"
     return Assignment(pool_of, frozenset(excluded), frozenset(unsettled), remembered, dict(overlaps))
 
 
 def _is_excluded(node: Node, exclude: Selector | bool | None) -> bool:
-    """A selector adds to the tainted control-plane nodes. False excludes not even those."""
+    """Tell whether a node joins no pool. A selector adds to the tainted control-plane nodes; False excludes none."""
     if exclude is False:
         return False
     if isinstance(exclude, dict) and selector_matches(exclude, node.labels):
@@ -81,14 +81,14 @@ def _is_excluded(node: Node, exclude: Selector | bool | None) -> bool:
 
 
 def _history(node: Node, selectors: Mapping[str, Selector]) -> tuple[str | None, str]:
-    """Return the pool that may hold on to the node, and the hardware that the node had there."""
+    """Return the pool in which the node stays during an outage, and the hardware that it had there."""
     pool, memory = node.labels.get(POOL_LABEL), node.annotations.get(HARDWARE_ANNOTATION, "").strip()
     if not pool or (pool.partition("-")[0] == CPU_POOL and not (memory and pool in selectors)):
         return None, ""
     return pool, memory
 
 
-def _is_away(now: Hardware, before: frozenset[str]) -> bool:
+def _has_outage(now: Hardware, before: frozenset[str]) -> bool:
     if not now.facts:
         return bool(before) or now.vendor != NO_VENDOR
     # One resource name fewer, with everything else in place, is a new layout rather than an outage.

@@ -24,7 +24,7 @@ class View:
 
 @dataclass(slots=True)
 class Reading:
-    """What a vendor makes of a View."""
+    """What a vendor's read() concludes from a View."""
 
     model: str | None = None
     several_models: bool = False
@@ -32,8 +32,8 @@ class Reading:
     sharing: str = "none"
     # The rest of the pool's name: sharing mode, unit size and unusual resource names.
     suffixes: list[str] = field(default_factory=list)
-    # What the labels say. A fact must be empty when its labels are away and must change when the hardware does,
-    # since that is how the two are told apart.
+    # What the labels say. A fact must be empty when its labels are missing and must change when the hardware does:
+    # that is how an outage is told from new hardware.
     facts: dict[str, str | None] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     for_virtual_machines: bool = False

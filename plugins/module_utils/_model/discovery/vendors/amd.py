@@ -1,4 +1,4 @@
-"""AMD GPUs. By default a partition is advertised like a whole card, and only its size gives it away."""
+"""AMD GPUs. By default a partition is advertised like a whole card, and differs only in its size."""
 
 from __future__ import annotations
 

@@ -96,36 +96,39 @@ def _parse(labels: Mapping[str, str]) -> _Labels:
 
 def _read(view: View) -> Reading:
     labels = view.labels
-    said = _parse(labels)
-    layout = "+".join(f"{count}x{profile}" for profile, count in sorted(said.slices.items()))
+    labelled = _parse(labels)
+    layout = "+".join(f"{count}x{profile}" for profile, count in sorted(labelled.slices.items()))
     reading = Reading(
-        model=said.product or view.cloud.model,
+        model=labelled.product or view.cloud.model,
         facts={
             "product": _model_name(labels.get(_PRODUCT, "")),
-            "mig-mixed": layout or ("off" if said.product else None),
+            "mig-mixed": layout or ("off" if labelled.product else None),
             **{fact: slug(labels.get(key)) for fact, key in _SHARING_KEYS.items()},
         },
         for_virtual_machines=labels.get("nvidia.com/gpu.workload.config", "").startswith("vm-"),
     )
     if labels.get("nvidia.com/mig.config.state") == "failed":
         reading.warnings.append(_MIG_FAILED)
-    if said.profile == "INVALID":
+    if labelled.profile == "INVALID":
         reading.warnings.append(_MIG_INVALID)
-    units = {name: n for name, n in view.units.items() if not _is_leftover(name, view, said)}
+    units = {name: n for name, n in view.units.items() if not _is_leftover(name, view, labelled)}
     if any(name.startswith(_MIG) for name in units):
-        _read_mig_mixed(view, units, said, reading)
+        _read_mig_mixed(view, units, labelled, reading)
     elif units:
-        _read_one_size(view, units, said, reading)
+        _read_one_size(view, units, labelled, reading)
     return reading
 
 
-def _is_leftover(name: str, view: View, said: _Labels) -> bool:
-    """After a reconfiguration the old name keeps its capacity for some minutes, with nothing allocatable."""
+def _is_leftover(name: str, view: View, labelled: _Labels) -> bool:
+    """Tell whether a resource name is stale. After a reconfiguration it keeps its capacity for some minutes.
+
+    Nothing of it is allocatable in that time.
+    """
     if name in view.healthy or not view.healthy:
         return False
     if name.startswith(_MIG):
-        return bool(said.product) and _profile_of(name) not in said.slices
-    return said.replicas == 0 or _GPU in view.healthy or _SHARED in view.healthy
+        return bool(labelled.product) and _profile_of(name) not in labelled.slices
+    return labelled.replicas == 0 or _GPU in view.healthy or _SHARED in view.healthy
 
 
 def _profile_of(resource: str) -> str:
@@ -148,12 +151,12 @@ def _sharing_suffix(strategy: str, shares: int) -> str:
 def _distrust_model(reading: Reading, certain: bool) -> None:
     reading.several_models = True
     reading.warnings.append(_MORE)
-    # A failed card that the labeller no longer counts looks the same; with no fact, a pooled node stays put.
+    # A failed card that the labeller no longer counts looks the same. Without the fact, the node keeps its pool.
     reading.facts["product"] = SEVERAL_MODELS if certain else None
 
 
-def _read_one_size(view: View, units: Mapping[str, int], said: _Labels, reading: Reading) -> None:
-    strategy, shares, count, total = said.strategy, said.shares, said.count, sum(units.values())
+def _read_one_size(view: View, units: Mapping[str, int], labelled: _Labels, reading: Reading) -> None:
+    strategy, shares, count, total = labelled.strategy, labelled.shares, labelled.count, sum(units.values())
     if _SHARED in units and strategy == "none":
         strategy = "time-slicing"
     if count and shares > 1 and units == {_GPU: count}:
@@ -162,7 +165,7 @@ def _read_one_size(view: View, units: Mapping[str, int], said: _Labels, reading:
     elif count and shares == 1 and total > count and total % count == 0:
         if strategy != "none":
             shares = total // count
-        elif total > _MOST_CARDS and not said.profile:
+        elif total > _MOST_CARDS and not labelled.profile:
             strategy, shares = "time-slicing", total // count
             reading.warnings.append(_UNLABELLED_SHARING)
 
@@ -171,14 +174,14 @@ def _read_one_size(view: View, units: Mapping[str, int], said: _Labels, reading:
         _distrust_model(reading, certain=_devices(view.healthy, shares) > count)
     elif devices and count and devices < count:
         reading.warnings.append(_FEWER)
-    if said.slices:
+    if labelled.slices:
         reading.warnings.append(_MIG_MISMATCH)
 
     reading.sharing, reading.physical = strategy, devices
-    if said.profile and said.profile != "INVALID":
+    if labelled.profile and labelled.profile != "INVALID":
         reading.sharing = "mig-single"
-        reading.physical = packed_cards(said.profile, devices, reading.model) if devices else None
-        reading.suffixes.append(f"mig-{said.profile.replace('.', '')}")
+        reading.physical = packed_cards(labelled.profile, devices, reading.model) if devices else None
+        reading.suffixes.append(f"mig-{labelled.profile.replace('.', '')}")
     elif view.cloud.fraction:
         reading.sharing, reading.physical = "partitioned", None
         reading.suffixes.append(view.cloud.fraction)
@@ -187,8 +190,8 @@ def _read_one_size(view: View, units: Mapping[str, int], said: _Labels, reading:
         reading.suffixes.append("renamed-whole" if _GPU in units else "renamed")
 
 
-def _read_mig_mixed(view: View, units: Mapping[str, int], said: _Labels, reading: Reading) -> None:
-    reading.sharing, reading.physical = "mig-mixed", said.count or None
+def _read_mig_mixed(view: View, units: Mapping[str, int], labelled: _Labels, reading: Reading) -> None:
+    reading.sharing, reading.physical = "mig-mixed", labelled.count or None
     reading.suffixes.append("mig-mixed")
     slices: dict[str, int] = {}
     for name in sorted(name for name in units if name.startswith(_MIG)):
@@ -203,13 +206,13 @@ def _read_mig_mixed(view: View, units: Mapping[str, int], said: _Labels, reading
     if _GPU in units or _SHARED in units:
         reading.suffixes += [
             "whole",
-            _sharing_suffix(said.strategy, said.shares),
+            _sharing_suffix(labelled.strategy, labelled.shares),
             "renamed" if _SHARED in units else "",
         ]
 
-    if said.product and slices != said.slices:
+    if labelled.product and slices != labelled.slices:
         reading.warnings.append(_MIG_MISMATCH)
-    elif said.count and _devices(units, said.shares) + fewest_cards(slices) > said.count:
+    elif labelled.count and _devices(units, labelled.shares) + fewest_cards(slices) > labelled.count:
         reading.physical = None
         _distrust_model(reading, certain=units == view.healthy)
 
