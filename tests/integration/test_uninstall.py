@@ -1,4 +1,4 @@
-"""The uninstall playbook on one cluster, which each test leaves as the next one expects it."""
+"""The uninstall playbook on one cluster, which each test gets converged and without jobs."""
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._core.kinds import KNOWN_KINDS
@@ -34,11 +34,23 @@ def gpu_node():
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def shared(tmp_path_factory):
     with started(tmp_path_factory, [gpu_node()]) as cluster:
         cluster.base |= INVENTORY
-        cluster.converge()
         yield cluster
+
+
+@pytest.fixture
+def cluster(shared):
+    shared.converge()
+    shared.clear_jobs()
+    return shared
+
+
+@pytest.fixture
+def busy(cluster):
+    cluster.wait_running(cluster.submit(job("train", "vision", "vision", {GPU: 4})))
+    cluster.wait_pending(cluster.submit(job("next", "vision", "vision", {GPU: 4})))
 
 
 def refusal(cluster, variables=None):
@@ -74,8 +86,6 @@ def test_pods_with_kueues_finalizer_stop_it(cluster):
     cluster.create("Pod", "plain", "vision", {QUEUE_LABEL: "vision"}, spec=pod_spec({GPU: 1}))
     wait_for("the pod's Workload", lambda: cluster.list("Workload"))
     assert "Kueue's finalizer is on these pods" in refusal(cluster, DRAIN)
-    cluster.delete("Pod", "plain", "vision")
-    cluster.clear_jobs()
 
 
 def test_an_external_kueue_stays(cluster):
@@ -87,13 +97,9 @@ def test_an_external_kueue_stays(cluster):
     assert cluster.get("Namespace", "vision")["metadata"]["labels"]["kueue-managed"] == "true"
     cluster.delete("LocalQueue", "theirs", "vision")
     cluster.patch("Namespace", "vision", {"metadata": {"labels": {"kueue-managed": None}}})
-    cluster.converge()
 
 
-def test_busy_queues_stop_it_until_drain_is_allowed_and_then_nothing_is_left(cluster):
-    running = cluster.submit(job("train", "vision", "vision", {GPU: 4}))
-    cluster.wait_running(running)
-    cluster.wait_pending(cluster.submit(job("next", "vision", "vision", {GPU: 4})))
+def test_busy_queues_need_drain_then_nothing_is_left_and_a_new_install_resumes_the_jobs(cluster, busy):
     message = refusal(cluster)
     assert "Job vision/train (admitted)" in message
     assert "Job vision/next (pending)" in message
@@ -103,6 +109,7 @@ def test_busy_queues_stop_it_until_drain_is_allowed_and_then_nothing_is_left(clu
     assert "evicted from ClusterQueue vision" in check.output
 
     namespaces = cluster.names("Namespace")
+    assert [key for key in cluster.get("Node", "a100-1")["metadata"]["annotations"] if "gpufleet" in key]
     run = cluster.playbook(PLAYBOOK, DRAIN)
     deleted = [write.resource for write in run.writes if write.verb == "delete"]
     order = ["validatingadmissionpolicybindings", "localqueues", "clusterqueues", "resourceflavors", "topologies"]
@@ -120,8 +127,6 @@ def test_busy_queues_stop_it_until_drain_is_allowed_and_then_nothing_is_left(clu
     with cluster.no_writes():
         assert uninstall(cluster).changes == []
 
-
-def test_site_installs_again_and_the_suspended_jobs_resume(cluster):
     cluster.converge()
     cluster.assert_converged()
     wait_for("a job to resume", lambda: any(cluster.flavor(item) for item in cluster.list("Job")))
@@ -136,7 +141,7 @@ def test_a_controller_that_is_down_stops_it(cluster):
     cluster.box.wait_for_kueue()
 
 
-def test_an_interrupted_uninstall_is_finished_with_the_crds(cluster):
+def test_an_interrupted_uninstall_is_finished_with_the_crds(cluster, busy):
     variables = {**DRAIN, "gpufleet_kueue_delete_crds": True}
     for steps in (2, 6, 8, 5):
         uninstall(cluster, variables, steps)
