@@ -1,5 +1,7 @@
 """CRDs for Exostellar's two kinds, written from the tables in its manual. They are not Exostellar's own."""
 
+from tests.support.crds import wait_established
+
 TEXT, WHOLE, BOOLEAN = ({"type": name} for name in ("string", "integer", "boolean"))
 TAGS = {"type": "object", "additionalProperties": TEXT}
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -75,5 +77,5 @@ def install(cluster, plurals, scope):
         served = {"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": record(spec=spec)}}
         definition = {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [served]}
         cluster.create("CustomResourceDefinition", f"{plural}.{group}", spec=definition)
-        cluster.box.kubectl("wait", "--for=condition=Established", f"crd/{plural}.{group}")
+    wait_established(cluster)
     return [f"/apis/{api_version}/{plural}" for (api_version, _, _), plural in zip(kinds, plurals, strict=True)]

@@ -1,0 +1,24 @@
+"""CRDs that tests install themselves."""
+
+from tests.sandbox import programs, wait_for
+
+
+def wait_established(cluster):
+    """Wait for every CRD. `kubectl wait` fails at once on one that has no conditions yet."""
+
+    def is_established(crd):
+        return ("Established", "True") in {(c["type"], c["status"]) for c in crd["status"].get("conditions") or []}
+
+    wait_for("the CRDs to be established", lambda: all(map(is_established, cluster.list("CustomResourceDefinition"))))
+
+
+def install_crds(cluster, files):
+    cluster.box.kubectl("apply", "--server-side", *(f"--filename={path}" for path in files))
+    wait_established(cluster)
+
+
+def install_karpenter_crds(cluster):
+    """With the node class `default`, which is all that a plan needs of Karpenter."""
+    install_crds(cluster, programs.karpenter_crds())
+    node_class = {"apiVersion": "karpenter.kwok.sh/v1alpha1", "kind": "KWOKNodeClass", "metadata": {"name": "default"}}
+    cluster.api.create("/apis/karpenter.kwok.sh/v1alpha1/kwoknodeclasses", node_class)
