@@ -1,4 +1,4 @@
-"""The life of a KAI pool under the real operator, scheduler and Kueue. The tests build on each other."""
+"""The life of a KAI pool under the real operator, scheduler and Kueue."""
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._core.problems import Failure
@@ -26,11 +26,56 @@ ROUTE = {KAI_QUEUE: "vision-h100", KAI_POOL: "h100"}
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def shared(tmp_path_factory):
     nodes = [fleet.h100("h100-1"), fleet.h100("h100-2"), fleet.a100("a100-1"), fleet.node("cpu-1")]
     # The oldest, because it has the least CEL. The other tests of KAI run on the newest.
     with started(tmp_path_factory, nodes, kubernetes=OLDEST_KUBERNETES, kai=True, jobset=True) as cluster:
         yield with_kai_chart(cluster)
+
+
+@pytest.fixture
+def without_kai(shared):
+    if shared.get("Config", "kai-config"):
+        uninstall(shared, {"gpufleet_kueue_install": "external"})
+        wait_for("KAI's services to go", lambda: not shared.list("Deployment", NAMESPACE), 90)
+    return shared
+
+
+@pytest.fixture
+def cluster(shared):
+    """Converged on the example, without work. Only a playbook can run Helm, so it also undoes an upgrade."""
+    if shared.converge(variables(), check=True).changes:
+        shared.site(variables())
+    yield shared
+    clear_work(shared)
+
+
+@pytest.fixture
+def busy(cluster):
+    """vision uses the 12 GPUs that it may, and waits for one more. speech uses 2 of the other 4."""
+    own = cluster.submit(kai_job("own", "vision", "vision-h100", gpus=8))
+    cluster.wait_running(own)
+    cluster.wait_running(cluster.submit(kai_job("borrowed", "vision", "vision-h100", gpus=4)))
+    more = cluster.submit(kai_job("more", "vision", "vision-h100"))
+    talk = cluster.submit(kai_job("talk", "speech", "speech-h100", gpus=2))
+    cluster.wait_running(talk)
+    wait_for("KAI to see the waiting job", lambda: len(cluster.list("PodGroup", "vision")) == 3)
+    return own, more
+
+
+def clear_work(cluster):
+    """Spares KAI's own pods, and does not wait for the garbage collector, which is slow to learn of new CRDs."""
+    kinds = ("Deployment", "Job", "Workload", "Pod", "PodGroup")
+    collections = ["/apis/jobset.x-k8s.io/v1alpha2/namespaces/speech/jobsets"]
+    collections += [cluster.path(kind, "", ns) for kind in kinds for ns in ("vision", "speech", "nlp", "default")]
+
+    def gone():
+        left = [f"{each}/{obj['metadata']['name']}" for each in collections for obj in cluster.api.list(each)]
+        for each in left:
+            cluster.api.delete(each)
+        return not left
+
+    wait_for("the work to go", gone, 90)
 
 
 def variables(pool=None, **more):
@@ -48,8 +93,8 @@ def labelled(obj, labels):
     return {**obj, "metadata": {**obj["metadata"], "labels": labels}}
 
 
-def test_an_object_that_helm_would_stop_at_stops_the_plan(cluster):
-    classes = "/apis/scheduling.k8s.io/v1/priorityclasses"
+def test_an_object_that_helm_would_stop_at_stops_the_plan(without_kai):
+    cluster, classes = without_kai, "/apis/scheduling.k8s.io/v1/priorityclasses"
     cluster.api.create(classes, {"metadata": {"name": "inference"}, "value": 5})
     assert "would make PriorityClass inference, which someone else has made" in cluster.refusal(variables())
     without = variables(kai_helm_values={"defaultPriorityClasses": {"enabled": False}})
@@ -57,7 +102,8 @@ def test_an_object_that_helm_would_stop_at_stops_the_plan(cluster):
     cluster.api.delete(f"{classes}/inference")
 
 
-def test_the_example_previews_converges_and_then_changes_nothing(cluster):
+def test_the_example_previews_converges_and_then_changes_nothing(without_kai):
+    cluster = without_kai
     preview = cluster.example("kai", "--check", "--diff")
     assert preview.writes == []
     for change in ("Helm release kai-scheduler/kai-scheduler", "Config kai-config", "Queue vision-h100"):
@@ -95,24 +141,21 @@ def test_the_settings_reach_the_running_scheduler(cluster):
     }
 
 
-def test_a_team_borrows_up_to_its_cap_and_not_one_gpu_more(cluster):
-    own = cluster.submit(kai_job("own", "vision", "vision-h100", gpus=8))
+def test_a_team_borrows_up_to_its_cap_and_not_one_gpu_more(cluster, busy):
+    own, more = busy
     assert cluster.wait_running(own)[0].startswith("h100-")
-    cluster.wait_running(cluster.submit(kai_job("borrowed", "vision", "vision-h100", gpus=4)))
-    more = cluster.submit(kai_job("more", "vision", "vision-h100"))
     assert "it uses 12 of at most 12 nvidia.com/gpu" in explained(cluster, more, "quota", "OverLimit")
     assert "nodeName" not in cluster.pods(more)[0]["spec"]
     explained(cluster, own, "running")
 
     # The GPUs that it is denied are free.
-    cluster.wait_running(cluster.submit(kai_job("talk", "speech", "speech-h100", gpus=2)))
     line, teams = reported(cluster, variables(), "h100")
     assert figures(line, "installed promised in_use borrowed unqueued free waiting") == [16, 16, 14, 4, 0, 2, 1]
     assert figures(teams["vision"], "promised in_use borrowed admitted_jobs waiting_jobs") == [8, 12, 4, 2, 1]
     assert figures(teams["speech"], "promised in_use unused") == [8, 2, 6]
 
 
-def test_explain_names_the_other_causes(cluster):
+def test_explain_names_the_other_causes(cluster, busy):
     huge = cluster.submit(kai_job("huge", "vision", "vision-h100", gpus=13))
     explained(cluster, huge, "never_fits", "can get at most 12")
     crowded = cluster.submit(kai_job("crowded", "speech", "speech-h100", gpus=4))
@@ -121,8 +164,6 @@ def test_explain_names_the_other_causes(cluster):
     explained(cluster, cluster.submit(kai_job("lost", "default", "speech-h100", pool=None)), "no_shard")
     typo = cluster.submit(kai_job("typo", "default", "speech-h10"))
     explained(cluster, typo, "queue_missing", "Did you mean 'speech-h100'?")
-    for submitted in (huge, crowded, typo):
-        cluster.api.delete(path(submitted))
 
 
 def test_kueue_still_serves_the_other_pools(cluster):
@@ -176,6 +217,7 @@ def test_policies_close_the_side_doors(cluster):
 
     parts = [(1, kai_job("a", "vision", None)), (1, job("b", "vision", None, {GPU: 8}))]
     assert "in every pod template" in refusal(cluster.api, labelled(job_set("mixed", "vision", None, *parts), ROUTE))
+    cluster.submit(kai_job("more", "vision", "vision-h100"))
     relabel = {"metadata": {"labels": {KAI_QUEUE: "speech-h100"}}}
     assert "speech-h100" in denial(cluster.patch, "Job", "more", relabel, "vision")
 
@@ -187,7 +229,6 @@ def test_policies_close_the_side_doors(cluster):
     events = "/api/v1/namespaces/vision/events"
     wait_for("the PodGroup to be refused", lambda: "gpufleet-kai-groups" in str(cluster.api.list(events)), 60)
     explained(cluster, pod, "no_shard", "made no PodGroup")
-    cluster.api.delete(path(pod))
 
 
 def test_a_job_set_runs_and_a_tainted_pool_asks_for_a_toleration(cluster):
@@ -239,7 +280,7 @@ def test_hand_edits_are_repaired(cluster):
     cluster.assert_converged(variables())
 
 
-def test_queues_that_hold_work_are_not_removed_or_renamed(cluster):
+def test_queues_that_hold_work_are_not_removed_or_renamed(cluster, busy):
     message = cluster.refusal(variables(teams=["speech"]))
     assert "Queue vision-h100: would be removed, but holds 3 jobs: Job vision/borrowed, Job vision/more" in message
     assert "would be removed, but holds" in cluster.refusal(variables({"scheduler": "kueue", "shard": None}))
@@ -249,7 +290,7 @@ def test_queues_that_hold_work_are_not_removed_or_renamed(cluster):
         uninstall(cluster)
 
 
-def test_a_busy_shard_keeps_its_nodes_whatever_is_pruned_or_tagged(cluster):
+def test_a_busy_shard_keeps_its_nodes_whatever_is_pruned_or_tagged(cluster, busy):
     plain = {"scheduler": "kueue", "shard": None}
     assert "Queue vision-h100: would lose all its nodes" in cluster.refusal(variables(plain, prune=False))
     assert "Queue vision-h100: would lose all its nodes" in cluster.refusal(variables(plain), ["node_pools"])
@@ -290,14 +331,16 @@ def test_a_service_can_leave_kai_and_one_in_another_queue_is_named(cluster):
     assert "so their next pods will not start: Deployment nlp/serve" in "\n".join(outcome.warnings)
 
 
-def test_an_upgrade_is_checked_first_disturbs_nothing_and_converges(cluster):
+def test_an_upgrade_is_checked_first_disturbs_nothing_and_converges(cluster, busy):
     assert "is v0.17.0, but gpufleet_kai_chart names v0.16.9" in cluster.refusal(variables(kai_version="v0.17.0"))
     with pytest.raises(Failure, match="gpufleet_kai_helm_values: the server refuses Config kai-config"):
         cluster.converge(variables(kai_helm_values={"binder": {"resources": {"requests": {"cpu": 0.25}}}}), check=True)
 
     def identities():
-        objects = (*cluster.list("ServiceAccount", "kai-resource-reservation"), *cluster.list("Pod", "vision"))
-        return [obj["metadata"]["uid"] for obj in objects]
+        accounts, pods = cluster.list("ServiceAccount", "kai-resource-reservation"), cluster.list("Pod", "vision")
+        assert accounts
+        assert len(pods) == 3
+        return [obj["metadata"]["uid"] for obj in (*accounts, *pods)]
 
     before, upgraded = identities(), variables(kai_helm_values={"binder": {"resources": {"requests": {"cpu": "250m"}}}})
     assert "update 1 Helm release" in cluster.site(upgraded).text
@@ -307,12 +350,12 @@ def test_an_upgrade_is_checked_first_disturbs_nothing_and_converges(cluster):
     cluster.assert_converged(variables(kai_install="external"))
 
 
-def test_pruning_removes_kai_and_gives_the_pool_to_kueue(cluster):
-    cluster.api.delete("/apis/jobset.x-k8s.io/v1alpha2/namespaces/speech/jobsets/set")
-    for namespace in ("vision", "speech", "default"):
-        for obj in cluster.list("Job", namespace):
-            cluster.delete("Job", obj["metadata"]["name"], namespace)
-        wait_for("the pods to go", lambda namespace=namespace: not cluster.list("Pod", namespace), 90)
+def test_pruning_gives_the_pool_to_kueue_and_kai_comes_back_with_other_names_and_is_uninstalled(cluster):
+    def kai_policies():
+        return [name for name in cluster.names("ValidatingAdmissionPolicy") if "kai" in name]
+
+    assert kai_policies()
+    assert cluster.list("Secret", NAMESPACE, labelSelector="owner=helm")
     plain = variables({"scheduler": "kueue", "shard": None})
     run = cluster.site(plain)
     assert run.changed
@@ -320,12 +363,10 @@ def test_pruning_removes_kai_and_gives_the_pool_to_kueue(cluster):
     wait_for("KAI's services to go", lambda: not cluster.list("Deployment", NAMESPACE), 90)
     assert cluster.list("Secret", NAMESPACE, labelSelector="owner=helm") == []
     assert KAI_POOL not in cluster.get("Node", "h100-1")["metadata"]["labels"]
-    assert not [name for name in cluster.names("ValidatingAdmissionPolicy") if "kai" in name]
+    assert kai_policies() == []
     assert cluster.quota("vision", "h100", GPU) == "8"
     cluster.assert_converged(plain)
 
-
-def test_it_comes_back_with_other_names_and_is_uninstalled(cluster):
     config = {"namespace": "gpu-scheduler", "scheduler_name": "gpus", "pool_label": "gpufleet/pool", "replicas": 2}
     cluster.site(variables(kai_config=config))
     cluster.assert_converged(variables(kai_config=config))
