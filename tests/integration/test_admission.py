@@ -361,14 +361,18 @@ def test_modes_apply_per_team(cluster, member):
     metrics = cluster.api.request("GET", "/metrics")["message"].splitlines()
     assert any(all(part in line for part in counted) for line in metrics)
 
+    def stored():
+        metadata = json.dumps({**cluster.get("Namespace", "vision")["metadata"], "managedFields": None})
+        return [key for key in ("gpufleet/admission", "gpufleet/queues", "limits.gpufleet") if key in metadata]
+
+    assert len(stored()) == 3
     disabled = {**VARIABLES, "gpufleet_admission_mode": "disabled"}
     cluster.converge(disabled, ["admission"])
     assert refusal(member, train(1, 17)) is None
     for kind in ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"):
         # Kubernetes 1.30 leaves `items` out of an empty list of these.
         assert not cluster.api.get(cluster.path(kind)).get("items")
-    left = json.dumps({**cluster.get("Namespace", "vision")["metadata"], "managedFields": None})
-    assert not any(key in left for key in ("gpufleet/admission", "gpufleet/queues", "limits.gpufleet"))
+    assert stored() == []
     cluster.assert_converged(disabled, ["admission"])
 
 

@@ -59,6 +59,7 @@ def test_awx_lists_every_playbook_at_the_top_of_the_project():
 def test_the_surveys_and_the_workflow_set_variables_that_exist():
     surveys = [DATA["consent"], *(t["survey_spec"] for t in DATA["job_templates"] if t["playbook"] == "explain.yml")]
     asked = {question["variable"] for survey in surveys for question in survey["spec"]}
+    assert {"gpufleet_allow", "gpufleet_explain_job"} <= asked
     assert {*asked, *DATA["workflow"]["extra_vars"]} <= VARIABLES.keys()
     assert DATA["consent"]["spec"][0]["choices"] == list(RISKS)
 
@@ -66,4 +67,4 @@ def test_the_surveys_and_the_workflow_set_variables_that_exist():
 def test_the_plan_role_lists_every_kind_of_job_that_explain_knows():
     rules = [rule for obj in yaml.safe_load_all((RBAC / "plan.yaml").read_text()) for rule in obj.get("rules", [])]
     granted = {(group, name) for rule in rules for group in rule["apiGroups"] for name in rule["resources"]}
-    assert set(map(resource_of, Integrations.of(Kueue(KueueApi())).jobs)) <= granted
+    assert set() < set(map(resource_of, Integrations.of(Kueue(KueueApi())).jobs)) <= granted

@@ -70,6 +70,8 @@ def test_a_hand_built_set_up_is_adopted_with_no_spec_changed_and_no_job_evicted(
         ]
 
     before, working = contents(cluster), work()
+    assert before
+    assert [len(pods) for pods, _ in working] == [2, 1]
     inventory = tmp_path / "hosts.yml"
     inventory.write_text(cluster.inventory().read_text())
     run = cluster.run("gpufleet.kueue.import", "-i", inventory, "-e", f"gpufleet_import_dest={tmp_path}/host_vars/")

@@ -67,7 +67,7 @@ def test_a_url_is_installed_although_the_webhook_refuses_for_20_seconds(empty, t
 def test_filled_fields_and_an_unavailable_visibility_api_are_left_alone(cluster):
     conversion = cluster.get(CRD, "workloads.kueue.x-k8s.io")["spec"]["conversion"]
     assert conversion["webhook"]["clientConfig"]["caBundle"]
-    assert all(hook["clientConfig"]["caBundle"] for hook in cluster.get(*MUTATING)["webhooks"])
+    assert {bool(hook["clientConfig"].get("caBundle")) for hook in cluster.get(*MUTATING)["webhooks"]} == {True}
     assert cluster.get("Secret", "kueue-webhook-server-cert", NAMESPACE)["data"]["tls.crt"]
     wait_for("aggregated rules", lambda: cluster.get("ClusterRole", "kueue-batch-admin-role").get("rules"))
     visibility = cluster.get("APIService", "v1beta2.visibility.kueue.x-k8s.io")

@@ -79,11 +79,11 @@ def test_the_preview_writes_nothing_and_shows_what_the_run_then_does(runs):
 
     assert preview.writes == []
     assert preview.changed == real.changed == 4
-    assert diff(preview) == diff(real)
+    assert diff(preview) == diff(real) != []
     shown = set()
     for kind, names in re.findall(r"^\+\+\+ after: (\w+) (.*) \(\w+\)$", preview.output, re.MULTILINE):
         shown |= {(kind.lower()[:4], name.rpartition("/")[2]) for name in names.split(", ")}
-    assert {(event.resource[:4], event.name) for event in real.writes if not event.dry_run} == shown
+    assert {(event.resource[:4], event.name) for event in real.writes if not event.dry_run} == shown != set()
 
 
 def test_one_run_leaves_every_queue_active_and_prints_the_table(cluster, runs):

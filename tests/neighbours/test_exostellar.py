@@ -148,7 +148,9 @@ def test_a_node_is_used_changes_nothing_and_is_guarded(cluster):
     cluster.assert_converged(variables())
     with pytest.raises(Failure, match=r"would replace 1 node \(x-1\) .* the ExoNodeClass changes"):
         cluster.converge(variables(userdata="true"))
-    assert not [change for change in cluster.converge(variables({"max_nodes": 20})).changes if "Exo" in change]
+    grown = cluster.converge(variables({"max_nodes": 20})).changes
+    assert "update ClusterQueue analytics" in grown
+    assert not [change for change in grown if "Exo" in change]
 
     cluster.clear_jobs()
     rest = {"gpufleet_teams": ["analytics"]}

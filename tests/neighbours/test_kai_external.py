@@ -6,11 +6,20 @@ from tests.sandbox import fleet, instances
 from tests.support.accounts import account
 from tests.support.admission import refusal
 from tests.support.cluster import started
+from tests.support.crds import wait_established
 from tests.support.jobs import GPU
 from tests.support.neighbours import KAI_POOL, KAI_QUEUE, example, is_true, kai_job, with_kai_chart
 
 THEIRS = {"Config": ["kai-config"], "SchedulingShard": ["default"], "Queue": ["default-parent-queue", "default-queue"]}
 THEIR_LABEL = "example.com/shard"
+SERVICES = (
+    "admission",
+    "binder",
+    "kai-scheduler-default",
+    "kai-scheduler-h100",
+    "podgroup-controller",
+    "queue-controller",
+)
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +39,11 @@ def routed(made):
     return made
 
 
+def scraped(cluster):
+    services = [obj["metadata"] for obj in cluster.list("Service", "scheduling")]
+    return {service["name"]: service.get("annotations", {}).get("example.com/scrape") for service in services}
+
+
 def test_a_missing_kai_is_named(cluster):
     message = cluster.refusal(variables())
     assert "no CRD configs.kai.scheduler, schedulingshards.kai.scheduler, queues.scheduling.run.ai" in message
@@ -47,7 +61,7 @@ def test_their_config_is_followed_and_left_alone(cluster):
     cluster.converge(given)
     assert cluster.converge(given).changes == []
     assert cluster.get("Config", "kai-config")["metadata"]["generation"] == 1
-    assert all("example.com/scrape" in obj["metadata"]["annotations"] for obj in cluster.list("Service", "scheduling"))
+    assert scraped(cluster) == dict.fromkeys(SERVICES, "true")
     assert cluster.wait_running(cluster.submit(routed(kai_job("train", "vision", "vision-h100")))) == ["h100-1"]
 
 
@@ -72,7 +86,7 @@ def custom_kind(cluster, group, kind):
     version, plural = {"name": "v1", "served": True, "storage": True, "schema": schema}, f"{kind.lower()}s"
     spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]}
     cluster.create("CustomResourceDefinition", f"{plural}.{group}", spec=spec)
-    cluster.box.kubectl("wait", "--for=condition=Established", f"crd/{plural}.{group}")
+    wait_established(cluster)
 
 
 def ray_cluster(first, second):
@@ -123,7 +137,7 @@ def test_pruning_leaves_their_kai_whole(cluster):
     cluster.converge({**annotated, "gpufleet_prune": False, "gpufleet_wait": False}, ["kai"])
     assert "example.com/scrape" in str(cluster.get("Service", "binder", "scheduling")["metadata"]["annotations"])
     outcome = cluster.converge({**rest, "gpufleet_allow": ["drain", "node_replacement"]})
-    assert "example.com/scrape" not in str(cluster.list("Service", "scheduling"))
+    assert set(scraped(cluster).values()) == {None}
     assert "KAI stops scheduling Job vision/train" in "\n".join(outcome.warnings)
     assert {kind: cluster.names(kind) for kind in THEIRS} == THEIRS
     assert is_true(cluster.get("Config", "kai-config"), "Ready")

@@ -46,6 +46,7 @@ def dropped_by_karpenter(cluster, variables):
     cluster.create("NodeOverlay", "0", spec={"requirements": [{"key": "none", "operator": "Exists"}], "price": "1"})
     wait_for("Karpenter's verdict", lambda: conditions(cluster.get("NodeOverlay", "0")))
     verdicts = {obj["metadata"]["name"]: conditions(obj)["ValidationSucceeded"] for obj in cluster.list("NodeOverlay")}
+    assert verdicts.keys() == {"0", *(overlay["name"] for overlay in variables["gpufleet_node_overlays"])}
     for name in verdicts:
         cluster.delete("NodeOverlay", name)
     assert {verdict["reason"] for verdict in verdicts.values() if verdict["status"] != "True"} <= {"Conflict"}
