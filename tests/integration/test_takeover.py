@@ -191,6 +191,8 @@ def test_plan_and_apply_still_return_every_key(release, cluster, states, tmp_pat
     more = example(release, "karpenter")
     more["gpufleet_pools"] += cluster.base["gpufleet_pools"]
     more["gpufleet_teams"] = [*cluster.base["gpufleet_teams"], "new"]
+    # An autoscaled pool changes the topology of the other flavors.
+    more["gpufleet_allow"] = ["drain", "replace"]
 
     def returned(tree):
         results = tmp_path / "results.json"
