@@ -10,6 +10,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects impor
 from tests.sandbox import fleet, wait_for
 from tests.support.ansible import ROOT, run_playbook
 from tests.support.cluster import started
+from tests.support.crds import wait_established
 from tests.support.importing import HAND_BUILT, KAIWO, variables_in
 from tests.support.jobs import GPU, job
 from tests.support.upstream import upstream_file
@@ -132,7 +133,7 @@ def test_the_kaiwo_sample_on_its_own_crds_ends_as_queues_that_admit(cluster):
         url = f"https://raw.githubusercontent.com/silogen/kaiwo/main/config/crd/bases/{name}"
         path = upstream_file(f"kaiwo/{name}", url)
         cluster.box.kubectl("create", "-f", path)
-        cluster.box.kubectl("wait", "--for=condition=Established", "-f", path)
+        wait_established(cluster)
     # The CRD has no place for a flat name, and drops it.
     cluster.box.kubectl("create", "--validate=false", "-f", KAIWO)
     config = {"apiVersion": "config.kaiwo.silogen.ai/v1alpha1", "kind": "KaiwoConfig", "metadata": {"name": "kaiwo"}}

@@ -15,6 +15,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.request im
 from tests.sandbox import fleet, wait_for
 from tests.sandbox.api import ApiError
 from tests.support.cluster import started
+from tests.support.crds import wait_established
 from tests.support.jobs import GPU, job
 from tests.support.upstream import kueue_asset
 
@@ -104,7 +105,7 @@ class TestWithoutController:
         documents = yaml.load_all(kueue_asset("v0.10.2").read_text(), yaml.CSafeLoader)
         for crd in (document for document in documents if document["kind"] == "CustomResourceDefinition"):
             cluster.api.apply(cluster.path(crd["kind"], crd["metadata"]["name"]), crd)
-        cluster.box.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        wait_established(cluster)
 
         queue["spec"] = {"flavorFungibility": {"whenCanPreempt": "MayStopSearch"}}
         objects = [

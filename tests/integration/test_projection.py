@@ -5,7 +5,8 @@ import re
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._compare.projection import project, to_apply
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.projection import project, to_apply
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Apply
 
 from tests.sandbox import fleet, programs, wait_for
 from tests.sandbox.api import ApiError
@@ -65,7 +66,7 @@ def planned(cluster):
     """Every object that site.yml would apply, by its path. Those that others need are made."""
     stages = cluster.converge(variables(), check=True).stages
     changes = [change for stage in stages.values() for change in stage.changes]
-    objects = {change.write["path"]: change.after for change in changes if change.write.get("op") == "apply"}
+    objects = {change.write.path: change.after for change in changes if isinstance(change.write, Apply)}
     for name in {obj["metadata"].get("namespace") for obj in objects.values()} - {None, "kube-system"}:
         path = cluster.path("Namespace", name)
         apply(cluster, path, objects[path]) if path in objects else cluster.create("Namespace", name)

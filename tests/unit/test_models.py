@@ -62,6 +62,8 @@ def test_every_duration_has_one_grammar(typed, seconds, for_go):
         (GoDuration(), "never", "'never' is not a duration such as 30m, 1h30m or 7d."),
         (GoDuration(may_be_never=True), "never", "Never"),
         (GoDuration(), "0d", "0s"),
+        (GoDuration(), "6M", "'6M' could be minutes or months. Write m for minutes, or d for days."),
+        (GoDuration(), "0.5s", "'0.5s' is not a whole number of seconds."),
         (GoDuration(units="hm"), "30m1h", "1h30m"),
         (GoDuration(units="hm"), "90s", "'90s' is not a whole number of minutes."),
     ],

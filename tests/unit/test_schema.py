@@ -64,7 +64,9 @@ BEYOND_A_SCHEMA = re.compile(
             "or false to exclude no node",
             "must be from 0% to 100%",
             "must be above 0",
-            "must be from 10m",
+            "must be from (10m|0s)",
+            "could be minutes or months",
+            "not a whole number of (seconds|minutes)",
         )
     )
 )

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from .._kube.objects import Obj
-from .fields import Boolean, Choice, Invalid, Number, as_mapping, as_text, child, describe
+from .fields import Boolean, Choice, Invalid, Number, as_mapping, as_text, child, describe, trimmed
 from .kubernetes_fields import read_amount
 from .problems import Problems
 from .wording import suggest
@@ -24,7 +24,7 @@ def conform(value: Any, schema: Obj, path: str, problems: Problems) -> Any:
 def _conform(value: Any, schema: Obj, path: str, problems: Problems) -> Any:
     if schema.get("x-kubernetes-int-or-string"):
         read_amount("", value)
-        return value if isinstance(value, int) else str(value).replace(" ", "")
+        return value if isinstance(value, int) else trimmed(str(value)).replace(" ", "")
     match schema.get("type"):
         case "object":
             return _conform_object(as_mapping(value), schema, path, problems)

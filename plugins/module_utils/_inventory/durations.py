@@ -24,6 +24,10 @@ def format_duration(seconds: int) -> str:
     return next(f"{seconds // size}{unit}" for unit, size in _UNITS.items() if seconds % size == 0)
 
 
+def _seconds(text: str) -> Fraction:
+    return sum((Fraction(number) * _UNITS[unit.lower()] for number, unit in re.findall(_PART, text)), Fraction(0))
+
+
 @dataclass
 class Duration(Field):
     """A duration, read into seconds."""
@@ -35,7 +39,7 @@ class Duration(Field):
         text = trimmed(str(value))
         if not re.fullmatch(f"(?:{_PART})+", text):
             raise Invalid(f"{describe(value)} is not {_SUMMARY}.")
-        seconds = int(sum(Fraction(number) * _UNITS[unit.lower()] for number, unit in re.findall(_PART, text)))
+        seconds = int(_seconds(text))
         if not self.minimum <= seconds <= self.maximum:
             least, most = format_duration(self.minimum) if self.minimum else "0s", self.maximum // _UNITS["d"]
             raise Invalid(f"must be from {least} to {most}d, not {describe(value)}.")
@@ -58,6 +62,11 @@ class GoDuration(Field):
         if self.may_be_never and text.lower() == _NEVER.lower():
             return _NEVER
         left = Duration().convert(value, path, problems)
+        if "M" in text:
+            # Taken for minutes where months are meant, it would have nodes drained all the time.
+            raise Invalid(f"{describe(value)} could be minutes or months. Write m for minutes, or d for days.")
+        if left != _seconds(text):
+            raise Invalid(f"{describe(value)} is not a whole number of seconds.")
         # Keep a valid spelling: another would change the object, and Karpenter would then replace nodes.
         whole_parts = "".join(f"([0-9]+{unit})?" for unit in self.units)
         if re.fullmatch("([0-9]+[hms])+" if "s" in self.units else whole_parts, text):

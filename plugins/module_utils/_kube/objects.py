@@ -23,6 +23,10 @@ class Ref(NamedTuple):
     def of(cls, obj: Obj) -> Ref:
         return cls(kind_of(obj), obj["metadata"].get("namespace") or "", obj["metadata"]["name"])
 
+    @property
+    def bare_kind(self) -> str:
+        return self.kind.partition(".")[0]
+
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 

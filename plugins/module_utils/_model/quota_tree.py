@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 
 from .._kube.kueue_api import flavor_quotas
 from .._kube.objects import Obj, Objects, dig
-from .._kube.quantity import Amounts, amount, parse
+from .._kube.quantity import Amounts, amount
 
 # (flavor, resource)
 Key = tuple[str, str]
@@ -134,8 +134,6 @@ def _kept(node: QuotaNode, subtree: Counter[Key], key: Key) -> int:
 
 def _node(obj: Obj, parent_field: str, lending_limits: bool) -> QuotaNode:
     node = QuotaNode(obj["metadata"]["name"], dig(obj, "spec", parent_field) or None)
-    if (weight := dig(obj, "spec", "fairSharing", "weight")) is not None:
-        node.weight = parse(weight)
     for flavor in flavor_quotas(obj):
         grant = node.grants.setdefault(flavor["name"], Grant())
         for quota in flavor.get("resources") or []:

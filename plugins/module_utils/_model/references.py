@@ -20,9 +20,10 @@ def check_names(queue: Obj) -> list[str]:
 
 
 def references(obj: Obj) -> list[Ref]:
+    checks = check_names(obj) if obj["kind"] == "ClusterQueue" else []
     return [
         *(Ref("ResourceFlavor", "", name) for name in sorted(flavor_names(obj))),
-        *(Ref("AdmissionCheck", "", name) for name in check_names(obj)),
+        *(Ref("AdmissionCheck", "", name) for name in checks),
         *(Ref(kind, "", str(name)) for field, kind in _NAMING_FIELDS.items() if (name := dig(obj, "spec", field))),
     ]
 

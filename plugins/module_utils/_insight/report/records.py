@@ -133,7 +133,7 @@ class Pod:
 
     @property
     def is_daemon(self) -> bool:
-        return bool(self.owners) and self.owners[0].kind == "DaemonSet"
+        return bool(self.owners) and self.owners[0].bare_kind == "DaemonSet"
 
     @classmethod
     def from_object(cls, obj: Obj) -> Pod | None:
