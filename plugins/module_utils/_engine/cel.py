@@ -20,17 +20,17 @@ NAME_A_QUEUE = f"""'the label {QUEUE_LABEL}. Queues in ' + request.namespace + '
 
 
 def literal(value: object) -> str:
-    """JSON's strings, lists, maps and booleans are also CEL's, escapes included."""
+    """Return a value as a CEL literal. JSON's strings, lists, maps and booleans are valid CEL, escapes included."""
     return json.dumps(value, ensure_ascii=False)
 
 
 def let(name: str, value: str, body: str) -> str:
-    """Kubernetes has no cel.bind."""
+    """Return CEL that evaluates `body` with `name` bound to `value`. Kubernetes has no cel.bind."""
     return f"[{value}].map({name}, {body})[0]"
 
 
 def clipped(text: str) -> str:
-    """The API server drops a message of more than 5 KiB."""
+    """Return CEL that truncates a message. The API server drops one of more than 5 KiB."""
     return let("text", text, "size(text) > 4000 ? text.substring(0, 4000) + '...' : text")
 
 
@@ -39,12 +39,12 @@ def queue_of(obj: str) -> str:
 
 
 def default_queue(integrations: Integrations) -> str:
-    """The queue that unlabelled work gets, or ''."""
+    """Return CEL for the LocalQueue that unlabelled work gets, or for '' if there is none."""
     return f"('{DEFAULT_QUEUE}' in {QUEUES} ? '{DEFAULT_QUEUE}' : '')" if integrations.defaulting else "''"
 
 
 def controllers_of(obj: str) -> str:
-    """A list of at most one owner reference."""
+    """Return CEL for the object's controller reference, as a list of at most one item."""
     return f"{obj}.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))"
 
 
@@ -57,7 +57,10 @@ def owned_by(obj: str, kinds: Iterable[str]) -> str:
 
 
 def sent_by_owner(kinds: Iterable[str]) -> str:
-    """Whether the object's controller is of one of these kinds, and the requester runs that kind cluster-wide."""
+    """Return CEL for whether the object's controller is of one of `kinds`, and the requester is that kind's controller.
+
+    The requester counts as such if it may update the kind's status cluster-wide.
+    """
     resources = literal({kind: resource_of(kind) for kind in kinds})
     return f"""{controllers_of("object")}.exists(o, {resources}[?({framework_of("o")})].optMap(r,
         authorizer.group(r[0]).resource(r[1]).subresource('status').check('update').allowed()).orValue(false))"""
@@ -68,7 +71,10 @@ def containers_of(spec: str) -> str:
 
 
 def has_accelerators(spec: str) -> str:
-    """A device is always named in `limits`. What a resource claim holds cannot be seen, so any claim counts."""
+    """Return CEL for whether a pod spec requests accelerators.
+
+    A device is always named in `limits`. A policy cannot see what a resource claim holds, so any claim counts.
+    """
     spec = f"dyn({spec})"
     return f"""(size({spec}.?resourceClaims.orValue([])) > 0 || {containers_of(spec)}.exists(c,
         c.?resources.?limits.orValue({{}}).exists(r,
@@ -122,5 +128,5 @@ def scheduled_by(obj: str, scheduler: str) -> str:
 
 
 def label_of(obj: str, key: str) -> str:
-    """An optional."""
+    """Return CEL for a label's value, as an optional."""
     return f"dyn({obj}).?metadata.?labels[?{literal(key)}]"

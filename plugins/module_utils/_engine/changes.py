@@ -12,7 +12,7 @@ from .execute import Step, Writes
 from .waits import WaitUntilGone, WaitUntilReady, names_of
 from .writes import Write
 
-# The last four only follow from other changes, and have no write of their own.
+# The last four are side effects of other changes, and have no write of their own.
 Action = Literal["create", "update", "replace", "delete", "evict", "suspend", "drain", "terminate"]
 
 
@@ -41,7 +41,10 @@ class Steps:
         self.ordered.append(step)
 
     def write(self, changes: Iterable[Change], shown: bool = True) -> None:
-        """Add writes that may run at the same time. Those not shown only serve a change that is."""
+        """Add writes that may run at the same time.
+
+        Pass `shown=False` for those that only serve another, listed change.
+        """
         listed = list(changes)
         if writes := [change.write for change in listed if change.write]:
             self.add(Writes(writes))

@@ -47,7 +47,7 @@ class Comparer:
         if not (live := self.live.get(ref)):
             return self.applying("create", desired)
         if ref.kind == "Namespace" and not is_ours(live):
-            # We only move into a namespace that someone else made. Its labels stay theirs.
+            # A namespace that someone else made is used as it is, without our labels.
             return None
         before = project(live, desired)
         if is_terminating(live):

@@ -22,7 +22,7 @@ class Context:
     settings: Settings
     snapshot: Snapshot
     problems: Problems
-    # Every stage that there is, and the names of those in this run.
+    # All stages, and the names of those in this run.
     definitions: Stages
     stages: Collection[str] = ()
     uninstalling: bool = False

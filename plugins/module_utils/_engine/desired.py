@@ -29,7 +29,10 @@ class Desired:
 
 
 def leftovers(live: Objects, desired: Iterable[Obj], stage: str) -> list[Obj]:
-    """What an earlier run of the stage made and this one does not want. Never a namespace or a CRD."""
+    """Return the objects that an earlier run of the stage made and this one does not want.
+
+    Namespaces and CRDs are never among them.
+    """
     wanted = {Ref.of(obj) for obj in desired}
     return [
         obj

@@ -57,7 +57,7 @@ class Drain:
 
 
 def with_spec(live: Obj, metadata: Obj, **fields: object) -> Obj:
-    """Return a live object with other fields, to apply for a while. The next apply takes them back."""
+    """Return a live object with other spec fields, to apply temporarily. The next apply reverts them."""
     ref = Ref.of(live)
     obj = new_object(ref.kind, ref.name, ref.namespace, spec=overlaid(live["spec"], fields))
     return {**obj, "metadata": {**obj["metadata"], **metadata}}

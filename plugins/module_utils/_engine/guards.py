@@ -31,8 +31,8 @@ def check_adoption(stage: str, desired: Iterable[Obj], live: Objects, problems: 
         )
 
 
-def check_replacement(frozen: dict[Ref, list[str]], problems: Problems) -> None:
-    for ref, fields in frozen.items():
+def check_replacement(immutable_fields: dict[Ref, list[str]], problems: Problems) -> None:
+    for ref, fields in immutable_fields.items():
         problems.error(
             str(ref),
             f"{join_truncated(fields)} is immutable, so the object must be deleted and made again. "

@@ -61,7 +61,7 @@ def crd_release(crd: Obj) -> Version | None:
 
 
 def present_release(client: Client, installed: Installation | None) -> Version | None:
-    """What an unset gpufleet_kueue_version stands for."""
+    """Return the Kueue version to use when gpufleet_kueue_version is unset."""
     if installed:
         return installed.version
     crd = client.get(KNOWN_KINDS["CustomResourceDefinition"].path(name=f"resourceflavors.{KUEUE_GROUP}"))

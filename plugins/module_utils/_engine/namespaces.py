@@ -19,7 +19,7 @@ def selector_of(namespaces: list[str]) -> Obj:
 
 
 def listed_namespaces(settings: Settings) -> dict[str, str | None]:
-    """The inventory's namespaces, each with its team if it has one."""
+    """Return the inventory's namespaces, each with its team if it has one."""
     return {
         **{namespace.name: None for queue in settings.cluster_queues for namespace in queue.namespaces},
         **{namespace: team.name for team in settings.teams for namespace in team.namespaces},
@@ -27,7 +27,7 @@ def listed_namespaces(settings: Settings) -> dict[str, str | None]:
 
 
 def keep_in_scope(context: Context) -> list[MetadataPatch]:
-    """Label the namespaces that already hold LocalQueues, before Kueue stops looking at unlabelled ones."""
+    """Return patches that label the namespaces with LocalQueues, as Kueue will ignore unlabelled ones."""
     live = context.snapshot.objects
     in_use = {queue["metadata"]["namespace"] for queue in live.of("LocalQueue")}
     if reserved := sorted(in_use & set(RESERVED_NAMESPACES)):
@@ -42,7 +42,7 @@ def keep_in_scope(context: Context) -> list[MetadataPatch]:
 
 
 def plan_namespaces(context: Context, after: Objects) -> tuple[list[MetadataPatch], list[MetadataPatch]]:
-    """Return the marks for listed namespaces, and those that release the others."""
+    """Return the patches that manage the listed namespaces, and those that unmanage the others."""
     live, listed = context.snapshot.objects, listed_namespaces(context.settings)
     patches = [_managed(name, live, {TEAM_LABEL: team}) for name, team in sorted(listed.items())]
     _check_scope(patches, context)
@@ -62,14 +62,14 @@ def plan_namespaces(context: Context, after: Objects) -> tuple[list[MetadataPatc
     return patches, unmanage
 
 
-def labels_after(patches: MetadataPatch, live: Objects) -> dict[str, str]:
-    namespace = live.get(patches.ref)
-    return overlaid(labels_of(namespace) if namespace else {NAME_LABEL: patches.ref.name}, patches.labels)
+def labels_after(patch: MetadataPatch, live: Objects) -> dict[str, str]:
+    namespace = live.get(patch.ref)
+    return overlaid(labels_of(namespace) if namespace else {NAME_LABEL: patch.ref.name}, patch.labels)
 
 
-def _managed(name: str, live: Objects, more: dict[str, str | None] | None = None) -> MetadataPatch:
+def _managed(name: str, live: Objects, extra_labels: dict[str, str | None] | None = None) -> MetadataPatch:
     ref = Ref("Namespace", "", name)
-    labels = {MANAGED_NAMESPACE_LABEL: "true", **(more or {})}
+    labels = {MANAGED_NAMESPACE_LABEL: "true", **(extra_labels or {})}
     if not (namespace := live.get(ref)):
         owned = {MANAGED_NAMESPACE_LABEL, MANAGED_BY_LABEL}
         return MetadataPatch(ref, {**labels, MANAGED_BY_LABEL: MANAGED_BY}, owned_record(owned), create=True)
@@ -81,7 +81,8 @@ def _managed(name: str, live: Objects, more: dict[str, str | None] | None = None
 
 def _check_scope(patches: list[MetadataPatch], context: Context) -> None:
     selector = dig(context.kueue.config, "managedJobsNamespaceSelector") or {}
-    outside = [m.ref.name for m in patches if not selector_matches(selector, labels_after(m, context.snapshot.objects))]
+    live = context.snapshot.objects
+    outside = [patch.ref.name for patch in patches if not selector_matches(selector, labels_after(patch, live))]
     if outside:
         context.problems.error(
             "managedJobsNamespaceSelector in Kueue's configuration",

@@ -35,7 +35,7 @@ class Plan:
 
     @property
     def active_stages(self) -> list[str]:
-        """The stages whose roles site.yml runs. Only these may have steps."""
+        """Return the stages whose roles site.yml runs. Only these may have steps."""
         optional = {definition.name for definition in self.context.definitions if definition.optional}
         return [name for name, each in self.desired.items() if name not in optional or each.objects or each.pruned]
 

@@ -34,7 +34,7 @@ class Policy:
     rules: list[Obj]
     checks: list[Check]
     variables: dict[str, str] = field(default_factory=dict)
-    # These see neither variables nor the namespace.
+    # matchConditions, which can read neither variables nor namespaceObject.
     conditions: dict[str, str] = field(default_factory=dict)
     failure_policy: str = "Fail"
 
@@ -82,7 +82,7 @@ class StagePolicies:
     """What a stage adds to the admission stage, for work that another scheduler queues in Kueue's place."""
 
     policies: list[Policy]
-    # CEL that holds for such work. Kueue's gates let it pass, and `policies` judge it.
+    # CEL that holds for such work. The admission stage's own policies let it pass, and `policies` check it.
     takes_over: str
     # The schedulerName of its pods.
     scheduler_name: str

@@ -31,11 +31,11 @@ _MISSING: Any = object()
 
 @dataclass(frozen=True, slots=True)
 class _Owners:
-    """The managedFields at one place in an object."""
+    """The managedFields at one path in an object."""
 
     ours: Obj | None
     others: list[Obj]
-    # Whether we last applied this very object, so that a field which is still ours can only differ by a server's doing.
+    # Whether we last applied this very object, so that only the server can have changed a field that we still own.
     unchanged: bool
 
     def at(self, key: str) -> _Owners:
@@ -74,7 +74,7 @@ def _project(live: Any, wanted: Any, owners: _Owners, key: str, parent: str) -> 
         return _project_list(live, wanted, owners, key)
     if live == wanted or (owners.unchanged and owners.ours is not None):
         return wanted
-    return _respelt(live, wanted, key, parent)
+    return _normalized(live, wanted, key, parent)
 
 
 def _project_map(live: Obj, wanted: Obj, owners: _Owners, parent: str) -> Obj:
@@ -87,14 +87,14 @@ def _project_map(live: Obj, wanted: Obj, owners: _Owners, parent: str) -> Obj:
     for field in owners.ours or {}:
         key = field[2:]
         if field.startswith("f:") and key in live and key not in wanted:
-            dropped = _ours_alone(live[key], owners.at(field), key)
+            dropped = _owned_only_by_us(live[key], owners.at(field), key)
             if dropped is not _MISSING:
                 seen[key] = dropped
     return seen
 
 
 def _project_list(live: list[Obj], wanted: list[Obj], owners: _Owners, parent: str) -> list[Obj]:
-    """Items merge by key, so other people's items are none of our business."""
+    """Project a list whose items merge by key, leaving out the items that only other field managers own."""
     keyed = {field: json.loads(field[2:]) for field in owners.children() if field.startswith("k:")}
     key_names = next(iter(keyed.values())).keys()
     unmatched = list(live)
@@ -114,8 +114,8 @@ def _project_list(live: list[Obj], wanted: list[Obj], owners: _Owners, parent: s
     return seen + [item for item in unmatched if owners_of(item).ours is not None]
 
 
-def _ours_alone(live: Any, owners: _Owners, key: str) -> Any:
-    """What goes away when we stop applying a field."""
+def _owned_only_by_us(live: Any, owners: _Owners, key: str) -> Any:
+    """Return the part of a field that the server removes when we stop applying it, or _MISSING."""
     if not owners.children():
         return _MISSING if owners.others or _is_as_good_as_missing(key, live) else live
     if isinstance(live, dict):
@@ -125,18 +125,18 @@ def _ours_alone(live: Any, owners: _Owners, key: str) -> Any:
     return live
 
 
-def _respelt(live: Any, wanted: Any, key: str, parent: str) -> Any:
-    """Return a value that is replaced whole, in our spelling wherever it means the same."""
+def _normalized(live: Any, wanted: Any, key: str, parent: str) -> Any:
+    """Return an atomic live value, written as in `wanted` wherever the two mean the same."""
     if isinstance(live, dict) and isinstance(wanted, dict):
         seen = {
-            name: _respelt(live[name], value, name, key) if name in live else value
+            name: _normalized(live[name], value, name, key) if name in live else value
             for name, value in wanted.items()
             if name in live or _is_as_good_as_missing(name, value)
         }
         added = {name: value for name, value in live.items() if name not in wanted and value not in (None, "", [], {})}
         return seen | {name: value for name, value in added.items() if _DEFAULTS.get(name) != value}
     if isinstance(live, list) and isinstance(wanted, list):
-        return [_respelt(item, wanted[i], key, parent) if i < len(wanted) else item for i, item in enumerate(live)]
+        return [_normalized(item, wanted[i], key, parent) if i < len(wanted) else item for i, item in enumerate(live)]
     if key in _QUANTITIES or parent in _QUANTITY_MAPS:
         try:
             return wanted if quantity.parse(live) == quantity.parse(wanted) else live

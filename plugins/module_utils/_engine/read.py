@@ -1,4 +1,4 @@
-"""Reads a cluster once, with a number of requests that does not grow with the number of teams."""
+"""Functions that fill a snapshot, with a number of requests that does not grow with the number of teams."""
 
 from __future__ import annotations
 
@@ -47,10 +47,10 @@ def read_hardware(client: Client, snapshot: Snapshot) -> None:
         return Node.from_object(obj)
 
     snapshot.nodes = sorted(client.list_as(KNOWN_KINDS["Node"], keep), key=lambda node: node.name)
-    snapshot.daemon_sets = client.list_as(KNOWN_KINDS["DaemonSet"], _without_owners)
+    snapshot.daemon_sets = client.list_as(KNOWN_KINDS["DaemonSet"], _without_managed_fields)
     if versions := snapshot.groups.get("resource.k8s.io"):
         slices = KindInfo("ResourceSlice", f"resource.k8s.io/{versions[0]}", "resourceslices", False)
-        snapshot.resource_slices = client.list_as(slices, _without_owners)
+        snapshot.resource_slices = client.list_as(slices, _without_managed_fields)
 
 
 def read_kueue_api(client: Client, snapshot: Snapshot) -> None:
@@ -111,7 +111,7 @@ def learn_kinds(client: Client, snapshot: Snapshot, objects: Iterable[Obj]) -> N
                 snapshot.other_kinds[kind.key] = kind
 
 
-def _without_owners(obj: Obj) -> Obj:
+def _without_managed_fields(obj: Obj) -> Obj:
     obj["metadata"].pop("managedFields", None)
     return obj
 
@@ -135,6 +135,7 @@ def list_kinds(client: Client, snapshot: Snapshot, kinds: Iterable[KindInfo], se
             if error.status != 404:
                 raise
         else:
-            snapshot.listed_whole.update([] if selector else [kind.key])
+            if not selector:
+                snapshot.listed_whole.add(kind.key)
 
     concurrently(read, filter(snapshot.serves, kinds))

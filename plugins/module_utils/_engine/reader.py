@@ -24,7 +24,7 @@ class Listing(NamedTuple):
     selector: str = ""
 
 
-# What the limits at submission and the guard `shrink` are worked out from.
+# The policies' limits need the LimitRanges, and the guard `shrink` needs the record of pool sizes.
 LIMITS_AND_POOL_RECORD = (Listing(KNOWN_KINDS["LimitRange"]), Listing(KNOWN_KINDS["ConfigMap"], SYSTEM_NAMESPACE, OURS))
 
 

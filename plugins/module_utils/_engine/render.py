@@ -16,7 +16,7 @@ from .writes import Patch
 
 
 def packed_stage(steps: Steps, timeout: int, with_diff: bool) -> dict[str, Any]:
-    """Everything that the action plugin `apply` needs to report a stage and to have it carried out."""
+    """Return what the action plugin `apply` needs to report a stage and to run its steps."""
     outlook = [headline(steps.changes)] if steps.changes else []
     if waits := [step.what for step in steps.ordered if isinstance(step, Wait)]:
         outlook.append(f"waiting up to {timeout} s each for {', '.join(dict.fromkeys(waits))}")
@@ -41,7 +41,7 @@ def headline(changes: Sequence[Change]) -> str:
 
 
 def diffs(changes: Sequence[Change]) -> list[dict[str, str]]:
-    """The same edit to many nodes or namespaces is shown once, with all their names."""
+    """Return the changes in Ansible's diff format. The same patch to many objects is shown once, with all names."""
     groups: dict[object, list[Change]] = defaultdict(list)
     for index, change in enumerate(changes):
         is_patch = isinstance(change.write, Patch)

@@ -1,4 +1,4 @@
-"""What ties a run to a reviewed plan: a digest of each change, and the refusal of victims that it does not name."""
+"""Ties a run to an approved plan: a digest of each change, and the error for jobs or nodes that it does not name."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from .encoding import encode
 
 
 def signed_changes(stages: Iterable[Steps]) -> list[str]:
-    """Each change with a digest of what it writes, so that another quota for the same queue is another change."""
+    """Return each change with a digest of what it writes, so that two quotas for one queue are different changes."""
     return [
         f"{change} [{digest([change.after, encode(change.write)])}]" for steps in stages for change in steps.changes
     ]
 
 
-def unapproved(victims: Iterable[str]) -> str:
-    """For the last look before a write that a consent allows, but only for what the reviewed plan names."""
-    return f"The approved plan does not name {join_truncated(victims, 20)}. Plan and approve again."
+def unapproved(affected: Iterable[str]) -> str:
+    """Return the error for jobs or nodes that a write would disturb and the approved plan does not name."""
+    return f"The approved plan does not name {join_truncated(affected, 20)}. Plan and approve again."

@@ -32,7 +32,7 @@ def all_variables(stages: Stages) -> dict[str, Option]:
 
 
 def settings_from(variables: dict[str, Any], stages: Stages, problems: Problems) -> Settings:
-    """Read what can be read, so that errors which need the cluster can join the same message."""
+    """Convert the variables to Settings. Errors are collected, so that those which need the cluster can join them."""
     read = Record(all_variables(stages), noun="variable").convert(variables, "", problems)
     values = {name.removeprefix(PREFIX): value for name, value in read.items()}
     of_stages = {

@@ -23,9 +23,9 @@ _ADVICE = "If this is meant, add `shrink` to gpufleet_allow."
 
 
 def pool_record(context: Context, fleet: Fleet) -> Obj:
-    """What the next run measures its losses against."""
+    """Return the ConfigMap with the pools' sizes, which the next run compares with."""
     return new_object(
-        RECORD.kind, RECORD.name, RECORD.namespace, data={"pools.json": compact_json(_now(context, fleet))}
+        RECORD.kind, RECORD.name, RECORD.namespace, data={"pools.json": compact_json(_record_content(context, fleet))}
     )
 
 
@@ -40,12 +40,12 @@ def check_shrink(context: Context, fleet: Fleet) -> None:
     before, installed = _recorded(context), _still_installed(context, fleet)
     for name, had in before.get("pools", {}).items():
         if name in fleet.pools and fleet.pools[name].autoscale_limits:
-            # Its size is what the inventory says.
+            # An autoscaled pool's size comes from the inventory, not from its nodes.
             continue
         has = fleet.pools[name].counted if name in fleet.pools else {}
         lost = card_count(had) - card_count({resource: has.get(resource, 0) for resource in had})
-        if before["inventory"] != _inventory(context):
-            # The inventory has redrawn the pools, so only devices that left the whole cluster are a surprise.
+        if before["inventory"] != _inventory_digest(context):
+            # The pools' definitions have changed, so only devices that left the cluster count as lost.
             gone = {r: max(0, before["cluster"].get(r, 0) - installed.get(r, 0)) for r in had}
             lost = min(lost, card_count(gone)) if _still_wanted(name, before, context) else Fraction(0)
         if lost > card_count(had) * LARGEST_SILENT_LOSS:
@@ -61,7 +61,7 @@ def check_shrink(context: Context, fleet: Fleet) -> None:
 
 
 def check_teams_remain(context: Context) -> None:
-    """Called when the inventory lists no team, as happens when a file of variables is not found."""
+    """Refuse to remove every team's queue when the inventory lists no team, as when a variables file is not found."""
     written = {queue.name for queue in context.settings.cluster_queues}
     ours = {
         obj["metadata"]["name"]
@@ -76,19 +76,19 @@ def check_teams_remain(context: Context) -> None:
         )
 
 
-def _now(context: Context, fleet: Fleet) -> dict[str, Any]:
+def _record_content(context: Context, fleet: Fleet) -> dict[str, Any]:
     pools = {name: {unit: pool.counted.get(unit, 0) for unit in pool.units} for name, pool in fleet.pools.items()}
     units = {unit for counted in pools.values() for unit in counted}
     return {
         "format": RECORD_FORMAT,
-        "inventory": _inventory(context),
+        "inventory": _inventory_digest(context),
         "declared": sorted(pool.name for pool in context.settings.pools if pool.selector),
         "pools": pools,
         "cluster": {resource: amount for resource, amount in _installed(fleet).items() if resource in units},
     }
 
 
-def _inventory(context: Context) -> str:
+def _inventory_digest(context: Context) -> str:
     settings = context.settings
     declared = [(pool.name, pool.selector) for pool in settings.pools if pool.selector]
     return digest([declared, settings.exclude_nodes, settings.capacity])
@@ -101,12 +101,12 @@ def _installed(fleet: Fleet) -> Amounts:
 def _still_installed(context: Context, fleet: Fleet) -> Amounts:
     """Total the lasting nodes, including those that this run's inventory hands to an autoscaler."""
     autoscaled = recorded_autoscale_limits(context.snapshot.objects)
-    so_far = {
+    lasting_before = {
         node.name
         for node in context.snapshot.nodes
         if AUTOSCALER_LABEL not in node.labels and node.labels.get(POOL_LABEL) not in (None, *autoscaled)
     }
-    names = so_far | {node.name for node in fleet.lasting(fleet.nodes)}
+    names = lasting_before | {node.name for node in fleet.lasting(fleet.nodes)}
     return total(installed_resources(node) for node in fleet.nodes if node.name in names)
 
 

@@ -61,12 +61,12 @@ class StageDefinition(Generic[Facts, Planned]):
     # Whether it makes queues, which outdates the limits that the policies hold.
     makes_queues: bool = False
 
-    # The rest is asked of every stage, whether or not it is in the run.
-    # Checks what spans several variables, and returns the settings with what follows from them filled in.
+    # The functions below are called for every stage, whether or not it is in the run.
+    # Checks what spans several variables, and returns the settings with derived values filled in.
     complete_settings: Callable[[Settings, Problems], Settings] = lambda settings, problems: settings
     # Adds to the snapshot what the functions below need.
     observe: Callable[[Reader], None] = _nothing
-    # Changes the pools once they have been drawn, and before their nodes are labelled and counted.
+    # Changes the pools once nodes are assigned to them, and before those nodes are labelled and counted.
     prepare_pools: Callable[[Context, Fleet], None] = _nothing
     # Adds guards to the steps of node_pools, before any node is changed.
     guard_nodes: Callable[[Comparison, Steps], None] = _nothing

@@ -1,4 +1,4 @@
-"""Checks that queues and flavors are empty before they go, and empties them where that is allowed."""
+"""Checks that queues and flavors are empty before they are deleted, and empties them where that is allowed."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Vacating:
 
     @classmethod
     def of(cls, refs: Collection[Ref], local_queues: Iterable[Obj]) -> Vacating:
-        """`refs` are the objects that go. Of `local_queues`, those count that lead to one of them."""
+        """Collect the queues and flavors in `refs`, and those `local_queues` that point to one of the ClusterQueues."""
         cluster_queues = {ref.name for ref in refs if ref.kind == "ClusterQueue"}
         leading = (Ref.of(queue) for queue in local_queues if dig(queue, "spec", "clusterQueue") in cluster_queues)
         return cls(
@@ -96,7 +96,7 @@ def read_work(client: Client, workloads: KindInfo) -> list[Work]:
 
 
 def _evict(client: Client, workloads: KindInfo, work: Work) -> None:
-    """Mark it as Kueue marks a preempted workload: its job is suspended and queued again."""
+    """Set the condition that Kueue sets on a preempted Workload, so that its job is suspended and queued again."""
     condition = {
         "type": "Evicted",
         "status": "True",
@@ -111,6 +111,6 @@ def _evict(client: Client, workloads: KindInfo, work: Work) -> None:
             f"{workloads.path(work.namespace, work.name)}/status", {**body, "status": {"conditions": [condition]}}
         )
     except ApiError as error:
-        # It has ended or changed, and the next look decides again.
+        # The Workload has ended or changed. The next poll checks it again.
         if error.status not in (404, 409):
             raise

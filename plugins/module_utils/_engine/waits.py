@@ -31,7 +31,7 @@ class _WaitForObjects(Wait):
 
     def missing(self, client: Client) -> str | None:
         refs = [Ref(self.kind.key, namespace, name) for namespace, name in self.names]
-        # CRDs are too large to list for a look at a few.
+        # CRDs are always read one by one, as listing them all is slow.
         if len(refs) <= _MOST_SINGLE_READS or self.kind.name == CRD:
             found = concurrently(lambda ref: client.get(self.kind.path(ref.namespace, ref.name)), refs)
             reasons = {ref: self.why_not(obj) for ref, obj in zip(refs, found, strict=True)}
@@ -56,7 +56,7 @@ class WaitUntilReady(_WaitForObjects):
 @dataclass(frozen=True)
 class WaitUntilGone(_WaitForObjects):
     def why_not(self, obj: Obj | None) -> str | None:
-        # One that is not terminating is already its successor, made by another run.
+        # An object that is not terminating is a new one of the same name, made by another run.
         if not obj or not is_terminating(obj):
             return None
         return f"held by {join_truncated(obj['metadata'].get('finalizers') or ['its deletion'])}"

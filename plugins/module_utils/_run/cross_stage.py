@@ -11,7 +11,7 @@ from .._stages.node_pools.node_moves import node_moves
 
 
 def defer_node_moves(comparison: Comparison) -> None:
-    """Leave the changes to nodes that admitted jobs could feel to the stage `queues`, where that runs."""
+    """Defer the node changes that could disturb admitted jobs to the stage `queues`, if it is in the run."""
     if not (desired := comparison.plan.desired.get("node_pools")):
         return
     moves = comparison.node_moves = node_moves(comparison, desired.patches)
@@ -20,7 +20,7 @@ def defer_node_moves(comparison: Comparison) -> None:
 
 
 def refresh_limits(comparison: Comparison, steps: Mapping[str, Steps]) -> None:
-    """Without the stage `admission`, have the last stage that makes queues update the limits that the policies hold."""
+    """Add fresh limits for the policies to the last stage that makes queues, if `admission` is not in the run."""
     plan, context = comparison.plan, comparison.context
     makers = [each.name for each in context.definitions if each.makes_queues and each.name in plan.active_stages]
     if makers and "admission" not in context.stages:

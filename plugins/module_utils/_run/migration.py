@@ -49,7 +49,7 @@ def plan_migrations(client: Client) -> list[Migration]:
 
 
 def migrate(client: Client, migration: Migration) -> None:
-    """Objects made since the listing are stored in the new version already."""
+    """Rewrite a CRD's objects and update its storedVersions. Objects made since the listing need no rewrite."""
     concurrently(partial(_rewrite, client), migration.paths)
     path = KNOWN_KINDS[CRD].path(name=migration.crd)
     if storage_version(client.request("GET", path)) != TARGET:
@@ -62,7 +62,7 @@ def _path(kind: KindInfo, obj: Obj) -> str:
 
 
 def _rewrite(client: Client, path: str) -> None:
-    """An empty patch changes no field and overwrites nobody's edit, yet makes the server encode the object anew."""
+    """Make the server store an object again, with an empty patch, which cannot overwrite anybody's edit."""
     for attempt in range(1, _CONFLICT_ATTEMPTS + 1):
         try:
             client.patch(path, {})

@@ -61,7 +61,7 @@ class ClusterModule:
         self.ansible.exit_json(**result)
 
     def _hide_secrets(self, options: dict[str, Any]) -> None:
-        """Left alone, Ansible would blank every word of an inline kubeconfig, such as `default`, in the results."""
+        """Hide only the real secrets. Ansible would blank every word of an inline kubeconfig, such as `default`."""
         for name, option in options.items():
             if option.get("no_log") or name in ("kubeconfig", "proxy_headers"):
                 for key in (name, *option.get("aliases", ())):

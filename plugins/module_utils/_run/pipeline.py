@@ -85,15 +85,19 @@ def _read(reader: Reader, stages: Stages) -> dict[str, Any]:
 
     def objects() -> None:
         reader.read_shared()
-        for stage in stages if uses_pools else []:
-            stage.observe(reader)
+        if uses_pools:
+            for stage in stages:
+                stage.observe(reader)
         for stage in running:
             if stage.read:
                 facts[stage.name] = stage.read(reader)
             else:
                 reader.list_all(our_objects(stage.kinds))
 
-    all_at_once(objects, *([partial(read_hardware, reader.client, reader.snapshot)] if uses_pools else []))
+    reads: list[Callable[[], None]] = [objects]
+    if uses_pools:
+        reads.append(partial(read_hardware, reader.client, reader.snapshot))
+    all_at_once(*reads)
     return facts
 
 

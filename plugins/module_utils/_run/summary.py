@@ -1,4 +1,4 @@
-"""What a plan comes to: as data for playbooks, and as a short table for people."""
+"""A plan's summary: as data for playbooks, and as a short table for people."""
 
 from __future__ import annotations
 
@@ -111,7 +111,7 @@ def summary_lines(plan: Plan) -> list[str]:
 
 def _pool_row(pool: Pool, division: Division | None) -> tuple[str, ...]:
     devices = [f"{pool.capacity.get(unit, 0)} {unit}" for unit in pool.units if unit != "cpu"]
-    cpu, memory = (_about(resource, pool.capacity.get(resource, 0)) for resource in ("cpu", "memory"))
+    cpu, memory = (_rounded(resource, pool.capacity.get(resource, 0)) for resource in ("cpu", "memory"))
     unowed = _units(pool, division.spare) if division else ""
     name = pool.name if pool.uses_kueue else f"{pool.name} ({pool.settings.scheduler.upper()})"
     nodes = f"{len(pool.nodes)} of {pool.autoscale_limits.max_nodes}" if pool.autoscale_limits else str(len(pool.nodes))
@@ -134,13 +134,13 @@ def _borrowing(pools: dict[str, Pool], grants: dict[str, Grant]) -> str:
 def _units(pool: Pool, amounts: Amounts) -> str:
     several = len(pool.units) > 1
     return " + ".join(
-        f"{amounts[unit]} {unit.rpartition('/')[2]}" if several else _about(unit, amounts[unit])
+        f"{amounts[unit]} {unit.rpartition('/')[2]}" if several else _rounded(unit, amounts[unit])
         for unit in pool.units
         if amounts.get(unit)
     )
 
 
-def _about(resource: str, amount: int) -> str:
+def _rounded(resource: str, amount: int) -> str:
     if resource == "cpu":
         return f"{amount / 1000:.2f}".rstrip("0").rstrip(".")
     return f"{amount // GI}Gi" if is_bytes(resource) else str(amount)
