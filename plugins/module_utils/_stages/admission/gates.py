@@ -1,4 +1,4 @@
-"""The policies that keep accelerators behind the queues. They fail closed."""
+"""The policies that keep work from using accelerators outside a queue. They fail closed."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ _IS_JOB = "(request.kind.group == 'batch')"
 
 
 def gate_policies(integrations: Integrations, queued_elsewhere: Iterable[str]) -> list[Policy]:
-    """`queued_elsewhere` is CEL for each kind of work that another scheduler queues, and other policies judge."""
+    """Return the policies that keep work from bypassing Kueue.
+
+    `queued_elsewhere` has CEL for each kind of work that another scheduler queues and other policies check.
+    """
     or_elsewhere = "".join(f" || {expression}" for expression in queued_elsewhere)
     policies = [
         _new_pods(integrations, or_elsewhere),
@@ -142,7 +145,7 @@ def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
 
 
 def _deletions(integrations: Integrations) -> Policy:
-    """Kueue cannot stop the pods of a job that is gone."""
+    """Refuse deletions that orphan a queued job's pods. Kueue cannot stop the pods of a job that is gone."""
     rules = job_rules(integrations, "DELETE")
     if "statefulset" in integrations.pod_based:
         rules.append(rule("apps", ["statefulsets"], "DELETE"))
@@ -189,7 +192,7 @@ def _cron_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
 
 
 def _services(integrations: Integrations, or_elsewhere: str) -> Policy:
-    """Only a courtesy: their pods would be refused, but that shows in events alone."""
+    """Refuse Deployments and the like whose pods would be refused, which would otherwise show only in events."""
     kinds = literal(integrations.pod_based)
 
     def queue(obj: str) -> str:
@@ -269,9 +272,11 @@ def _changed_pods(integrations: Integrations) -> Policy:
         return f"{of}.metadata.?{section}.orValue({{}}).all(k, !({keys}) || {value('object')} == {value('oldObject')})"
 
     # A waiting pod may move to another queue, and a group's owner may declare it not retriable.
-    kueues = f"""k.startsWith('{KUEUE_PREFIX}') && !(k == '{QUEUE_LABEL}' && variables.queue != '')
+    protected_keys = f"""k.startsWith('{KUEUE_PREFIX}') && !(k == '{QUEUE_LABEL}' && variables.queue != '')
         && !(k in ['{KUEUE_PREFIX}priority-class', '{KUEUE_PREFIX}retriable-in-group'])"""
-    untouched = " && ".join(same(s, kueues, pod) for s in ("labels", "annotations") for pod in ("object", "oldObject"))
+    untouched = " && ".join(
+        same(s, protected_keys, pod) for s in ("labels", "annotations") for pod in ("object", "oldObject")
+    )
     return Policy(
         "gpufleet-pod-changes",
         [rule("", ["pods"], "UPDATE")],

@@ -12,7 +12,7 @@ from ..._kube.objects import Obj
 
 @dataclass(frozen=True)
 class WaitUntilInForce(Wait):
-    """The policy that was written last refuses the probe, with an answer that names its revision."""
+    """Waits until the policy that was written last refuses the probe, with a message that names its revision."""
 
     probe: Obj
     answer: str

@@ -1,6 +1,6 @@
-"""The policies that refuse what can never run. They fail open: an error means that CEL cannot know.
+"""The policies that refuse what can never run. They fail open: work is let through if CEL cannot evaluate it.
 
-They read what record.py writes. A flavor `f` is the list [name, maxima, node shapes, labels, taints].
+They read the annotation that record.py formats. A flavor `f` is the list [name, maxima, node shapes, labels, taints].
 """
 
 from __future__ import annotations
@@ -80,13 +80,13 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
     return policies
 
 
-def _record(**fields: str) -> str:
-    """Kubernetes wants all values of a map literal to have one type."""
+def _cel_map(**fields: str) -> str:
+    """Return a CEL map literal. Its values are dyn, as Kubernetes wants them all to have one type."""
     return "{" + ", ".join(f"'{name}': dyn({value})" for name, value in fields.items()) + "}"
 
 
 def _pod_set(name: str, count: str, spec: str) -> str:
-    return _record(name=name, count=count, spec=spec)
+    return _cel_map(name=name, count=count, spec=spec)
 
 
 def _fewest_pods(job: str, partial: bool) -> str:
@@ -98,26 +98,27 @@ def _fewest_pods(job: str, partial: bool) -> str:
 
 
 def _sized(pod_level: bool, plain: bool) -> str:
-    """Each pod set with its asks: a resource's column, the total for Kueue, and one pod's part for a node."""
+    """Return CEL for each pod set with its `asks`: a resource's column, the total for Kueue, and one pod's request."""
     default, asked = "variables.defaults[i]", "r in s.names || r == 'pods'"
     if plain:
         each, on_node = summed("s.spec"), "each"
     else:
         each, on_node = charged("s.spec", default, pod_level), scheduled("s.spec", default)
         asked += " || has(s.spec.overhead) || variables.defaults[variables.resources.indexOf(r)] != ''"
-    ask = let("each", f"r == 'pods' ? 1.0 : {each}", _record(i="i", total="each * double(s.count)", pod=on_node))
+    ask = let("each", f"r == 'pods' ? 1.0 : {each}", _cel_map(i="i", total="each * double(s.count)", pod=on_node))
     asks = f"variables.resources.map(r, {asked}, {let('i', 'variables.resources.indexOf(r)', ask)})"
-    return f"variables.podSets.map(s, {_record(name='s.name', spec='s.spec', asks=asks)})"
+    return f"variables.podSets.map(s, {_cel_map(name='s.name', spec='s.spec', asks=asks)})"
 
 
 def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
-    """Older API servers pay for an expression's whole length whenever they evaluate it, whichever branch they take.
+    """Return the variables of a limits policy.
 
-    So whatever most requests do not need stands in a variable of its own, which is evaluated only when read.
+    Older API servers charge for an expression's whole length, whichever branch they take. So whatever most requests do
+    not need is in a variable of its own, which is evaluated only when read.
     """
     owners = f"({cel.containers_of('s.spec')} + (has(s.spec.resources) ? [s.spec] : []))"
     keys = " + ".join(f"c.?resources.?{section}.orValue({{}}).map(r, string(r))" for section in ("requests", "limits"))
-    named = _record(
+    named = _cel_map(
         name="s.name",
         count="s.count",
         spec="s.spec",
@@ -129,7 +130,7 @@ def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
             .orValue('').split('|')""",
         "resources": "variables.record[1].split(',')",
         "defaults": "variables.record[3].split(',')",
-        # Only a group has spaces.
+        # Of the record's fields, only the resource groups contain spaces.
         "groups": "variables.record.map(g, g.contains(' '), g.split(';'))",
         "podSets": f"variables.record[0] != '{LIMITS_FORMAT}' ? [] : {pod_sets}.map(s, s.count > 0, {named})",
         "strangers": _uncovered(),
@@ -147,7 +148,7 @@ def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
 
 
 def _uncovered() -> str:
-    """For each pod set that asks for resources which the queue does not cover: what its containers ask for."""
+    """Return CEL that lists, as one text for each pod set, the requests that the queue does not cover."""
     amount = "dyn(c.resources.?requests[?r].or(c.resources.?limits[?r]).value())"
     names = """(c.?resources.?requests.orValue({}).filter(r, !(r in variables.resources))
         + c.?resources.?limits.orValue({}).filter(r,
@@ -166,9 +167,9 @@ def _why_uncovered() -> str:
 
 
 def _over(amount: str, row: str) -> str:
-    """The asks that exceed a comma-separated row, each with its limit."""
+    """Return CEL for the requests that exceed a comma-separated row of limits, each with its limit."""
     over = f"row[a.i] != '' && {exceeds(f'double(a.{amount})', number('row[a.i]'))}"
-    found = _record(name="variables.resources[a.i]", asked=f"a.{amount}", limit=number("row[a.i]"))
+    found = _cel_map(name="variables.resources[a.i]", asked=f"a.{amount}", limit=number("row[a.i]"))
     return let("row", f"{row}.split(',')", f"s.asks.filter(a, {over}).map(a, {found})")
 
 
@@ -178,7 +179,10 @@ def _within(amount: str, row: str) -> str:
 
 
 def _is_eligible() -> str:
-    """A label without a value is one that no node of the flavor has. Other labels than these are not judged."""
+    """Return CEL for whether a pod set's node selector, affinity and tolerations allow the flavor `f`.
+
+    In the record, a label without a value is one that no node of the flavor has. Unrecorded labels are not checked.
+    """
     labels = "f[3].split(',').map(l, l.split('='))"
     selector = "!(l[0] in s.spec.nodeSelector) || (size(l) == 2 && s.spec.nodeSelector[l[0]] == l[1])"
     requirement = """e.key != l[0] || (size(l) == 1 ? e.operator in ['NotIn', 'DoesNotExist']
@@ -220,7 +224,7 @@ def _why_stuck() -> str:
     nodes = f"f[2].split('/').map(shape, {_comparison(_over('pod', 'shape'), ' where a node has ')}).join(', or ')"
     reason = f"""'In the flavor ' + f[0] + ', '
         + ({_within("total", "f[1]")} ? 'one pod asks for ' + {nodes} : 'it asks for ' + {quota}) + '.'"""
-    # Flavors that lack a resource altogether are noise, unless all do.
+    # The message leaves out flavors that lack a resource altogether, unless all do.
     relevant = let(
         "some",
         f"eligible.filter(f, {_over('total', 'f[1]')}.all(x, double(x.limit) > 0.0))",
@@ -239,13 +243,13 @@ def _why_stuck() -> str:
 
 
 def _crowded() -> str:
-    """Pod sets that are confined to the same flavors must fit the sum of those. Says why they do not, or is ''."""
-    options = _record(asks="s.asks", flavors=f"g.filter(flavor, [flavor.split(' ')].all(f, {_is_feasible()}))")
+    """Return CEL for why pod sets confined to the same flavors exceed those flavors' total quota, or '' if they fit."""
+    options = _cel_map(asks="s.asks", flavors=f"g.filter(flavor, [flavor.split(' ')].all(f, {_is_feasible()}))")
     total = """choices.filter(other, other.flavors.all(flavor, flavor in choice.flavors))
         .map(other, ([0.0] + other.asks.filter(b, b.i == a.i).map(b, double(b.total))).sum()).sum()"""
     most = f"""choice.flavors.map(flavor, {number("flavor.split(' ')[1].split(',')[a.i]")}).sum()"""
     over = f"""choice.asks.filter(a, g[0].split(' ')[1].split(',')[a.i] != '')
-        .map(a, {_record(name="variables.resources[a.i]", asked=total, limit=most)})
+        .map(a, {_cel_map(name="variables.resources[a.i]", asked=total, limit=most)})
         .filter(x, {exceeds("double(x.asked)", "double(x.limit)")})"""
     reason = f"""size(over) == 0 ? '' : 'In ' + choice.flavors.map(flavor, flavor.split(' ')[0]).join(' and ')
         + ', its jobs together ask for ' + {_comparison("over", " where the queue can get at most ")} + '.'"""

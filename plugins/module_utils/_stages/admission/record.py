@@ -14,7 +14,7 @@ from ..._model.quota_tree import QuotaTree
 from ..._model.releases import LENDING_LIMIT
 from .shapes import Shapes
 
-_spell = lru_cache(maxsize=4096)(format_quantity)
+_format_quantity = lru_cache(maxsize=4096)(format_quantity)
 
 
 class Records:
@@ -24,15 +24,15 @@ class Records:
         self._defaults = _default_requests(objects.of("LimitRange"))
         resources = dig(kueue.config, "resources") or {}
         self._transformed = sorted({item["input"] for item in resources.get("transformations") or []})
-        anything_goes = kueue.config is None or resources.get("quotaCheckStrategy") == "IgnoreUndeclared"
+        nothing_is_checked = kueue.config is None or resources.get("quotaCheckStrategy") == "IgnoreUndeclared"
         excluded = resources.get("excludeResourcePrefixes") or []
-        self._unchecked = "*" if anything_goes or "" in excluded else ",".join(excluded)
-        # Teams share flavors, and a team's namespaces share its queue.
+        self._unchecked = "*" if nothing_is_checked or "" in excluded else ",".join(excluded)
+        # Caches: teams share flavors, and a team's namespaces share its queue.
         self._queues: dict[str, tuple[tuple[str, ...], list[str]] | None] = {}
-        self._places: dict[tuple[object, ...], str] = {}
+        self._node_descriptions: dict[tuple[object, ...], str] = {}
 
     def of(self, cluster_queue: str, namespace: str) -> str | None:
-        """None when nothing is known of the queue's limits."""
+        """Return a ClusterQueue's limits record for one namespace, or None when its limits are not known."""
         if cluster_queue not in self._queues:
             self._queues[cluster_queue] = self._queue(cluster_queue)
         if not (queue := self._queues[cluster_queue]):
@@ -58,16 +58,16 @@ class Records:
                 # An admission check may provision nodes, or send the job to another cluster.
                 elsewhere = any(flavor in (check.get("onFlavors") or names) for check in checks)
                 key = (flavor, siblings, resources, elsewhere)
-                if key not in self._places:
-                    self._places[key] = self._place(*key)
+                if key not in self._node_descriptions:
+                    self._node_descriptions[key] = self._describe_nodes(*key)
                 most = _row(resources, (maxima.get((flavor, r)) if r else None for r in counted))
-                flavors.append(f"{flavor} {most} {self._places[key]}")
+                flavors.append(f"{flavor} {most} {self._node_descriptions[key]}")
             if flavors:
                 texts.append(";".join(flavors))
         return resources, texts
 
-    def _place(self, flavor: str, siblings: Iterable[str], resources: Sequence[str], elsewhere: bool) -> str:
-        """Where a flavor puts pods: its node shapes, labels and taints."""
+    def _describe_nodes(self, flavor: str, siblings: Iterable[str], resources: Sequence[str], elsewhere: bool) -> str:
+        """Return the part of the record that describes a flavor's nodes: their shapes, labels and taints."""
         spec = self._spec(flavor)
         labels = (spec or {}).get("nodeLabels") or {}
         nodes = [] if elsewhere or spec is None else self._shapes.reached(labels)
@@ -90,11 +90,13 @@ class Records:
 
 
 def _row(resources: Sequence[str], values: Iterable[int | None]) -> str:
-    return ",".join("" if value is None else _spell(r, value) for r, value in zip(resources, values, strict=True))
+    return ",".join(
+        "" if value is None else _format_quantity(r, value) for r, value in zip(resources, values, strict=True)
+    )
 
 
 def _default_requests(limit_ranges: Iterable[Obj]) -> dict[str, Amounts]:
-    """By namespace. Which of several LimitRanges wins is not defined, so the smallest default counts."""
+    """Return the default requests by namespace. The smallest counts, as it is undefined which LimitRange wins."""
     by_namespace: dict[str, Amounts] = {}
     for limit_range in limit_ranges:
         for item in dig(limit_range, "spec", "limits") or []:

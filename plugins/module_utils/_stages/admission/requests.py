@@ -6,17 +6,23 @@ from ..._engine.cel import let
 
 
 def number(quantity: str) -> str:
-    """In a custom resource, a quantity may be an integer. Without dyn, CEL would settle on one overload too early."""
+    """Return CEL for a quantity as a double.
+
+    In a custom resource, a quantity may be an integer. Without dyn, CEL would choose one overload too early.
+    """
     return f"quantity(string(dyn({quantity}))).asApproximateFloat()"
 
 
 def exceeds(asked: str, limit: str) -> str:
-    """The tolerance is above a double's rounding and below Kueue's smallest unit, a millicore."""
+    """Return CEL for `asked > limit`.
+
+    The tolerance is above the rounding of a double and below the smallest unit of Kueue, a millicore.
+    """
     return f"{asked} > {limit} * 1.000000000000001 + 0.0005"
 
 
 def spelt(value: str, resource: str) -> str:
-    """An exact amount, as in `1536Mi (about 1.5Gi)`."""
+    """Return CEL that formats an exact amount, as in `1536Mi (about 1.5Gi)`."""
     cores = let("m", "int(v * 1000.0 + 0.5)", "m % 1000 == 0 ? string(m / 1000) : string(m) + 'm'")
     size = let(
         "b",
@@ -30,12 +36,12 @@ def spelt(value: str, resource: str) -> str:
 
 
 def summed(spec: str) -> str:
-    """All there is to count in a pod that has only ordinary containers, where no LimitRange has defaults."""
+    """Return CEL for the request of a pod that has only ordinary containers and gets no LimitRange defaults."""
     return f"""{spec}.containers.map(c, {_written("'0'")}).sum()"""
 
 
 def charged(spec: str, default: str, pod_level: bool) -> str:
-    """What Kueue counts. It lets a LimitRange's default request stand even beside a larger limit."""
+    """Return CEL for the request that Kueue counts. It uses a LimitRange's default even if a larger limit is set."""
     container = f"""c.?resources.?requests[?r].hasValue() || {default} == '' ? {_written("'0'")}
         : [{_written(default)}, {number(default)}].min()"""
     total = _total(spec, container)
@@ -45,7 +51,7 @@ def charged(spec: str, default: str, pod_level: bool) -> str:
 
 
 def scheduled(spec: str, default: str) -> str:
-    """What the scheduler counts. A pod-level limit stands in only where no container asks."""
+    """Return CEL for the request that the scheduler counts. A pod-level limit applies only if no container has one."""
     containers = _total(spec, _written(f"({default} == '' ? '0' : {default})"))
     or_limit = let("t", containers, f"""t > 0.0 ? t : {number(f"{spec}.?resources.?limits[?r].orValue('0')")}""")
     pod_level = number(f"{spec}.resources.requests[r]")
@@ -62,7 +68,7 @@ def _overhead(spec: str) -> str:
 
 
 def _total(spec: str, container: str) -> str:
-    """Init containers run alone, except beside the sidecars before them."""
+    """Return CEL for a pod's effective request. An init container runs alone, except for the sidecars before it."""
     inits = f"""{spec}.initContainers.map(c, {{'name': dyn(c.name), 'asks': dyn({container}),
         'sidecar': dyn(c.?restartPolicy.orValue('') == 'Always')}})"""
     peak = """(inits.map(i, double(i.asks) + ([0.0] + inits.filter(j,

@@ -19,7 +19,7 @@ def live_modes(context: Context) -> dict[str, str]:
 
 
 def planned_modes(context: Context, after: Objects) -> dict[str, str]:
-    """A namespace that holds only other people's LocalQueues gets no policy."""
+    """Return each namespace's admission mode. One that holds only other people's LocalQueues gets no policy."""
     settings, default = context.settings, context.settings.of(AdmissionSettings).admission_mode
     modes = {q["metadata"]["namespace"]: default for q in after.of("LocalQueue") if stage_of(q)}
     if not settings.prune and default != "disabled":

@@ -13,7 +13,10 @@ SENTINEL = "gpufleet-probe"
 
 
 def current_revision(objects: list[Obj], live: Objects) -> str:
-    """A digest of the policies and a count of the writes, as a repair brings back a digest that was loaded before."""
+    """Return a digest of the policies and a count of the writes.
+
+    A repair brings back a digest that was loaded before.
+    """
     content, found = digest(objects), revision_of(live.get(Ref(BINDING, "", SENTINEL)))
     number = found.rpartition("-")[2]
     return f"{content}-{number if number.isdecimal() else 0}"

@@ -1,4 +1,4 @@
-"""The order in which policies are written: a namespace is selected only once what selects it is in force."""
+"""The order in which policies are written: a namespace gets its mode label only once they are in force."""
 
 from __future__ import annotations
 

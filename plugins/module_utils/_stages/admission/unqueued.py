@@ -20,12 +20,13 @@ _ADVICE = f"Give them the label {QUEUE_LABEL}, or start with the admission mode 
 def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], other_schedulers: set[str]) -> None:
     context, read = comparison.context, comparison.read
     integrations = Integrations.of(context.kueue)
-    # Each entering namespace, and whether its unlabelled work is queued.
+    # Each namespace that enters the mode deny, and whether its unlabelled work is queued.
     entering = {
-        m.ref.name: integrations.defaulting and DEFAULT_QUEUE in (m.annotations[QUEUES_ANNOTATION] or "").split(",")
-        for m in patches
-        if m.labels[MODE_LABEL] == "deny"
-        and (live := context.snapshot.objects.get(m.ref))
+        patch.ref.name: integrations.defaulting
+        and DEFAULT_QUEUE in (patch.annotations[QUEUES_ANNOTATION] or "").split(",")
+        for patch in patches
+        if patch.labels[MODE_LABEL] == "deny"
+        and (live := context.snapshot.objects.get(patch.ref))
         and labels_of(live).get(MODE_LABEL) != "deny"
     }
     queues_pods = "pod" in integrations.pod_based
@@ -52,9 +53,9 @@ def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], o
         _warn(context, cron_jobs, "The job templates of these name no queue, so their next Jobs will be refused")
 
 
-def _warn(context: Context, objects: list[Obj], fate: str) -> None:
+def _warn(context: Context, objects: list[Obj], consequence: str) -> None:
     if objects:
-        context.problems.warn(f"{fate}: {join_truncated(map(str, sorted(map(Ref.of, objects))), 20)}. {_ADVICE}")
+        context.problems.warn(f"{consequence}: {join_truncated(map(str, sorted(map(Ref.of, objects))), 20)}. {_ADVICE}")
 
 
 def _names_queue(obj: Obj) -> bool:

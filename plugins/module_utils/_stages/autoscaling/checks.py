@@ -38,7 +38,7 @@ def complete_autoscaling_settings(settings: Settings, problems: Problems) -> Set
 
 
 def _with_implied_selector(pool: PoolSettings) -> PoolSettings:
-    """An autoscaled pool's nodes are those that its autoscaler launches."""
+    """Give an autoscaled pool without a selector one for the nodes that its autoscaler launches."""
     if not pool.autoscale or pool.selector:
         return pool
     key = {"karpenter": NODE_POOL, "exostellar": EXO_NODE_POOL, "external": POOL_LABEL}[pool.autoscale.provider]
@@ -84,7 +84,7 @@ def _check_autoscale(pool: PoolSettings, autoscale: Autoscale, problems: Problem
 
 
 def _require(path: str, problems: Problems, cause: str = "is required.") -> None:
-    """A value that could not be read has its own error."""
+    """Report a missing value, unless it is missing because it was invalid and has an error already."""
     if not problems.has_error_at(path):
         problems.error(path, cause)
 

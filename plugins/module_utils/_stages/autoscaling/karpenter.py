@@ -28,7 +28,7 @@ def node_pool(context: Context, facts: AutoscalingFacts, pool: Pool, autoscale: 
         "metadata": without_empty({"labels": template_labels(settings), "annotations": autoscale.annotations}),
         "spec": {"requirements": launch_requirements(autoscale), **without_empty(machine)},
     }
-    # Not memory: Karpenter counts a machine's whole size, so a figure that is a little low would cost the last node.
+    # No memory limit: Karpenter counts a machine's whole size, so a slightly low one would block the last node.
     limits = {
         "nodes": str(autoscale.max_nodes),
         **{r: format_quantity(r, pool.installed.get(r, 0)) for r in pool.units},
@@ -39,7 +39,7 @@ def node_pool(context: Context, facts: AutoscalingFacts, pool: Pool, autoscale: 
 
 
 def _warn_of_other_limits(context: Context, pool: Pool, ours: Obj) -> None:
-    """Limits that someone else has set survive an apply."""
+    """Warn of NodePool limits that someone else has set and that are too low. They survive an apply."""
     live = amounts(dig(context.snapshot.objects.get(Ref("NodePool", "", pool.name)), "spec", "limits"))
     for resource in sorted(live.keys() - ours.keys()):
         if live[resource] < pool.installed.get(resource, 0):

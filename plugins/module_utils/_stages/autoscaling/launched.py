@@ -19,7 +19,7 @@ from ..._model.fleet import Fleet
 from .overlays import overlaid_nodes
 from .template import template_node
 
-# Kubelets keep a little for themselves, which nobody declares to the byte.
+# Kubelets reserve a little for themselves, so a node may have slightly less than is declared.
 _TOLERATED_SHORTFALL = 0.02
 
 
@@ -35,17 +35,16 @@ def declare_nodes(context: Context, fleet: Fleet) -> None:
 
 
 def _check_members(pool: PoolSettings, autoscale: Autoscale, nodes: Sequence[Node], problems: Problems) -> None:
-
     def warn(text: str) -> None:
         problems.warn(f"Pool {pool.name}: {text}")
 
-    older = [node for node in nodes if AUTOSCALER_LABEL not in node.labels]
-    # With another autoscaler, the pool's own label may be all that tells its nodes.
-    strangers = [node.name for node in older if not selector_matches(pool.selector or {}, node.labels)]
-    if strangers and autoscale.provider != "external":
+    unlabelled = [node for node in nodes if AUTOSCALER_LABEL not in node.labels]
+    # With another autoscaler, the pool's own label may be all that identifies its nodes.
+    unselected = [node.name for node in unlabelled if not selector_matches(pool.selector or {}, node.labels)]
+    if unselected and autoscale.provider != "external":
         problems.error(
             f"{pool.path}.name",
-            f"'{pool.name}' is also that of the pool of {join_truncated(strangers)}, which {autoscale.provider} has "
+            f"'{pool.name}' is also that of the pool of {join_truncated(unselected)}, which {autoscale.provider} has "
             "not launched for it. They would lose their quota. Choose another name.",
         )
     if len(nodes) > autoscale.max_nodes:
@@ -61,5 +60,5 @@ def _check_members(pool: PoolSettings, autoscale: Autoscale, nodes: Sequence[Nod
             )
     if undeclared := sorted({resource for has in sizes.values() for resource in has} - autoscale.node.keys()):
         warn(f"its nodes have {join_truncated(undeclared)}, for which there is no quota until autoscale.node lists it.")
-    if autoscale.provider != "karpenter" and any(POOL_LABEL not in node.labels for node in older):
+    if autoscale.provider != "karpenter" and any(POOL_LABEL not in node.labels for node in unlabelled):
         warn(f"its autoscaler launches no node for a job unless new nodes have the label {POOL_LABEL}={pool.name}.")

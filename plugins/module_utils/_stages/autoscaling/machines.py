@@ -34,7 +34,7 @@ class Offering:
 
     # An example of its labels, as far as they were not given.
     labels: Labels
-    # The places, in the list of filters, of those that it passes.
+    # The indexes of the filters that it passes.
     passes: frozenset[int]
 
 
@@ -47,9 +47,12 @@ class Machine:
 def machine_kinds(
     filters: Sequence[Filter], given: Mapping[str, str | None], declared: Iterable[InstanceType], within: Filter
 ) -> Iterator[Machine]:
-    """`given` holds for all, and only instance types `within` are of interest. Undeclared types come last."""
+    """Yield each kind of machine that the filters can tell apart, the undeclared instance types last.
+
+    Every machine has the labels `given`. Only instance types that pass `within` are yielded.
+    """
     keys = sorted({key for each in (*filters, within) for key in each} | {CAPACITY_TYPE, INSTANCE_TYPE})
-    values = {key: _telling_values(key, [*filters, within]) for key in keys}
+    values = {key: _distinguishing_values(key, [*filters, within]) for key in keys}
     catalogue: list[tuple[InstanceType | None, list[str | None]]] = [(item, [item.name]) for item in declared]
     names = {item.name for item, _ in catalogue if item}
     catalogue.append((None, [name for name in values[INSTANCE_TYPE] if name not in names]))
@@ -79,7 +82,7 @@ def _distinct(
     choices: Mapping[str, list[str | None]],
     failing: Callable[[str, str | None], frozenset[int]],
 ) -> dict[frozenset[int], Labels]:
-    """One example for each set of filters that some choice of labels passes."""
+    """Return example labels for each set of filters that some choice of labels passes."""
     found: dict[frozenset[int], Labels] = {everything: {}} if all(choices.values()) else {}
     for key, values in choices.items():
         narrowed: dict[frozenset[int], Labels] = {}
@@ -92,11 +95,11 @@ def _distinct(
 
 
 def is_custom_label(key: str) -> bool:
-    """Whether no provider gives its instance types this label."""
+    """Tell whether a label is the user's own, which no provider gives its instance types."""
     return not any(word in key.rpartition("/")[0] for word in ("kubernetes.io", "k8s.", "karpenter", "amazonaws.com"))
 
 
-def _telling_values(key: str, filters: Sequence[Filter]) -> list[str | None]:
+def _distinguishing_values(key: str, filters: Sequence[Filter]) -> list[str | None]:
     rules = [each[key] for each in filters if key in each]
     named = {value for rule in rules for value in rule.values}
     if key == CAPACITY_TYPE:

@@ -23,7 +23,7 @@ _ALWAYS = ("", "")
 
 @dataclass(frozen=True)
 class Threat:
-    """It is plain data, because it is checked once more just before the write."""
+    """A change that makes an autoscaler remove nodes. It is plain data, as it is checked again before the write."""
 
     pool: str
     action: Literal["replace", "terminate"]
@@ -36,7 +36,10 @@ class Threat:
     only_hash: str | None = None
 
     def to_claims(self, claims: Iterable[Obj]) -> list[str]:
-        """The nodes that it hits, among Karpenter's NodeClaims. One that is still starting has no name yet."""
+        """Return the affected nodes among Karpenter's NodeClaims.
+
+        One that is still starting goes by its claim's name.
+        """
         return sorted(
             dig(claim, "status", "nodeName") or claim["metadata"]["name"]
             for claim in claims
@@ -47,7 +50,7 @@ class Threat:
         )
 
     def to_nodes(self, nodes: Iterable[Node]) -> list[str]:
-        """The same for Exostellar, whose claims are not documented."""
+        """Return the affected nodes of an Exostellar pool, by their labels, as its claims are not documented."""
         return sorted({node.name for node in nodes if self.pool in map(node.labels.get, (POOL_LABEL, EXO_NODE_POOL))})
 
     def refusal(self, nodes: list[str]) -> str:
@@ -72,7 +75,7 @@ class RequireSparedNodes(Recheck):
 
 
 def node_pool_threats(name: str, before: Obj, after: Obj, edited_hash: str | None = None) -> list[Threat]:
-    """`before` and `after` are a NodePool's spec. With `edited_hash`, the change only takes back a hand edit."""
+    """Return the threats of changing a NodePool's spec. With `edited_hash`, the change only reverts a hand edit."""
     old, new = (_template_fields(spec) for spec in (before, after))
     threats = []
     if differing := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
@@ -92,7 +95,7 @@ def node_pool_threats(name: str, before: Obj, after: Obj, edited_hash: str | Non
 
 
 def loosening_threats(name: str, before: Obj, after: Obj) -> list[Threat]:
-    """Only taking a brake off needs consent, never putting one on."""
+    """Return the threats of lifting a block on disruption. Adding a block needs no consent."""
     threats = {
         "Underutilized": Threat(name, "replace", "the new settings let it consolidate nodes that are in use"),
         "Empty": Threat(name, "terminate", "the new settings no longer keep empty nodes"),
@@ -101,29 +104,29 @@ def loosening_threats(name: str, before: Obj, after: Obj) -> list[Threat]:
     return [
         threat
         for reason, threat in threats.items()
-        if _brakes(before, reason) - (left := _brakes(after, reason)) and _ALWAYS not in left
+        if _blocked_periods(before, reason) - (left := _blocked_periods(after, reason)) and _ALWAYS not in left
     ]
 
 
 def evicts_to_consolidate(spec: Obj) -> bool:
-    return _ALWAYS not in _brakes(spec, "Underutilized")
+    return _ALWAYS not in _blocked_periods(spec, "Underutilized")
 
 
-def _brakes(spec: Obj, reason: str) -> set[tuple[str, str]]:
-    """When no node is disrupted for this reason: each time as a schedule and a duration."""
+def _blocked_periods(spec: Obj, reason: str) -> set[tuple[str, str]]:
+    """Return the periods in which no node is disrupted for this reason, each as a schedule and a duration."""
     disruption = spec.get("disruption") or {}
-    brakes = {
+    by_budget = {
         (budget.get("schedule", ""), budget.get("duration", ""))
         for budget in disruption.get("budgets") or []
         if budget.get("nodes") in ("0", "0%") and reason in (budget.get("reasons") or [reason])
     }
     never = reason != "Drifted" and disruption.get("consolidateAfter") == "Never"
     only_empty = reason == "Underutilized" and disruption.get("consolidationPolicy") == "WhenEmpty"
-    return {_ALWAYS} if never or only_empty else brakes
+    return {_ALWAYS} if never or only_empty else by_budget
 
 
 def _template_fields(spec: Obj) -> dict[str, Any]:
-    """What Karpenter hashes. It ignores the order of lists."""
+    """Return the template's fields that Karpenter hashes. Lists are sorted, as it ignores their order."""
     fields = {**(dig(spec, "template", "metadata") or {}), **(dig(spec, "template", "spec") or {})}
     return {
         key: sorted(map(compact_json, value)) if isinstance(value, list) else value

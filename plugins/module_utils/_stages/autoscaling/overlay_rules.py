@@ -58,15 +58,15 @@ class Outcome:
 
     pool: str
     labels: Labels
-    # Those that set a price there, the winner first.
+    # The overlays that set its price, the winner first.
     pricing: tuple[Overlay, ...]
-    # By resource, likewise.
+    # The overlays that set its capacity, by resource, the winner first.
     sizing: dict[str, tuple[Overlay, ...]]
     base_price: Decimal | None
 
     @property
     def price(self) -> Decimal | None:
-        """Nothing stacks: only the winner counts."""
+        """Return the price after the winning overlay. Adjustments do not add up."""
         change = self.pricing[0].price if self.pricing else None
         if change and change[0] not in "+-":
             return Decimal(change)
@@ -87,7 +87,7 @@ class Verdict:
 
 
 def judge(overlays: Iterable[Overlay], targets: Sequence[Target], declared: Sequence[InstanceType]) -> Verdict:
-    """Raises TooManyKinds."""
+    """Return the overlays' conflicts, and their outcome for each kind of machine. May raise TooManyKinds."""
     ranked = sorted(overlays, key=lambda overlay: (overlay.weight, overlay.name), reverse=True)
     absent = dict.fromkeys(key for target in targets for key in target.labels if is_custom_label(key))
     seen = count(1)
@@ -125,12 +125,13 @@ def _conflicts(peers: list[Overlay], machines: list[tuple[str, Machine]]) -> Ite
 def _conflict(peers: list[Overlay], index: int, accepted: list[int], pool: str, machine: Machine) -> Conflict | None:
     overlay = peers[index]
     reached = [offering for offering in machine.offerings if index in offering.passes]
-    for offering in reached if overlay.price else ():
-        for rival in (peers[other] for other in accepted if other in offering.passes and peers[other].price):
-            return Conflict(overlay.name, rival.name, "the price", pool, offering.labels)
+    if overlay.price:
+        for offering in reached:
+            for rival in (peers[other] for other in accepted if other in offering.passes and peers[other].price):
+                return Conflict(overlay.name, rival.name, "the price", pool, offering.labels)
     # Karpenter remembers only the last overlay that set a capacity of the type.
-    last = [i for i in _sizing(peers, machine) if i in accepted][-1:] if reached and overlay.capacity else []
-    for rival in (peers[other] for other in last):
+    if reached and overlay.capacity and (earlier := [i for i in _sizing(peers, machine) if i in accepted]):
+        rival = peers[earlier[-1]]
         if shared := rival.capacity.keys() & overlay.capacity.keys():
             labels = {key: value for key, value in reached[0].labels.items() if key not in (CAPACITY_TYPE, ZONE)}
             return Conflict(overlay.name, rival.name, min(shared), pool, labels)
@@ -138,13 +139,16 @@ def _conflict(peers: list[Overlay], index: int, accepted: list[int], pool: str, 
 
 
 def _sizing(overlays: list[Overlay], machine: Machine) -> list[int]:
-    """Capacity belongs to the instance type, so an overlay that reaches one offering changes all."""
+    """Return the indexes of the overlays that set a machine's capacity.
+
+    Capacity belongs to the instance type, so an overlay that matches one offering changes all.
+    """
     reaching = frozenset[int]().union(*(offering.passes for offering in machine.offerings))
     return [index for index in sorted(reaching) if overlays[index].capacity]
 
 
 def _outcomes(overlays: list[Overlay], pool: str, machines: Iterable[Machine], launchable: Filter) -> Iterator[Outcome]:
-    """Machines of one type with the same winners are one outcome, which the plainest of them stands for."""
+    """Yield one outcome for the machines of one type with the same winners, labelled as the least specific of them."""
     priced = frozenset(index for index, overlay in enumerate(overlays) if overlay.price)
     groups: dict[object, list[tuple[Machine, Offering]]] = defaultdict(list)
     for machine in machines:

@@ -16,14 +16,14 @@ _MOST_ROWS = 60
 
 
 def overlay_data(verdict: Verdict) -> list[dict[str, Any]]:
-    """One row for each kind of machine in a pool that some overlay reaches."""
+    """Return one row for each kind of machine in a pool that some overlay matches."""
     reached = {outcome.pool for outcome in verdict.outcomes if outcome.overlays}
     return [
         {
             "pool": outcome.pool,
             "machine": machine_text(outcome.labels),
-            "base_price": _spelt(outcome.base_price),
-            "price": _spelt(outcome.price),
+            "base_price": _price_text(outcome.base_price),
+            "price": _price_text(outcome.price),
             "price_overlays": [overlay.name for overlay in outcome.pricing],
             "capacity": {r: format_quantity(r, group[0].capacity[r]) for r, group in outcome.sizing.items()},
             "capacity_overlays": {r: [overlay.name for overlay in group] for r, group in outcome.sizing.items()},
@@ -47,7 +47,7 @@ def overlay_lines(verdict: Verdict) -> list[str]:
     ]
 
 
-def _spelt(price: Decimal | None) -> str | None:
+def _price_text(price: Decimal | None) -> str | None:
     return None if price is None else plain_decimal(price)
 
 
@@ -58,9 +58,9 @@ def _winner(overlays: Sequence[Overlay]) -> str:
 
 def _price(outcome: Outcome) -> str:
     if not outcome.pricing:
-        return _spelt(outcome.base_price) or "-"
-    before = "" if outcome.base_price is None else f"{_spelt(outcome.base_price)} -> "
-    return f"{before}{_spelt(outcome.price) or outcome.pricing[0].price} {_winner(outcome.pricing)}"
+        return _price_text(outcome.base_price) or "-"
+    before = "" if outcome.base_price is None else f"{_price_text(outcome.base_price)} -> "
+    return f"{before}{_price_text(outcome.price) or outcome.pricing[0].price} {_winner(outcome.pricing)}"
 
 
 def _capacity(outcome: Outcome) -> str:

@@ -36,7 +36,10 @@ def overlay_object(overlay: NodeOverlay, settings: Settings) -> Obj:
 
 
 def _scope(overlay: NodeOverlay, settings: Settings) -> list[Obj]:
-    """Karpenter would also find conflicts on types that the pools never launch, and that the plan cannot know."""
+    """Return the requirements that confine an overlay to its pools and their instance types.
+
+    Without the types, Karpenter would also find conflicts on some that the pools never launch and the plan cannot know.
+    """
     if overlay.reaches_every_pool:
         return []
     listed = {pool.name: pool.autoscale.instance_types for pool in settings.pools if pool.autoscale}
@@ -47,7 +50,10 @@ def _scope(overlay: NodeOverlay, settings: Settings) -> list[Obj]:
 
 
 def overlaid_nodes(settings: Settings, pools: Iterable[PoolSettings], problems: Problems) -> dict[str, Amounts]:
-    """One node of each autoscaled pool. Where overlays make its machines differ, the largest counts."""
+    """Return the resources of one node of each autoscaled pool.
+
+    Where overlays make machines differ, the most counts.
+    """
     nodes = {pool.name: dict(pool.autoscale.node) for pool in pools if pool.autoscale}
     if not any(overlay.capacity for overlay in node_overlays(settings)):
         return nodes
@@ -63,7 +69,10 @@ def overlaid_nodes(settings: Settings, pools: Iterable[PoolSettings], problems: 
 def check_overlays(
     settings: Settings, pools: Iterable[PoolSettings], staying: Iterable[Obj], problems: Problems
 ) -> Verdict:
-    """`staying` are the cluster's NodePools and overlays that the inventory does not describe."""
+    """Refuse overlays that conflict or name an unknown pool, and warn of those that match nothing.
+
+    `staying` are the cluster's NodePools and overlays that the inventory does not describe.
+    """
     node_pools, others = ([obj for obj in staying if obj["kind"] == kind] for kind in ("NodePool", "NodeOverlay"))
     known = {pool.name for pool in settings.pools_of("karpenter")} | {obj["metadata"]["name"] for obj in node_pools}
     paths = {overlay.name: overlay.path for overlay in node_overlays(settings)}
@@ -93,7 +102,7 @@ def check_overlays(
 
 
 def warn_of_lesser_machines(verdict: Verdict, pool: PoolSettings, counted: Amounts, problems: Problems) -> None:
-    """Quota counts the most that the inventory's overlays give a machine of the pool."""
+    """Warn if a machine of the pool may have less than its quota counts, which is the most that an overlay gives."""
     declared = pool.autoscale.node if pool.autoscale else {}
     for resource, amount in counted.items():
         for outcome in (outcome for outcome in verdict.outcomes if outcome.pool == pool.name):
@@ -109,7 +118,7 @@ def warn_of_lesser_machines(verdict: Verdict, pool: PoolSettings, counted: Amoun
 
 
 def machine_text(labels: Labels) -> str:
-    """As in `g5.xlarge, spot` or `any type, instance-family g5`."""
+    """Describe a machine, as in `g5.xlarge, spot` or `any type, instance-family g5`."""
     name = labels.get(INSTANCE_TYPE)
     parts = ["any type" if name == OTHER else str(name)]
     for key, value in labels.items():
@@ -141,7 +150,7 @@ def _verdict(
 
 
 def _catalogue(items: Iterable[InstanceType]) -> list[InstanceType]:
-    """A type is the same in every pool, so what one pool says of it holds for all."""
+    """Merge what the pools declare about each instance type, as a type is the same in every pool."""
     types: dict[str, InstanceType] = {}
     for item in items:
         first = types.get(item.name, item)

@@ -35,7 +35,7 @@ def plan_autoscaling(context: Context, facts: AutoscalingFacts, objects: Objects
         elif autoscale and autoscale.provider == "exostellar" and autoscale.exostellar:
             made = exostellar_objects(context, pool.settings, autoscale, autoscale.exostellar)
             plan.objects += made
-            # Their schema is not public.
+            # Exostellar's schema is not public, so the server validates its objects.
             plan.dry_run |= dict.fromkeys(map(Ref.of, made), autoscale.path)
     if overlays and _is_served(context, NODE_OVERLAY_KIND, VARIABLE):
         plan.objects += [
@@ -51,7 +51,7 @@ def plan_autoscaling(context: Context, facts: AutoscalingFacts, objects: Objects
 
 
 def _judge_overlays(context: Context, staying: Objects) -> Verdict:
-    """`staying` are the cluster's objects that this run neither writes nor deletes."""
+    """Check the overlays together with `staying`, the cluster's objects that this run neither writes nor deletes."""
     pools, others = context.fleet.pools.values(), [obj for kind in KARPENTER_KINDS for obj in staying.of(kind.name)]
     verdict = check_overlays(context.settings, [pool.settings for pool in pools], others, context.problems)
     for pool in pools:
@@ -61,15 +61,18 @@ def _judge_overlays(context: Context, staying: Objects) -> Verdict:
 
 
 def overlay_gate(snapshot: Snapshot, facts: AutoscalingFacts) -> bool | None:
-    """Whether Karpenter heeds overlays. None when its Deployment cannot be seen and no overlay tells."""
+    """Tell whether Karpenter's feature gate NodeOverlay is on.
+
+    Return None if neither its Deployment nor an overlay tells.
+    """
     if not facts.karpenter:
         return True if any(dig(obj, "status", "conditions") for obj in snapshot.objects.of("NodeOverlay")) else None
     for container in facts.karpenter["spec"]["template"]["spec"]["containers"]:
         variables = [item for item in container.get("env") or [] if item["name"] == "FEATURE_GATES"]
         # A flag wins over the variable.
         texts = [item.get("value") or "" for item in variables] + (container.get("args") or [])
-        if said := re.findall(r"\bNodeOverlay=(\w+)", " ".join(texts)):
-            return bool(said[-1].lower() in ("true", "t", "1"))
+        if values := re.findall(r"\bNodeOverlay=(\w+)", " ".join(texts)):
+            return bool(values[-1].lower() in ("true", "t", "1"))
         if container.get("envFrom") or any("valueFrom" in item for item in variables):
             return None
     return False
@@ -99,7 +102,7 @@ def _is_served(context: Context, kind: KindInfo, path: str) -> bool:
 
 
 def _checked(context: Context, kind: KindInfo, obj: Obj, path: str) -> Obj:
-    """Older releases lack some fields and operators."""
+    """Check an object against the installed CRD, and return it. Older releases lack some fields and operators."""
     versions = dig(context.snapshot.objects.get(crd_ref(kind)), "spec", "versions")
     served = next(version for version in versions if obj["apiVersion"].endswith(f"/{version['name']}"))
     schema = dig(served, "schema", "openAPIV3Schema", "properties", "spec") or {}

@@ -67,7 +67,7 @@ def _read_karpenter(reader: Reader, facts: AutoscalingFacts) -> None:
 
 
 def _learn(client: Client, snapshot: Snapshot, kinds: dict[str, str]) -> None:
-    """Ask for each kind in the version given, and else in those that the cluster prefers."""
+    """Discover each kind in the given API version, or else in the versions that the cluster prefers."""
     for kind, api_version in kinds.items():
         group, _, documented = api_version.partition("/")
         for version in sorted(snapshot.groups.get(group, []), key=lambda version: version != documented):

@@ -10,7 +10,7 @@ from ..._kube.objects import Obj
 from ..._model.node_labels import INSTANCE_TYPE
 
 NODE_POOL = "karpenter.sh/nodepool"
-# Not documented. Karpenter names this label after its API group, which Exostellar has changed.
+# Exostellar does not document this label. Karpenter names it after its API group, which Exostellar has changed.
 EXO_NODE_POOL = "exokarpenter.sh/nodepool"
 ZONE = "topology.kubernetes.io/zone"
 CAPACITY_TYPES = ("on-demand", "spot", "reserved")
@@ -56,7 +56,10 @@ class Allowed:
         return Allowed(frozenset(filter(within.admits, self.values | other.values)), True, least, most)
 
     def admits(self, value: str | None) -> bool:
-        """None is a missing label. Whatever reads as NotIn or DoesNotExist admits that, even a contradiction."""
+        """Tell whether the label may have this value, or with None be missing.
+
+        As in Karpenter, whatever reduces to NotIn or DoesNotExist admits a missing label, even a contradiction.
+        """
         if value is None:
             return self.inverted == bool(self.values)
         if (value in self.values) == self.inverted:

@@ -11,7 +11,7 @@ from ..._engine.plan import Comparison
 from ..._kube.names import APPLIED_ANNOTATION
 from ..._kube.node import Node
 from ..._kube.objects import Obj, Ref, annotations_of, dig, digest, is_ours
-from .kinds import EXOSTELLAR_KINDS, KARPENTER_KINDS, NODE_CLAIM_KIND, NODE_POOL_KIND
+from .kinds import EXOSTELLAR_KINDS, NODE_CLAIM_KIND, NODE_OVERLAY_KIND, NODE_POOL_KIND
 from .node_replacement import (
     HASH_ANNOTATION,
     RequireSparedNodes,
@@ -40,18 +40,19 @@ class _AutoscalingSteps:
         steps, comparer, fleet = self.steps, self.comparer, self.comparison.plan.fleet
         changes, deletions = comparer.objects(desired), list(map(comparer.deleting, pruned))
         # Nodes as they are, and with the labels that they will get.
-        victims = self._guard(
+        lost_nodes = self._guard(
             [*changes, *deletions], desired, [*self.context.snapshot.nodes, *(fleet.nodes if fleet else ())]
         )
-        # An overlay that goes may have the weight of one that comes.
+        # Overlays are deleted first, as an old one may conflict with a new one of the same weight.
         steps.write(change for change in deletions if change.ref.kind == "NodeOverlay")
         write_in_order(steps, comparer, changes)
         delete_in_order(steps, comparer, (obj for obj in pruned if obj["kind"] != "NodeOverlay"), wait=False)
-        steps.changes += victims
+        steps.changes += lost_nodes
         if self.context.settings.wait:
             # Exostellar documents no status, so there is nothing to wait for.
-            for kind in KARPENTER_KINDS if self.overlay_gate else [NODE_POOL_KIND]:
-                wait_until_ready(steps, comparer, kind, desired, _ADVICE)
+            wait_until_ready(steps, comparer, NODE_POOL_KIND, desired, _ADVICE)
+            if self.overlay_gate:
+                wait_until_ready(steps, comparer, NODE_OVERLAY_KIND, desired, _ADVICE)
         return steps
 
     def _guard(self, changes: list[Change], desired: list[Obj], all_nodes: list[Node]) -> list[Change]:
@@ -66,17 +67,17 @@ class _AutoscalingSteps:
                 cause = "is someone else's so far, and its nodes cannot be told from others. They may all be replaced."
                 advice = "Give the pool a selector for them, or add `node_replacement` to gpufleet_allow."
                 self.context.problems.error(str(change.ref), f"{cause} {advice}")
-        victims = {name: threat for threat, nodes in reversed(hit) for name in nodes}
+        lost_nodes = {name: threat for threat, nodes in reversed(hit) for name in nodes}
         for threat, nodes in hit:
             if nodes and not allowed:
                 self.context.problems.error(f"Pool {threat.pool}", threat.refusal(nodes))
         if of_karpenter and (not allowed or self.context.settings.require_plan):
             # A node may have been launched since the plan was made.
-            known = sorted(victims) if allowed else None
+            known = sorted(lost_nodes) if allowed else None
             self.steps.add(RequireSparedNodes("the changed pools to hold no other node", of_karpenter, known))
         return [
             Change(threat.action, Ref("Node", "", name), {name: "running"}, {name: f"goes, as {threat.cause}"})
-            for name, threat in sorted(victims.items())
+            for name, threat in sorted(lost_nodes.items())
         ]
 
     def _karpenter_threats(self, change: Change, desired: list[Obj]) -> list[Threat]:
@@ -92,7 +93,10 @@ class _AutoscalingSteps:
         return node_pool_threats(name, dig(change.before, "spec") or {}, dig(change.after, "spec"), edited_hash)
 
     def _repriced(self, change: Change, desired: list[Obj]) -> list[Threat]:
-        """Other prices make other nodes the cheapest, which a pool that consolidates busy nodes acts on."""
+        """Return the threats of changing an overlay's price.
+
+        A pool that consolidates busy nodes moves to cheaper ones.
+        """
         specs = [spec for side in (change.before, change.after) if (spec := dig(side, "spec"))]
         scopes = [by_label(spec.get("requirements") or []).get(NODE_POOL) for spec in specs]
         if self.overlay_gate is False or not any({"price", "priceAdjustment"} & {*s} for s in specs):
@@ -110,7 +114,10 @@ class _AutoscalingSteps:
 
 
 def _exostellar_threats(changes: list[Change]) -> Iterator[tuple[Change, Threat]]:
-    """What Exostellar does after a change is not documented, so it is taken to do what Karpenter would."""
+    """Yield each change to Exostellar's objects with its threat.
+
+    It is undocumented, so Karpenter's behaviour is assumed.
+    """
     for change in (change for change in changes if change.ref.kind in EXOSTELLAR_KINDS and change.before):
         (kind, _, name), before, after = change.ref, dig(change.before, "spec") or {}, dig(change.after, "spec")
         if not after:

@@ -1,4 +1,4 @@
-"""What a node of an autoscaled pool is born with."""
+"""The labels, taints and requirements that an autoscaled pool's nodes are launched with."""
 
 from __future__ import annotations
 
@@ -18,12 +18,13 @@ def template_labels(pool: PoolSettings) -> dict[str, str]:
 
 
 def launch_requirements(autoscale: Autoscale) -> list[Obj]:
-    types = [one_of(INSTANCE_TYPE, (item.name for item in autoscale.instance_types))]
-    return [*(types if autoscale.instance_types else []), *autoscale.requirements]
+    if not autoscale.instance_types:
+        return list(autoscale.requirements)
+    return [one_of(INSTANCE_TYPE, (item.name for item in autoscale.instance_types)), *autoscale.requirements]
 
 
 def template_node(pool: PoolSettings, autoscale: Autoscale, resources: Amounts) -> Node:
-    """Only what every node is sure to have, so that no quota moves when one is launched."""
+    """Return a node with only what every node of the pool is sure to have, so that no launch changes quota."""
     settled = {
         key: min(allowed.values)
         for key, allowed in by_label(launch_requirements(autoscale)).items()
@@ -36,7 +37,7 @@ def template_node(pool: PoolSettings, autoscale: Autoscale, resources: Amounts) 
 
 
 def disruption(autoscale: Autoscale) -> Obj:
-    """Karpenter's own default evicts running jobs to pack nodes tighter."""
+    """Return the disruption settings. The default is WhenEmpty, as Karpenter's evicts running jobs to pack nodes."""
     return {"consolidationPolicy": "WhenEmpty", "consolidateAfter": "5m", **autoscale.disruption}
 
 

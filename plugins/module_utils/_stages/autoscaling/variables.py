@@ -80,8 +80,8 @@ class TextOrWhole(Text):
         return replace(super().shape(), numbers=(Numbers(minimum=0, whole=True),))
 
 
-def _spelt(value: Any) -> str:
-    """A float is spelt with the fewest digits that give it back, which are those that were typed."""
+def _as_text(value: Any) -> str:
+    """Return a value as text. A float gets the fewest digits that reproduce it, which are those that were typed."""
     return format(Decimal(repr(value)), "f") if isinstance(value, float) else trimmed(str(value))
 
 
@@ -91,7 +91,7 @@ def plain_decimal(number: Decimal) -> str:
 
 class Price(Field):
     def convert(self, value: Any, path: str, problems: Problems) -> Decimal:
-        if not re.fullmatch(_DECIMAL, text := _spelt(value)):
+        if not re.fullmatch(_DECIMAL, text := _as_text(value)):
             hint = " For a change, use price_adjustment." if re.match(r"[+-]|.*%$", text) else ""
             raise Invalid(f"{describe(value)} is not a price such as 4 or 1.25.{hint}")
         return Decimal(text)
@@ -102,7 +102,7 @@ class Price(Field):
 
 class PriceAdjustment(Field):
     def convert(self, value: Any, path: str, problems: Problems) -> str:
-        match = re.fullmatch(rf"([+-]?) ?({_DECIMAL}) ?(%?)", _spelt(value))
+        match = re.fullmatch(rf"([+-]?) ?({_DECIMAL}) ?(%?)", _as_text(value))
         if not match:
             raise Invalid(f'{describe(value)} is not an adjustment such as "+1.2", "-0.5" or "-10%".')
         sign, size, percent = match[1], plain_decimal(Decimal(match[2])), match[3]

@@ -17,7 +17,7 @@ _CONFIG = ("managerConfig", "controllerManagerConfigYaml")
 
 
 def chart_config(defaults: Obj, settings: InstallSettings) -> Obj:
-    """The Configuration that gpufleet_kueue_config is merged over. Raises ValueError with the cause."""
+    """Return the Configuration that gpufleet_kueue_config is merged over, or raise ValueError with the cause."""
     config = yaml_text.load(str(dig(settings.kueue_helm_values, *_CONFIG) or dig(defaults, *_CONFIG) or ""))
     if not isinstance(config, dict):
         raise ValueError(f"has no Configuration in the value {'.'.join(_CONFIG)}")
@@ -31,7 +31,10 @@ def helm_values(settings: InstallSettings, config: Obj) -> Obj:
 
 
 def check_takeover(context: Context, history: HelmHistory, helm_objects: list[Obj] | None) -> None:
-    """`helm_objects` is None when this run installs from a manifest."""
+    """Refuse to take Kueue over, or to switch between Helm and a manifest, without consent.
+
+    `helm_objects` is None when this run installs from a manifest.
+    """
     if history.records and history.chart_name != "kueue":
         cause = f"Kueue is part of {history.ref}, of the chart {history.chart_name}. Set this variable to external."
         context.problems.error("gpufleet_kueue_install", cause)

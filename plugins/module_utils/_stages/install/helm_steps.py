@@ -16,12 +16,12 @@ from .helm import HelmPlan
 
 
 def manifest_text(objects: Iterable[Obj]) -> str:
-    """JSON, because Helm and PyYAML disagree on what plain words such as `y` mean."""
+    """Return the objects as JSON documents. Helm and PyYAML disagree on what plain YAML words such as `y` mean."""
     return "".join(f"---\n{json.dumps(obj, indent=1, sort_keys=True)}\n" for obj in objects)
 
 
 def is_recorded(helm: HelmPlan) -> bool:
-    """Whether Helm's last revision is the wanted one, so that any difference is a hand edit."""
+    """Tell whether Helm's last revision is the wanted one, so that any difference is a hand edit."""
     history = helm.history
     return history.is_ours and history.is_deployed and history.manifest == manifest_text(helm.objects)
 
@@ -35,7 +35,10 @@ def add_helm_step(steps: Steps, helm: HelmPlan, comparer: Comparer) -> None:
 
 
 def _preparations(helm: HelmPlan, comparer: Comparer) -> Iterable[Change]:
-    """Helm takes over only what is marked as its own, and would delete a CRD that the new chart lacks."""
+    """Yield the patches that must precede Helm.
+
+    Helm adopts only objects with its label and annotations, and would delete a CRD that the new chart lacks.
+    """
     wanted = {Ref.of(obj) for obj in helm.objects}
     for live in comparer.live:
         ref, is_helms = Ref.of(live), is_in_release(live, helm.history)

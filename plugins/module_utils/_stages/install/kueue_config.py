@@ -81,7 +81,7 @@ _GONE_IN_V1BETA2 = {
 
 
 def merged_config(release_config: Obj, overrides: Obj, version: Version | None, problems: Problems) -> Obj:
-    """Mappings merge, lists and scalars replace, and a key left empty keeps the release's value."""
+    """Merge and check the overrides. Mappings merge, lists and scalars replace, and an empty key changes nothing."""
     strict = not UNLISTED_CONFIG_FIELDS.is_in(version)
     config = merged(release_config, _read(overrides, _FIELDS, VARIABLE, strict, problems))
     if _SELECTOR in config:

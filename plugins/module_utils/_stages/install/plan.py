@@ -1,4 +1,4 @@
-"""Kueue's release, made safe to apply again and again."""
+"""Plans the objects of Kueue's release, adjusted so that applying them again changes nothing."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def _plan_release(context: Context, release: Release) -> InstallPlan:
             context.problems.warnings += lost_by_adoption(context, installed, release)
 
     patches = keep_in_scope(context)
-    patches += _resuming(context, {patch.ref for patch in patches})
+    patches += _manage_suspended_jobs(context, {patch.ref for patch in patches})
     pruned = _dropped(context, release, objects)
     if release.chart:
         helm = HelmPlan(release.chart, release.values, history, [in_release(obj, history) for obj in objects])
@@ -98,8 +98,11 @@ def _dropped(context: Context, release: Release, objects: list[Obj]) -> list[Obj
     return [obj for obj in Objects([*leftovers(live, objects, "install"), *of_helm]) if Ref.of(obj) not in wanted]
 
 
-def _resuming(context: Context, patched: set[Ref]) -> list[MetadataPatch]:
-    """Kueue looks at an idle Job only when it starts, so a team's namespace that holds one must be in scope first."""
+def _manage_suspended_jobs(context: Context, patched: set[Ref]) -> list[MetadataPatch]:
+    """Return patches that label the listed namespaces with suspended Jobs.
+
+    Kueue looks at an unchanged Job only when the controller starts, so the namespace must be managed by then.
+    """
     live, patches = context.snapshot.objects, []
     teams = listed_namespaces(context.settings)
     waiting = {job["metadata"]["namespace"] for job in live.of("Job") if dig(job, "spec", "suspend")}
@@ -145,7 +148,9 @@ def _check_controller(context: Context, release: Release) -> None:
         cause = "the controller has --feature-gates too, and refuses to start with both. Set all gates in one place."
         problems.error(f"{VARIABLE}.featureGates", cause)
     # A selector that is malformed has been reported already.
-    for name in () if problems.errors else ("kube-system", release.namespace):
+    if problems.errors:
+        return
+    for name in ("kube-system", release.namespace):
         if selector_matches(config["managedJobsNamespaceSelector"], {NAME_LABEL: name}):
             cause = f"selects {name}, where no pod could start while Kueue is down. Exclude that namespace."
             problems.error(f"{VARIABLE}.managedJobsNamespaceSelector", cause)
@@ -191,7 +196,7 @@ def _versioned(obj: Obj, release: Release) -> Obj:
 
 
 def _without_filled_fields(obj: Obj) -> Obj:
-    """Leave out what a controller fills in, or it would be emptied on every run."""
+    """Remove the fields that a controller fills in, or every run would empty them."""
     dropped = {"status", "rules"} if "aggregationRule" in obj else {"status"}
     obj = {key: value for key, value in obj.items() if key not in dropped}
     holders = [hook.get("clientConfig") for hook in obj.get("webhooks") or []]

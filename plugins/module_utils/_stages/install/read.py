@@ -39,7 +39,7 @@ _CHOOSE_THE_RELEASE = tuple(f"gpufleet_kueue_{name}" for name in ("install", "ve
 class InstallFacts:
     # None when this run does not install Kueue, or could not load it.
     release: Release | None = None
-    # Of a Kueue that someone else installs.
+    # Read only for an external Kueue.
     webhook_configurations: list[Obj] = field(default_factory=list)
     # For an uninstall: our Helm release, and those of its objects that exist.
     history: HelmHistory = field(default_factory=HelmHistory)
@@ -135,7 +135,7 @@ def _from_chart(
     source = shown(chart.reference)
     try:
         base = merged(chart_config(chart.default_values(), settings), reader.kueue_config)
-        # Its errors are reported once the rendered chart has named the release.
+        # The configuration's errors are reported once the rendered chart has named the release.
         config = controller_config(base, settings.kueue_config, version, history.namespace, Problems())
         values = helm_values(settings, config)
         objects = parse_objects(

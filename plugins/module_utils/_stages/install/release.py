@@ -37,7 +37,7 @@ class Release:
 
 
 def target_version(settings: InstallSettings, present: Version | None, problems: Problems) -> Version | None:
-    """The release to fetch when no file names one."""
+    """Return the version to fetch when no manifest or chart names one."""
     version = settings.kueue_version or present
     if version is None or version.patch is None:
         problems.error(

@@ -49,7 +49,7 @@ class ReleaseWorkloads(Step):
 
 
 def _held(client: Client, kind: KindInfo) -> list[Obj]:
-    """An admitted Workload is never deleted: that would stop its job."""
+    """Return the pending Workloads with Kueue's finalizer. Deleting an admitted one would stop its job."""
 
     def brief(obj: Obj) -> Obj | None:
         waiting = KUEUE_FINALIZER in (obj["metadata"].get("finalizers") or []) and not dig(obj, "status", "admission")

@@ -1,4 +1,4 @@
-"""What an uninstall removes of Kueue itself, and whether other people can do without it."""
+"""What an uninstall removes of Kueue itself, and the checks that nobody else still needs it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _KEEP_KUEUE = "To remove only what site.yml made and keep Kueue, set gpufleet_ku
 
 @dataclass
 class Removal(Desired):
-    """`pruned` is Kueue's controller and what belongs to it. All is empty when Kueue stays."""
+    """`pruned` is Kueue's controller and what belongs to it. Every field is empty when Kueue stays."""
 
     crds: list[Obj] = field(default_factory=list)
     # CRDs of a Helm release that stay, and become ours so that either method can use them again.
@@ -37,7 +37,7 @@ def plan_kueue_removal(context: Context, facts: InstallFacts, objects: Objects) 
         removal.pruned = [*leftovers(objects, [], "install"), *by_helm]
         removal.helm_records = facts.history.records
         _plan_crds(context, facts.history, removal)
-        _check_others_can_do_without(context, foreign_queueing_objects(objects), removal)
+        _check_foreign_objects(context, foreign_queueing_objects(objects), removal)
     elif context.settings.of(InstallSettings).kueue_delete_crds and objects.of(CRD):
         context.problems.warn("gpufleet_kueue_delete_crds is ignored, because Kueue itself stays.")
     return removal
@@ -73,7 +73,7 @@ def _plan_crds(context: Context, history: HelmHistory, removal: Removal) -> None
         )
 
 
-def _check_others_can_do_without(context: Context, foreign: list[Obj], removal: Removal) -> None:
+def _check_foreign_objects(context: Context, foreign: list[Obj], removal: Removal) -> None:
     names = join_truncated((str(Ref.of(obj)) for obj in foreign), 10)
     queues = join_truncated((str(Ref.of(obj)) for obj in foreign if obj["kind"] in ("ClusterQueue", "LocalQueue")), 10)
     if foreign and removal.crds:

@@ -26,7 +26,7 @@ CALLING_KINDS = (*WEBHOOK_KINDS, "APIService")
 def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallPlan) -> Steps:
     steps, comparer = Steps(), comparison.comparer
     steps.write(comparer.patches(desired.patches))
-    # The new controller would not answer them.
+    # Dropped webhooks and APIServices are deleted first, as the new controller would not answer them.
     steps.write(comparer.deleting(obj) for obj in desired.pruned if obj["kind"] in CALLING_KINDS)
     objects = desired.helm.objects if desired.helm else desired.objects
     if desired.helm and not is_recorded(desired.helm):
@@ -73,7 +73,7 @@ def _changes(objects: list[Obj], comparer: Comparer, helm: HelmPlan | None) -> l
 
 
 def _shared_stale_webhooks(live: Obj, wanted: Obj) -> list[Obj]:
-    """Webhooks that the release lacks and an apply would leave, because an earlier installer wrote them too."""
+    """Return the webhooks that the release lacks and an apply would keep, as an earlier installer also owns them."""
     names = {hook["name"] for hook in wanted.get("webhooks") or []}
     others = [entry for entry in live["metadata"].get("managedFields") or [] if entry["manager"] != FIELD_MANAGER]
     shared = {
@@ -84,7 +84,7 @@ def _shared_stale_webhooks(live: Obj, wanted: Obj) -> list[Obj]:
 
 
 def _write(steps: Steps, comparer: Comparer, changes: list[Change]) -> None:
-    # Written earlier, they would leave an interrupted run unable to read the queues, and so to finish.
+    # CRDs that need the new controller come last, or an interrupted run could not read the queues and so not finish.
     late = {
         change.ref
         for change in changes
@@ -95,7 +95,10 @@ def _write(steps: Steps, comparer: Comparer, changes: list[Change]) -> None:
 
 
 def _write_with_helm(steps: Steps, comparer: Comparer, changes: list[Change], helm: HelmPlan) -> None:
-    """Helm patches CRDs and APIServices from its own records alone, so it misses hand edits and what it takes over."""
+    """Add the Helm call, and apply the updates directly as well.
+
+    Helm patches CRDs and APIServices from its own records alone, so it misses hand edits and what it takes over.
+    """
     updates = [change for change in changes if change.action == "update"]
     steps.write((change for change in updates if change.ref.kind == CRD), shown=False)
     delete_replaced(steps, comparer, replaced(changes))

@@ -24,7 +24,7 @@ def stored_versions(crd: Obj) -> list[str]:
 
 
 def needs_new_controller(live: Obj | None, wanted: Obj) -> bool:
-    """Whether the new CRD makes stored objects unreadable until the new controller converts them."""
+    """Tell whether the new CRD makes stored objects unreadable until the new controller converts them."""
     converts = dig(wanted, "spec", "conversion", "strategy") == "Webhook"
     return bool(live and converts and storage_version(wanted) not in _versions(live))
 
@@ -67,7 +67,10 @@ def check_upgrade(context: Context, release: Release) -> None:
 
 
 def _newest_present(context: Context) -> Version | None:
-    """CRDs may be ahead of the controller after an interrupted upgrade, and outlive it after an uninstall."""
+    """Return the newest version among Kueue's controller and CRDs.
+
+    The CRDs may be ahead of the controller after an interrupted upgrade, and outlive it after an uninstall.
+    """
     installed = context.snapshot.kueue
     crds = [crd for crd in context.snapshot.objects.of(CRD) if crd["spec"]["group"] == KUEUE_GROUP]
     versions = [installed.version if installed else None, *map(crd_release, crds)]

@@ -23,7 +23,7 @@ def scoped(configuration: Obj, selector: Obj) -> Obj:
 
 
 def blocks_every_namespace(webhook: Obj) -> bool:
-    """Whether it stops work in a namespace that nobody has opted in, while Kueue is down."""
+    """Tell whether the webhook blocks work in unmanaged namespaces while Kueue is down."""
     fails_closed = webhook.get("failurePolicy") != "Ignore" and not webhook.get("objectSelector")
     selected = selector_matches(webhook.get("namespaceSelector") or {}, {NAME_LABEL: "any-new-namespace"})
     return is_for_workloads(webhook) and fails_closed and selected

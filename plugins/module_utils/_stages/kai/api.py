@@ -46,7 +46,7 @@ def leaf_name(team: str, pool: str) -> str:
 
 
 def parent_name(pool: str) -> str:
-    """No leaf can have this name, as neither a team's nor a pool's has a dot."""
+    """Return the name of a pool's parent queue. No leaf can have it, as team and pool names have no dot."""
     return f"{pool}.gpufleet"
 
 
@@ -57,7 +57,7 @@ def in_kai_units(dimension: str, amounts: Mapping[str, int]) -> int | float:
 
 
 def queue_amount(queue: Obj, resource: str, field: str) -> int | None:
-    """A queue's `quota` or `limit` for a resource, in our units. None is unlimited."""
+    """Return a queue's `quota` or `limit` for a resource in our units, or None if it is unlimited."""
     for dimension, (resources, unit) in DIMENSIONS.items():
         if resource in resources:
             number = dig(queue, "spec", "resources", dimension, field) or 0

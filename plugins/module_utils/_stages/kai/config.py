@@ -17,7 +17,7 @@ _OPTIONAL = {"replicas": ("replicaCount", 1), "json_logs": ("jsonLog", False)}
 
 
 def plan_config(context: Context, facts: KaiFacts) -> Obj | None:
-    """None when the Config is someone else's, and stays so."""
+    """Return KAI's Config, or None when it is someone else's and stays so."""
     settings, snapshot = context.settings.of(KaiSettings), context.snapshot
     live, given, namespace = snapshot.objects.get(CONFIG), settings.kai_config, facts.namespace
     if given.namespace not in (None, namespace):
@@ -32,10 +32,10 @@ def plan_config(context: Context, facts: KaiFacts) -> Obj | None:
     elif settings.kai_install == "helm" or (live and not is_ours(live) and not _takes_over(context, live, names)):
         return None
     elif live and is_ours(live):
-        # It may hold what a chart's values once set.
+        # Our live Config may hold what a chart's values once set.
         base = live["spec"]
     else:
-        # Left on, as a bare Config has it, this keeps the operator from deploying anything.
+        # nodeScaleAdjuster is on in a bare Config, which keeps the operator from deploying anything.
         adjuster = dig(live, "spec", "nodeScaleAdjuster", "service", "enabled")
         base = {"nodeScaleAdjuster": {"service": {"enabled": bool(adjuster)}}}
     return new_object(CONFIG_KIND, CONFIG.name, spec=merged(base, {"namespace": namespace, "global": chosen}))

@@ -1,4 +1,4 @@
-"""Changes that jobs in KAI's queues could feel."""
+"""Guards against changes that would disturb the jobs in KAI's queues."""
 
 from __future__ import annotations
 
@@ -31,7 +31,10 @@ def require_idle(comparison: Comparison, steps: Steps, fates: dict[str, str]) ->
 
 
 def guard_shard_nodes(comparison: Comparison, steps: Steps) -> None:
-    """A shard sees only nodes with its label, so relabelling takes them from it even while its queues stay."""
+    """Guard the jobs of shards that lose nodes or gain a taint.
+
+    A shard sees only nodes with its label, so relabelling takes them from it even while its queues stay.
+    """
     context, live, fleet = comparison.context, comparison.comparer.live, comparison.context.fleet
     label, planned = KaiNames.of(live.get(CONFIG)).pool_label, {node.name: node for node in fleet.nodes}
     for name in sorted(Ref.of(shard).name for shard in live.of("SchedulingShard") if is_ours(shard)):

@@ -45,13 +45,16 @@ def add_kai_install(
 
 
 def _is_made_once(obj: Obj, history: HelmHistory) -> bool:
-    """The chart has these only while the cluster lacks them, so an upgrade would delete what an install has made."""
+    """Tell whether the chart renders the object only while the cluster lacks it, so that an upgrade would delete it."""
     ref = Ref.of(obj)
     return ref.kind == "Namespace" or (ref.kind == "ServiceAccount" and ref.namespace != history.namespace)
 
 
 def _check_clashes(context: Context, objects: list[Obj], history: HelmHistory) -> None:
-    """Helm would stop at these, after the earlier stages had taken the pool from Kueue."""
+    """Refuse chart objects that someone else has made.
+
+    Helm would fail only after the pool had been taken from Kueue.
+    """
     found = (context.snapshot.objects.get(Ref.of(obj)) for obj in objects)
     if clashes := sorted(Ref.of(live) for live in found if live and not is_in_release(live, history)):
         remedy = "Remove them first."

@@ -59,7 +59,7 @@ def plan_kai_removal(context: Context, facts: KaiFacts, objects: Objects) -> Des
 
 
 def _prunable(context: Context, desired: list[Obj]) -> list[Obj]:
-    """KAI itself goes with its Config, so that stays while other people's shards and queues need it."""
+    """Return the objects to prune. Deleting the Config removes KAI, so it stays while others have shards or queues."""
     live = context.snapshot.objects
     unwanted = leftovers(live, desired, "kai")
     others = [str(Ref.of(obj)) for kind in ("SchedulingShard", "Queue") for obj in live.of(kind) if not stage_of(obj)]
@@ -120,7 +120,7 @@ def _check_pool(context: Context, pool: Pool) -> None:
 
 
 def _other_queues(context: Context, pool: Pool, names: KaiNames) -> list[Obj]:
-    """Those that stay, and hold quota beside the teams'. A child's quota is part of its parent's."""
+    """Return the other queues that stay and hold quota in the pool, without those whose parent already counts it."""
     parent = parent_name(pool.name)
     planned = {parent, *(leaf_name(team.name, pool.name) for team in context.settings.teams)}
     return [

@@ -46,7 +46,7 @@ def kai_policies(context: Context, objects: Objects) -> StagePolicies | None:
 
 
 def _queues_by_team(context: Context, objects: Objects) -> dict[str, str]:
-    """The value of each team's annotation. A queue that stays while its shard loses its nodes is left out."""
+    """Return the value of each team's annotation. A queue that stays while its shard loses its nodes is left out."""
     pools = {pool.name for pool in kai_pools(context.settings)}
     entries = defaultdict(list)
     for queue in filter(stage_of, objects.of("Queue")):
@@ -57,12 +57,12 @@ def _queues_by_team(context: Context, objects: Objects) -> dict[str, str]:
 
 
 def _labelled_part(obj: str) -> str:
-    """The part of the object whose labels KAI reads."""
+    """Return CEL for the part of the object whose labels KAI reads."""
     return f"(request.kind.kind == 'CronJob' ? dyn({obj}).spec.jobTemplate : dyn({obj}))"
 
 
 def _route(obj: str, names: KaiNames) -> str:
-    """Whatever decides where the object's pods go. KAI prefers an owner's labels to a pod's."""
+    """Return CEL for the fields that decide where each pod template goes. KAI prefers an owner's labels to a pod's."""
     owner = _labelled_part(obj)
     labels = [
         f"{label_of(owner, key)}.or({label_of('t', key)}).orValue('')" for key in (names.queue_label, names.pool_label)
@@ -93,7 +93,7 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
         && (o.?operator.orValue('') == 'Exists' || o.?value.orValue('') == taint[1]))"""
     untolerated = f"""dyn({literal(taints)})[?variables.pool].orValue([]).filter(taint,
         !variables.templates.all(t, {tolerated})).map(taint, string(taint[0]))"""
-    # A job's pods are let through on the job's word, so it stays KAI's. Other kinds may go over to Kueue.
+    # A job's pods are accepted because the job was, so a job cannot leave KAI. Other kinds may move to Kueue.
     is_job = "!(request.kind.group in ['', 'apps']) && request.kind.kind != 'CronJob'"
     involved = f"""{cel.scheduled_by("object", names.scheduler_name)}
         || (oldObject != null && {is_job} && {cel.scheduled_by("oldObject", names.scheduler_name)})"""
@@ -169,6 +169,8 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
 
 
 def _selects_pool(autoscaled: list[str]) -> list[Check]:
+    if not autoscaled:
+        return []
     selects = f"variables.templates.all(t, t.?spec.?nodeSelector[?'{POOL_LABEL}'].orValue('') == variables.pool)"
     return [
         Check(
@@ -177,11 +179,11 @@ def _selects_pool(autoscaled: list[str]) -> list[Check]:
             f"{POOL_LABEL}.",
             f"'An autoscaler knows nothing of shards. Give its pods the nodeSelector {POOL_LABEL}: ' + variables.pool",
         )
-    ][: len(autoscaled)]
+    ]
 
 
 def _pod_groups(names: KaiNames) -> Policy:
-    """KAI works out a pod's queue from any kind of owner, and writes the result here."""
+    """Refuse PodGroups in another team's queue. KAI writes a pod's queue there, whatever kind its owner is."""
 
     def route(obj: str) -> str:
         return f"[string(dyn({obj}).spec.?queue.orValue('')), string({label_of(obj, names.pool_label)}.orValue(''))]"

@@ -56,7 +56,7 @@ def queues(pool: Pool, teams: list[Team], tree: QuotaTree, beside: Amounts, name
 
 
 def _resources(grant: Grant, weight: float) -> Obj:
-    """All nine numbers: KAI reads a missing limit as 0, which blocks every pod."""
+    """Return a queue's `resources` with every field set. KAI reads a missing limit as 0, which blocks every pod."""
     most: Amounts = {resource: grant.nominal.get(resource, 0) + cap for resource, cap in grant.borrowing.items()}
     return {
         dimension: {

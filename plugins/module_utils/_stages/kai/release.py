@@ -1,4 +1,4 @@
-"""KAI's Helm release: what is installed, and what the chart would install."""
+"""What KAI's Helm chart would install."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ from ..._kube.objects import Obj, Ref, annotations_of, new_object
 
 @dataclass(frozen=True)
 class AnnotateServices(Step):
-    """The operator makes the Services, so which there are is known only once it has."""
+    """Lists the Services and annotates them. The plan cannot name them, as the operator may not have made them yet."""
 
     namespace: str
     wanted: dict[str, str]
@@ -26,7 +26,7 @@ class AnnotateServices(Step):
 
 
 def service_changes(services: Iterable[Obj], wanted: Mapping[str, str], gone: Collection[Ref] = ()) -> list[Change]:
-    """Only the annotations are applied, so the operator stays the owner of all else."""
+    """Return the changes that annotate KAI's Services. The operator stays the owner of every other field."""
     changes = []
     for service in sorted(services, key=Ref.of):
         ref, owners = Ref.of(service), service["metadata"].get("ownerReferences") or []

@@ -74,7 +74,8 @@ class _KaiSteps:
             made = (self.comparer.live.get(ref) for ref in self.facts.recorded if ref.kind != "Namespace")
             delete([obj for obj in made if obj and not stage_of(obj)])
             delete(history.records)
-        # Last, because only this tells the next run that there is a release to remove. KAI's services go with it.
+        # The Config goes last, as only it tells the next run that there is a release to remove.
+        # KAI's services are deleted with it.
         delete(config)
 
     def _annotate_services(self, desired: list[Obj], changes: list[Change], pruned: list[Obj]) -> None:

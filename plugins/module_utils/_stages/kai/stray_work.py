@@ -23,12 +23,12 @@ def warn_of_stray_kai_work(comparison: Comparison, patches: Iterable[MetadataPat
 
     # Each namespace that the policy starts to guard, or that loses a queue, and what it will accept.
     narrowed = {}
-    for each in patches:
-        live, accepted = context.snapshot.objects.get(each.ref), routes(each.annotations.get(KAI_QUEUES_ANNOTATION))
-        if live and each.labels[MODE_LABEL] == "deny":
+    for patch in patches:
+        live, accepted = context.snapshot.objects.get(patch.ref), routes(patch.annotations.get(KAI_QUEUES_ANNOTATION))
+        if live and patch.labels[MODE_LABEL] == "deny":
             before = routes(annotations_of(live).get(KAI_QUEUES_ANNOTATION))
             if labels_of(live).get(MODE_LABEL) != "deny" or before - accepted or (accepted and not before):
-                narrowed[each.ref.name] = accepted
+                narrowed[patch.ref.name] = accepted
     if not narrowed:
         return
     names, strays = kai_names(context), []
@@ -37,8 +37,8 @@ def warn_of_stray_kai_work(comparison: Comparison, patches: Iterable[MetadataPat
         template = owner["spec"]["template"]
         labels = {**(dig(template, "metadata", "labels") or {}), **(dig(owner, "metadata", "labels") or {})}
         route = f"{labels.get(names.queue_label)}={labels.get(names.pool_label)}"
-        is_kais = template["spec"].get("schedulerName") == names.scheduler_name
-        if is_kais and route not in narrowed.get(ref.namespace, {route}):
+        uses_kai = template["spec"].get("schedulerName") == names.scheduler_name
+        if uses_kai and route not in narrowed.get(ref.namespace, {route}):
             strays.append(str(ref))
     if strays:
         context.problems.warn(

@@ -40,7 +40,7 @@ def busy_queue(jobs: list[str], fate: str) -> str:
 
 
 def read_kai_work(client: Client, queues: Collection[str]) -> dict[str, list[str]]:
-    """The jobs that still have pods in each of these queues. A finished job keeps its PodGroup."""
+    """Return the jobs that still have pods in each queue. A PodGroup is not enough, as a finished job keeps its own."""
     groups = {
         Ref.of(group)[1:]: group
         for group in client.list_objects(POD_GROUP_KIND)

@@ -1,4 +1,4 @@
-"""Changes to nodes that admitted jobs could feel: they keep the selector and tolerations they were admitted with."""
+"""Finds the node changes that could disturb admitted jobs, which keep their node selector and tolerations."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def narrowed_pool(pool: str, jobs: str) -> str:
 
 
 def node_moves(comparison: Comparison, patches: list[MetadataPatch]) -> NodeMoves:
-    """Sort the changes to nodes into those that no admitted job can feel, and the others."""
+    """Split the node changes into those that cannot disturb an admitted job and those that can."""
     context, comparer, moves = comparison.context, comparison.comparer, NodeMoves()
     narrowed = set()
     for change in comparer.patches(patches):

@@ -48,7 +48,10 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
 
 
 def _all_get_a_topology(context: Context, pools: list[Pool]) -> bool:
-    """A flavor with a topology counts only the nodes that exist, so an autoscaled pool's can have none."""
+    """Tell whether every flavor gets a topology.
+
+    A flavor with a topology counts only the nodes that exist, so an autoscaled pool's can have none.
+    """
     aware, autoscaled = [p.name for p in pools if p.settings.topology], [p.name for p in pools if p.autoscale_limits]
     if aware and autoscaled:
         context.problems.warn(
@@ -67,7 +70,10 @@ def _discovered_spec(pool: Pool, current: Obj | None, taints: list[str], context
 
 
 def _declared_spec(pool: Pool, context: Context) -> Obj:
-    """Nothing comes from today's nodes: an autoscaler launches none for a label that its template lacks."""
+    """Return an autoscaled pool's flavor spec.
+
+    No label comes from today's nodes, as an autoscaler launches no node for a label that its template lacks.
+    """
     routing = {CAPACITY_TYPE, INSTANCE_TYPE, *(key for vendor in VENDORS for key in vendor.model_keys)}
     models = {key: value for key, value in pool.settings.labels.items() if key in routing}
     taints = [f"{unit}:NoSchedule" for unit in pool.units if unit != "cpu"]
@@ -80,7 +86,7 @@ def _declared_spec(pool: Pool, context: Context) -> Obj:
 
 
 def _model_labels(pool: Pool, current: Obj | None, context: Context) -> dict[str, str]:
-    """Kueue compares a job's node selector only with labels that the flavor carries."""
+    """Return the model labels that all nodes share. Kueue matches a node selector only against a flavor's labels."""
     described = [hardware.model_labels for hardware in pool.hardware if hardware.pool_name]
     if not described:
         return {key: value for key, value in (dig(current, "nodeLabels") or {}).items() if key != POOL_LABEL}

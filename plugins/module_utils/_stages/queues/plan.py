@@ -1,4 +1,4 @@
-"""Plans every object that stands between a team and its share of the pools."""
+"""Plans the flavors, cohorts, queues, namespaces and members' rights."""
 
 from __future__ import annotations
 
@@ -60,11 +60,12 @@ def plan_queues(context: Context, facts: None, earlier: Objects) -> Desired:
 
 
 def _pools_with_flavors(context: Context, fleet: Fleet) -> dict[str, Pool]:
-    """Without teams, a hand-written flavor may take a pool's name."""
+    """Return the pools that get a generated flavor. Without teams, a hand-written flavor may take a pool's name."""
     written = {flavor.name: flavor.path for flavor in context.settings.resource_flavors}
     pools = {name: pool for name, pool in fleet.pools.items() if pool.uses_kueue}
-    for name in written.keys() & pools.keys() if context.settings.teams else ():
-        context.problems.error(f"{written[name]}.name", f"'{name}' is also a pool, whose flavor has that name.")
+    if context.settings.teams:
+        for name in written.keys() & pools.keys():
+            context.problems.error(f"{written[name]}.name", f"'{name}' is also a pool, whose flavor has that name.")
     return {name: pool for name, pool in pools.items() if name not in written}
 
 
@@ -78,7 +79,7 @@ def _priority_classes(context: Context) -> list[Obj]:
 
 
 def _taken_by_other_queues(context: Context, written: dict[str, Obj]) -> dict[str, dict[str, Amounts]]:
-    """Quota on a pool's flavor that does not come from a team: flavor, then holder."""
+    """Return the quota that does not come from a team, by flavor and then by the queue or cohort that holds it."""
     settings, holders = context.settings, dict(written)
     names = [team.name for team in settings.teams] + [queue.name for queue in settings.cluster_queues]
     replaced = {Ref("ClusterQueue", "", name) for name in names}
@@ -96,7 +97,7 @@ def _taken_by_other_queues(context: Context, written: dict[str, Obj]) -> dict[st
 
 
 def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
-    """A flavor or topology that someone else's object uses would hang in Terminating, so it stays."""
+    """Return the objects to prune. A flavor or topology that others use stays, as it would hang in Terminating."""
     if not context.settings.prune:
         return []
     live = context.snapshot.objects
@@ -113,8 +114,9 @@ def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
 
 def _check_readiness(context: Context, fleet: Fleet, objects: list[Obj]) -> None:
     served = context.kueue.api.kinds.keys()
-    for kind in sorted({obj["kind"] for obj in objects} & QUEUEING_KINDS.keys() - served if served else ()):
-        context.problems.error("gpufleet_kueue_install", f"the cluster has no CRD for Kueue's {kind}. Install it.")
+    if served:
+        for kind in sorted({obj["kind"] for obj in objects} & QUEUEING_KINDS.keys() - served):
+            context.problems.error("gpufleet_kueue_install", f"the cluster has no CRD for Kueue's {kind}. Install it.")
     if context.settings.teams and not fleet.pools:
         context.problems.warn("No node belongs to a pool, so the teams get no quota.")
     if "node_pools" not in context.stages and (nodes := unlabelled_nodes(fleet, context.snapshot)):

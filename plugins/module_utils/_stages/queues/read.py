@@ -14,5 +14,5 @@ QUEUES_KINDS = (
 
 
 def read_queues(reader: Reader) -> None:
-    # Members' accounts are bound whoever made them.
+    # All ServiceAccounts are listed, as a member's may have been made by someone else.
     reader.list_all([*our_objects(_OF_MEMBERS), *LIMITS_AND_POOL_RECORD, Listing(KNOWN_KINDS["ServiceAccount"])])

@@ -36,7 +36,7 @@ def queue_removal_steps(comparison: Comparison, facts: None, desired: Desired) -
         queues = [obj for obj in desired.pruned if obj["kind"] in QUEUE_KINDS and not is_terminating(obj)]
         drain = Drain(steps, comparer, context.problems, context.allows("drain"))
         drain.vacate(vacating, vacating.holding(comparison.work), map(stopped_queue, queues))
-    # Whatever is still terminating when the controller goes stays so.
+    # Always wait if the controller is removed too, or a terminating object would keep its finalizer forever.
     wait = context.settings.wait or bool(comparison.plan.desired["install"].pruned)
     delete_in_order(steps, comparer, desired.pruned, wait)
     steps.write(comparer.patches(desired.unmanage))
@@ -44,9 +44,9 @@ def queue_removal_steps(comparison: Comparison, facts: None, desired: Desired) -
 
 
 def _check_not_in_use(context: Context, foreign: list[Obj], going: list[Obj]) -> None:
-    doomed = Objects(going)
+    deleted = Objects(going)
     for obj in foreign:
-        if held := [str(ref) for ref in held_objects(obj) if ref in doomed]:
+        if held := [str(ref) for ref in held_objects(obj) if ref in deleted]:
             cause = f"uses {join_truncated(held)}, which would hang in Terminating. Remove that use first."
             context.problems.error(f"{Ref.of(obj)} (not made by site.yml)", cause)
 
@@ -68,7 +68,7 @@ def _unmanaged(namespace: Obj, still_queued: set[str]) -> MetadataPatch:
     if stage_of(namespace):
         labels.add(MANAGED_BY_LABEL)
     if namespace["metadata"]["name"] in still_queued:
-        # Without it, Kueue would stop looking at someone else's jobs.
+        # Without this label, Kueue would stop looking at someone else's jobs.
         labels.discard(MANAGED_NAMESPACE_LABEL)
     annotations = filter(is_our_key, annotations_of(namespace))
     return MetadataPatch(Ref.of(namespace), dict.fromkeys(sorted(labels)), dict.fromkeys(annotations))

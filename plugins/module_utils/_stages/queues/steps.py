@@ -35,7 +35,7 @@ class _QueueSteps:
         others = (change for ref, change in self.changes.items() if ref != RECORD)
         for group in in_order(self.comparer, others, lambda change: change.ref):
             self.steps.write(group)
-        # The record of pool sizes comes last, so that an interrupted run is measured against the same past.
+        # The record of pool sizes comes last, so that an interrupted run is repeated against the old sizes.
         self.steps.write(filter(None, [self.changes.get(RECORD)]))
         self._prune(moves.emptied)
         self.steps.write(moves.late)
@@ -44,7 +44,7 @@ class _QueueSteps:
         return self.steps
 
     def _clear_for_replacement(self) -> None:
-        """Delete what is replaced, after taking it out of whatever names it."""
+        """Delete the objects that are replaced, after removing them from the objects that refer to them."""
         going = set(replaced(self.changes.values()))
         for flavor in self._users("ResourceFlavor", going):
             going.add(Ref.of(flavor))
@@ -88,7 +88,7 @@ class _QueueSteps:
         delete_in_order(self.steps, self.comparer, pruned, self.context.settings.wait)
 
     def _is_account_in_use(self, ref: Ref) -> bool:
-        """It loses its rights at once, but a job cannot make pods without it."""
+        """Tell whether jobs still run as this ServiceAccount. It loses its rights, but they need it to create pods."""
         if ref.kind != "ServiceAccount":
             return False
         jobs = [
@@ -105,8 +105,8 @@ class _QueueSteps:
         return bool(jobs)
 
     def _vacate(self, refs: set[Ref], detached: list[Obj]) -> None:
-        """See that objects about to be deleted hold no work, evicting it if that is allowed."""
-        # One that is moved to another ClusterQueue is dealt with as a replacement.
+        """Ensure that the objects about to be deleted hold no work, evicting it if that is allowed."""
+        # A LocalQueue that moves to another ClusterQueue is handled as a replacement.
         unchanged = [queue for queue in self.live.of("LocalQueue") if Ref.of(queue) not in self.changes]
         if not (vacating := Vacating.of(refs, unchanged)):
             return

@@ -26,8 +26,9 @@ def check_pool_names(context: Context, pools: Iterable[str]) -> None:
     known = set(pools)
     for team in context.settings.teams:
         for option, per_pool in (("quota", team.quota), ("borrow", team.borrow), ("lend", team.lend)):
-            for name in per_pool.keys() - known if isinstance(per_pool, dict) else ():
-                context.problems.error(f"{team.path}.{option}.{name}", f"unknown pool. {suggest(name, known)}")
+            if isinstance(per_pool, dict):
+                for name in per_pool.keys() - known:
+                    context.problems.error(f"{team.path}.{option}.{name}", f"unknown pool. {suggest(name, known)}")
 
 
 def local_queue(name: str, namespace: str, cluster_queue: str) -> Obj:
@@ -67,15 +68,16 @@ def plan_team_queues(
 
 
 def _kept_namespaces(context: Context) -> dict[str, list[str]]:
-    """Without pruning, the LocalQueues of unlisted namespaces stay, and so must go on admitting."""
+    """Return the namespaces that each ClusterQueue must keep admitting because, without pruning, LocalQueues stay."""
     kept = defaultdict(list)
-    for queue in [] if context.settings.prune else filter(is_ours, context.snapshot.objects.of("LocalQueue")):
-        kept[dig(queue, "spec", "clusterQueue")].append(queue["metadata"]["namespace"])
+    if not context.settings.prune:
+        for queue in filter(is_ours, context.snapshot.objects.of("LocalQueue")):
+            kept[dig(queue, "spec", "clusterQueue")].append(queue["metadata"]["namespace"])
     return kept
 
 
 def _check_derived_resources(context: Context, covered: set[str]) -> None:
-    """Kueue's configuration can charge a job for resources that no node has, and so no team has quota for."""
+    """Report resources that Kueue is configured to charge for, but that no node has and so no team has quota for."""
     resources = dig(context.kueue.config, "resources") or {}
     if resources.get("quotaCheckStrategy") == "IgnoreUndeclared":
         return
@@ -95,11 +97,12 @@ def _check_derived_resources(context: Context, covered: set[str]) -> None:
 
 
 def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[int | str, ...]:
-    """Kueue takes the first flavor whose quota fits, whatever its nodes are like.
+    """Return the sort key of a flavor in a team's ClusterQueue.
 
-    CPU pools lead, to keep CPU jobs off GPU nodes. The team's own pools follow, as nobody can reclaim those.
-    Nodes that are paid for already come before those that an autoscaler would launch.
-    A flavor without a model label may match any model, so it comes late. Large nodes come early: any pod fits there.
+    Kueue takes the first flavor whose quota fits, whatever its nodes are like. CPU pools come first, to keep CPU jobs
+    off GPU nodes. The team's own pools follow, as nobody can reclaim those. Existing nodes come before those that an
+    autoscaler would launch. A flavor without a model label may match any model, so it comes late. Large nodes come
+    early, as any pod fits there.
     """
     owed = sum(grant.nominal.get(unit, 0) for unit in pool.units)
     if pool.is_cpu_only:
@@ -123,7 +126,7 @@ def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[int | str, ...]:
 
 
 def _quota_spec(context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool]) -> Obj:
-    """Everything is one resource group, so that a job's CPU and memory come from the pool of its GPUs."""
+    """Return the quotas as one resource group, so that a job's CPU and memory come from the pool of its GPUs."""
     group = dig(context.kueue.api.schemas.get("ClusterQueue"), "properties", "spec", "properties", "resourceGroups")
     most_flavors, most_resources = (
         dig(group, "items", "properties", field, "maxItems") or 64 for field in ("flavors", "coveredResources")

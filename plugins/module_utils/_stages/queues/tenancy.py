@@ -58,7 +58,7 @@ def plan_tenancy(teams: list[Team], snapshot: Snapshot, problems: Problems) -> l
 
 
 def _service_accounts(team: Team, namespace: str, live: Objects) -> list[Obj]:
-    """An account that someone else made is only bound, and so never pruned."""
+    """Return the ServiceAccounts to create. One that someone else made is only bound, and so never pruned."""
     refs = [Ref("ServiceAccount", namespace, name) for name in dict.fromkeys(team.members.service_accounts)]
     return [
         new_object(ref.kind, ref.name, namespace)

@@ -20,7 +20,7 @@ from .team_queues import local_queue
 
 
 def plan_written(context: Context) -> dict[str, Obj]:
-    """Return the cluster-wide objects that Kueue would accept, by their place in the inventory."""
+    """Return the cluster-wide objects that Kueue would accept, by their path in the inventory."""
     written: dict[str, Obj] = {}
     for kind, entries in (
         ("Topology", context.settings.topologies),
@@ -42,7 +42,7 @@ def plan_written(context: Context) -> dict[str, Obj]:
 
 
 def _as_found(obj: Obj, objects: Objects) -> Obj:
-    """Adopting an object must not rewrite its spec only to spell it differently."""
+    """Keep the live notation of equal values, so that adopting an object does not rewrite its spec."""
     live = objects.get(Ref.of(obj))
     if live and not obj.get("spec") and not live.get("spec"):
         return {key: value for key, value in obj.items() if key != "spec"}
@@ -51,10 +51,10 @@ def _as_found(obj: Obj, objects: Objects) -> Obj:
     found = {(f["name"], quota["name"]): quota for f in flavor_quotas(live) for quota in f.get("resources") or []}
     for flavor in flavor_quotas(obj):
         for quota in flavor["resources"]:
-            resource, spelt = quota["name"], found.get((flavor["name"], quota["name"]), {})
-            for field in (quota.keys() & spelt.keys()) - {"name"}:
-                if amount(resource, spelt[field]) == amount(resource, quota[field]):
-                    quota[field] = spelt[field]
+            resource, live_quota = quota["name"], found.get((flavor["name"], quota["name"]), {})
+            for field in (quota.keys() & live_quota.keys()) - {"name"}:
+                if amount(resource, live_quota[field]) == amount(resource, quota[field]):
+                    quota[field] = live_quota[field]
     return obj
 
 
@@ -105,8 +105,11 @@ def written_local_queues(context: Context) -> list[Obj]:
 def check_references(
     context: Context, written: dict[str, Obj], after: Objects, namespaces: list[MetadataPatch]
 ) -> None:
-    """Kueue accepts a queue that names something missing, and then admits nothing from it."""
-    # One that the inventory lists but that is invalid has its own error.
+    """Refuse references to missing objects, and listed namespaces that a queue does not select.
+
+    Kueue accepts such a queue, and then admits nothing from it.
+    """
+    # An object that the inventory lists but that is invalid has its own error.
     declared = {Ref("ResourceFlavor", "", flavor.name) for flavor in context.settings.resource_flavors}
     declared |= {Ref("Topology", "", topology.name) for topology in context.settings.topologies}
     for path, obj in written.items():
@@ -116,7 +119,7 @@ def check_references(
             )
             context.problems.error(f"{path}.spec", cause)
 
-    labels = {patches.ref.name: labels_after(patches, context.snapshot.objects) for patches in namespaces}
+    labels = {patch.ref.name: labels_after(patch, context.snapshot.objects) for patch in namespaces}
     for queue in context.settings.cluster_queues:
         selector = dig(written.get(queue.path), "spec", "namespaceSelector") or {}
         for namespace in queue.namespaces:
