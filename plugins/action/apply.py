@@ -31,13 +31,13 @@ class ActionModule(PlanningAction):
             display.display(f"{self.task_vars.get('inventory_hostname')}: {stage['outlook']}", stderr=True)
             # The later stages' plans assume that this one succeeds, so drop them until it has.
             self.save({})
-            applied = self._carry_out(args, name, stage["calls"], stage["timeout"])
+            applied = self._make_calls(args, name, stage["calls"], stage["timeout"])
             if applied.get("failed"):
                 return {**applied, "changed": result["changed"]}
         self.save(remaining)
         return result
 
-    def _carry_out(self, args: dict[str, Any], name: str, calls: list[dict[str, str]], timeout: int) -> dict[str, Any]:
+    def _make_calls(self, args: dict[str, Any], name: str, calls: list[dict[str, str]], timeout: int) -> dict[str, Any]:
         """Make the calls in order, and return the first failure."""
         for call in calls:
             if "helm" in call:

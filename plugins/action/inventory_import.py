@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._import.destination import file_in, save, sole_spelling
+from ..module_utils._import.destination import file_in, refuse_shadowed_host_vars, save
 from ..module_utils._inventory.fields import Boolean, ListOf, Text
 from ..module_utils._inventory.problems import Problems
 from ..module_utils._kube.failure import Failure
@@ -40,4 +40,4 @@ class ActionModule(InquiryAction):
             return file_in(path, host)
         if len(self.task_vars.get("ansible_play_hosts_all") or ()) > 1 and host not in dest:
             raise Failure("gpufleet_import_dest: several clusters would write one file. Give a folder, or use --limit.")
-        return sole_spelling(path, host) if path.parent.name == "host_vars" else path
+        return refuse_shadowed_host_vars(path, host) if path.parent.name == "host_vars" else path

@@ -96,7 +96,7 @@ review:
 from typing import Any
 
 from ..module_utils._engine.render import packed_stage
-from ..module_utils._engine.review import signed_changes
+from ..module_utils._engine.review import changes_with_digests
 from ..module_utils._inventory.wording import suggest
 from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
@@ -126,7 +126,7 @@ def run(module: ClusterModule) -> dict[str, Any]:
         "teams": team_data(plan),
         "overlays": [],
         **{key: value for desired in plan.desired.values() for key, value in desired.results.items()},
-        "review": {**outline, "warnings": module.warnings(), "changes": signed_changes(stages.values())},
+        "review": {**outline, "warnings": module.warnings(), "changes": changes_with_digests(stages.values())},
         "_stages": packed,
     }
 

@@ -120,14 +120,14 @@ def test_switching_the_method_needs_consent_and_keeps_queues_and_jobs(cluster):
 def test_the_uninstall_keeps_the_crds_for_either_method(cluster):
     assert helm(cluster, "get", "manifest", "kueue").count('"helm.sh/resource-policy": "keep"') == 11
 
-    def leftovers():
+    def prunable_objects():
         roles = [name for name in cluster.names("ClusterRole") if "kueue" in name]
         return roles, [item["metadata"]["name"] for item in cluster.list("APIService") if "service" in item["spec"]]
 
-    assert [] not in leftovers()
+    assert [] not in prunable_objects()
     uninstall(cluster, {"gpufleet_allow": "drain"})
     assert (releases(cluster), controller(cluster), cluster.get(*MUTATING)) == ([], None, None)
-    assert leftovers() == ([], [])
+    assert prunable_objects() == ([], [])
     assert len(cluster.names(CRD)) == 11
     assert uninstall(cluster).changes == []
     for method in ({}, MANIFEST):

@@ -38,7 +38,7 @@ def _step(step):
     if not isinstance(step, Wait):
         return [type(step).__name__]
     given = asdict(step)
-    subject = [given[key] for key in ("names", "vacating", "fates", "threats", "known", "answer") if given.get(key)]
+    subject = [given[key] for key in ("names", "vacating", "fates", "disruptions", "known", "answer") if given.get(key)]
     return [f"wait for {step.what} {_json(subject)}"]
 
 

@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.plan import Comparison
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, stamped
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, with_stage_labels
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import QuotaTree
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission import annotations
@@ -143,8 +143,8 @@ def test_only_namespaces_with_our_queues_get_policies():
 
 
 def test_without_pruning_an_unlisted_namespace_keeps_its_mode():
-    left = stamped(new_object("LocalQueue", "old", "old", spec={"clusterQueue": "old"}), "queues")
-    binding = stamped(new_object("ValidatingAdmissionPolicyBinding", "gpufleet-jobs-audit"), "admission")
+    left = with_stage_labels(new_object("LocalQueue", "old", "old", spec={"clusterQueue": "old"}), "queues")
+    binding = with_stage_labels(new_object("ValidatingAdmissionPolicyBinding", "gpufleet-jobs-audit"), "admission")
     live = [namespace("old", {MODE: "warn"}), left, binding]
     plan = planned({"gpufleet_teams": ["a"], "gpufleet_prune": False}, live=live)
     assert modes(plan) == {"a": "deny", "old": "warn"}

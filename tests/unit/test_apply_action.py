@@ -24,11 +24,11 @@ CALLS = module_calls([Writes([]), Writes([]), *(HelmCall({"release_name": name})
 
 def test_adjacent_helm_steps_all_run():
     action = Recording()
-    assert action._carry_out({}, "install", CALLS, 1) == {}
+    assert action._make_calls({}, "install", CALLS, 1) == {}
     assert action.calls == [2, "a", "b", 1]
 
 
 def test_nothing_runs_after_a_failed_step():
     action = Recording(failing="a")
-    assert action._carry_out({}, "install", CALLS, 1) == {"failed": True}
+    assert action._make_calls({}, "install", CALLS, 1) == {"failed": True}
     assert action.calls == [2, "a"]

@@ -7,7 +7,7 @@ from functools import cache
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.desired import Desired, leftovers
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.desired import Desired, prunable_objects
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.encoding import pack_steps
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import Step
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.stage import StageDefinition
@@ -135,7 +135,7 @@ DASHBOARD = KindInfo("Dashboard", "example.com/v1", "dashboards", readiness="rea
 def plan_dashboards(context, facts, objects):
     names = objects.names("ClusterQueue") if context.settings.of(DashboardSettings).dashboards else ()
     wanted = [new_object(DASHBOARD, name) for name in names]
-    return Desired(wanted, pruned=leftovers(objects, wanted, "dashboards"))
+    return Desired(wanted, pruned=prunable_objects(objects, wanted, "dashboards"))
 
 
 DASHBOARDS = StageDefinition(

@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
 from tests.sandbox import fleet
 from tests.support.memory_cluster import KUEUE, MemoryCluster, made
@@ -82,3 +84,17 @@ def test_parent_and_child_can_swap(tmp_path):
     cluster.converge({"gpufleet_cohorts": ["a", {"name": "b", "spec": {"parentName": "a"}}]})
     cluster.converge({"gpufleet_cohorts": ["b", {"name": "a", "spec": {"parentName": "b"}}]})
     assert [cluster.api.find("Cohort", name)["spec"].get("parentName") for name in "ab"] == ["b", None]
+
+
+def test_an_uninstall_names_every_obstacle_at_once(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge({})
+    cluster.run_job("train", "gpufleet", "gpufleet", "cpu")
+    cluster.api.add([made(KUEUE, "ClusterQueue", "theirs", spec={})])
+    with pytest.raises(Failure, match=r"(?s)ClusterQueue theirs: not made by site.yml.*gpufleet/train \(admitted\)"):
+        plan_removal(cluster.base, lambda: cluster.api, Problems())
+
+
+def test_a_run_without_stages_shows_the_pools(tmp_path):
+    plan, steps, _ = MemoryCluster(tmp_path).plan({}, [])
+    assert (len(plan.fleet.pools), steps) == (4, {})

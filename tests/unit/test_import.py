@@ -4,7 +4,11 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._import.destination import file_in, save, sole_spelling
+from ansible_collections.gpufleet.kueue.plugins.module_utils._import.destination import (
+    file_in,
+    refuse_shadowed_host_vars,
+    save,
+)
 from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing import import_inventory
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
@@ -201,9 +205,9 @@ def test_another_spelling_of_the_hosts_file_is_refused(tmp_path, name):
 def test_a_hosts_folder_gets_the_file(tmp_path):
     (tmp_path / "west").mkdir()
     assert file_in(tmp_path, "west") == tmp_path / "west/gpufleet_import.yml"
-    assert sole_spelling(tmp_path / "other.yml", "west") == tmp_path / "other.yml"
+    assert refuse_shadowed_host_vars(tmp_path / "other.yml", "west") == tmp_path / "other.yml"
     with pytest.raises(Failure, match="west exists"):
-        sole_spelling(tmp_path / "west.yml", "west")
+        refuse_shadowed_host_vars(tmp_path / "west.yml", "west")
 
 
 def test_a_different_file_is_replaced_only_with_consent(tmp_path):

@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.node_replacement import (
-    node_pool_threats,
+    node_pool_disruptions,
 )
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.overlay_summary import (
     overlay_data,
@@ -18,7 +18,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling
 )
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.overlays import (
     check_overlays,
-    warn_of_lesser_machines,
+    warn_of_smaller_machines,
 )
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.plan import overlay_gate
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.read import AutoscalingFacts
@@ -289,8 +289,8 @@ def test_the_order_of_lists_replaces_no_node():
     def spec(*keys):
         return {"template": {"spec": {"taints": [{"key": key} for key in keys], "requirements": []}}}
 
-    assert node_pool_threats("p", spec("a", "b"), {**spec("b", "a"), "limits": {"nodes": "9"}}) == []
-    assert [threat.cause for threat in node_pool_threats("p", spec("a"), spec("b"))] == [
+    assert node_pool_disruptions("p", spec("a", "b"), {**spec("b", "a"), "limits": {"nodes": "9"}}) == []
+    assert [disruption.cause for disruption in node_pool_disruptions("p", spec("a"), spec("b"))] == [
         "the template changes in taints"
     ]
 
@@ -315,8 +315,8 @@ WORKDAYS = {"nodes": "0", "schedule": "0 8 * * 1-5", "duration": "10h"}
     ],
 )
 def test_only_taking_a_brake_off_threatens_nodes(before, after, causes):
-    threats = node_pool_threats("p", {"disruption": before}, {"disruption": after})
-    assert all(cause in threat.cause for cause, threat in zip(causes, threats, strict=True))
+    disruptions = node_pool_disruptions("p", {"disruption": before}, {"disruption": after})
+    assert all(cause in disruption.cause for cause, disruption in zip(causes, disruptions, strict=True))
 
 
 def test_wider_requirements_threaten_only_a_pool_that_consolidates_busy_nodes():
@@ -325,9 +325,9 @@ def test_wider_requirements_threaten_only_a_pool_that_consolidates_busy_nodes():
             {"template": {"spec": {"requirements": [{"key": TYPE, "operator": "In", "values": list(types)}]}}}
             for types in (before, after)
         ]
-        threats = node_pool_threats("p", *({**spec, "disruption": {**BUSY, **disruption}} for spec in specs))
+        disruptions = node_pool_disruptions("p", *({**spec, "disruption": {**BUSY, **disruption}} for spec in specs))
         claim = {"metadata": {"name": "n", "labels": {"karpenter.sh/nodepool": "p", TYPE: "G"}}}
-        return [node for threat in threats for node in threat.to_claims([claim])]
+        return [node for disruption in disruptions for node in disruption.affected_claims([claim])]
 
     assert threatened("G", "GH") == ["n"]
     assert threatened("GH", "G") == threatened("G", "GH", consolidationPolicy="WhenEmpty") == []
@@ -366,7 +366,7 @@ def test_a_providers_label_in_one_template_says_nothing_of_other_pools():
 def test_capacity_that_karpenter_may_not_reckon_with_is_named():
     def warnings(overlays, staying=()):
         verdict, problems = judged(inventory(overlays), staying)
-        warn_of_lesser_machines(verdict, read_settings(inventory([]), problems).pools[0], {FUSE: 4}, problems)
+        warn_of_smaller_machines(verdict, read_settings(inventory([]), problems).pools[0], {FUSE: 4}, problems)
         return "\n".join(problems.warnings)
 
     theirs = {"kind": "NodeOverlay", "metadata": {"name": "theirs"}, "spec": {"weight": 9, "capacity": {FUSE: 1}}}

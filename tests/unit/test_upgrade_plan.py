@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.helm.chart import Chart
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, stamped
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, with_stage_labels
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release import release_of
 
@@ -19,7 +19,7 @@ GROUPS = {kind.api_version.rpartition("/")[0]: ["v1"] for kind in KNOWN_KINDS.va
 class Upgrade:
     def __init__(self, old, new, stored=None, controller=True, ours=True, helm=False, live=(), **variables):
         old, new = (small_release(item) if isinstance(item, str) else item for item in (old, new))
-        old = [stamped(obj, "install") if ours else obj for obj in old]
+        old = [with_stage_labels(obj, "install") if ours else obj for obj in old]
         crds = [{**obj, "status": {"storedVersions": stored}} for obj in old[:2]]
         problems = Problems()
         before, release = release_of(old, "old", "", problems), release_of(new, "new", "", problems)

@@ -29,7 +29,7 @@ def let(name: str, value: str, body: str) -> str:
     return f"[{value}].map({name}, {body})[0]"
 
 
-def clipped(text: str) -> str:
+def truncated(text: str) -> str:
     """Return CEL that truncates a message. The API server drops one of more than 5 KiB."""
     return let("text", text, "size(text) > 4000 ? text.substring(0, 4000) + '...' : text")
 

@@ -32,7 +32,7 @@ class Comparer:
     version: Version | None = None
     nodes: Mapping[str, Node] = field(default_factory=dict)
     # Immutable fields that must change, filled in as objects are compared.
-    frozen: dict[Ref, list[str]] = field(default_factory=dict)
+    immutable_fields: dict[Ref, list[str]] = field(default_factory=dict)
     # Namespaces as earlier stages leave them, so that no stage shows another's change again.
     _patched: Objects = field(default_factory=Objects)
 
@@ -55,7 +55,7 @@ class Comparer:
         if before == desired:
             return None
         if fields := immutable_changes(self.kinds[ref.kind], live, before, desired, self.version):
-            self.frozen[ref] = fields
+            self.immutable_fields[ref] = fields
         return self.applying("replace" if fields else "update", desired, before)
 
     def applying(self, action: Action, desired: Obj, before: Obj | None = None) -> Change:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
-from .._model.fleet import Fleet, draw_pools, fill_pools
+from .._model.fleet import Fleet, define_pools, measure_pools
 from .._model.kueue import Kueue, installed_kueue
 from .._model.snapshot import Snapshot
 
@@ -41,8 +41,8 @@ class Context:
 
     @cached_property
     def fleet(self) -> Fleet:
-        fleet = draw_pools(self.settings, self.snapshot, self.problems)
+        fleet = define_pools(self.settings, self.snapshot, self.problems)
         for definition in self.definitions:
             definition.prepare_pools(self, fleet)
-        fill_pools(fleet, self.settings, self.snapshot, self.problems)
+        measure_pools(fleet, self.settings, self.snapshot, self.problems)
         return fleet

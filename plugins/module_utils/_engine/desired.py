@@ -28,7 +28,7 @@ class Desired:
     results: dict[str, Any] = field(default_factory=dict)
 
 
-def leftovers(live: Objects, desired: Iterable[Obj], stage: str) -> list[Obj]:
+def prunable_objects(live: Objects, desired: Iterable[Obj], stage: str) -> list[Obj]:
     """Return the objects that an earlier run of the stage made and this one does not want.
 
     Namespaces and CRDs are never among them.

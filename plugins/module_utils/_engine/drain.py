@@ -26,6 +26,8 @@ class Drain:
     only_planned: bool = False
     # Whether the plan lists the waiting jobs too.
     lists_waiting: bool = False
+    # What is emptied, for the message of the wait.
+    subject: str = "the queues and flavors that go"
 
     def vacate(
         self, vacating: Vacating, held: Mapping[str, list[Work]], stopped: Iterable[Obj], interim: Sequence[Obj] = ()
@@ -39,7 +41,7 @@ class Drain:
             for holder, work in held.items():
                 self.problems.error(holder, busy_message(work))
             # Work may have arrived since the plan was made.
-            self.steps.add(RequireIdle("the queues and flavors that go to prove empty", workloads, vacating))
+            self.steps.add(RequireIdle(f"{self.subject} to prove empty", workloads, vacating))
             self._apply(interim)
             return
         if self.only_planned:
@@ -60,7 +62,7 @@ def with_spec(live: Obj, metadata: Obj, **fields: object) -> Obj:
     """Return a live object with other spec fields, to apply temporarily. The next apply reverts them."""
     ref = Ref.of(live)
     obj = new_object(ref.kind, ref.name, ref.namespace, spec=overlaid(live["spec"], fields))
-    return {**obj, "metadata": {**obj["metadata"], **metadata}}
+    return {**obj, "metadata": {**obj["metadata"], **metadata, "uid": live["metadata"]["uid"]}}
 
 
 def _eviction(holder: str, item: Work) -> Change:

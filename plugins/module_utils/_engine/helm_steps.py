@@ -9,9 +9,9 @@ import shutil
 from .._inventory.problems import Problems
 from .._kube.client import Client
 from .._kube.download import shown
-from .._kube.helm.chart import Chart, names_its_version
+from .._kube.helm.chart import Chart, is_single_version
 from .._kube.helm.history import MARKER_VALUE, HelmHistory
-from .._kube.manifest import placed
+from .._kube.manifest import with_namespace
 from .._kube.objects import Obj, Ref, dig, digest, kind_of
 from .._model.snapshot import Snapshot
 from .changes import Change, Steps
@@ -33,7 +33,7 @@ def find_chart(program: str, reference: str, path: str, version: str, problems: 
     elif not _QUOTABLE.fullmatch(reference):
         problems.error(path, "must not start with a dash, or hold a quote or a dollar sign.")
     else:
-        return Chart(binary, reference, None if names_its_version(reference) else version)
+        return Chart(binary, reference, None if is_single_version(reference) else version)
     return None
 
 
@@ -72,6 +72,6 @@ def read_recorded(client: Client, snapshot: Snapshot, history: HelmHistory) -> l
     """Read what Helm has made, and return which objects that is."""
     learn_kinds(client, snapshot, history.objects)
     kinds = snapshot.kinds
-    refs = {Ref.of(placed(obj, kinds, history.namespace)) for obj in history.objects if kind_of(obj) in kinds}
+    refs = {Ref.of(with_namespace(obj, kinds, history.namespace)) for obj in history.objects if kind_of(obj) in kinds}
     look_up(client, snapshot, refs)
     return sorted(ref for ref in refs if ref in snapshot.objects)

@@ -8,7 +8,7 @@ from functools import cached_property
 from .._kube.client import Client
 from .._kube.failure import Failure
 from .._kube.kinds import kind_info
-from .._kube.objects import Obj, Objects, stamped
+from .._kube.objects import Obj, Objects, with_stage_labels
 from .._model.division import Division
 from .._model.fleet import Fleet
 from .._model.workloads import Work
@@ -30,7 +30,9 @@ class Plan:
     desired: dict[str, Desired] = field(default_factory=dict)
 
     def add(self, stage: str, desired: Desired) -> None:
-        self.desired[stage] = desired = replace(desired, objects=[stamped(obj, stage) for obj in desired.objects])
+        self.desired[stage] = desired = replace(
+            desired, objects=[with_stage_labels(obj, stage) for obj in desired.objects]
+        )
         self.after = self.after.changed(desired.objects, desired.pruned)
 
     @property

@@ -14,7 +14,7 @@ from .._kube.objects import Obj, Objects
 from .._model.fleet import Fleet
 from .changes import Steps
 from .context import Context
-from .desired import Desired, leftovers
+from .desired import Desired, prunable_objects
 from .ordering import by_kind_order
 from .plan import Comparison
 from .policy import StagePolicies
@@ -77,10 +77,15 @@ class StageDefinition(Generic[Facts, Planned]):
 
     def for_uninstall(self) -> StageDefinition[Facts, Any]:
         def prune_everything(context: Context, facts: Facts, objects: Objects) -> Desired:
-            return Desired(pruned=leftovers(objects, [], self.name))
+            return Desired(pruned=prunable_objects(objects, [], self.name))
 
         plan: Any = self.plan_removal or prune_everything
         return replace(self, plan=plan, steps=self.removal_steps)
 
 
 Stages = Sequence[StageDefinition[Any, Any]]
+
+
+def needs_pools(running: Stages) -> bool:
+    """Tell whether a run draws the pools. One without any stage does, as showing them is all that it can do."""
+    return not running or any(stage.uses_pools for stage in running)

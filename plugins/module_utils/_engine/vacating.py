@@ -14,7 +14,7 @@ from .._kube.kinds import KindInfo
 from .._kube.objects import Obj, Ref, dig
 from .._model.workloads import Work
 from .execute import Recheck, Wait
-from .review import unapproved
+from .review import unapproved_message
 
 
 @dataclass
@@ -71,7 +71,11 @@ class RequireIdle(Recheck):
     def missing(self, client: Client) -> None:
         unknown = (item for item in read_work(client, self.workloads) if item.job not in (self.known or ()))
         for holder, work in self.vacating.holding(unknown).items():
-            cause = f"{holder} {busy_message(work)}" if self.known is None else unapproved(item.job for item in work)
+            cause = (
+                f"{holder} {busy_message(work)}"
+                if self.known is None
+                else unapproved_message(item.job for item in work)
+            )
             raise Failure(f"Work arrived during the run. {cause}")
 
 

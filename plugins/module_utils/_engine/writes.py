@@ -26,7 +26,12 @@ class Apply(Write):
     body: Obj
 
     def send(self, client: Client) -> None:
-        client.apply(self.path, self.body)
+        try:
+            client.apply(self.path, self.body)
+        except ApiError as error:
+            # A body with a uid is only for that object, so there is nothing to do once it is gone.
+            if error.status != 409 or "uid" not in self.body["metadata"]:
+                raise
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def read_live(client: Client, findings: Findings) -> list[tuple[Obj, str]]:
     return [(obj, "") for obj in objects]
 
 
-def rehearse(client: Client, variables: Obj, findings: Findings) -> None:
+def trial_plan(client: Client, variables: Obj, findings: Findings) -> None:
     """Plan what site.yml would do with the variables."""
     problems = Problems()
     try:

@@ -17,10 +17,10 @@ def file_in(folder: Path, host: str) -> Path:
     name = host.replace(os.sep, "_")
     if os.path.isdir(folder / name):
         return folder / name / "gpufleet_import.yml"
-    return sole_spelling(folder / f"{name}.yml", name)
+    return refuse_shadowed_host_vars(folder / f"{name}.yml", name)
 
 
-def sole_spelling(path: Path, host: str) -> Path:
+def refuse_shadowed_host_vars(path: Path, host: str) -> Path:
     """Refuse a file that would hide the host's other variables, or be hidden by them."""
     spellings = [path.parent / f"{host}{suffix}" for suffix in _SPELLINGS]
     if path in spellings and (others := [other for other in spellings if other != path and os.path.exists(other)]):

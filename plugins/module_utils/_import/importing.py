@@ -13,7 +13,7 @@ from .._kube.objects import Obj
 from .._stages.registry import read_settings
 from .advice import advise, choose_settings
 from .cleaning import clean_objects
-from .cluster import read_live, rehearse
+from .cluster import read_live, trial_plan
 from .document import remarks, render, sections
 from .entries import object_variables
 from .files import read_files
@@ -46,7 +46,7 @@ def import_inventory(sources: list[str], connect: Callable[[], Client], problems
     read_settings(variables, problems)
     problems.raise_errors()
     if client and "gpufleet_kueue_install" in variables:
-        rehearse(client, variables, findings)
+        trial_plan(client, variables, findings)
 
     counts = Counter({noun: len(entries.get(name, [])) for name, noun in _NOUNS.items()})
     counts["LocalQueue"] = sum(len(queue.get("namespaces", [])) for queue in entries.get("gpufleet_cluster_queues", []))

@@ -9,7 +9,7 @@ from .kinds import KindInfo
 from .objects import Obj, dig, kind_of
 
 
-def placed(obj: Obj, kinds: Mapping[str, KindInfo], namespace: str) -> Obj:
+def with_namespace(obj: Obj, kinds: Mapping[str, KindInfo], namespace: str) -> Obj:
     """Return the object with a namespace only if its kind is namespaced, and without server-set metadata."""
     metadata = {key: obj["metadata"][key] for key in ("name", "labels", "annotations") if obj["metadata"].get(key)}
     if kinds[kind_of(obj)].namespaced:

@@ -102,7 +102,7 @@ def with_metadata(obj: Obj, section: str, entries: dict[str, str]) -> Obj:
     return {**obj, "metadata": {**obj["metadata"], section: {**(obj["metadata"].get(section) or {}), **entries}}}
 
 
-def stamped(obj: Obj, stage: str) -> Obj:
+def with_stage_labels(obj: Obj, stage: str) -> Obj:
     """Label an object as made by a stage of site.yml. Only objects with these labels are pruned."""
     return with_metadata(obj, "labels", {MANAGED_BY_LABEL: MANAGED_BY, STAGE_LABEL: stage})
 

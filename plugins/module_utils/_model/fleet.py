@@ -79,7 +79,7 @@ class Fleet:
         return [node for node in nodes if node.name not in autoscaled and AUTOSCALER_LABEL not in node.labels]
 
 
-def draw_pools(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:
+def define_pools(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:
     """Decide which pools there are, and which pool each node belongs in."""
     plain = [without_our_labels(node) for node in snapshot.nodes]
     hardware = discover(plain, snapshot.resource_slices)
@@ -93,7 +93,7 @@ def draw_pools(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fl
     return Fleet([], hardware, assignment, dict(sorted(pools.items())), [])
 
 
-def fill_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems: Problems) -> None:
+def measure_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems: Problems) -> None:
     """Give each pool its nodes, with the labels and taints that they will have, and count what it holds."""
     _patch_nodes(fleet, snapshot.nodes, settings, problems)
     daemons = [Daemon.from_object(daemon_set) for daemon_set in snapshot.daemon_sets]

@@ -105,7 +105,7 @@ class Planner:
             )
         if self.live and change.action == "replace":
             if "replace" not in self.request.allow:
-                check_replacement(self.comparer.frozen, self.problems)
+                check_replacement(self.comparer.immutable_fields, self.problems)
             self._vacate(self.live, "replaced")
             delete_replaced(self.steps, self.comparer, [self.ref])
 
@@ -157,7 +157,7 @@ class Planner:
             return
         work = [item for held in vacating.holding(self.cluster.work()).values() for item in held]
         is_running = kind in QUEUE_KINDS and dig(live, "spec", "stopPolicy") != "HoldAndDrain"
-        drain = Drain(self.steps, self.comparer, self.problems, "drain" in self.request.allow)
+        drain = Drain(self.steps, self.comparer, self.problems, "drain" in self.request.allow, subject=str(self.ref))
         drain.vacate(vacating, {str(self.ref): work} if work else {}, [_stopped(live)] if is_running else [])
 
     def _check_usable(self, desired: Obj, namespace_labels: dict[str, str]) -> None:

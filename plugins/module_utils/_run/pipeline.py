@@ -16,7 +16,7 @@ from .._engine.plan import Comparison, Plan
 from .._engine.read import look_up, read_api, read_hardware
 from .._engine.reader import Reader, our_objects
 from .._engine.settings import needed_kueue_config, settings_from
-from .._engine.stage import Stages
+from .._engine.stage import Stages, needs_pools
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
 from .._kube.client import Client, all_at_once
@@ -68,7 +68,9 @@ def _run(
         problems.error("The cluster", str(failure))
         problems.raise_errors()
     plan = make_plan(Context(settings, reader.snapshot, problems, stages, names, uninstalling), facts)
-    problems.raise_errors()
+    # A removal is complete even with errors, so the guards can add theirs to the same message.
+    if not uninstalling:
+        problems.raise_errors()
     look_up(client, reader.snapshot, (Ref.of(obj) for desired in plan.desired.values() for obj in desired.objects))
     steps = _compare(Comparison(plan, client), facts)
     problems.raise_errors()
@@ -78,7 +80,7 @@ def _run(
 def _read(reader: Reader, stages: Stages) -> dict[str, Any]:
     """Fill the snapshot, and return each stage's facts. The nodes are the longest listing, and are read alongside."""
     running, facts = [stage for stage in stages if stage.name in reader.stages], dict[str, Any]()
-    uses_pools = any(stage.uses_pools for stage in running)
+    uses_pools = needs_pools(running)
     reader.snapshot.other_kinds |= {
         kind.key: kind for stage in stages for kind in stage.kinds if kind.key not in (*KNOWN_KINDS, *KUEUE_KINDS)
     }
@@ -112,5 +114,5 @@ def _compare(comparison: Comparison, facts: Mapping[str, Any]) -> dict[str, Step
             check_adoption(name, wanted.objects, context.snapshot.objects, context.problems)
         check_by_dry_run(comparison.client, wanted.dry_run, steps[name].changes, context.problems)
     if not context.allows("replace"):
-        check_replacement(comparison.comparer.frozen, context.problems)
+        check_replacement(comparison.comparer.immutable_fields, context.problems)
     return steps

@@ -9,6 +9,7 @@ from typing import Any
 from .._engine.context import Context
 from .._engine.plan import Plan
 from .._engine.shrink import check_record_format, check_teams_remain
+from .._engine.stage import needs_pools
 from .._inventory.settings import Team
 from .._kube.names import DEFAULT_TEAM
 
@@ -26,9 +27,9 @@ def make_plan(context: Context, facts: Mapping[str, Any]) -> Plan:
         check_record_format(context)
     if may_be_unloaded and "queues" in context.stages:
         check_teams_remain(context)
+    if needs_pools(context.running) and not context.uninstalling:
+        plan.fleet = context.fleet
     for stage in context.running:
-        if stage.uses_pools and not context.uninstalling:
-            plan.fleet = context.fleet
         plan.add(stage.name, stage.plan(context, facts.get(stage.name), plan.after))
     if may_be_unloaded and any(plan.desired[stage.name].pruned for stage in context.running if stage.optional):
         check_teams_remain(context)

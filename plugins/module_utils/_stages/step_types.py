@@ -10,14 +10,14 @@ from .._engine.writes import Apply, Delete, EnsureNamespace, Patch
 from .._kube.kinds import KindInfo
 from .._kube.packing import unpack
 from .admission.in_force import WaitUntilInForce
-from .autoscaling.node_replacement import RequireSparedNodes, Threat
+from .autoscaling.node_replacement import NodeDisruption, RequireSparedNodes
 from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
 
 STEP_TYPES = (
     *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall),
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
-    *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, Threat, WaitUntilInForce),
+    *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce),
 )
 
 

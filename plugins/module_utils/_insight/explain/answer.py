@@ -72,6 +72,7 @@ def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
     workload = subject.workload
     return {
         **subject.ref._asdict(),
+        "kind": subject.ref.bare_kind,
         "workload": workload.ref.name if workload else None,
         "local_queue": (workload.local_queue if workload else subject.job.queue if subject.job else "") or None,
         "cluster_queue": explainer.queues.cluster_queue(workload) if workload else None,

@@ -54,5 +54,5 @@ class Chart:
         return result.stdout
 
 
-def names_its_version(reference: str) -> bool:
+def is_single_version(reference: str) -> bool:
     return is_url(reference) or os.path.exists(reference)

@@ -49,7 +49,7 @@ def _queue_exists(unless: str = "false") -> Check:
     return Check(
         f"variables.queue == '' || {QUEUES}.exists(q, q in ['', variables.queue]) || {unless}",
         "The queue does not exist in this namespace.",
-        cel.clipped(
+        cel.truncated(
             f"""'There is no queue "' + variables.queue + '" in the namespace ' + request.namespace
             + '. Its queues: ' + {QUEUES}.join(', ') + '.'"""
         ),
@@ -60,7 +60,7 @@ def _names_a_queue(holds: str, what: str, where: str = "it") -> Check:
     return Check(
         holds,
         f"Work in this namespace must name a queue, with the label {QUEUE_LABEL}.",
-        cel.clipped(f"'This ' + request.kind.kind + ' {what} name a queue. Give {where} ' + {NAME_A_QUEUE}"),
+        cel.truncated(f"'This ' + request.kind.kind + ' {what} name a queue. Give {where} ' + {NAME_A_QUEUE}"),
     )
 
 

@@ -6,7 +6,7 @@ They read the annotation that record.py formats. A flavor `f` is the list [name,
 from __future__ import annotations
 
 from ..._engine import cel
-from ..._engine.cel import CREATING, clipped, let, queue_of
+from ..._engine.cel import CREATING, let, queue_of, truncated
 from ..._engine.policy import Check, Policy, rule
 from ..._kube.names import LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION
 from ..._kube.objects import Obj
@@ -32,7 +32,7 @@ _CHECKS = [
 _TOGETHER = Check(
     "size(variables.sized) < 2 || size(variables.stuck) > 0 || variables.crowded == ''",
     "Its jobs together ask for more than its queue can give.",
-    "size(variables.sized) < 2 ? '' : " + clipped(f"{_NEVER} + '. ' + variables.crowded"),
+    "size(variables.sized) < 2 ? '' : " + truncated(f"{_NEVER} + '. ' + variables.crowded"),
 )
 
 
@@ -160,7 +160,7 @@ def _uncovered() -> str:
 
 
 def _why_uncovered() -> str:
-    return clipped(
+    return truncated(
         f"""{_NEVER} + ': it asks for ' + variables.uncovered.join(', ') + ', and the queue gives '
         + (variables.record[1] == '' ? 'nothing' : 'only ' + variables.resources.join(', ')) + '.'"""
     )
@@ -239,7 +239,7 @@ def _why_stuck() -> str:
     )
     per_set = f"""(s.name == '' ? '. ' : ', because of "' + string(s.name) + '". ')
         + variables.groups.filter(g, {_is_stuck_in_group()}).map(g, {reasons}).join(' ')"""
-    return clipped(f"{_NEVER} + {let('s', 'variables.stuck[0]', per_set)}")
+    return truncated(f"{_NEVER} + {let('s', 'variables.stuck[0]', per_set)}")
 
 
 def _crowded() -> str:

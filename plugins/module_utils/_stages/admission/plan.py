@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..._engine.context import Context
-from ..._engine.desired import Desired, leftovers
+from ..._engine.desired import Desired, prunable_objects
 from ..._engine.policy import StagePolicies
 from ..._kube.names import MODE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, labels_of
@@ -43,7 +43,7 @@ def plan_admission(context: Context, facts: None, after: Objects) -> AdmissionPl
         and (MODE_LABEL in labels_of(namespace) or without_annotations(namespace))
     ]
     objects = _policy_objects(context, set(modes.values()), of_stages) if modes else []
-    pruned = leftovers(live, objects, "admission") if context.settings.prune else []
+    pruned = prunable_objects(live, objects, "admission") if context.settings.prune else []
     return AdmissionPlan(objects, patches, unmanage, pruned, of_stages=of_stages)
 
 

@@ -6,7 +6,7 @@ from ..._engine.changes import Steps
 from ..._engine.ordering import delete_in_order, write_in_order
 from ..._engine.plan import Comparison
 from ..._engine.policy import BINDING
-from ..._kube.objects import Ref, stamped
+from ..._kube.objects import Ref, with_stage_labels
 from .in_force import WaitUntilInForce
 from .plan import AdmissionPlan
 from .sentinel import SENTINEL, answer, next_revision, probe, revision_of, sentinel
@@ -19,7 +19,7 @@ def admission_steps(comparison: Comparison, facts: None, desired: AdmissionPlan)
     write_in_order(steps, comparer, (change for change in changes if change.ref.name != SENTINEL))
     if changes:
         revision = next_revision(revision_of(comparison.plan.after.get(Ref(BINDING, "", SENTINEL))))
-        steps.write(comparer.objects(stamped(obj, "admission") for obj in sentinel(revision)))
+        steps.write(comparer.objects(with_stage_labels(obj, "admission") for obj in sentinel(revision)))
         if comparison.context.settings.wait:
             steps.add(WaitUntilInForce("the policies to be in force", probe(revision), answer(revision)))
     steps.write(comparer.patches([*desired.patches, *desired.unmanage]))

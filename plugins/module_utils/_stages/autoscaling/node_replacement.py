@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..._engine.execute import Recheck
-from ..._engine.review import unapproved
+from ..._engine.review import unapproved_message
 from ..._inventory.wording import count, join_truncated
 from ..._kube.client import Client
 from ..._kube.failure import Failure
@@ -22,7 +22,7 @@ _ALWAYS = ("", "")
 
 
 @dataclass(frozen=True)
-class Threat:
+class NodeDisruption:
     """A change that makes an autoscaler remove nodes. It is plain data, as it is checked again before the write."""
 
     pool: str
@@ -35,7 +35,7 @@ class Threat:
     # Only nodes that were launched from the template with this hash.
     only_hash: str | None = None
 
-    def to_claims(self, claims: Iterable[Obj]) -> list[str]:
+    def affected_claims(self, claims: Iterable[Obj]) -> list[str]:
         """Return the affected nodes among Karpenter's NodeClaims.
 
         One that is still starting goes by its claim's name.
@@ -49,7 +49,7 @@ class Threat:
             if self.only_hash in (None, annotations_of(claim).get(HASH_ANNOTATION))
         )
 
-    def to_nodes(self, nodes: Iterable[Node]) -> list[str]:
+    def affected_nodes(self, nodes: Iterable[Node]) -> list[str]:
         """Return the affected nodes of an Exostellar pool, by their labels, as its claims are not documented."""
         return sorted({node.name for node in nodes if self.pool in map(node.labels.get, (POOL_LABEL, EXO_NODE_POOL))})
 
@@ -62,48 +62,58 @@ class Threat:
 
 @dataclass(frozen=True)
 class RequireSparedNodes(Recheck):
-    threats: list[Threat]
+    disruptions: list[NodeDisruption]
     # The nodes that an approved plan names. None without the consent `node_replacement`.
     known: list[str] | None
 
     def missing(self, client: Client) -> None:
         claims = client.list_objects(NODE_CLAIM_KIND)
-        for threat in self.threats:
-            if nodes := [node for node in threat.to_claims(claims) if node not in (self.known or ())]:
-                cause = f"Pool {threat.pool}: {threat.refusal(nodes)}" if self.known is None else unapproved(nodes)
+        for disruption in self.disruptions:
+            if nodes := [node for node in disruption.affected_claims(claims) if node not in (self.known or ())]:
+                cause = (
+                    f"Pool {disruption.pool}: {disruption.refusal(nodes)}"
+                    if self.known is None
+                    else unapproved_message(nodes)
+                )
                 raise Failure(f"A node was launched during the run. {cause}")
 
 
-def node_pool_threats(name: str, before: Obj, after: Obj, edited_hash: str | None = None) -> list[Threat]:
+def node_pool_disruptions(name: str, before: Obj, after: Obj, edited_hash: str | None = None) -> list[NodeDisruption]:
     """Return the threats of changing a NodePool's spec. With `edited_hash`, the change only reverts a hand edit."""
     old, new = (_template_fields(spec) for spec in (before, after))
-    threats = []
+    disruptions = []
     if differing := sorted(key for key in {*old, *new} if old.get(key) != new.get(key)):
-        threats.append(
-            Threat(name, "replace", f"the template changes in {join_truncated(differing)}", only_hash=edited_hash)
+        disruptions.append(
+            NodeDisruption(
+                name, "replace", f"the template changes in {join_truncated(differing)}", only_hash=edited_hash
+            )
         )
     old_requirements, requirements = (dig(spec, "template", "spec", "requirements") or [] for spec in (before, after))
     if requirements and old_requirements != requirements:
-        threats.append(Threat(name, "replace", "they do not meet the new requirements", requirements))
+        disruptions.append(NodeDisruption(name, "replace", "they do not meet the new requirements", requirements))
     allowed = by_label(requirements)
     is_wider = any(
         key not in allowed or allowed[key] & had != allowed[key] for key, had in by_label(old_requirements).items()
     )
     if is_wider and evicts_to_consolidate(after):
-        threats.append(Threat(name, "replace", "the pool consolidates busy nodes, and may now launch other machines"))
-    return [*threats, *loosening_threats(name, before, after)]
+        disruptions.append(
+            NodeDisruption(name, "replace", "the pool consolidates busy nodes, and may now launch other machines")
+        )
+    return [*disruptions, *loosening_disruptions(name, before, after)]
 
 
-def loosening_threats(name: str, before: Obj, after: Obj) -> list[Threat]:
+def loosening_disruptions(name: str, before: Obj, after: Obj) -> list[NodeDisruption]:
     """Return the threats of lifting a block on disruption. Adding a block needs no consent."""
-    threats = {
-        "Underutilized": Threat(name, "replace", "the new settings let it consolidate nodes that are in use"),
-        "Empty": Threat(name, "terminate", "the new settings no longer keep empty nodes"),
-        "Drifted": Threat(name, "replace", "they have drifted, and no budget holds them any more", only_drifted=True),
+    disruptions = {
+        "Underutilized": NodeDisruption(name, "replace", "the new settings let it consolidate nodes that are in use"),
+        "Empty": NodeDisruption(name, "terminate", "the new settings no longer keep empty nodes"),
+        "Drifted": NodeDisruption(
+            name, "replace", "they have drifted, and no budget holds them any more", only_drifted=True
+        ),
     }
     return [
-        threat
-        for reason, threat in threats.items()
+        disruption
+        for reason, disruption in disruptions.items()
         if _blocked_periods(before, reason) - (left := _blocked_periods(after, reason)) and _ALWAYS not in left
     ]
 

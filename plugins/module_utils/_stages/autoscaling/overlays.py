@@ -101,7 +101,7 @@ def check_overlays(
     return verdict
 
 
-def warn_of_lesser_machines(verdict: Verdict, pool: PoolSettings, counted: Amounts, problems: Problems) -> None:
+def warn_of_smaller_machines(verdict: Verdict, pool: PoolSettings, counted: Amounts, problems: Problems) -> None:
     """Warn if a machine of the pool may have less than its quota counts, which is the most that an overlay gives."""
     declared = pool.autoscale.node if pool.autoscale else {}
     for resource, amount in counted.items():

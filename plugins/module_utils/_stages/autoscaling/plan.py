@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from ..._engine.context import Context
-from ..._engine.desired import Desired, leftovers
+from ..._engine.desired import Desired, prunable_objects
 from ..._inventory.crd_schema import conform
 from ..._inventory.problems import Problems
 from ..._inventory.wording import join_truncated
@@ -17,7 +17,7 @@ from .karpenter import node_pool
 from .kinds import KARPENTER_KINDS, NODE_OVERLAY_KIND, NODE_POOL_KIND
 from .overlay_rules import Verdict
 from .overlay_summary import overlay_data, overlay_lines
-from .overlays import VARIABLE, check_overlays, overlay_object, warn_of_lesser_machines
+from .overlays import VARIABLE, check_overlays, overlay_object, warn_of_smaller_machines
 from .read import AutoscalingFacts
 from .variables import node_overlays
 
@@ -43,7 +43,7 @@ def plan_autoscaling(context: Context, facts: AutoscalingFacts, objects: Objects
         ]
         _warn_of_gate(context, facts)
     if settings.prune:
-        plan.pruned = leftovers(objects, plan.objects, "autoscaling")
+        plan.pruned = prunable_objects(objects, plan.objects, "autoscaling")
     if (overlays or settings.pools_of("karpenter")) and not settings.invalid:
         verdict = _judge_overlays(context, objects.changed([], [*plan.objects, *plan.pruned]))
         plan.summary, plan.results = overlay_lines(verdict), {"overlays": overlay_data(verdict)}
@@ -56,7 +56,7 @@ def _judge_overlays(context: Context, staying: Objects) -> Verdict:
     verdict = check_overlays(context.settings, [pool.settings for pool in pools], others, context.problems)
     for pool in pools:
         if pool.autoscale_limits:
-            warn_of_lesser_machines(verdict, pool.settings, pool.autoscale_limits.node, context.problems)
+            warn_of_smaller_machines(verdict, pool.settings, pool.autoscale_limits.node, context.problems)
     return verdict
 
 

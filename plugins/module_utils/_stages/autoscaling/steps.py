@@ -14,11 +14,11 @@ from ..._kube.objects import Obj, Ref, annotations_of, dig, digest, is_ours
 from .kinds import EXOSTELLAR_KINDS, NODE_CLAIM_KIND, NODE_OVERLAY_KIND, NODE_POOL_KIND
 from .node_replacement import (
     HASH_ANNOTATION,
+    NodeDisruption,
     RequireSparedNodes,
-    Threat,
     evicts_to_consolidate,
-    loosening_threats,
-    node_pool_threats,
+    loosening_disruptions,
+    node_pool_disruptions,
 )
 from .plan import overlay_gate
 from .read import AutoscalingFacts
@@ -57,42 +57,42 @@ class _AutoscalingSteps:
 
     def _guard(self, changes: list[Change], desired: list[Obj], all_nodes: list[Node]) -> list[Change]:
         allowed = self.context.allows("node_replacement")
-        of_karpenter = [threat for change in changes for threat in self._karpenter_threats(change, desired)]
+        of_karpenter = [disruption for change in changes for disruption in self._karpenter_disruptions(change, desired)]
         claims = self.comparison.client.list_objects(NODE_CLAIM_KIND) if of_karpenter else []
-        hit = [(threat, threat.to_claims(claims)) for threat in of_karpenter]
-        for change, threat in _exostellar_threats(changes):
-            hit.append((threat, nodes := threat.to_nodes(all_nodes)))
+        hit = [(disruption, disruption.affected_claims(claims)) for disruption in of_karpenter]
+        for change, disruption in _exostellar_disruptions(changes):
+            hit.append((disruption, nodes := disruption.affected_nodes(all_nodes)))
             adopted = not is_ours(self.comparer.live.get(change.ref) or {"metadata": {}})
             if adopted and not nodes and not allowed:
                 cause = "is someone else's so far, and its nodes cannot be told from others. They may all be replaced."
                 advice = "Give the pool a selector for them, or add `node_replacement` to gpufleet_allow."
                 self.context.problems.error(str(change.ref), f"{cause} {advice}")
-        lost_nodes = {name: threat for threat, nodes in reversed(hit) for name in nodes}
-        for threat, nodes in hit:
+        lost_nodes = {name: disruption for disruption, nodes in reversed(hit) for name in nodes}
+        for disruption, nodes in hit:
             if nodes and not allowed:
-                self.context.problems.error(f"Pool {threat.pool}", threat.refusal(nodes))
+                self.context.problems.error(f"Pool {disruption.pool}", disruption.refusal(nodes))
         if of_karpenter and (not allowed or self.context.settings.require_plan):
             # A node may have been launched since the plan was made.
             known = sorted(lost_nodes) if allowed else None
             self.steps.add(RequireSparedNodes("the changed pools to hold no other node", of_karpenter, known))
         return [
-            Change(threat.action, Ref("Node", "", name), {name: "running"}, {name: f"goes, as {threat.cause}"})
-            for name, threat in sorted(lost_nodes.items())
+            Change(disruption.action, Ref("Node", "", name), {name: "running"}, {name: f"goes, as {disruption.cause}"})
+            for name, disruption in sorted(lost_nodes.items())
         ]
 
-    def _karpenter_threats(self, change: Change, desired: list[Obj]) -> list[Threat]:
+    def _karpenter_disruptions(self, change: Change, desired: list[Obj]) -> list[NodeDisruption]:
         name, live = change.ref.name, self.comparer.live.get(change.ref)
         if change.ref.kind == "NodeOverlay":
             return self._repriced(change, desired)
         if change.ref.kind != "NodePool" or not live:
             return []
         if change.action != "update":
-            return [Threat(name, "terminate", "the NodePool is deleted")]
+            return [NodeDisruption(name, "terminate", "the NodePool is deleted")]
         is_repair = annotations_of(live).get(APPLIED_ANNOTATION) == digest(change.after)
         edited_hash = annotations_of(live).get(HASH_ANNOTATION) if is_repair else None
-        return node_pool_threats(name, dig(change.before, "spec") or {}, dig(change.after, "spec"), edited_hash)
+        return node_pool_disruptions(name, dig(change.before, "spec") or {}, dig(change.after, "spec"), edited_hash)
 
-    def _repriced(self, change: Change, desired: list[Obj]) -> list[Threat]:
+    def _repriced(self, change: Change, desired: list[Obj]) -> list[NodeDisruption]:
         """Return the threats of changing an overlay's price.
 
         A pool that consolidates busy nodes moves to cheaper ones.
@@ -107,13 +107,13 @@ class _AutoscalingSteps:
             if obj["kind"] == "NodePool"
         }
         return [
-            Threat(name, "replace", f"the pool consolidates busy nodes, and {change.ref} changes their prices")
+            NodeDisruption(name, "replace", f"the pool consolidates busy nodes, and {change.ref} changes their prices")
             for name, pool in sorted(pools.items())
             if evicts_to_consolidate(pool["spec"]) and any(not scope or scope.admits(name) for scope in scopes)
         ]
 
 
-def _exostellar_threats(changes: list[Change]) -> Iterator[tuple[Change, Threat]]:
+def _exostellar_disruptions(changes: list[Change]) -> Iterator[tuple[Change, NodeDisruption]]:
     """Yield each change to Exostellar's objects with its threat.
 
     It is undocumented, so Karpenter's behaviour is assumed.
@@ -121,8 +121,8 @@ def _exostellar_threats(changes: list[Change]) -> Iterator[tuple[Change, Threat]
     for change in (change for change in changes if change.ref.kind in EXOSTELLAR_KINDS and change.before):
         (kind, _, name), before, after = change.ref, dig(change.before, "spec") or {}, dig(change.after, "spec")
         if not after:
-            yield change, Threat(name, "terminate", f"the {kind} is deleted")
+            yield change, NodeDisruption(name, "terminate", f"the {kind} is deleted")
         elif {**before, "disruption": None} != {**after, "disruption": None}:
-            yield change, Threat(name, "replace", f"the {kind} changes")
+            yield change, NodeDisruption(name, "replace", f"the {kind} changes")
         else:
-            yield from ((change, threat) for threat in loosening_threats(name, before, after))
+            yield from ((change, disruption) for disruption in loosening_disruptions(name, before, after))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..._engine.context import Context
-from ..._engine.desired import Desired, leftovers
+from ..._engine.desired import Desired, prunable_objects
 from ..._engine.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_of
 from ..._engine.namespaces import NAME_LABEL, keep_in_scope, listed_namespaces
 from ..._engine.settings import needed_kueue_config
@@ -13,7 +13,7 @@ from ..._kube import yaml_text
 from ..._kube.helm.ownership import in_release
 from ..._kube.kinds import CRD
 from ..._kube.kueue_api import KueueApi
-from ..._kube.manifest import placed
+from ..._kube.manifest import with_namespace
 from ..._kube.names import MANAGED_NAMESPACE_LABEL
 from ..._kube.objects import (
     Obj,
@@ -95,7 +95,9 @@ def _dropped(context: Context, release: Release, objects: list[Obj]) -> list[Obj
     """Return what an earlier release had and this one lacks. It goes even without pruning: old webhooks block work."""
     live, wanted = context.snapshot.objects, set(map(Ref.of, objects))
     of_helm = [obj for ref in release.recorded if ref.kind not in (CRD, "Namespace") and (obj := live.get(ref))]
-    return [obj for obj in Objects([*leftovers(live, objects, "install"), *of_helm]) if Ref.of(obj) not in wanted]
+    return [
+        obj for obj in Objects([*prunable_objects(live, objects, "install"), *of_helm]) if Ref.of(obj) not in wanted
+    ]
 
 
 def _manage_suspended_jobs(context: Context, patched: set[Ref]) -> list[MetadataPatch]:
@@ -131,7 +133,7 @@ def _objects(context: Context, release: Release) -> list[Obj]:
         elif obj.get("webhooks"):
             obj = scoped(obj, config["managedJobsNamespaceSelector"])
         if _is_served(obj, context, release):
-            objects.append(_without_filled_fields(placed(obj, snapshot.kinds, release.namespace)))
+            objects.append(_without_filled_fields(with_namespace(obj, snapshot.kinds, release.namespace)))
     return objects
 
 

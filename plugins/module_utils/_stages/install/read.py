@@ -11,10 +11,10 @@ from ..._engine.reader import Listing, Reader, our_objects
 from ..._inventory.problems import Problems
 from ..._kube.client import Client
 from ..._kube.download import shown
-from ..._kube.helm.chart import names_its_version
+from ..._kube.helm.chart import is_single_version
 from ..._kube.helm.history import NAME_ANNOTATION, NAMESPACE_ANNOTATION, HelmHistory, read_records
 from ..._kube.kinds import CRD, KNOWN_KINDS, kind_info
-from ..._kube.manifest import parse_objects, placed
+from ..._kube.manifest import parse_objects, with_namespace
 from ..._kube.names import KUEUE_NAMESPACE, QUEUE_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of, kind_of, merged
 from ..._kube.version import Version
@@ -52,7 +52,9 @@ def read_install(reader: Reader) -> InstallFacts:
         return InstallFacts(webhook_configurations=[] if reader.uninstalling else _webhook_configurations(reader))
     namespace = snapshot.kueue.deployment["metadata"]["namespace"] if snapshot.kueue else KUEUE_NAMESPACE
     in_namespace = [Listing(KNOWN_KINDS[name], namespace, OURS) for name in _IN_OWN_NAMESPACE]
-    reader.list_all([*in_namespace, *our_objects(map(kind_info, _CLUSTER_WIDE))])
+    # The stage `queues` lists all ServiceAccounts.
+    kinds = [name for name in _CLUSTER_WIDE if name != "ServiceAccount" or "queues" not in reader.stages]
+    reader.list_all([*in_namespace, *our_objects(map(kind_info, kinds))])
     if reader.uninstalling:
         _read_other_kinds(client, snapshot)
         history = _read_history(client, snapshot.kueue)
@@ -104,7 +106,7 @@ def _read_release_objects(client: Client, snapshot: Snapshot, release: Release) 
     _read_other_kinds(client, snapshot)
     kinds, history = snapshot.kinds, release.history
     wanted = [obj for obj in release.objects if kind_of(obj) in kinds] if release.chart else [release.config_map]
-    look_up(client, snapshot, [Ref.of(placed(obj, kinds, release.namespace)) for obj in wanted])
+    look_up(client, snapshot, [Ref.of(with_namespace(obj, kinds, release.namespace)) for obj in wanted])
     release.recorded = read_recorded(client, snapshot, history) if history.records else []
 
 
@@ -124,7 +126,7 @@ def _from_chart(
     if problems.has_error_at(CHART, "gpufleet_kueue_helm_values", "gpufleet_kueue_helm_binary"):
         return None
     version = None
-    if not names_its_version(settings.kueue_chart) and not (version := target_version(settings, present, problems)):
+    if not is_single_version(settings.kueue_chart) and not (version := target_version(settings, present, problems)):
         return None
     if not (
         chart := find_chart(

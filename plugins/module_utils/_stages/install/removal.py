@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..._engine.context import Context
-from ..._engine.desired import Desired, leftovers
+from ..._engine.desired import Desired, prunable_objects
 from ..._engine.installation import VERSION_ANNOTATION, crd_release
 from ..._inventory.wording import join_truncated
 from ..._kube.helm.history import HelmHistory
@@ -34,7 +34,7 @@ def plan_kueue_removal(context: Context, facts: InstallFacts, objects: Objects) 
     removal = Removal()
     if _owns_kueue(context, facts.history):
         by_helm = [obj for ref in facts.recorded if (obj := objects.get(ref)) and ref.kind not in ("Namespace", CRD)]
-        removal.pruned = [*leftovers(objects, [], "install"), *by_helm]
+        removal.pruned = [*prunable_objects(objects, [], "install"), *by_helm]
         removal.helm_records = facts.history.records
         _plan_crds(context, facts.history, removal)
         _check_foreign_objects(context, foreign_queueing_objects(objects), removal)

@@ -15,7 +15,7 @@ from ..._model.patches import MetadataPatch
 from .read import InstallFacts
 from .release_workloads import ReleaseWorkloads
 from .removal import Removal
-from .steps import CALLING_KINDS
+from .steps import SERVED_BY_CONTROLLER
 
 # Kueue puts a finalizer on the pods of these, and evicts by deleting them.
 _POD_OWNERS = tuple(f"{each.kind} " for each in JOB_KINDS.values() if each.queueing == "gate")
@@ -30,8 +30,8 @@ def kueue_removal_steps(comparison: Comparison, facts: InstallFacts, removal: Re
         for item in comparison.work:
             before, after = {item.job: "known to Kueue"}, {item.job: "stays, suspended"}
             steps.changes.append(Change("delete", Ref("Workload", item.namespace, item.name), before, after))
-    calling = [obj for obj in removal.pruned if obj["kind"] in CALLING_KINDS]
-    rest = [obj for obj in removal.pruned if obj["kind"] not in CALLING_KINDS]
+    calling = [obj for obj in removal.pruned if obj["kind"] in SERVED_BY_CONTROLLER]
+    rest = [obj for obj in removal.pruned if obj["kind"] not in SERVED_BY_CONTROLLER]
     # The controller clears the finalizers of whatever the CRDs still hold, so it goes after them.
     for objects in (calling, removal.crds, rest):
         delete_in_order(steps, comparer, objects, wait=True)

@@ -20,14 +20,14 @@ from .upgrade import needs_new_controller
 from .webhooks import WEBHOOK_KINDS
 
 # The API server calls the controller for these.
-CALLING_KINDS = (*WEBHOOK_KINDS, "APIService")
+SERVED_BY_CONTROLLER = (*WEBHOOK_KINDS, "APIService")
 
 
 def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallPlan) -> Steps:
     steps, comparer = Steps(), comparison.comparer
     steps.write(comparer.patches(desired.patches))
     # Dropped webhooks and APIServices are deleted first, as the new controller would not answer them.
-    steps.write(comparer.deleting(obj) for obj in desired.pruned if obj["kind"] in CALLING_KINDS)
+    steps.write(comparer.deleting(obj) for obj in desired.pruned if obj["kind"] in SERVED_BY_CONTROLLER)
     objects = desired.helm.objects if desired.helm else desired.objects
     if desired.helm and not is_recorded(desired.helm):
         _write_with_helm(steps, comparer, _changes(objects, comparer, desired.helm), desired.helm)
@@ -37,7 +37,7 @@ def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallP
     steps.wait_until_ready("Kueue's CRDs to be established", comparer.kinds[CRD], crds)
     _wait_for_controller(steps, comparison, is_ours=facts.release is not None)
     # The old pod needs its roles until the new one has taken over. Helm's records go last: they list what is left.
-    rest = [comparer.deleting(obj) for obj in desired.pruned if obj["kind"] not in CALLING_KINDS]
+    rest = [comparer.deleting(obj) for obj in desired.pruned if obj["kind"] not in SERVED_BY_CONTROLLER]
     for is_secret in (False, True):
         steps.write(sorted((c for c in rest if (c.ref.kind == "Secret") == is_secret), key=lambda change: change.ref))
     return steps

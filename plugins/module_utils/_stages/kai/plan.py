@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._engine.context import Context
-from ..._engine.desired import Desired, leftovers
+from ..._engine.desired import Desired, prunable_objects
 from ..._engine.namespaces import listed_namespaces
 from ..._engine.shrink import check_shrink
 from ..._inventory.settings import Team
@@ -61,7 +61,7 @@ def plan_kai_removal(context: Context, facts: KaiFacts, objects: Objects) -> Des
 def _prunable(context: Context, desired: list[Obj]) -> list[Obj]:
     """Return the objects to prune. Deleting the Config removes KAI, so it stays while others have shards or queues."""
     live = context.snapshot.objects
-    unwanted = leftovers(live, desired, "kai")
+    unwanted = prunable_objects(live, desired, "kai")
     others = [str(Ref.of(obj)) for kind in ("SchedulingShard", "Queue") for obj in live.of(kind) if not stage_of(obj)]
     if others and any(Ref.of(obj) == CONFIG for obj in unwanted):
         context.problems.warn(f"KAI is no longer needed, but stays for the sake of {join_truncated(others)}.")

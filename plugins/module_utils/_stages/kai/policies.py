@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ..._engine import cel
-from ..._engine.cel import CREATING, clipped, controllers_of, label_of, let, literal, queue_of
+from ..._engine.cel import CREATING, controllers_of, label_of, let, literal, queue_of, truncated
 from ..._engine.context import Context
 from ..._engine.policy import Check, Policy, StagePolicies, job_rules, rule, service_rules
 from ..._inventory.wording import join_truncated
@@ -134,7 +134,7 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
             Check(
                 "variables.judged.all(r, variables.own.exists(q, q[0] == r[0]))",
                 f"Work for KAI must name a queue of this namespace, with the label {names.queue_label}.",
-                clipped(
+                truncated(
                     let(
                         "named",
                         "(variables.judged.map(r, r[0]).filter(n, !variables.own.exists(q, q[0] == n)) + [''])[0]",
@@ -147,7 +147,7 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
             Check(
                 "variables.judged.all(r, variables.own.all(q, q[0] != r[0] || q[1] == r[1]))",
                 f"No shard would ever see this. Give it its queue's pool in the label {names.pool_label}.",
-                clipped(
+                truncated(
                     f"""'No shard would ever see this ' + request.kind.kind + '. Give ' + {_IT} + ' the label '
                     + {pool_label} + '='
                     + (variables.own.filter(q, variables.judged.exists(r, r[0] == q[0])).map(q, q[1]) + [''])[0]
@@ -157,7 +157,7 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
             Check(
                 "size(variables.untolerated) == 0",
                 "Its pods must tolerate the taints of the pool.",
-                clipped(
+                truncated(
                     """'KAI adds no tolerations, and the nodes of ' + variables.pool + ' are tainted. Give its pods '
                     + variables.untolerated.map(k, '{key: ' + k + ', operator: Exists}').join(' and ')
                     + ' as tolerations.'"""

@@ -12,7 +12,7 @@ from ..._kube import yaml_text
 from ..._kube.download import shown
 from ..._kube.helm.history import HelmHistory, read_records
 from ..._kube.kinds import KNOWN_KINDS
-from ..._kube.manifest import parse_objects, placed
+from ..._kube.manifest import parse_objects, with_namespace
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of, merged, stage_of
 from ..._model.releases import PINNED_KAI
 from ..install.variables import InstallSettings
@@ -99,7 +99,7 @@ def _release(reader: Reader, history: HelmHistory) -> KaiRelease | None:
         return None
     crds = [obj for obj in rendered if obj["kind"] == "CustomResourceDefinition"]
     learn_kinds(client, snapshot, rendered)
-    objects = [placed(obj, snapshot.kinds, history.namespace) for obj in rendered if obj not in crds]
+    objects = [with_namespace(obj, snapshot.kinds, history.namespace) for obj in rendered if obj not in crds]
     look_up(client, snapshot, map(Ref.of, objects))
     return KaiRelease(chart, own_version, values, objects, crds, config)
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..._engine.execute import Recheck
-from ..._engine.review import unapproved
+from ..._engine.review import unapproved_message
 from ..._inventory.wording import count, join_truncated
 from ..._kube.client import Client, concurrently
 from ..._kube.failure import Failure
@@ -27,7 +27,9 @@ class RequireIdleQueues(Recheck):
         for queue, held in read_kai_work(client, self.fates).items():
             if jobs := [job for job in held if job not in (self.known or ())]:
                 cause = (
-                    f"Queue {queue} {busy_queue(jobs, self.fates[queue])}" if self.known is None else unapproved(jobs)
+                    f"Queue {queue} {busy_queue(jobs, self.fates[queue])}"
+                    if self.known is None
+                    else unapproved_message(jobs)
                 )
                 raise Failure(f"Work arrived during the run. {cause}")
 

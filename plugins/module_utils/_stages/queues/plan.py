@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ..._engine.context import Context
-from ..._engine.desired import Desired, leftovers
+from ..._engine.desired import Desired, prunable_objects
 from ..._engine.namespaces import plan_namespaces
 from ..._engine.shrink import check_shrink, pool_record
 from ..._inventory.kueue_objects import checked_object
@@ -101,7 +101,7 @@ def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
     if not context.settings.prune:
         return []
     live = context.snapshot.objects
-    unwanted = {Ref.of(obj): obj for obj in leftovers(live, objects, "queues")}
+    unwanted = {Ref.of(obj): obj for obj in prunable_objects(live, objects, "queues")}
     planned = {Ref.of(obj) for obj in objects}
     # Flavors come last, as one that stays keeps its topology.
     for user in (*live.of("ClusterQueue"), *live.of("Cohort"), *live.of("ResourceFlavor")):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._engine.changes import Steps
 from ..._engine.context import Context
-from ..._engine.desired import Desired, leftovers
+from ..._engine.desired import Desired, prunable_objects
 from ..._engine.drain import QUEUE_KINDS, Drain
 from ..._engine.ordering import delete_in_order
 from ..._engine.plan import Comparison
@@ -21,7 +21,7 @@ from .steps import stopped_queue
 
 
 def plan_queue_removal(context: Context, facts: None, objects: Objects) -> Desired:
-    pruned, foreign = leftovers(objects, [], "queues"), foreign_queueing_objects(objects)
+    pruned, foreign = prunable_objects(objects, [], "queues"), foreign_queueing_objects(objects)
     _check_not_in_use(context, foreign, pruned)
     _check_finalizers_clear(context, pruned)
     still_queued = {obj["metadata"]["namespace"] for obj in foreign if obj["kind"] == "LocalQueue"}

@@ -11,7 +11,7 @@ from ..._engine.shrink import RECORD
 from ..._engine.vacating import Vacating
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import is_stopped
-from ..._kube.objects import Obj, Ref, dig, labels_of, stamped
+from ..._kube.objects import Obj, Ref, dig, labels_of, with_stage_labels
 from ..._kube.readiness import not_active
 from ..._model.references import held_objects
 
@@ -153,7 +153,7 @@ def stopped_queue(live: Obj) -> Obj:
 
 def _with_spec(live: Obj, **fields: object) -> Obj:
     labels = {key: value for key, value in labels_of(live).items() if key.startswith("gpufleet/")}
-    return stamped(with_spec(live, {"labels": labels}, **fields), "queues")
+    return with_stage_labels(with_spec(live, {"labels": labels}, **fields), "queues")
 
 
 def _without_flavors(queue: Obj, flavors: set[str]) -> Obj:
