@@ -64,8 +64,9 @@ BEYOND_A_SCHEMA = re.compile(
             "or false to exclude no node",
             "must be from 0% to 100%",
             "must be above 0",
-            "must be from (10m|0s)",
+            "must be from (10m|5s|0s)",
             "could be minutes or months",
+            "more than three decimals",
             "not a whole number of (seconds|minutes)",
         )
     )

@@ -62,6 +62,7 @@ def with_spec(live: Obj, metadata: Obj, **fields: object) -> Obj:
     """Return a live object with other spec fields, to apply temporarily. The next apply reverts them."""
     ref = Ref.of(live)
     obj = new_object(ref.kind, ref.name, ref.namespace, spec=overlaid(live["spec"], fields))
+    # With its uid, the apply cannot bring back an object that has just been deleted.
     return {**obj, "metadata": {**obj["metadata"], **metadata, "uid": live["metadata"]["uid"]}}
 
 

@@ -35,13 +35,16 @@ def settings_from(variables: dict[str, Any], stages: Stages, problems: Problems)
     """Convert the variables to Settings. Errors are collected, so that those which need the cluster can join them."""
     read = Record(all_variables(stages), noun="variable").convert(variables, "", problems)
     values = {name.removeprefix(PREFIX): value for name, value in read.items()}
+    given = frozenset(values)
     of_stages = {
         stage.settings: stage.settings(**{name: values.pop(name) for name in stage.variables if name in values})
         for stage in stages
         if stage.settings
     }
     matches = filter(None, (_LOSES_AN_ENTRY.fullmatch(error.path) for error in problems.errors))
-    settings = Settings(**values, invalid=frozenset(match[1] or match[2] for match in matches), of_stages=of_stages)
+    settings = Settings(
+        **values, invalid=frozenset(match[1] or match[2] for match in matches), given=given, of_stages=of_stages
+    )
     check_shared(settings, problems)
     for stage in stages:
         settings = stage.complete_settings(settings, problems)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
 
 from .._inventory.wording import count, join_truncated
 from .._kube.client import ApiError, Client, concurrently
 from .._kube.failure import Failure
 from .._kube.kinds import KindInfo
-from .._kube.objects import Obj, Ref, dig
+from .._kube.objects import Obj, Ref, dig, new_condition
 from .._model.workloads import Work
 from .execute import Recheck, Wait
 from .review import unapproved_message
@@ -101,13 +100,8 @@ def read_work(client: Client, workloads: KindInfo) -> list[Work]:
 
 def _evict(client: Client, workloads: KindInfo, work: Work) -> None:
     """Set the condition that Kueue sets on a preempted Workload, so that its job is suspended and queued again."""
-    condition = {
-        "type": "Evicted",
-        "status": "True",
-        "reason": "Preempted",
-        "message": "Evicted by gpufleet.kueue, because its flavor is being removed or replaced",
-        "lastTransitionTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
-    }
+    why = "Evicted by gpufleet.kueue, because its flavor is being removed, replaced or moved to another queue"
+    condition = new_condition("Evicted", "Preempted", why)
     metadata = {"name": work.name, "namespace": work.namespace, "resourceVersion": work.resource_version}
     body = {"apiVersion": workloads.api_version, "kind": "Workload", "metadata": metadata}
     try:

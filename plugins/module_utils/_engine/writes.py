@@ -30,7 +30,7 @@ class Apply(Write):
             client.apply(self.path, self.body)
         except ApiError as error:
             # A body with a uid is only for that object, so there is nothing to do once it is gone.
-            if error.status != 409 or "uid" not in self.body["metadata"]:
+            if error.status not in (404, 409) or "uid" not in self.body["metadata"]:
                 raise
 
 

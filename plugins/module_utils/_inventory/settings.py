@@ -73,6 +73,8 @@ class Team:
     quota: dict[str, Portion] = field(default_factory=dict)
     share: Fraction | None = None
     borrow: bool | dict[str, bool | Portion] = True
+    # None is 1, and is kept apart because it needs fair sharing.
+    borrow_weight: Fraction | None = None
     lend: bool | dict[str, bool | Portion] = True
     reclaim: str = "any"
     preempt_lower_priority: bool = False
@@ -135,6 +137,7 @@ class Settings:
     exclude_nodes: Obj | bool | None = None
     capacity: str = "installed"
     teams: list[Team] = field(default_factory=list)
+    when_short: str = "refuse"
     priority_classes: list[PriorityClass] = field(default_factory=list)
     topologies: list[WrittenObject] = field(default_factory=list)
     resource_flavors: list[WrittenObject] = field(default_factory=list)
@@ -148,6 +151,8 @@ class Settings:
     # Variables with an entry that could not be read.
     # Checks that need an invalid entry are skipped, to avoid follow-on errors.
     invalid: frozenset[str] = frozenset()
+    # The variables that the inventory sets, without their prefix.
+    given: frozenset[str] = field(default=frozenset(), compare=False)
     # Each stage's own settings, by their class.
     of_stages: Mapping[type, Any] = field(default_factory=dict)
 

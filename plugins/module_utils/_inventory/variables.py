@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 from .._kube.limits import MAX_POOLS, MAX_TEAMS
@@ -117,6 +118,14 @@ class PerPool(MapOf):
         return replace(super().shape(), summary=f"a mapping of pool to {self.value.shape().summary}")
 
 
+class BorrowWeight(Number):
+    def convert(self, value: Any, path: str, problems: Problems) -> Fraction:
+        weight = Fraction(super().convert(value, path, problems))
+        if (weight * 1000).denominator != 1:
+            raise Invalid(f"{describe(value)} has more than three decimals.")
+        return weight
+
+
 class ExcludedNodes(Selector):
     def convert(self, value: Any, path: str, problems: Problems) -> Any:
         if as_boolean(value) is True:
@@ -176,6 +185,9 @@ _TEAM = Record(
         "quota": Option(PerPool(Text(), PortionField()), "What it is owed in each pool."),
         "share": Option(Number(0, 10**6, whole=False), "Its weight in what fixed quotas leave over."),
         "borrow": Option(_CAPS, "Whether it may use idle quota of others, or how much in each pool."),
+        "borrow_weight": Option(
+            BorrowWeight(0, 10**6, whole=False), "Its weight when spare GPUs are shared fairly. 1 by default."
+        ),
         "lend": Option(_CAPS, "Whether others may use its idle quota, or how much in each pool."),
         "reclaim": Option(
             Choice(("any", "lower_priority", "never"), booleans={True: "any", False: "never"}),
@@ -254,6 +266,7 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
         "exclude_nodes": Option(ExcludedNodes(), "Nodes that join no pool, besides tainted control-plane nodes."),
         "capacity": Option(Choice(("installed", "healthy")), "Which devices count toward quota."),
         "teams": Option(ListOf(_TEAM, words=True, most=MAX_TEAMS), "The teams and what each is owed."),
+        "when_short": Option(Choice(("refuse", "scale")), "What happens when a pool holds less than its fixed quotas."),
         "priority_classes": Option(ListOf(_PRIORITY_CLASS), "Priorities that jobs can name."),
         "topologies": Option(ListOf(_WRITTEN), "Hand-written topologies."),
         "resource_flavors": Option(ListOf(_WRITTEN), "Hand-written flavors."),

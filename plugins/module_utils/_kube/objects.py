@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from .kinds import CRD, KindInfo, kind_info, kind_key
@@ -121,6 +122,12 @@ def is_terminating(obj: Obj) -> bool:
 
 def condition(obj: Obj, condition_type: str) -> Obj:
     return next((c for c in dig(obj, "status", "conditions") or [] if c.get("type") == condition_type), {})
+
+
+def new_condition(condition_type: str, reason: str, message: str) -> Obj:
+    """Return a condition that is true from now."""
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return {"type": condition_type, "status": "True", "reason": reason, "message": message, "lastTransitionTime": now}
 
 
 def compact_json(value: Any) -> str:

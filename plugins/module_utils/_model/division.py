@@ -11,7 +11,7 @@ from functools import cache
 
 from .._inventory.kubernetes_fields import Amount
 from .._inventory.problems import Problems
-from .._inventory.settings import Portion, Team
+from .._inventory.settings import Portion, Settings, Team
 from .._inventory.wording import join_truncated, suggest
 from .._kube.names import COHORT
 from .._kube.quantity import Amounts, format_quantity
@@ -23,6 +23,7 @@ from .quota_tree import Grant, QuotaNode, QuotaTree
 # The key of the quota that no team gets. It sorts after every team, so it loses ties.
 _SPARE = "~"
 _NO_NODE = ", as it selects no node"
+_SCALE_HINT = " If nodes are missing, `gpufleet_when_short: scale` shrinks the quotas until they are back."
 _PARTITIONS_PER_CARD = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
 
 
@@ -37,10 +38,19 @@ def team_tree(teams: Sequence[Team], divisions: Mapping[str, Division]) -> Quota
     """Return a queue for each team, under one cohort that holds what nobody is owed. `divisions` are by pool."""
     spare = {pool: Grant(division.spare) for pool, division in divisions.items() if any(division.spare.values())}
     queues = (
-        QuotaNode(team.name, COHORT, {pool: division.grants[team.name] for pool, division in divisions.items()})
+        QuotaNode(
+            team.name,
+            COHORT,
+            {pool: division.grants[team.name] for pool, division in divisions.items()},
+            _borrow_weight(team),
+        )
         for team in teams
     )
     return QuotaTree([QuotaNode(COHORT, grants=spare)], queues)
+
+
+def _borrow_weight(team: Team) -> Fraction:
+    return Fraction(1) if team.borrow_weight is None else team.borrow_weight
 
 
 def largest_remainder(whole: int, weights: Mapping[str, Fraction]) -> dict[str, int]:
@@ -54,22 +64,23 @@ def largest_remainder(whole: int, weights: Mapping[str, Fraction]) -> dict[str, 
     return {name: part + (name in rounded_up) for name, (part, _) in parts.items()}
 
 
-def divide(
-    pool: Pool, teams: Sequence[Team], taken: Mapping[str, Amounts], overcommit: bool, problems: Problems
-) -> Division:
+def divide(pool: Pool, settings: Settings, taken: Mapping[str, Amounts], problems: Problems) -> Division:
     """Divide a pool between the teams: fixed quotas first, then the rest by share.
 
     CPU and memory are split in proportion to devices. `taken` holds the quota that other queues have on the pool's
     flavor, by the name to show for each.
     """
+    teams, others = settings.teams, total(taken.values())
     fixed = {
         team.name: _resolve(team.quota[pool.name], pool, pool.capacity, problems)
         for team in teams
         if pool.name in team.quota
     }
-    if not overcommit:
-        _check_promises(pool, teams, fixed, taken, problems)
-    others = total(taken.values())
+    # An autoscaled pool is never short of nodes: it counts those that it may have.
+    if settings.when_short == "scale" and not pool.autoscale_limits:
+        _scale_to_fit(pool, teams, fixed, others, problems)
+    if "overcommit" not in settings.allow:
+        _check_promises(pool, settings, fixed, taken, problems)
     resources = [*pool.units, *(resource for resource in pool.capacity if resource not in pool.units)]
     available = {resource: max(0, pool.capacity.get(resource, 0) - others.get(resource, 0)) for resource in resources}
 
@@ -131,15 +142,46 @@ def _resolve(portion: Portion, pool: Pool, whole: Amounts, problems: Problems) -
     return resolved
 
 
+def _scale_to_fit(
+    pool: Pool, teams: Sequence[Team], fixed: Mapping[str, dict[str, Fraction]], others: Amounts, problems: Problems
+) -> None:
+    """Shrink the amounts in `fixed` in proportion, where they exceed the pool. Percentages have shrunk with it."""
+    portions = {team.name: team.quota[pool.name] for team in teams if team.name in fixed}
+    for resource in sorted({resource for amounts in fixed.values() for resource in amounts}):
+        amounts = {name: quota[resource] for name, quota in fixed.items() if quota.get(resource)}
+        absolute = {
+            name: n
+            for name, n in amounts.items()
+            if portions[name].by_resource.get(resource, portions[name]).percent is None
+        }
+        held = pool.capacity.get(resource, 0)
+        left = held - others.get(resource, 0) - sum(n for name, n in amounts.items() if name not in absolute)
+        # Percentages and other queues that exceed the pool by themselves are a mistake, and no shortage.
+        if not 0 <= left < sum(absolute.values()):
+            continue
+        step = step_of(resource)
+        scaled = {name: part * step for name, part in largest_remainder(left // step, absolute).items()}
+        for name, amount in scaled.items():
+            fixed[name][resource] = Fraction(amount)
+        cuts = (
+            f"{name} {format_quantity(resource, n)} of {_shown(resource, absolute[name])}" for name, n in scaled.items()
+        )
+        problems.warn(
+            f"Pool {pool.name} holds {format_quantity(resource, held)} {resource}, which is less than is promised. "
+            f"Until a run finds more, fixed quotas are scaled down: {join_truncated(cuts, 10)}."
+        )
+
+
 def _check_promises(
     pool: Pool,
-    teams: Sequence[Team],
+    settings: Settings,
     fixed: Mapping[str, Mapping[str, Fraction]],
     taken: Mapping[str, Amounts],
     problems: Problems,
 ) -> None:
+    could_scale = settings.when_short != "scale" and not pool.autoscale_limits and bool(fixed)
     promises: dict[str, Mapping[str, Fraction | int]] = {
-        team.quota[pool.name].path: fixed[team.name] for team in teams if team.name in fixed
+        team.quota[pool.name].path: fixed[team.name] for team in settings.teams if team.name in fixed
     }
     # Ignore resources that pools do not count, such as pods.
     promises |= {
@@ -164,7 +206,7 @@ def _check_promises(
             f"{_shown(resource, promised)} {resource} are promised in pool {pool.name}, which holds "
             f"{format_quantity(resource, held)}{why}: "
             f"{join_truncated(f'{_shown(resource, parts[p])} at {p}' for p in largest)}. Lower a quota, or add "
-            "`overcommit` to gpufleet_allow.",
+            f"`overcommit` to gpufleet_allow.{_SCALE_HINT if could_scale else ''}",
         )
 
 

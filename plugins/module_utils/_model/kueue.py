@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .._kube.kueue_api import KueueApi
 from .._kube.objects import Obj, dig
 from .._kube.version import Version
-from .releases import Feature
+from .releases import WAITS_FOR_PODS_BY_DEFAULT, Feature
 from .snapshot import Snapshot
 
 
@@ -27,6 +27,17 @@ class Kueue:
 
     def has(self, feature: Feature) -> bool:
         return bool(self.gates.get(feature.gate, feature.is_in(self.version)))
+
+    def has_section(self, name: str) -> bool:
+        """Tell whether a section of the configuration is on. In v1beta1, that takes `enable` too."""
+        section, is_old = dig(self.config, name), str(dig(self.config, "apiVersion")).endswith("/v1beta1")
+        return bool(dig(section, "enable")) if is_old else section is not None
+
+    @property
+    def waits_for_pods(self) -> bool:
+        """Whether Kueue evicts a job whose pods do not become Ready in time."""
+        by_default = WAITS_FOR_PODS_BY_DEFAULT.is_known_in(self.version)
+        return (by_default or self.has_section("waitForPodsReady")) and not self.gates.get("DisableWaitForPodsReady")
 
     @property
     def gates(self) -> dict[str, bool]:

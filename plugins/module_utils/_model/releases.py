@@ -36,6 +36,10 @@ LENDING_LIMIT = Feature(Version(0, 9), "LendingLimit")
 DEFAULT_LOCAL_QUEUE = Feature(Version(0, 12), "LocalQueueDefaulting")
 TOPOLOGY_AWARE_SCHEDULING = Feature(Version(0, 14), "TopologyAwareScheduling")
 CONVERSION_WEBHOOK = Feature(Version(0, 15))
+# Earlier releases round a fair share to thousandths, and so take a small one for none.
+EXACT_FAIR_SHARES = Feature(Version(0, 15))
+# waitForPodsReady also evicts a job that has started, unless its recoveryTimeout is 0s.
+RECOVERY_TIMEOUT_BY_DEFAULT = Feature(Version(0, 16))
 STORES_V1BETA2 = Feature(Version(0, 16))
 POD_FRAMEWORKS_BY_DEFAULT = Feature(Version(0, 16))
 # Earlier releases may count only the containers, which never ask for more.

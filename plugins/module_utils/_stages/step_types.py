@@ -11,13 +11,14 @@ from .._kube.kinds import KindInfo
 from .._kube.packing import unpack
 from .admission.in_force import WaitUntilInForce
 from .autoscaling.node_replacement import NodeDisruption, RequireSparedNodes
+from .install.started_work import MarkWorkStarted
 from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
 
 STEP_TYPES = (
     *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall),
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
-    *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce),
+    *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce, MarkWorkStarted),
 )
 
 

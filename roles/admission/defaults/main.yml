@@ -21,8 +21,8 @@
 ## Which devices count toward quota. It is installed or healthy.
 # gpufleet_capacity: installed
 
-## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, lend, reclaim,
-## preempt_lower_priority, default_queue, admission_mode, members and limits.
+## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
+## reclaim, preempt_lower_priority, default_queue, admission_mode, members and limits.
 # gpufleet_teams: []
 
 ## Hand-written queues. An entry takes the keys name, spec and namespaces.

@@ -563,6 +563,11 @@ argument_specs:
                 or a percentage, or a mapping of resource to either.
             type: raw
             default: true
+          borrow_weight:
+            description:
+              - Its weight when spare GPUs are shared fairly. 1 by default.
+              - Must be a number from 0 to 1000000.
+            type: float
           lend:
             description:
               - Whether others may use its idle quota, or how much in each pool.

@@ -10,8 +10,8 @@
 ## Context in the kubeconfig.
 # gpufleet_context:
 
-## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, lend, reclaim,
-## preempt_lower_priority, default_queue, admission_mode, members and limits.
+## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
+## reclaim, preempt_lower_priority, default_queue, admission_mode, members and limits.
 # gpufleet_teams: []
 
 ## Priorities that jobs can name. An entry takes the keys name, value and description.
@@ -70,3 +70,13 @@
 
 ## Name or path of the helm program.
 # gpufleet_kueue_helm_binary: helm
+
+## With nodes, a job is admitted only when all its pods fit real nodes. It is quota or nodes.
+# gpufleet_placement: quota
+
+## With the placement nodes, how long a job may hold GPUs before all its pods are Ready. It must be a duration such as
+## 30m, 1h30m or 7d.
+# gpufleet_start_timeout: 30m
+
+## Divide spare GPUs by borrow_weight, not by who came first.
+# gpufleet_fair_sharing: false

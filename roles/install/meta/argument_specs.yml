@@ -54,6 +54,11 @@ argument_specs:
                 or a percentage, or a mapping of resource to either.
             type: raw
             default: true
+          borrow_weight:
+            description:
+              - Its weight when spare GPUs are shared fairly. 1 by default.
+              - Must be a number from 0 to 1000000.
+            type: float
           lend:
             description:
               - Whether others may use its idle quota, or how much in each pool.
@@ -289,3 +294,22 @@ argument_specs:
           - Name or path of the helm program.
         type: str
         default: helm
+      gpufleet_placement:
+        description:
+          - With C(nodes), a job is admitted only when all its pods fit real nodes.
+        type: str
+        choices:
+          - quota
+          - nodes
+        default: quota
+      gpufleet_start_timeout:
+        description:
+          - With the placement C(nodes), how long a job may hold GPUs before all its pods are Ready.
+          - Must be a duration such as 30m, 1h30m or 7d.
+        type: str
+        default: 30m
+      gpufleet_fair_sharing:
+        description:
+          - Divide spare GPUs by borrow_weight, not by who came first.
+        type: bool
+        default: false

@@ -21,9 +21,12 @@
 ## Which devices count toward quota. It is installed or healthy.
 # gpufleet_capacity: installed
 
-## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, lend, reclaim,
-## preempt_lower_priority, default_queue, admission_mode, members and limits.
+## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
+## reclaim, preempt_lower_priority, default_queue, admission_mode, members and limits.
 # gpufleet_teams: []
+
+## What happens when a pool holds less than its fixed quotas. It is refuse or scale.
+# gpufleet_when_short: refuse
 
 ## Wait until everything is usable.
 # gpufleet_wait: true
@@ -42,6 +45,9 @@
 
 ## Name or path of the helm program.
 # gpufleet_kueue_helm_binary: helm
+
+## Divide spare GPUs by borrow_weight, not by who came first.
+# gpufleet_fair_sharing: false
 
 ## How KAI's operator is installed. It is helm or external.
 # gpufleet_kai_install: helm

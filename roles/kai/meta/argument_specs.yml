@@ -563,6 +563,11 @@ argument_specs:
                 or a percentage, or a mapping of resource to either.
             type: raw
             default: true
+          borrow_weight:
+            description:
+              - Its weight when spare GPUs are shared fairly. 1 by default.
+              - Must be a number from 0 to 1000000.
+            type: float
           lend:
             description:
               - Whether others may use its idle quota, or how much in each pool.
@@ -646,6 +651,14 @@ argument_specs:
                   - Requests for containers that state none.
                   - Must be a mapping of resource to quantity.
                 type: dict
+      gpufleet_when_short:
+        description:
+          - What happens when a pool holds less than its fixed quotas.
+        type: str
+        choices:
+          - refuse
+          - scale
+        default: refuse
       gpufleet_wait:
         description:
           - Wait until everything is usable.
@@ -684,6 +697,11 @@ argument_specs:
           - Name or path of the helm program.
         type: str
         default: helm
+      gpufleet_fair_sharing:
+        description:
+          - Divide spare GPUs by borrow_weight, not by who came first.
+        type: bool
+        default: false
       gpufleet_kai_install:
         description:
           - How KAI's operator is installed.

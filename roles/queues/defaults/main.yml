@@ -21,9 +21,12 @@
 ## Which devices count toward quota. It is installed or healthy.
 # gpufleet_capacity: installed
 
-## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, lend, reclaim,
-## preempt_lower_priority, default_queue, admission_mode, members and limits.
+## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
+## reclaim, preempt_lower_priority, default_queue, admission_mode, members and limits.
 # gpufleet_teams: []
+
+## What happens when a pool holds less than its fixed quotas. It is refuse or scale.
+# gpufleet_when_short: refuse
 
 ## Priorities that jobs can name. An entry takes the keys name, value and description.
 # gpufleet_priority_classes: []
@@ -54,6 +57,16 @@
 
 ## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
 # gpufleet_allow: []
+
+## With nodes, a job is admitted only when all its pods fit real nodes. It is quota or nodes.
+# gpufleet_placement: quota
+
+## With the placement nodes, how long a job may hold GPUs before all its pods are Ready. It must be a duration such as
+## 30m, 1h30m or 7d.
+# gpufleet_start_timeout: 30m
+
+## Divide spare GPUs by borrow_weight, not by who came first.
+# gpufleet_fair_sharing: false
 
 ## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
 ## price_adjustment and capacity.

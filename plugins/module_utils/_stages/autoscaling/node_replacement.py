@@ -103,7 +103,7 @@ def node_pool_disruptions(name: str, before: Obj, after: Obj, edited_hash: str |
 
 
 def loosening_disruptions(name: str, before: Obj, after: Obj) -> list[NodeDisruption]:
-    """Return the threats of lifting a block on disruption. Adding a block needs no consent."""
+    """Return the disruptions that follow from lifting a block on disruption. Adding a block needs no consent."""
     disruptions = {
         "Underutilized": NodeDisruption(name, "replace", "the new settings let it consolidate nodes that are in use"),
         "Empty": NodeDisruption(name, "terminate", "the new settings no longer keep empty nodes"),

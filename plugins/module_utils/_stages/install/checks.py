@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import json
+
 from ..._engine.context import Context
+from ..._engine.settings import needed_kueue_config
+from ..._kube.objects import dig
 from ..._model.releases import OLDEST_KUEUE
+from .kueue_config import with_needs
 from .variables import InstallSettings
 
 
@@ -21,3 +26,12 @@ def check_kueue(context: Context) -> None:
         problems.error("Kueue", f"{kueue.version} is older than {OLDEST_KUEUE}, the oldest supported release.")
     if external and settings.kueue_version and kueue.version and not kueue.version.same_as(settings.kueue_version):
         problems.error("gpufleet_kueue_version", f"is {settings.kueue_version}, but the cluster runs {kueue.version}.")
+
+
+def how_to_configure(context: Context, section: str) -> str:
+    """Return a sentence that says how a section which a stage needs gets into Kueue's configuration."""
+    if not context.settings.of(InstallSettings).is_external:
+        return "Run the role install too, and do not turn it off in gpufleet_kueue_config."
+    needed = needed_kueue_config(context.settings, context.definitions)
+    spelt = with_needs({"apiVersion": dig(context.kueue.config, "apiVersion")}, needed, context.kueue.version)[section]
+    return f"Add `{section}: {json.dumps(spelt)}` to its Configuration, and restart it."

@@ -13,7 +13,12 @@ from ..._kube.names import MANAGED_NAMESPACE_LABEL
 from ..._kube.objects import Obj, dig, merged
 from ..._kube.version import Version
 from ..._model.job_kinds import GATED_FRAMEWORKS, SUSPENDED_FRAMEWORKS
-from ..._model.releases import REMOVED_GATES, UNLISTED_CONFIG_FIELDS, WAITS_FOR_PODS_BY_DEFAULT
+from ..._model.releases import (
+    RECOVERY_TIMEOUT_BY_DEFAULT,
+    REMOVED_GATES,
+    UNLISTED_CONFIG_FIELDS,
+    WAITS_FOR_PODS_BY_DEFAULT,
+)
 
 VARIABLE = "gpufleet_kueue_config"
 
@@ -150,3 +155,21 @@ def managed_selector(kueue_namespace: str) -> Obj:
         "matchLabels": {MANAGED_NAMESPACE_LABEL: "true"},
         "matchExpressions": [{"key": NAME_LABEL, "operator": "NotIn", "values": ["kube-system", kueue_namespace]}],
     }
+
+
+def _for_release(needed: Obj, base: Obj, version: Version | None) -> Obj:
+    """Spell what the stages need for the release whose Configuration is `base`. Stages write the newest form."""
+    spelt = {section: dict(fields) for section, fields in needed.items()}
+    if str(base.get("apiVersion")).endswith("/v1beta1"):
+        for section in spelt.keys() & {"fairSharing", "waitForPodsReady"}:
+            spelt[section]["enable"] = True
+    if "waitForPodsReady" in spelt and not RECOVERY_TIMEOUT_BY_DEFAULT.is_in(version):
+        # There it is off unless it is given, and 0s would evict at once.
+        spelt["waitForPodsReady"]["recoveryTimeout"] = None
+    return spelt
+
+
+def with_needs(base: Obj, needed: Obj, version: Version | None) -> Obj:
+    """Return the release's Configuration with what the stages need merged over it."""
+    config = merged(base, _for_release(needed, base, version))
+    return config | {name: {k: v for k, v in config[name].items() if v is not None} for name in needed}

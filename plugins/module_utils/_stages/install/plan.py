@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_of
+from ..._engine.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_map_name, config_of
 from ..._engine.namespaces import NAME_LABEL, keep_in_scope, listed_namespaces
 from ..._engine.settings import needed_kueue_config
 from ..._kube import yaml_text
@@ -26,17 +26,17 @@ from ..._kube.objects import (
     is_ours,
     kind_of,
     labels_of,
-    merged,
     with_metadata,
 )
 from ..._kube.selectors import selector_matches
 from ..._model.kueue import Kueue, flag_gates
 from ..._model.patches import MetadataPatch, owned_keys, owned_record
+from ..._model.snapshot import Snapshot
 from .changed_defaults import changed_defaults, lost_by_adoption
 from .checks import check_kueue
 from .external import check_external
 from .helm import HelmPlan, check_takeover
-from .kueue_config import VARIABLE, controller_config
+from .kueue_config import VARIABLE, controller_config, with_needs
 from .read import LISTED_KINDS, InstallFacts
 from .release import Release
 from .upgrade import check_upgrade
@@ -63,7 +63,7 @@ def plan_install(context: Context, facts: InstallFacts, objects: Objects) -> Ins
 
 
 def _released_kueue(context: Context, release: Release) -> Kueue:
-    base = merged(release.config, needed_kueue_config(context.settings, context.definitions))
+    base = with_needs(release.config, needed_kueue_config(context.settings, context.definitions), release.version)
     overrides = context.settings.of(InstallSettings).kueue_config
     config = controller_config(base, overrides, release.version, release.namespace, context.problems)
     crds = [obj for obj in release.objects if obj["kind"] == CRD]
@@ -180,6 +180,18 @@ def _config_map(released: Obj, config: Obj, live: Obj | None) -> Obj:
         revision = digest([config, live["metadata"]["resourceVersion"]])
     config_map = {**released, "data": {**released["data"], CONFIG_KEY: text}}
     return with_metadata(config_map, "annotations", {REVISION_ANNOTATION: revision})
+
+
+def is_restart_pending(snapshot: Snapshot) -> bool:
+    """Tell whether an interrupted run has written the configuration, but not restarted the controller with it."""
+    if not snapshot.kueue:
+        return False
+    deployment = snapshot.kueue.deployment
+    config_map = snapshot.objects.get(Ref("ConfigMap", Ref.of(deployment).namespace, config_map_name(deployment) or ""))
+    written = dig(config_map, "metadata", "annotations", REVISION_ANNOTATION)
+    return bool(written) and written != dig(
+        deployment, "spec", "template", "metadata", "annotations", REVISION_ANNOTATION
+    )
 
 
 def _controller(release: Release, revision: str) -> Obj:

@@ -16,11 +16,11 @@ from ..._kube.helm.history import NAME_ANNOTATION, NAMESPACE_ANNOTATION, HelmHis
 from ..._kube.kinds import CRD, KNOWN_KINDS, kind_info
 from ..._kube.manifest import parse_objects, with_namespace
 from ..._kube.names import KUEUE_NAMESPACE, QUEUE_LABEL
-from ..._kube.objects import Obj, Ref, annotations_of, kind_of, merged
+from ..._kube.objects import Obj, Ref, annotations_of, kind_of
 from ..._kube.version import Version
 from ..._model.snapshot import Installation, Snapshot
 from .helm import chart_config, helm_values
-from .kueue_config import controller_config
+from .kueue_config import controller_config, with_needs
 from .release import Release, load_release, release_of, target_version, with_version
 from .variables import CHART, InstallSettings
 from .webhooks import WEBHOOK_KINDS
@@ -136,7 +136,7 @@ def _from_chart(
         return None
     source = shown(chart.reference)
     try:
-        base = merged(chart_config(chart.default_values(), settings), reader.kueue_config)
+        base = with_needs(chart_config(chart.default_values(), settings), reader.kueue_config, version)
         # The configuration's errors are reported once the rendered chart has named the release.
         config = controller_config(base, settings.kueue_config, version, history.namespace, Problems())
         values = helm_values(settings, config)

@@ -12,10 +12,12 @@ from ..._kube.kinds import CRD, QUEUEING_KINDS
 from ..._kube.names import FIELD_MANAGER
 from ..._kube.objects import Obj, Ref, compact_json, dig, kind_of
 from ..._kube.readiness import not_established, not_rolled_out
+from ..._model.kueue import installed_kueue
 from .helm import HelmPlan
 from .helm_steps import add_helm_step, is_recorded
-from .plan import InstallPlan
+from .plan import InstallPlan, is_restart_pending
 from .read import InstallFacts
+from .started_work import MarkWorkStarted
 from .upgrade import needs_new_controller
 from .webhooks import WEBHOOK_KINDS
 
@@ -28,6 +30,8 @@ def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallP
     steps.write(comparer.patches(desired.patches))
     # Dropped webhooks and APIServices are deleted first, as the new controller would not answer them.
     steps.write(comparer.deleting(obj) for obj in desired.pruned if obj["kind"] in SERVED_BY_CONTROLLER)
+    if facts.release:
+        _mark_work_started(steps, comparison)
     objects = desired.helm.objects if desired.helm else desired.objects
     if desired.helm and not is_recorded(desired.helm):
         _write_with_helm(steps, comparer, _changes(objects, comparer, desired.helm), desired.helm)
@@ -41,6 +45,19 @@ def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallP
     for is_secret in (False, True):
         steps.write(sorted((c for c in rest if (c.ref.kind == "Secret") == is_secret), key=lambda change: change.ref))
     return steps
+
+
+def _mark_work_started(steps: Steps, comparison: Comparison) -> None:
+    """If this run turns waitForPodsReady on, add the step that keeps running jobs from being evicted by that."""
+    context = comparison.context
+    workloads = context.snapshot.api.kinds.get("Workload")
+    was_on = installed_kueue(context.snapshot).waits_for_pods and not is_restart_pending(context.snapshot)
+    if not workloads or not context.kueue.waits_for_pods or was_on:
+        return
+    if any(item.cluster_queue for item in comparison.work):
+        steps.add(MarkWorkStarted(workloads))
+        after = {"conditions": "PodsReady, so that the time limit on starting spares them"}
+        steps.changes.append(Change("update", Ref("Workload", "", "(those that are admitted)"), None, after))
 
 
 def _wait_for_controller(steps: Steps, comparison: Comparison, is_ours: bool) -> None:

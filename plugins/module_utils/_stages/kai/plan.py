@@ -40,12 +40,12 @@ def plan_kai(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
             plan.dry_run[CONFIG] = "gpufleet_kai_helm_values"
         for pool in pools:
             _check_pool(context, pool)
-            others, overcommit = _other_queues(context, pool, names), context.allows("overcommit")
+            others = _other_queues(context, pool, names)
             taken = {f"{Ref.of(queue)} (not in the inventory)": _quota(queue, pool) for queue in others}
-            plan.divisions[pool.name] = division = divide(pool, settings.teams, taken, overcommit, context.problems)
+            plan.divisions[pool.name] = division = divide(pool, settings, taken, context.problems)
             beside = total(_quota(queue, pool) for queue in others if dig(queue, "spec", "parentQueue"))
             tree = team_tree(settings.teams, {pool.name: division})
-            plan.objects += [shard(pool), *queues(pool, settings.teams, tree, beside, names)]
+            plan.objects += [shard(pool), *queues(pool, settings, tree, beside, names)]
         if "queues" not in context.stages and not context.allows("shrink"):
             check_shrink(context, fleet)
         _warn_of_teams(context, pools, plan.divisions)

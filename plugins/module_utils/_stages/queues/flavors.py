@@ -12,6 +12,7 @@ from ..._model.fleet import Pool
 from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE
 from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
 from ..._model.taints import hardware_taints, pool_tolerations
+from .variables import SharingSettings
 
 # Kueue gives a topology-aware flavor to an ordinary job only if every flavor of the queue has a topology.
 PLAIN_TOPOLOGY = "gpufleet-nodes"
@@ -35,7 +36,7 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
         made = [pool.autoscale_limits.recorded_on(flavor) if pool.autoscale_limits else flavor]
         if taints is not None:
             flavor["metadata"]["annotations"] = {TAINTS_ANNOTATION: " ".join(taints) or "none"}
-        if topology_aware or pool.settings.topology:
+        if (topology_aware and not pool.autoscale_limits) or pool.settings.topology:
             spec["topologyName"] = name = pool.name if pool.settings.topology else PLAIN_TOPOLOGY
             levels = [{"nodeLabel": label} for label in pool.settings.topology or [HOSTNAME_LABEL]]
             made.append(new_object("Topology", name, spec={"levels": levels}))
@@ -48,10 +49,12 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
 
 
 def _all_get_a_topology(context: Context, pools: list[Pool]) -> bool:
-    """Tell whether every flavor gets a topology.
+    """Tell whether every flavor gets a topology, except those of autoscaled pools.
 
     A flavor with a topology counts only the nodes that exist, so an autoscaled pool's can have none.
     """
+    if context.settings.of(SharingSettings).places_on_nodes:
+        return True
     aware, autoscaled = [p.name for p in pools if p.settings.topology], [p.name for p in pools if p.autoscale_limits]
     if aware and autoscaled:
         context.problems.warn(
@@ -63,8 +66,14 @@ def _all_get_a_topology(context: Context, pools: list[Pool]) -> bool:
 
 
 def _discovered_spec(pool: Pool, current: Obj | None, taints: list[str], context: Context) -> Obj:
+    labels = {POOL_LABEL: pool.name, **_model_labels(pool, current, context)}
+    had = dig(current, "nodeLabels") or {}
+    is_frozen = context.settings.of(SharingSettings).places_on_nodes and dig(current, "topologyName")
+    if is_frozen and POOL_LABEL in had and had.items() <= labels.items():
+        # One more label is not worth replacing the flavor: with a topology, Kueue checks selectors against the nodes.
+        labels = had
     return {
-        "nodeLabels": {POOL_LABEL: pool.name, **_model_labels(pool, current, context)},
+        "nodeLabels": labels,
         "tolerations": pool_tolerations(pool.settings, pool.nodes, taints, context.problems),
     }
 
@@ -104,11 +113,14 @@ def _check_levels(pool: Pool, context: Context) -> None:
         context.problems.warn(
             f"Pool {pool.name}: Kueue ignores its topology until the feature gate TopologyAwareScheduling is on."
         )
-    for level in pool.settings.topology:
+    places_on_nodes = context.settings.of(SharingSettings).places_on_nodes
+    for level in pool.settings.topology or ([HOSTNAME_LABEL] if places_on_nodes else []):
         lacking = [node.name for node in pool.nodes if level not in node.labels]
         if lacking and len(lacking) == len(pool.nodes):
             cause = f"no node of the pool has the label {level}, so Kueue would use none of them."
-            context.problems.error(f"{pool.settings.path}.topology", cause)
+            context.problems.error(
+                f"{pool.settings.path}.topology" if pool.settings.topology else f"Pool {pool.name}", cause
+            )
         elif lacking:
             context.problems.warn(
                 f"Pool {pool.name}: Kueue will not use {join_truncated(lacking)}, for lack of the label {level}."

@@ -19,7 +19,9 @@ from ..._model.division import divide
 from ..._model.fleet import Fleet, Pool, unlabelled_nodes
 from ..._model.references import held_objects
 from ..install.checks import check_kueue
+from .fair_sharing import check_fair_sharing, sharing_advice
 from .flavors import plan_flavors
+from .placement import check_placement, pools_by_queue
 from .team_queues import check_pool_names, plan_team_queues
 from .tenancy import plan_tenancy
 from .written_queues import check_cohort_cycles, check_references, plan_written, written_local_queues
@@ -36,11 +38,8 @@ def plan_queues(context: Context, facts: None, earlier: Objects) -> Desired:
     divisions = {}
     if not settings.invalid & {"pools", "exclude_nodes"}:
         check_pool_names(context, fleet.pools)
-        taken = _taken_by_other_queues(context, written)
-        overcommit = context.allows("overcommit")
-        divisions = {
-            n: divide(pool, settings.teams, taken[n], overcommit, context.problems) for n, pool in pools.items()
-        }
+        taken = _taken_by_other_queues(context, pools, written)
+        divisions = {name: divide(pool, settings, taken[name], context.problems) for name, pool in pools.items()}
         if not context.allows("shrink"):
             check_shrink(context, fleet)
     if settings.teams:
@@ -56,7 +55,9 @@ def plan_queues(context: Context, facts: None, earlier: Objects) -> Desired:
     if not settings.invalid:
         check_references(context, written, after, patches)
     _check_readiness(context, fleet, objects)
-    return Desired(objects, patches, unmanage, pruned, divisions=divisions)
+    check_placement(context, pools, after)
+    check_fair_sharing(context)
+    return Desired(objects, patches, unmanage, pruned, divisions=divisions, summary=sharing_advice(context, pools))
 
 
 def _pools_with_flavors(context: Context, fleet: Fleet) -> dict[str, Pool]:
@@ -78,10 +79,13 @@ def _priority_classes(context: Context) -> list[Obj]:
     return objects
 
 
-def _taken_by_other_queues(context: Context, written: dict[str, Obj]) -> dict[str, dict[str, Amounts]]:
+def _taken_by_other_queues(
+    context: Context, pools: dict[str, Pool], written: dict[str, Obj]
+) -> dict[str, dict[str, Amounts]]:
     """Return the quota that does not come from a team, by flavor and then by the queue or cohort that holds it."""
     settings, holders = context.settings, dict(written)
-    names = [team.name for team in settings.teams] + [queue.name for queue in settings.cluster_queues]
+    names = [name for team in settings.teams for name in pools_by_queue(context, team, pools)]
+    names += [queue.name for queue in settings.cluster_queues]
     replaced = {Ref("ClusterQueue", "", name) for name in names}
     replaced |= {Ref("Cohort", "", cohort.name) for cohort in settings.cohorts}
     if settings.teams:

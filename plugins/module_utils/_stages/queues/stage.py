@@ -8,10 +8,21 @@ from .plan import plan_queues
 from .read import QUEUES_KINDS, read_queues
 from .removal import plan_queue_removal, queue_removal_steps
 from .steps import queue_steps
+from .variables import SHARING_VARIABLES, SharingSettings, check_sharing_settings, sharing_config
 
 QUEUES_STAGE = StageDefinition(
     name="queues",
-    shared_variables=(*POOLING, *QUEUE_LISTS, "node_overlays", "topologies", "resource_flavors", "cohorts"),
+    variables=SHARING_VARIABLES,
+    settings=SharingSettings,
+    shared_variables=(
+        *POOLING,
+        *QUEUE_LISTS,
+        "when_short",
+        "node_overlays",
+        "topologies",
+        "resource_flavors",
+        "cohorts",
+    ),
     kinds=QUEUES_KINDS,
     read=read_queues,
     plan=plan_queues,
@@ -19,4 +30,6 @@ QUEUES_STAGE = StageDefinition(
     plan_removal=plan_queue_removal,
     removal_steps=queue_removal_steps,
     makes_queues=True,
+    complete_settings=check_sharing_settings,
+    kueue_config=sharing_config,
 )

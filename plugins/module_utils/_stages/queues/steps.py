@@ -14,6 +14,7 @@ from ..._kube.kueue_api import is_stopped
 from ..._kube.objects import Obj, Ref, dig, labels_of, with_stage_labels
 from ..._kube.readiness import not_active
 from ..._model.references import held_objects
+from .placement import moving_flavors
 
 
 def queue_steps(comparison: Comparison, facts: None, desired: Desired) -> Steps:
@@ -31,6 +32,7 @@ class _QueueSteps:
     def build(self) -> Steps:
         moves = self.comparison.node_moves
         self.steps.write(self.comparer.patches(self.desired.patches))
+        self._empty_moving_flavors()
         self._clear_for_replacement()
         others = (change for ref, change in self.changes.items() if ref != RECORD)
         for group in in_order(self.comparer, others, lambda change: change.ref):
@@ -56,6 +58,29 @@ class _QueueSteps:
             self._apply_again(Ref.of(queue), "update")
         for group in reversed(in_order(self.comparer, going, lambda ref: ref)):
             delete_replaced(self.steps, self.comparer, group)
+
+    def _empty_moving_flavors(self) -> None:
+        """Ensure that no job runs on a flavor that goes from one queue of a team to its other.
+
+        Kueue would count such a job as borrowing, and so evict it for the first job of the flavor's new queue.
+        """
+        if not (losses := moving_flavors(self.live, self.wanted)):
+            return
+        moving = set[str]().union(*losses.values())
+        jobs = sorted(
+            item.job for item in self.comparison.work if item.flavors & losses.get(item.cluster_queue or "", set())
+        )
+        if jobs and not self.context.allows("drain"):
+            self.context.problems.error(
+                "gpufleet_placement",
+                f"moves {join_truncated(sorted(moving))} to each team's other queue, but {count(len(jobs), 'job')} "
+                f"would stay behind: {join_truncated(jobs, 10)}. Wait for them, or add `drain` to gpufleet_allow.",
+            )
+            return
+        losing = [queue for queue in self.live.of("ClusterQueue") if Ref.of(queue).name in losses]
+        self._vacate(
+            {Ref("ResourceFlavor", "", name) for name in moving}, [_without_flavors(q, moving) for q in losing]
+        )
 
     def _users(self, kind: str, going: set[Ref]) -> list[Obj]:
         """Return the live objects of a kind that hold one of `going`, and that this run may change."""

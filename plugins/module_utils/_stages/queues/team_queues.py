@@ -10,13 +10,16 @@ from ..._engine.namespaces import selector_of
 from ..._inventory.kueue_objects import MAX_QUOTAS_PER_GROUP
 from ..._inventory.settings import Team
 from ..._inventory.wording import count, join_truncated, suggest
-from ..._kube.names import TEAM_LABEL
+from ..._kube.names import COHORT, TEAM_LABEL
 from ..._kube.objects import Obj, dig, is_ours, new_object, with_metadata
 from ..._kube.quantity import format_quantity
 from ..._model.division import Division, team_tree
 from ..._model.fleet import Pool
-from ..._model.quota_tree import Grant
+from ..._model.quota_tree import Grant, QuotaNode
 from ..._model.releases import DEFAULT_LOCAL_QUEUE
+from .fair_sharing import BALLAST_FLAVOR, ballast, ballast_flavor
+from .placement import pools_by_queue
+from .variables import SharingSettings
 
 _RECLAIM = {"any": "Any", "lower_priority": "LowerPriority", "never": "Never"}
 _STANDARD_RESOURCES = ("cpu", "memory")
@@ -38,33 +41,47 @@ def local_queue(name: str, namespace: str, cluster_queue: str) -> Obj:
 def plan_team_queues(
     context: Context, pools: Mapping[str, Pool], divisions: Mapping[str, Division], flavors: Mapping[str, Obj]
 ) -> list[Obj]:
-    tree = team_tree(context.settings.teams, divisions)
-    objects = [
+    tree, objects = team_tree(context.settings.teams, divisions), []
+    if grant := ballast(context, pools):
+        tree.cohorts[COHORT].grants[BALLAST_FLAVOR] = grant
+        objects.append(ballast_flavor())
+    objects += [
         new_object("Cohort", name, spec=_quota_spec(context, c.grants, pools)) for name, c in tree.cohorts.items()
     ]
     kept = _kept_namespaces(context)
     _check_derived_resources(context, {resource for pool in pools.values() for resource in pool.capacity})
     for team in context.settings.teams:
-        node = tree.queues[team.name]
-        grants = node.grants
-        order = sorted(grants, key=lambda name: _preference(pools[name], grants[name], flavors[name]))
-        spec = {
-            "cohortName": node.parent,
-            # By default, Kueue would sooner send an owner to borrow other hardware than take back its own.
-            "flavorFungibility": {"whenCanPreempt": "TryNextFlavor" if team.reclaim == "never" else "MayStopSearch"},
-            "namespaceSelector": selector_of([*team.namespaces, *kept[team.name]]),
-            "preemption": {
-                "reclaimWithinCohort": _RECLAIM[team.reclaim],
-                "withinClusterQueue": "LowerPriority" if team.preempt_lower_priority else "Never",
-            },
-            **_quota_spec(context, {name: grants[name] for name in order}, pools),
-        }
-        names = [team.name, "default"] if team.default_queue else [team.name]
-        made = [local_queue(name, namespace, team.name) for namespace in team.namespaces for name in set(names)]
-        made.append(new_object("ClusterQueue", team.name, spec=spec))
+        node, made = tree.queues[team.name], []
+        order = sorted(node.grants, key=lambda name: _preference(pools[name], node.grants[name], flavors[name]))
+        for queue, of_queue in pools_by_queue(context, team, pools).items():
+            spec = {
+                "cohortName": node.parent,
+                "namespaceSelector": selector_of([*team.namespaces, *kept[queue]]),
+                **_contention_spec(context, team, node),
+                **_quota_spec(context, {name: node.grants[name] for name in order if name in of_queue}, pools),
+            }
+            names = {queue, "default"} if team.default_queue and queue == team.name else {queue}
+            made += [local_queue(name, namespace, queue) for namespace in team.namespaces for name in names]
+            made.append(new_object("ClusterQueue", queue, spec=spec))
         objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
-        _check_team(context, team, pools, grants)
+        _check_team(context, team, pools, node.grants)
     return objects
+
+
+def _contention_spec(context: Context, team: Team, node: QuotaNode) -> Obj:
+    """Return the fields of a ClusterQueue that decide who waits and who is evicted when the pools are full."""
+    spec: Obj = {
+        # By default, Kueue would sooner send an owner to borrow other hardware than take back its own.
+        "flavorFungibility": {"whenCanPreempt": "TryNextFlavor" if team.reclaim == "never" else "MayStopSearch"},
+        "preemption": {
+            "reclaimWithinCohort": _RECLAIM[team.reclaim],
+            "withinClusterQueue": "LowerPriority" if team.preempt_lower_priority else "Never",
+        },
+    }
+    if context.settings.of(SharingSettings).fair_sharing:
+        weight = node.weight
+        spec["fairSharing"] = {"weight": str(weight) if weight.denominator == 1 else f"{weight * 1000}m"}
+    return spec
 
 
 def _kept_namespaces(context: Context) -> dict[str, list[str]]:
@@ -142,7 +159,7 @@ def _quota_spec(context: Context, grants: dict[str, Grant], pools: Mapping[str, 
         return len(grants) <= most_flavors and len(resources) <= most_resources and quotas <= MAX_QUOTAS_PER_GROUP
 
     if not fits(resources := covered()):
-        grants = {name: grant for name, grant in grants.items() if _can_use(pools[name], grant)}
+        grants = {name: grant for name, grant in grants.items() if name not in pools or _can_use(pools[name], grant)}
         if not fits(resources := covered()):
             context.problems.error(
                 "gpufleet_pools",

@@ -1,0 +1,141 @@
+"""What `gpufleet_placement: nodes` needs besides a topology on each flavor."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..._engine.context import Context
+from ..._inventory.durations import Duration, format_duration
+from ..._inventory.problems import Problems
+from ..._inventory.settings import Team
+from ..._inventory.wording import count, join_truncated
+from ..._kube.kueue_api import flavor_names
+from ..._kube.names import TEAM_LABEL
+from ..._kube.objects import Obj, Objects, Ref, dig, labels_of
+from ..._model.fleet import Pool
+from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
+from ..install.checks import how_to_configure
+from .variables import SharingSettings
+
+# No team's name has a dot.
+_AUTOSCALED_SUFFIX = ".autoscaled"
+_LONGEST_LABEL_VALUE = 63
+_VARIABLE = "gpufleet_placement"
+
+
+def pools_by_queue(context: Context, team: Team, pools: Mapping[str, Pool]) -> dict[str, list[str]]:
+    """Return the names of a team's queues, each with its pools.
+
+    Kueue checks nodes for an ordinary job only if every flavor of its queue has a topology. An autoscaled pool's can
+    have none, as Kueue would count only the nodes that exist, so such pools get a second queue.
+    """
+    autoscaled = [name for name, pool in pools.items() if pool.autoscale_limits]
+    if not context.settings.of(SharingSettings).places_on_nodes or len(autoscaled) in (0, len(pools)):
+        return {team.name: list(pools)}
+    return {team.name: [name for name in pools if name not in autoscaled], team.name + _AUTOSCALED_SUFFIX: autoscaled}
+
+
+def moving_flavors(live: Objects, wanted: Mapping[Ref, Obj]) -> dict[str, set[str]]:
+    """Return the flavors that leave each ClusterQueue for the other queue of the same team."""
+    losses = {}
+    for queue in live.of("ClusterQueue"):
+        name = Ref.of(queue).name
+        other = (
+            name.removesuffix(_AUTOSCALED_SUFFIX) if name.endswith(_AUTOSCALED_SUFFIX) else name + _AUTOSCALED_SUFFIX
+        )
+        stays, sibling = wanted.get(Ref.of(queue)), wanted.get(Ref("ClusterQueue", "", other))
+        if stays and sibling and (lost := (flavor_names(queue) - flavor_names(stays)) & flavor_names(sibling)):
+            losses[name] = lost
+    return losses
+
+
+def check_placement(context: Context, pools: Mapping[str, Pool], after: Objects) -> None:
+    """Report what keeps the placement `nodes` from holding, and what turning it on does."""
+    if not context.settings.of(SharingSettings).places_on_nodes:
+        return
+    if not context.kueue.has(TOPOLOGY_AWARE_SCHEDULING):
+        needed = TOPOLOGY_AWARE_SCHEDULING
+        context.problems.error(
+            _VARIABLE, f"nodes needs Kueue {needed.since} or later, or its feature gate {needed.gate}."
+        )
+    _check_start_timeout(context)
+    _check_second_queues(context, pools)
+    _warn_of_turning_on(context, pools)
+    _warn_of_unplaced_work(context, pools, after)
+
+
+def _check_start_timeout(context: Context) -> None:
+    config, warn = context.kueue.config, context.problems.warn
+    if config is not None and not context.kueue.waits_for_pods:
+        warn(
+            "A job that starts only in part keeps its GPUs, as Kueue's configuration has no waitForPodsReady. "
+            f"{how_to_configure(context, 'waitForPodsReady')} Turning it on by other means than site.yml can evict "
+            "jobs that have run for longer than its timeout."
+        )
+    elif config is not None and "start_timeout" in context.settings.given:
+        timeout = dig(config, "waitForPodsReady", "timeout") or format_duration(SharingSettings.start_timeout)
+        if Duration().read(timeout, "", Problems()) != context.settings.of(SharingSettings).start_timeout:
+            warn(f"gpufleet_start_timeout has no effect: Kueue's waitForPodsReady.timeout is {timeout}.")
+
+
+def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:
+    written = {queue.name: queue.path for queue in context.settings.cluster_queues}
+    new = []
+    for team in context.settings.teams:
+        for name in pools_by_queue(context, team, pools).keys() - {team.name}:
+            if len(name) > _LONGEST_LABEL_VALUE:
+                context.problems.error(
+                    f"{team.path}.name", f"jobs cannot name its queue '{name}' in a label. Shorten it."
+                )
+            if name in written:
+                context.problems.error(f"{written[name]}.name", f"'{name}' is also a queue of the team {team.name}.")
+            if Ref("ClusterQueue", "", name) not in context.snapshot.objects:
+                new.append(name)
+    if new:
+        autoscaled = join_truncated(name for name, pool in pools.items() if pool.autoscale_limits)
+        context.problems.warn(
+            f"Kueue cannot place pods on nodes that do not exist yet, so only the queues {join_truncated(new)} lead to "
+            f"the autoscaled {autoscaled}. Jobs for those pools must name them, including jobs that wait already."
+        )
+
+
+def _warn_of_turning_on(context: Context, pools: Mapping[str, Pool]) -> None:
+    live = context.snapshot.objects
+    changing = {
+        name
+        for name, pool in pools.items()
+        if not pool.autoscale_limits
+        and (flavor := live.get(Ref("ResourceFlavor", "", name)))
+        and not dig(flavor, "spec", "topologyName")
+    }
+    if changing:
+        queues = [queue for queue in live.of("ClusterQueue") if flavor_names(queue) & changing]
+        running = sum(dig(queue, "status", "admittedWorkloads") or 0 for queue in queues)
+        context.problems.warn(
+            f"`gpufleet_placement: nodes` is one-way: Kueue never takes a topology off the flavors "
+            f"{join_truncated(sorted(changing))}, so going back needs `replace`, and `drain` if they hold work. "
+            f"Their queues have {count(running, 'running job')}. None is evicted, and their pods count on their nodes."
+        )
+
+
+def _warn_of_unplaced_work(context: Context, pools: Mapping[str, Pool], after: Objects) -> None:
+    warn = context.problems.warn
+    if pools and all(pool.autoscale_limits for pool in pools.values()):
+        warn("`gpufleet_placement: nodes` checks no nodes, as all of Kueue's pools are autoscaled.")
+    if with_dra := [name for name, pool in pools.items() if any(each.dra_devices for each in pool.hardware)]:
+        warn(
+            f"Kueue does not see DRA devices, and may pin a pod to a node of {join_truncated(with_dra)} without a "
+            "free one."
+        )
+    aware = {Ref.of(flavor).name for flavor in after.of("ResourceFlavor") if dig(flavor, "spec", "topologyName")}
+    not_of_teams = {Ref.of(q).name: flavor_names(q) for q in after.of("ClusterQueue") if TEAM_LABEL not in labels_of(q)}
+    if mixed := sorted(name for name, flavors in not_of_teams.items() if flavors & aware and flavors - aware):
+        warn(
+            f"The queues {join_truncated(mixed)} have flavors with and without a topology. Kueue gives their ordinary "
+            "jobs only those without. Give all of their flavors a topology, or split the queues."
+        )
+    written = [queue.name for queue in context.settings.cluster_queues]
+    if unaware := [name for name in written if not_of_teams.get(name) and not not_of_teams[name] & aware]:
+        warn(
+            f"`gpufleet_placement: nodes` does not hold for {join_truncated(unaware)}, whose flavors have no topology."
+        )

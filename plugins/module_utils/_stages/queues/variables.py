@@ -1,0 +1,72 @@
+"""The variables that say how a full cluster is shared, and what they need in Kueue's Configuration."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..._inventory.durations import Duration
+from ..._inventory.fields import Boolean, Choice, Option
+from ..._inventory.kueue_objects import HOSTNAME_LABEL
+from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings
+from ..._kube.objects import Obj
+
+
+@dataclass(frozen=True)
+class SharingSettings:
+    placement: str = "quota"
+    # In seconds. The default is that of Kueue 0.19, and long enough to pull a large image.
+    start_timeout: int = 1800
+    fair_sharing: bool = False
+
+    @property
+    def places_on_nodes(self) -> bool:
+        return self.placement == "nodes"
+
+
+SHARING_VARIABLES = {
+    "placement": Option(
+        Choice(("quota", "nodes")), "With `nodes`, a job is admitted only when all its pods fit real nodes."
+    ),
+    "start_timeout": Option(
+        Duration(5, 7 * 86_400),
+        "With the placement `nodes`, how long a job may hold GPUs before all its pods are Ready.",
+    ),
+    "fair_sharing": Option(Boolean(), "Divide spare GPUs by borrow_weight, not by who came first."),
+}
+
+
+def sharing_config(settings: Settings) -> Obj:
+    sharing = settings.of(SharingSettings)
+    config: Obj = {}
+    if sharing.places_on_nodes:
+        config["waitForPodsReady"] = {
+            "timeout": f"{sharing.start_timeout}s",
+            # A job that has once started is never evicted for a pod that stops being Ready.
+            "recoveryTimeout": "0s",
+            "blockAdmission": False,
+            # It keeps its place in the queue, and is tried again without limit.
+            "requeuingStrategy": {"timestamp": "Creation"},
+        }
+    if sharing.fair_sharing:
+        config["fairSharing"] = {"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]}
+    return config
+
+
+def check_sharing_settings(settings: Settings, problems: Problems) -> Settings:
+    """Refuse the settings that would have no effect."""
+    sharing = settings.of(SharingSettings)
+    if "start_timeout" in settings.given and not (
+        sharing.places_on_nodes or problems.has_error_at("gpufleet_placement")
+    ):
+        problems.error("gpufleet_start_timeout", "has an effect only with `gpufleet_placement: nodes`.")
+    if not (sharing.fair_sharing or problems.has_error_at("gpufleet_fair_sharing")):
+        for team in (team for team in settings.teams if team.borrow_weight is not None):
+            problems.error(f"{team.path}.borrow_weight", "has an effect only with `gpufleet_fair_sharing: true`.")
+    for pool in settings.pools:
+        if sharing.places_on_nodes and pool.topology and pool.topology[-1] != HOSTNAME_LABEL:
+            cause = (
+                f"must end in {HOSTNAME_LABEL}, or Kueue could not see single nodes for `gpufleet_placement: nodes`."
+            )
+            problems.error(f"{pool.path}.topology", cause)
+    return settings

@@ -1,0 +1,69 @@
+"""Fair sharing, large jobs and missing nodes, with jobs that compete for four nodes of 8 GPUs."""
+
+import pytest
+
+from tests.sandbox import fleet
+from tests.support.cluster import started
+from tests.support.contention import POOLS, evictions, flood, h100_nodes, settles_at
+from tests.support.jobs import GPU
+
+BEST = {"gpufleet_pools": POOLS, "gpufleet_placement": "nodes", "gpufleet_fair_sharing": True}
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(tmp_path_factory):
+    with started(tmp_path_factory, h100_nodes(4)) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    yield shared_cluster
+    shared_cluster.clear_jobs()
+
+
+def teams(**options):
+    return {**BEST, "gpufleet_teams": [{"name": name, **given} for name, given in options.items()]}
+
+
+def test_spare_gpus_settle_at_the_weights_and_go_back_to_their_owner(cluster):
+    four = {"quota": {"h100": 4}}
+    cluster.converge(teams(vision=four, speech={**four, "borrow_weight": 2}, research={"quota": {"h100": 24}}))
+    flood(cluster, "vision", 16, 2)
+    settles_at(cluster, {"vision": 32}, 0)
+    flood(cluster, "speech", 16, 2)
+    settles_at(cluster, {"vision": 4 + 8, "speech": 4 + 16})
+    assert set(evictions(cluster).values()) == {1}
+
+    flood(cluster, "research", 9, 2)
+    settles_at(cluster, {"vision": 4 + 2, "speech": 4 + 4, "research": 18})
+
+
+def test_gpus_decide_the_share_and_not_cpu(cluster):
+    four = {"quota": {"h100": 4}}
+    cluster.converge(teams(vision=four, speech=four, research={"quota": {"h100": 24}}))
+    flood(cluster, "vision", 16, 2)
+    settles_at(cluster, {"vision": 32}, 0)
+    # A node has 24 cores for each GPU. By its cores, this team would have its share with 10 GPUs.
+    flood(cluster, "speech", 16, 2, cpu=90)
+    settles_at(cluster, {"vision": 16, "speech": 16})
+
+
+def test_fixed_quotas_shrink_with_a_missing_node_and_come_back(cluster):
+    fixed = teams(vision={"quota": {"h100": 24}}, speech={"quota": {"h100": 8}})
+    scaled = {**fixed, "gpufleet_when_short": "scale"}
+    cluster.converge(scaled)
+    cluster.delete("Node", "h100-4")
+    try:
+        assert "`gpufleet_when_short: scale` shrinks the quotas" in cluster.refusal(fixed)
+        assert "scaled down: vision 18 of 24, speech 6 of 8" in " ".join(cluster.converge(scaled).warnings)
+        cluster.assert_converged(scaled)
+        flood(cluster, "vision", 16, 2)
+        settles_at(cluster, {"vision": 24}, 0)
+        flood(cluster, "speech", 6, 2)
+        settles_at(cluster, {"vision": 18, "speech": 6}, 0)
+    finally:
+        cluster.box.add_nodes([fleet.h100("h100-4")])
+    cluster.converge(scaled)
+    assert [cluster.quota(team, "h100", GPU) for team in ("vision", "speech")] == ["24", "8"]
+    settles_at(cluster, {"vision": 24, "speech": 8}, 0)

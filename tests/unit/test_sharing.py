@@ -1,0 +1,223 @@
+"""What placement, fair sharing and scaled quotas plan. Their effect on jobs is tested against the real Kueue."""
+
+from random import Random
+
+import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import Writes
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import flavor_names
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import QuotaTree
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release import release_of
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.started_work import MarkWorkStarted
+
+from tests.sandbox import fleet
+from tests.support.contention import POOLS, h100_nodes
+from tests.support.jobs import GPU
+from tests.support.memory_cluster import KUEUE, MemoryCluster, made, sample
+from tests.support.planning import Planned, plan_of
+from tests.support.releases import small_release
+
+NODES, FAIR, SCALE = {"gpufleet_placement": "nodes"}, {"gpufleet_fair_sharing": True}, {"gpufleet_when_short": "scale"}
+TEAMS = {"gpufleet_pools": POOLS, "gpufleet_teams": ["vision", "speech"]}
+BURST = {
+    "name": "burst",
+    "autoscale": {"provider": "external", "max_nodes": 2, "node": {GPU: 8, "cpu": 64, "memory": "1Ti"}},
+}
+WITH_BURST = {**TEAMS, "gpufleet_pools": [*POOLS, BURST]}
+
+
+def installed_config(version, variables):
+    problems = Problems()
+    release = release_of(small_release(version), "release", "", problems)
+    groups = {kind.group: ["v1"] for kind in KNOWN_KINDS.values()}
+    config = plan_of(variables, Snapshot(groups=groups), ["install"], problems, release).context.kueue.config
+    assert problems.errors == []
+    return config
+
+
+@pytest.mark.parametrize(
+    ("version", "particular"),
+    [
+        ("v0.14.8", {"enable": True}),
+        ("v0.15.8", {}),
+        ("v0.17.0", {"recoveryTimeout": "0s"}),
+        ("v0.19.2", {"recoveryTimeout": "0s"}),
+    ],
+)
+def test_every_release_gets_the_same_limit_on_starting_and_none_on_recovering(version, particular):
+    same = {"timeout": "1800s", "blockAdmission": False, "requeuingStrategy": {"timestamp": "Creation"}}
+    assert installed_config(version, NODES)["waitForPodsReady"] == same | particular
+
+
+def test_the_inventorys_own_configuration_wins_and_old_inventories_get_none():
+    own = {"gpufleet_kueue_config": {"waitForPodsReady": {"timeout": "2h"}}}
+    assert installed_config("v0.17.0", NODES | own)["waitForPodsReady"]["timeout"] == "2h"
+    assert installed_config("v0.17.0", {}).keys().isdisjoint({"waitForPodsReady", "fairSharing"})
+
+
+@pytest.mark.parametrize(
+    ("variables", "error"),
+    [
+        (
+            {"gpufleet_placement": "node"},
+            "gpufleet_placement: 'node' is not one of quota, nodes. Did you mean 'nodes'?",
+        ),
+        (
+            {"gpufleet_start_timeout": "1h"},
+            "gpufleet_start_timeout: has an effect only with `gpufleet_placement: nodes`.",
+        ),
+        (
+            {"gpufleet_teams": [{"name": "a", "borrow_weight": 2}]},
+            "gpufleet_teams[0].borrow_weight: has an effect only with",
+        ),
+        ({**FAIR, "gpufleet_teams": [{"name": "a", "borrow_weight": 0.0001}]}, "0.0001 has more than three decimals"),
+        (
+            {**NODES, "gpufleet_pools": [{**POOLS[0], "topology": [fleet.ZONE]}]},
+            "topology: must end in kubernetes.io/hostname",
+        ),
+        ({**NODES, **WITH_BURST, "gpufleet_teams": ["a" * 53]}, "gpufleet_teams[0].name: jobs cannot name its queue"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_one_error(variables, error):
+    [found] = Planned(variables, h100_nodes(2)).errors.splitlines()
+    assert error in found
+
+
+def test_weights_reach_kueue_and_kai():
+    teams = [{"name": "vision", "borrow_weight": "1.5", "share": 3}, {"name": "speech", "borrow_weight": 0}, "research"]
+    variables = sample("kai") | FAIR | {"gpufleet_teams": teams}
+    planned = Planned(variables, fleet.mixed(), stages=["node_pools", "queues", "kai"])
+    names = ("vision", "speech", "research")
+    assert [planned.spec("ClusterQueue", name)["fairSharing"]["weight"] for name in names] == ["1500m", "0", "1"]
+    assert [planned.spec("Queue", f"{name}-h100")["resources"]["gpu"]["overQuotaWeight"] for name in names] == [
+        1.5,
+        0,
+        1,
+    ]
+
+
+def test_the_ballast_is_out_of_every_queues_reach():
+    def maxima(variables):
+        return QuotaTree.from_objects(Planned(variables, fleet.mixed()).objects).maxima("vision")
+
+    assert maxima(TEAMS | FAIR) == maxima(TEAMS)
+    held = Planned(TEAMS | FAIR, h100_nodes(1)).quotas(None, "gpufleet.ballast")
+    assert (held["cpu"], GPU in held) == ("1920000", False)
+    assert Planned({**FAIR, "gpufleet_teams": ["a", "b"]}, fleet.cpu_only()).quotas(None, "gpufleet.ballast") == {}
+
+
+def test_an_external_kueue_is_told_what_to_set(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(TEAMS)
+    external = TEAMS | {"gpufleet_kueue_install": "external"}
+    with pytest.raises(Failure, match="has no fairSharing, so it would ignore the weights") as refusal:
+        cluster.plan(external | FAIR)
+    [warning] = (text for text in cluster.plan(external | NODES)[2] if "has no waitForPodsReady" in text)
+
+    data = cluster.api.find("ConfigMap", "kueue-manager-config")["data"]
+    for advice in (str(refusal.value), warning):
+        data["controller_manager_config.yaml"] += advice.partition("Add `")[2].partition("`")[0] + "\n"
+    assert not any("configuration" in text for text in cluster.plan(external | FAIR | NODES)[2])
+
+
+def test_running_jobs_are_marked_before_the_configuration_is_written_and_again_after_an_interruption(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(TEAMS)
+    cluster.run_job("train", "vision", "vision", "h100")
+    for steps_left in (3, 2):
+        steps = cluster.plan(TEAMS | NODES)[1]["install"].ordered
+        assert [type(step) for step in steps[:steps_left]] == [MarkWorkStarted, *[Writes] * (steps_left - 1)]
+        cluster.run(steps[:2])
+    assert cluster.plan(TEAMS | NODES)[1]["install"].ordered == []
+
+
+def test_jobs_on_an_autoscaled_pool_are_not_left_behind(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(WITH_BURST)
+    cluster.run_job("train", "vision", "vision", "burst")
+    with pytest.raises(Failure, match=r"moves burst to each team's other queue, but 1 job would stay behind"):
+        cluster.plan(WITH_BURST | NODES)
+    drained = cluster.plan(WITH_BURST | NODES | {"gpufleet_allow": "drain"})[1]["queues"]
+    assert "evict Workload vision/train" in map(str, drained.changes)
+    cluster.api.remove("Workload", "train")
+    cluster.converge(WITH_BURST | NODES)
+    assert flavor_names(cluster.api.find("ClusterQueue", "vision.autoscaled")) == {"burst"}
+    assert "burst" not in flavor_names(cluster.api.find("ClusterQueue", "vision"))
+
+
+@pytest.mark.parametrize(
+    "added", [BURST, {"name": "a100", "selector": {"nvidia.com/gpu.family": "ampere"}, "scheduler": "kai"}]
+)
+def test_adding_another_kind_of_pool_replaces_no_flavor(added, tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(TEAMS | NODES)
+    steps = cluster.plan(TEAMS | NODES | {"gpufleet_pools": [*POOLS, added]})[1]["queues"]
+    assert {change.action for change in steps.changes} <= {"create", "update", "delete"}
+    assert "update ResourceFlavor h100" not in map(str, steps.changes)
+
+
+def test_a_pools_first_node_does_not_replace_its_flavor(tmp_path):
+    cluster = MemoryCluster(tmp_path, "cpu_only")
+    cluster.converge(TEAMS | NODES)
+    untainted = fleet.h100("h100-1") | {"spec": {}}
+    cluster.api.add([untainted])
+    cluster.converge(TEAMS | NODES)
+    assert cluster.api.find("ResourceFlavor", "h100")["spec"]["nodeLabels"] == {"gpufleet/pool": "h100"}
+
+
+def test_a_queue_that_would_lose_its_pools_to_a_topology_is_named(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(TEAMS)
+    groups = [{"flavors": [{"name": "h100"}, {"name": "any"}]}]
+    cluster.api.add([made(KUEUE, "ClusterQueue", "theirs", spec={"resourceGroups": groups})])
+    assert any("The queues theirs have flavors with and without" in text for text in cluster.plan(TEAMS | NODES)[2])
+
+
+@pytest.mark.parametrize(
+    ("variables", "nodes", "advised"),
+    [
+        (TEAMS, fleet.mixed(), True),
+        (TEAMS | {"gpufleet_placement": "quota"}, fleet.mixed(), False),
+        (TEAMS | FAIR, fleet.mixed(), False),
+        ({}, fleet.mixed(), False),
+        ({"gpufleet_teams": ["a", "b"]}, fleet.cpu_only(), False),
+    ],
+)
+def test_several_teams_that_decide_on_neither_get_one_line_of_advice(variables, nodes, advised):
+    assert sum(line.startswith("Advice") for line in summary_lines(Planned(variables, nodes).plan)) == advised
+
+
+def scaled(quotas, nodes, **more):
+    teams = [{"name": name, "quota": {"h100": quota}} for name, quota in quotas.items()]
+    planned = Planned({"gpufleet_pools": POOLS, "gpufleet_teams": teams, **SCALE, **more}, h100_nodes(nodes))
+    return planned.errors or {name: int(planned.quotas(name, "h100")[GPU]) for name in quotas}
+
+
+def test_only_amounts_are_scaled_as_percentages_have_shrunk_already():
+    assert scaled({"a": "50%", "b": 48}, 11) == {"a": 44, "b": 44}
+    assert "are promised" in scaled({"a": "60%", "b": "60%", "c": 8}, 12)
+    # The playbook drift gives every consent, and must plan the same.
+    assert scaled({"a": 48, "b": 48}, 11, gpufleet_allow="overcommit") == {"a": 44, "b": 44}
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_scaled_quotas_fill_the_pool_in_proportion(seed):
+    random = Random(seed)
+    quotas, nodes = {f"t{n}": random.randint(1, 40) for n in range(random.randint(1, 9))}, random.randint(1, 12)
+    got, factor = scaled(quotas, nodes), min(1, nodes * 8 / sum(quotas.values()))
+    assert sum(got.values()) == min(nodes * 8, sum(quotas.values()))
+    assert all(abs(got[name] - quota * factor) < 1 for name, quota in quotas.items())
+    assert scaled(dict(reversed(quotas.items())), nodes) == got
+
+
+def test_the_shrink_guard_holds_with_scaling(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    variables = {**SCALE, "gpufleet_pools": POOLS, "gpufleet_teams": [{"name": "a", "quota": {"h100": 16}}]}
+    cluster.converge(variables)
+    cluster.api.remove("Node", "h100-2")
+    with pytest.raises(Failure, match="Found 1 problem:\n- Pool h100: would lose over a quarter"):
+        cluster.plan(variables)
