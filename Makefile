@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/collections
 # Without cached bytecode, every ansible command takes seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test lint unit integration extended neighbours matrix molecule kind package dist generated demo bench programs clean
+.PHONY: test lint unit integration extended neighbours matrix molecule kind package dist generated demo bench replay programs clean
 .NOTPARALLEL:
 
 test: lint unit integration molecule
@@ -68,6 +68,9 @@ demo: $(READY)
 
 bench: $(READY)
 	python -m tests.bench $(BENCH)
+
+replay: programs
+	python -m tests.replay $(REPLAY)
 
 programs: $(READY)
 	python -m tests.sandbox prepare
