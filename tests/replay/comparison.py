@@ -64,7 +64,7 @@ class Comparison:
         self._say(f"{setup}: starting a sandbox and running site.yml")
         with (
             tempfile.TemporaryDirectory(prefix="gpufleet-replay-") as folder,
-            Sandbox(folder, kai=self._uses_kai(setup)) as box,
+            Sandbox(folder, kai=self._uses_kai(setup), lean=True) as box,
         ):
             box.add_nodes(self._nodes)
             rig = Rig(box)

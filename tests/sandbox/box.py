@@ -50,6 +50,7 @@ class Sandbox:
         instance_types: Sequence[Object] | None = None,
         node_overlay: bool = True,
         kai: bool = False,
+        lean: bool = False,
     ) -> None:
         self.directory = Path(directory).resolve()
         self.settings = Settings(
@@ -65,6 +66,7 @@ class Sandbox:
             instance_types=instances.defaults() if instance_types is None else list(instance_types),
             node_overlay=node_overlay,
             kai=kai,
+            lean=lean,
         )
         self._layout = Layout(self.directory)
         self._supervisor: subprocess.Popen[bytes] | None = None

@@ -151,6 +151,7 @@ class ControlPlane:
                 # Marks are offsets, so the log must never rotate.
                 "audit-log-maxsize": 1_000_000,
                 "profiling": "false",
+                "enable-priority-and-fairness": str(not self._settings.lean).lower(),
             },
         )
 

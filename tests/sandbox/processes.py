@@ -13,13 +13,16 @@ from .settings import Layout
 
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
+# Less garbage collection, and no threads that spin while they look for work.
+_LEAN_GO = {"GOGC": "400", "GOMAXPROCS": "1"}
 
 Process = subprocess.Popen[bytes]
 
 
 class Processes:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, lean: bool = False) -> None:
         self._layout = layout
+        self._env = _LEAN_GO if lean else {}
         self._running: dict[str, Process] = {}
         self._lock = threading.Lock()
         self._closed = False
@@ -52,7 +55,7 @@ class Processes:
                 command,
                 cwd=cwd or self._layout.run,
                 # No proxy, kubeconfig or ETCD_* setting of the user's may reach it.
-                env={"HOME": str(self._layout.run), "PATH": os.defpath, **(env or {})},
+                env={"HOME": str(self._layout.run), "PATH": os.defpath, **self._env, **(env or {})},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

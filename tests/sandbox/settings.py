@@ -56,6 +56,7 @@ class Settings:
     instance_types: list[dict[str, Any]]
     node_overlay: bool
     kai: bool
+    lean: bool
 
     def save(self, path: Path) -> None:
         write_json(path, asdict(self))

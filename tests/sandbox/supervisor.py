@@ -27,7 +27,8 @@ def main(directory: str, lifetime: str) -> int:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     layout = Layout(Path(directory))
     os.chdir(layout.run)
-    processes = Processes(layout)
+    settings = Settings.load(layout.settings)
+    processes = Processes(layout, settings.lean)
 
     def stop_on_signal(*_: object) -> None:
         # From another thread, because this one may hold the event's lock.
@@ -43,7 +44,7 @@ def main(directory: str, lifetime: str) -> int:
     if lifetime == "attached":
         threading.Thread(target=stop_with_parent, daemon=True).start()
     try:
-        _start(layout, Settings.load(layout.settings), processes)
+        _start(layout, settings, processes)
         log.info("Ready")
         # With a timeout, because a signal that lands on another thread does not wake this one.
         while not processes.stopping.wait(0.5):
