@@ -14,6 +14,8 @@ MAX_BYTES = 64 * 2**20
 MAX_ROWS = 500_000
 MAX_GPUS = 100_000
 COLUMNS = {name: name for name in ("submitted", "duration", "gpus", "team")}
+# A spreadsheet stores the dates of the years 2000 to 2100 as these numbers of days.
+_FIRST_DAY, _LAST_DAY = 36_526, 73_051
 _NUMBER = re.compile(r"\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 
 
@@ -33,6 +35,11 @@ def read_trace(path: Path, columns: Mapping[str, str] = COLUMNS, teams: Collecti
     if not jobs:
         raise ReplayError(f"{path} has no jobs.")
     jobs.sort(key=lambda job: job.submitted)
+    if _FIRST_DAY <= jobs[0].submitted <= jobs[-1].submitted <= _LAST_DAY:
+        raise ReplayError(
+            f"{path}: times such as {jobs[0].submitted:g} could be a spreadsheet's days or seconds. "
+            "Write them as 2025-03-01 14:30:00, or count seconds from 0."
+        )
     return [replace(job, submitted=job.submitted - jobs[0].submitted) for job in jobs]
 
 

@@ -133,6 +133,7 @@ def test_a_trace_reads_the_same_however_it_was_saved(tmp_path, content):
         (HEADER + '0,1,2,"a', "line 2: not valid CSV"),
         (HEADER + "01/02/2025,1,2,a", "line 2: the time '01/02/2025'"),
         (CLEAN + "5,1,2,a", "line 4: '5' is a number of seconds, unlike"),
+        (HEADER + "45717.4,1,2,a", "a spreadsheet's days"),
         (HEADER + "0,1e999,2,a", "line 2: the duration"),
         (HEADER + "0,-1,2,a", "line 2: the duration"),
         (HEADER + "\n0,1,0.5,a", "line 3: the GPU count '0.5'"),
