@@ -32,6 +32,10 @@ IDENTITY = {("apiVersion",), ("kind",), ("metadata",), ("metadata", "name"), ("m
 UNEXPLORED = {"openAPIV3Schema"}
 # The server derives these from other fields: the old name of serviceAccountName, and a volume's default source.
 DERIVED = {("spec", "template", "spec", "serviceAccount"), ("spec", "template", "spec", "volumes", "emptyDir")}
+# A toleration without its operator means the same as with Equal, so dropping that needs no write.
+MEANS_THE_SAME = ("spec", "tolerations", "operator")
+# When a port changes, the old one is shown whole, with the protocol that the server gave it.
+OF_A_REPLACED_ITEM = ("spec", "template", "spec", "containers", "ports", "protocol")
 GONE = object()
 
 
@@ -178,12 +182,16 @@ def content(obj):
 
 
 def misprediction(cluster, path, live, desired, dropped=None):
-    result = apply(cluster, path, desired, dryRun="All")
+    result = apply(cluster, path, desired, dryRun="All", fieldValidation="Strict")
     really = differences(content(live), content(result)) - DERIVED
     predicted = differences(project(live, desired), desired)
     if dropped and not really and project(result, desired) == desired:
         # The value was the server's default, which no object shows. One apply gives the field up, and that ends it.
         predicted -= {field_of(dropped)}
+    if dropped and field_of(dropped) == MEANS_THE_SAME and not predicted:
+        really -= {MEANS_THE_SAME}
+    if really and OF_A_REPLACED_ITEM not in really:
+        predicted -= {OF_A_REPLACED_ITEM}
 
     def unmatched(fields, others):
         """One side may name a whole map where the other names a key in it."""

@@ -1,10 +1,12 @@
 """Fair sharing, large jobs and missing nodes, with jobs that compete for four nodes of 8 GPUs."""
 
+import time
+
 import pytest
 
 from tests.sandbox import fleet
 from tests.support.cluster import started
-from tests.support.contention import POOLS, evictions, flood, h100_nodes, settles_at
+from tests.support.contention import POOLS, evictions, finish, flood, h100_nodes, settles_at
 from tests.support.jobs import GPU
 
 BEST = {"gpufleet_pools": POOLS, "gpufleet_placement": "nodes", "gpufleet_fair_sharing": True}
@@ -67,3 +69,24 @@ def test_fixed_quotas_shrink_with_a_missing_node_and_come_back(cluster):
     cluster.converge(scaled)
     assert [cluster.quota(team, "h100", GPU) for team in ("vision", "speech")] == ["24", "8"]
     settles_at(cluster, {"vision": 24, "speech": 8}, 0)
+
+
+def test_in_strict_order_a_large_job_starts_whatever_smaller_ones_arrive(cluster):
+    cluster.converge(teams(vision={"quota": {"h100": 16}, "strict_order": True}, speech={"quota": {"h100": 16}}))
+    own = flood(cluster, "vision", 3, 4)
+    settles_at(cluster, {"vision": 12}, 0)
+    flood(cluster, "speech", 10, 4)
+    settles_at(cluster, {"vision": 12, "speech": 20}, 0)
+    large = submit(cluster, "vision", "large", 8, pods=2)
+    cluster.wait_pending(large)
+    # Kueue orders jobs by the second of their creation.
+    time.sleep(1)
+    later = flood(cluster, "vision", 4, 4, prefix="later")
+
+    # Each gap would suit a later job. The large one needs only the end of those that were there before it.
+    for number, each in enumerate(own, 1):
+        finish(cluster, each)
+        if number < len(own):
+            settles_at(cluster, {"vision": 12 - 4 * number, "speech": 20 + 4 * number}, 0)
+    cluster.wait_running(large)
+    assert [each["metadata"]["name"] for each in later if cluster.pods(each)] == []

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -112,7 +113,10 @@ def cluster(release, tmp_path_factory):
 def states(release, cluster):
     """After the release's run, after the checkout's first, and after its second."""
     first = run_from(release, cluster, release / "site.yml")
-    running = cluster.submit(job("train", "vision-dev", "vision", {GPU: 4}, pods=2, selector=H100))
+    train = job("train", "vision-dev", "vision", {GPU: 4}, pods=2, selector=H100)
+    # With a topology, Kueue 0.17.0 moves a job off nodes whose taints only its flavor tolerates.
+    train["spec"]["template"]["spec"]["tolerations"] = [{"operator": "Exists"}]
+    running = cluster.submit(train)
     cluster.wait_running(running)
     before = state(cluster, first, running)
     return before, *(state(cluster, run_from(ROOT, cluster, "site.yml"), running) for _ in range(2))
@@ -205,6 +209,7 @@ def test_plan_and_apply_still_return_every_key(release, cluster, states, tmp_pat
             {"ansible.builtin.copy": {"content": content, "dest": str(results)}, "check_mode": False, "diff": False},
         ]
         play = {"hosts": "gpu_clusters", "gather_facts": False, "tasks": tasks}
+        play["vars"] = {"ansible_python_interpreter": sys.executable}
         run_from(tree, cluster, cluster.write("play.yml", yaml.safe_dump([play])), more, "--check", "--diff")
         return keys_of(json.loads(results.read_text()), "")
 

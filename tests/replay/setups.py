@@ -30,7 +30,7 @@ def with_pool(variables: Object, name: str, **settings: object) -> Object:
 
 
 def _old(variables: Object, _pool: str) -> Object:
-    old = {name: value for name, value in variables.items() if name not in NEW_SETTINGS}
+    old = {name: value for name, value in variables.items() if name not in (*NEW_SETTINGS, "gpufleet_start_timeout")}
     if isinstance(teams := old.get("gpufleet_teams"), list):
         # Weights need fair sharing.
         old["gpufleet_teams"] = [
@@ -38,6 +38,14 @@ def _old(variables: Object, _pool: str) -> Object:
             for team in teams
         ]
     return old
+
+
+def _strict(variables: Object, _pool: str) -> Object:
+    teams = variables.get("gpufleet_teams")
+    if not isinstance(teams, list):
+        raise ReplayError("This set-up edits gpufleet_teams, which must therefore be a plain list, not a template.")
+    ordered = [(team if isinstance(team, dict) else {"name": team}) | {"strict_order": True} for team in teams]
+    return variables | NEW_SETTINGS | {"gpufleet_teams": ordered}
 
 
 def _as_in_manual(spec: Object, pool: str) -> Object:
@@ -56,6 +64,7 @@ SETUPS = {
         Setup("old", _old),
         Setup("manual", _old, _as_in_manual),
         Setup("new", lambda variables, _: variables | NEW_SETTINGS),
+        Setup("strict", _strict),
         Setup("kai", lambda variables, pool: with_pool(_old(variables, pool), pool, scheduler="kai", topology=None)),
         Setup("inventory", lambda variables, _: variables),
     )

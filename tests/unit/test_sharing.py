@@ -53,6 +53,13 @@ def test_every_release_gets_the_same_limit_on_starting_and_none_on_recovering(ve
     assert installed_config(version, NODES)["waitForPodsReady"] == same | particular
 
 
+@pytest.mark.parametrize(("version", "is_off"), [("v0.16.7", False), ("v0.17.0", True), ("v0.17.4", False)])
+def test_the_gate_that_evicts_from_tainted_nodes_is_off_where_it_is_faulty(version, is_off):
+    assert installed_config(version, NODES).get("featureGates") == (
+        {"TASReplaceNodeOnNodeTaints": False} if is_off else None
+    )
+
+
 def test_the_inventorys_own_configuration_wins_and_old_inventories_get_none():
     own = {"gpufleet_kueue_config": {"waitForPodsReady": {"timeout": "2h"}}}
     assert installed_config("v0.17.0", NODES | own)["waitForPodsReady"]["timeout"] == "2h"
@@ -121,7 +128,8 @@ def test_an_external_kueue_is_told_what_to_set(tmp_path):
     data = cluster.api.find("ConfigMap", "kueue-manager-config")["data"]
     for advice in (str(refusal.value), warning):
         data["controller_manager_config.yaml"] += advice.partition("Add `")[2].partition("`")[0] + "\n"
-    assert not any("configuration" in text for text in cluster.plan(external | FAIR | NODES)[2])
+    [left] = (text for text in cluster.plan(external | FAIR | NODES)[2] if "configuration" in text)
+    assert "set featureGates.TASReplaceNodeOnNodeTaints to false" in left
 
 
 def test_running_jobs_are_marked_before_the_configuration_is_written_and_again_after_an_interruption(tmp_path):

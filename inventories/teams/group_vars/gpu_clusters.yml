@@ -2,6 +2,11 @@
 # yaml-language-server: $schema=../../../meta/variables.schema.json
 # Three teams on mixed hardware: H100s, A100s, and whatever else discovery finds.
 
+# On a full cluster: admit a job only when all its pods fit real nodes, and share spare GPUs by weight.
+gpufleet_placement: nodes
+gpufleet_fair_sharing: true
+gpufleet_when_short: scale  # while nodes are missing, fixed quotas shrink in proportion
+
 # Declaring a pool gives it a short name and settings. Nodes that no pool selects are pooled by
 # discovery, under names such as amd-mi300x and cpu.
 gpufleet_pools:
@@ -13,7 +18,7 @@ gpufleet_pools:
     selector: {nvidia.com/gpu.product: NVIDIA-A100-SXM4-80GB}
 
 gpufleet_teams:
-  # Fixed quotas come first. They count GPUs; CPU, memory and the rest follow in proportion.
+  # Fixed quotas come first. They count GPUs, and CPU and memory are split in proportion to those.
   - name: vision
     namespaces: [vision-dev, vision-prod]
     quota: {h100: 8, a100: 25%}

@@ -16,8 +16,10 @@ from .._kube.objects import Obj, annotations_of, digest, with_metadata
 
 _QUANTITIES = frozenset(("nominalQuota", "borrowingLimit", "lendingLimit", "weight"))
 _QUANTITY_MAPS = frozenset(("limits", "requests", "hard", "default", "defaultRequest", "max", "min"))
+# A CRD has a status subresource if these keys are there, even when they are empty.
+_SWITCHES = ("subresources", "status")
 # An empty selector selects everything, and a missing one nothing.
-_EMPTY_IS_NOT_MISSING = frozenset(("namespaceSelector",))
+_EMPTY_IS_NOT_MISSING = frozenset(("namespaceSelector", *_SWITCHES))
 # What the server adds inside values that are replaced whole.
 _DEFAULTS = {
     "apiGroup": "rbac.authorization.k8s.io",
@@ -133,7 +135,7 @@ def _normalized(live: Any, wanted: Any, key: str, parent: str) -> Any:
             for name, value in wanted.items()
             if name in live or _is_as_good_as_missing(name, value)
         }
-        added = {name: value for name, value in live.items() if name not in wanted and value not in (None, "", [], {})}
+        added = {name: value for name, value in live.items() if name not in wanted and not _is_filler(name, value)}
         return seen | {name: value for name, value in added.items() if _DEFAULTS.get(name) != value}
     if isinstance(live, list) and isinstance(wanted, list):
         return [_normalized(item, wanted[i], key, parent) if i < len(wanted) else item for i, item in enumerate(live)]
@@ -147,3 +149,8 @@ def _normalized(live: Any, wanted: Any, key: str, parent: str) -> Any:
 
 def _is_as_good_as_missing(key: str, value: Any) -> bool:
     return value is None or (value in ("", [], {}) and key not in _EMPTY_IS_NOT_MISSING)
+
+
+def _is_filler(key: str, value: Any) -> bool:
+    """Tell whether a field that we never wrote is one that the server adds empty."""
+    return value in (None, "", [], {}) and key not in _SWITCHES

@@ -78,6 +78,7 @@ class Team:
     lend: bool | dict[str, bool | Portion] = True
     reclaim: str = "any"
     preempt_lower_priority: bool = False
+    strict_order: bool = False
     default_queue: bool = False
     # None follows gpufleet_admission_mode.
     admission_mode: str | None = None

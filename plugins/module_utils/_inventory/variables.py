@@ -194,6 +194,7 @@ _TEAM = Record(
             "Which borrowers are evicted when it needs its quota back.",
         ),
         "preempt_lower_priority": Option(Boolean(), "Let its jobs evict its own jobs of lower priority."),
+        "strict_order": Option(Boolean(), "Start its jobs in order, so that small ones never overtake a large one."),
         "default_queue": Option(Boolean(), "Queue unlabelled work instead of refusing it."),
         "admission_mode": Option(ADMISSION_MODE, "Its own mode, in place of gpufleet_admission_mode."),
         "members": Option(_MEMBERS, "Who may submit and watch jobs in its namespaces."),

@@ -55,3 +55,12 @@ ONLY_V1BETA2 = Feature(Version(0, 20))
 
 # Feature gates with which Kueue refuses to start from that release on.
 REMOVED_GATES = dict.fromkeys(("DynamicResourceAllocation", "LendingLimit", "LocalQueueDefaulting"), Version(0, 19))
+
+
+# With this gate on, these releases look for tolerations only in a job and not in its flavor. So with a topology they
+# take a tainted node for a failed one, and evict jobs that have just been admitted to it.
+NODE_TAINTS_GATE = "TASReplaceNodeOnNodeTaints"
+
+
+def misjudges_node_taints(version: Version | None) -> bool:
+    return version is not None and version.series == (0, 17) and (version.patch or 0) < 4

@@ -22,7 +22,7 @@
 # gpufleet_capacity: installed
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
-## reclaim, preempt_lower_priority, default_queue, admission_mode, members and limits.
+## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, members and limits.
 # gpufleet_teams: []
 
 ## Hand-written queues. An entry takes the keys name, spec and namespaces.

@@ -80,6 +80,11 @@ argument_specs:
               - Let its jobs evict its own jobs of lower priority.
             type: bool
             default: false
+          strict_order:
+            description:
+              - Start its jobs in order, so that small ones never overtake a large one.
+            type: bool
+            default: false
           default_queue:
             description:
               - Queue unlabelled work instead of refusing it.

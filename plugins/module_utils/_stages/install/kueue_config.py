@@ -14,10 +14,12 @@ from ..._kube.objects import Obj, dig, merged
 from ..._kube.version import Version
 from ..._model.job_kinds import GATED_FRAMEWORKS, SUSPENDED_FRAMEWORKS
 from ..._model.releases import (
+    NODE_TAINTS_GATE,
     RECOVERY_TIMEOUT_BY_DEFAULT,
     REMOVED_GATES,
     UNLISTED_CONFIG_FIELDS,
     WAITS_FOR_PODS_BY_DEFAULT,
+    misjudges_node_taints,
 )
 
 VARIABLE = "gpufleet_kueue_config"
@@ -166,10 +168,13 @@ def _for_release(needed: Obj, base: Obj, version: Version | None) -> Obj:
     if "waitForPodsReady" in spelt and not RECOVERY_TIMEOUT_BY_DEFAULT.is_in(version):
         # There it is off unless it is given, and 0s would evict at once.
         spelt["waitForPodsReady"]["recoveryTimeout"] = None
-    return spelt
+    if not misjudges_node_taints(version):
+        spelt.get("featureGates", {}).pop(NODE_TAINTS_GATE, None)
+    return {section: fields for section, fields in spelt.items() if fields}
 
 
 def with_needs(base: Obj, needed: Obj, version: Version | None) -> Obj:
     """Return the release's Configuration with what the stages need merged over it."""
-    config = merged(base, _for_release(needed, base, version))
-    return config | {name: {k: v for k, v in config[name].items() if v is not None} for name in needed}
+    spelt = _for_release(needed, base, version)
+    config = merged(base, spelt)
+    return config | {name: {k: v for k, v in config[name].items() if v is not None} for name in spelt}

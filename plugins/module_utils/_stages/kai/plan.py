@@ -143,6 +143,10 @@ def _warn_of_teams(context: Context, pools: list[Pool], divisions: dict[str, Div
 
     if keeping := [team for team in teams if any(divisions[pool.name].grants[team.name].lending for pool in pools)]:
         problems.warn(f"KAI has no lending limit, so its pools lend the idle quota of {names(keeping)} all the same.")
+    if ordered := [team for team in teams if team.strict_order]:
+        problems.warn(
+            f"KAI has no strict order, so in its pools small jobs of {names(ordered)} can overtake large ones."
+        )
     if dig(context.kueue.config, "manageJobsWithoutQueueName"):
         problems.warn("Kueue holds back every unlabelled job (manageJobsWithoutQueueName), KAI's included.")
     elif defaulting := [team for team in teams if team.default_queue]:

@@ -10,8 +10,8 @@ from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
 from ..._model.discovery.registry import VENDORS
 from ..._model.fleet import Pool
 from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE
-from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
-from ..._model.taints import hardware_taints, pool_tolerations
+from ..._model.releases import NODE_TAINTS_GATE, TOPOLOGY_AWARE_SCHEDULING, misjudges_node_taints
+from ..._model.taints import hardware_taints, lasting_taints, pool_tolerations
 from .variables import SharingSettings
 
 # Kueue gives a topology-aware flavor to an ordinary job only if every flavor of the queue has a topology.
@@ -41,6 +41,7 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
             levels = [{"nodeLabel": label} for label in pool.settings.topology or [HOSTNAME_LABEL]]
             made.append(new_object("Topology", name, spec={"levels": levels}))
             _check_levels(pool, context)
+            _warn_of_misjudged_taints(pool, context)
         for obj in made:
             path = f"{pool.settings.path or f'Pool {pool.name}'} ({obj['kind']})"
             checked_object(obj, context.kueue.api, path, context.problems)
@@ -125,3 +126,13 @@ def _check_levels(pool: Pool, context: Context) -> None:
             context.problems.warn(
                 f"Pool {pool.name}: Kueue will not use {join_truncated(lacking)}, for lack of the label {level}."
             )
+
+
+def _warn_of_misjudged_taints(pool: Pool, context: Context) -> None:
+    kueue = context.kueue
+    is_affected = misjudges_node_taints(kueue.version) and kueue.gates.get(NODE_TAINTS_GATE, True)
+    if is_affected and any(map(lasting_taints, pool.nodes)):
+        context.problems.warn(
+            f"Pool {pool.name}: Kueue {kueue.version} takes tainted nodes for failed ones, and evicts jobs from them "
+            f"as they start. Upgrade it, or set featureGates.{NODE_TAINTS_GATE} to false in its configuration."
+        )

@@ -78,6 +78,8 @@ def _contention_spec(context: Context, team: Team, node: QuotaNode) -> Obj:
             "withinClusterQueue": "LowerPriority" if team.preempt_lower_priority else "Never",
         },
     }
+    if team.strict_order:
+        spec["queueingStrategy"] = "StrictFIFO"
     if context.settings.of(SharingSettings).fair_sharing:
         weight = node.weight
         spec["fairSharing"] = {"weight": str(weight) if weight.denominator == 1 else f"{weight * 1000}m"}

@@ -10,6 +10,7 @@ from ..._inventory.kueue_objects import HOSTNAME_LABEL
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Settings
 from ..._kube.objects import Obj
+from ..._model.releases import NODE_TAINTS_GATE
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ def sharing_config(settings: Settings) -> Obj:
             # It keeps its place in the queue, and is tried again without limit.
             "requeuingStrategy": {"timestamp": "Creation"},
         }
+        config["featureGates"] = {NODE_TAINTS_GATE: False}
     if sharing.fair_sharing:
-        config["fairSharing"] = {"preemptionStrategies": ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]}
+        # A borrower evicts only from a team that still has at least its share afterwards, so no eviction is returned.
+        config["fairSharing"] = {"preemptionStrategies": ["LessThanOrEqualToFinalShare"]}
     return config
 
 
