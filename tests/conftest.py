@@ -3,7 +3,17 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 # These start many clusters or whole playbooks, which would take `make test` past half an hour.
-EXTENDED = {"api_versions", "faults", "helm", "scale", "takeover", "uninstall", "upgrade", "upgrade_storage"}
+EXTENDED = {
+    "api_versions",
+    "faults",
+    "helm",
+    "projection",
+    "scale",
+    "takeover",
+    "uninstall",
+    "upgrade",
+    "upgrade_storage",
+}
 
 
 def pytest_itemcollected(item):

@@ -36,6 +36,8 @@ DERIVED = {("spec", "template", "spec", "serviceAccount"), ("spec", "template", 
 MEANS_THE_SAME = ("spec", "tolerations", "operator")
 # When a port changes, the old one is shown whole, with the protocol that the server gave it.
 OF_A_REPLACED_ITEM = ("spec", "template", "spec", "containers", "ports", "protocol")
+# A CRD's marker for a status. The server drops what is put in it, even from a strict client.
+ALWAYS_EMPTY = ("spec", "versions", "subresources", "status")
 GONE = object()
 
 
@@ -159,7 +161,7 @@ def removed(place, _):
 
 
 def extended(place, value):
-    if isinstance(value, dict):
+    if isinstance(value, dict) and field_of(place) != ALWAYS_EMPTY:
         return [((*place, "theirs"), "1")]
     if not (isinstance(value, list) and value):
         return []

@@ -6,7 +6,7 @@ import pytest
 
 from tests.sandbox import fleet
 from tests.support.cluster import started
-from tests.support.contention import POOLS, evictions, finish, flood, h100_nodes, settles_at
+from tests.support.contention import POOLS, evictions, finish, flood, h100_nodes, settles_at, submit
 from tests.support.jobs import GPU
 
 BEST = {"gpufleet_pools": POOLS, "gpufleet_placement": "nodes", "gpufleet_fair_sharing": True}
@@ -44,10 +44,12 @@ def test_spare_gpus_settle_at_the_weights_and_go_back_to_their_owner(cluster):
 def test_gpus_decide_the_share_and_not_cpu(cluster):
     four = {"quota": {"h100": 4}}
     cluster.converge(teams(vision=four, speech=four, research={"quota": {"h100": 24}}))
+    # These hold a quarter of the GPUs and three quarters of the cores.
+    flood(cluster, "speech", 4, 2, cpu=150, prefix="cores")
+    settles_at(cluster, {"speech": 8}, 0)
     flood(cluster, "vision", 16, 2)
-    settles_at(cluster, {"vision": 32}, 0)
-    # A node has 24 cores for each GPU. By its cores, this team would have its share with 10 GPUs.
-    flood(cluster, "speech", 16, 2, cpu=90)
+    settles_at(cluster, {"vision": 24, "speech": 8}, 0)
+    flood(cluster, "speech", 16, 2)
     settles_at(cluster, {"vision": 16, "speech": 16})
 
 
@@ -73,20 +75,19 @@ def test_fixed_quotas_shrink_with_a_missing_node_and_come_back(cluster):
 
 def test_in_strict_order_a_large_job_starts_whatever_smaller_ones_arrive(cluster):
     cluster.converge(teams(vision={"quota": {"h100": 16}, "strict_order": True}, speech={"quota": {"h100": 16}}))
-    own = flood(cluster, "vision", 3, 4)
-    settles_at(cluster, {"vision": 12}, 0)
-    flood(cluster, "speech", 10, 4)
+    earlier = flood(cluster, "vision", 3, 4) + flood(cluster, "speech", 5, 4)
     settles_at(cluster, {"vision": 12, "speech": 20}, 0)
     large = submit(cluster, "vision", "large", 8, pods=2)
     cluster.wait_pending(large)
     # Kueue orders jobs by the second of their creation.
     time.sleep(1)
-    later = flood(cluster, "vision", 4, 4, prefix="later")
+    flood(cluster, "vision", 4, 4, prefix="later")
+    flood(cluster, "speech", 8, 4, prefix="later")
 
-    # Each gap would suit a later job. The large one needs only the end of those that were there before it.
-    for number, each in enumerate(own, 1):
+    # Each gap would suit a later job, and those never end. The large one needs only the end of the earlier ones.
+    for each in earlier:
         finish(cluster, each)
-        if number < len(own):
-            settles_at(cluster, {"vision": 12 - 4 * number, "speech": 20 + 4 * number}, 0)
+        time.sleep(2)
     cluster.wait_running(large)
-    assert [each["metadata"]["name"] for each in later if cluster.pods(each)] == []
+    settles_at(cluster, {"vision": 16, "speech": 16}, 0)
+    assert [name for name in evictions(cluster) if "later" not in name] == []

@@ -53,7 +53,7 @@ def test_every_release_gets_the_same_limit_on_starting_and_none_on_recovering(ve
     assert installed_config(version, NODES)["waitForPodsReady"] == same | particular
 
 
-@pytest.mark.parametrize(("version", "is_off"), [("v0.16.7", False), ("v0.17.0", True), ("v0.17.4", False)])
+@pytest.mark.parametrize(("version", "is_off"), [("v0.16.7", False), ("v0.17.0", True), ("v0.17.3", False)])
 def test_the_gate_that_evicts_from_tainted_nodes_is_off_where_it_is_faulty(version, is_off):
     assert installed_config(version, NODES).get("featureGates") == (
         {"TASReplaceNodeOnNodeTaints": False} if is_off else None

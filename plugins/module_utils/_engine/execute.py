@@ -13,7 +13,7 @@ from .._kube.failure import Failure
 from .._kube.objects import Obj
 from .writes import Write, send_until_no_conflict
 
-_LONGEST_PAUSE = 1.5
+_LONGEST_PAUSE = 1.0
 
 
 @dataclass(frozen=True)
@@ -60,21 +60,26 @@ class Wait(Step):
         """Return what is still missing, or None when the wait is over."""
         raise NotImplementedError
 
+    def may_be_over(self, client: Client) -> bool:
+        """Return False if a cheap look shows that `missing` need not be asked yet."""
+        return True
+
     def advice(self) -> str:
         """Return what to check after a timeout."""
         return "Check the API server"
 
     def run(self, execution: Execution) -> None:
-        started, pause = time.monotonic(), 0.1
-        while missing := self.missing(execution.client):
-            left = execution.timeout - (time.monotonic() - started)
-            if left <= 0:
-                raise Failure(
-                    f"Gave up after {execution.timeout:g} s of waiting for {self.what}: {missing.rstrip('.')}. "
-                    f"{self.advice()}, or raise gpufleet_wait_timeout. Then run again."
-                )
-            time.sleep(min(pause, left))
+        client, deadline, pause = execution.client, time.monotonic() + execution.timeout, 0.1
+        while time.monotonic() < deadline:
+            if self.may_be_over(client) and not self.missing(client):
+                return
+            time.sleep(max(0, min(pause, deadline - time.monotonic())))
             pause = min(pause * 1.5, _LONGEST_PAUSE)
+        if missing := self.missing(client):
+            raise Failure(
+                f"Gave up after {execution.timeout:g} s of waiting for {self.what}: {missing.rstrip('.')}. "
+                f"{self.advice()}, or raise gpufleet_wait_timeout. Then run again."
+            )
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,18 @@ class _WaitForObjects(Wait):
     def why_not(self, obj: Obj | None) -> str | None:
         raise NotImplementedError
 
+    @property
+    def _reads_one_by_one(self) -> bool:
+        # Listing all CRDs is slow.
+        return len(self.names) <= _MOST_SINGLE_READS or self.kind.name == CRD
+
+    def may_be_over(self, client: Client) -> bool:
+        # Controllers work in the order of the writes, and repeated lists would take the API server's time from them.
+        return self._reads_one_by_one or not self.why_not(client.get(self.kind.path(*self.names[-1])))
+
     def missing(self, client: Client) -> str | None:
         refs = [Ref(self.kind.key, namespace, name) for namespace, name in self.names]
-        # CRDs are always read one by one, as listing them all is slow.
-        if len(refs) <= _MOST_SINGLE_READS or self.kind.name == CRD:
+        if self._reads_one_by_one:
             found = concurrently(lambda ref: client.get(self.kind.path(ref.namespace, ref.name)), refs)
             reasons = {ref: self.why_not(obj) for ref, obj in zip(refs, found, strict=True)}
         else:

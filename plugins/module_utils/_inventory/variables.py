@@ -191,10 +191,11 @@ _TEAM = Record(
         "lend": Option(_CAPS, "Whether others may use its idle quota, or how much in each pool."),
         "reclaim": Option(
             Choice(("any", "lower_priority", "never"), booleans={True: "any", False: "never"}),
-            "Which borrowers are evicted when it needs its quota back.",
+            "Which borrowers are evicted when it needs its quota back. By default any, or lower_priority with "
+            "strict_order.",
         ),
         "preempt_lower_priority": Option(Boolean(), "Let its jobs evict its own jobs of lower priority."),
-        "strict_order": Option(Boolean(), "Start its jobs in order, so that small ones never overtake a large one."),
+        "strict_order": Option(Boolean(), "Start its jobs in order, and hold freed GPUs for the one that is next."),
         "default_queue": Option(Boolean(), "Queue unlabelled work instead of refusing it."),
         "admission_mode": Option(ADMISSION_MODE, "Its own mode, in place of gpufleet_admission_mode."),
         "members": Option(_MEMBERS, "Who may submit and watch jobs in its namespaces."),

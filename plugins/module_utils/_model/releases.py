@@ -63,4 +63,4 @@ NODE_TAINTS_GATE = "TASReplaceNodeOnNodeTaints"
 
 
 def misjudges_node_taints(version: Version | None) -> bool:
-    return version is not None and version.series == (0, 17) and (version.patch or 0) < 4
+    return version is not None and version.series == (0, 17) and (version.patch or 0) < 3

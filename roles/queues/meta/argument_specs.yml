@@ -577,13 +577,13 @@ argument_specs:
             default: true
           reclaim:
             description:
-              - Which borrowers are evicted when it needs its quota back.
+              - Which borrowers are evicted when it needs its quota back. By default any, or lower_priority with
+                strict_order.
             type: str
             choices:
               - any
               - lower_priority
               - never
-            default: any
           preempt_lower_priority:
             description:
               - Let its jobs evict its own jobs of lower priority.
@@ -591,7 +591,7 @@ argument_specs:
             default: false
           strict_order:
             description:
-              - Start its jobs in order, so that small ones never overtake a large one.
+              - Start its jobs in order, and hold freed GPUs for the one that is next.
             type: bool
             default: false
           default_queue:
