@@ -30,7 +30,14 @@ releases:
     release_date: "2026-12-26"
     changes:
       release_summary: Inventories and clusters of 0.2.0 need no change.
+      major_changes:
+        - >-
+          ``gpufleet_placement``, ``gpufleet_start_timeout``, ``gpufleet_fair_sharing`` and ``gpufleet_when_short``, and
+          a team's ``borrow_weight`` and ``strict_order``. See
+          `A full cluster <https://github.com/gpufleet/kueue/blob/main/docs/sharing.md>`__.
       minor_changes:
+        - A run warns if Kueue 0.17.0 to 0.17.2 would evict jobs from the tainted nodes of a pool with a topology.
+        - A wait for many queues no longer lists them all again and again, which shortens a first run.
         - Each role registers ``<role>_gpufleet_result``, with ``changed``, ``changes`` and ``msg``.
         - >-
           Each role has a README with its requirements, its variables and an example, and a ``defaults/main.yml`` that

@@ -1,4 +1,4 @@
-"""`make demo`: a mixed fleet in the sandbox, site.yml, and three jobs with three fates."""
+"""`make demo`: a mixed fleet in the sandbox, site.yml, three jobs with three fates, and a fair split."""
 
 import json
 import os
@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 
-from tests.sandbox import ApiError, Sandbox, fleet
+from tests.sandbox import ApiError, Sandbox, fleet, wait_for
 from tests.support.ansible import ROOT, environment
 from tests.support.cluster import Cluster
+from tests.support.contention import held_gpus
 from tests.support.jobs import GPU, job
 
 H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
@@ -36,6 +37,18 @@ def submit_jobs(cluster):
         sys.exit("The job of 24 H100s should have been refused.")
 
 
+def share_fairly(cluster):
+    cluster.clear_jobs()
+    say("vision is idle now. research is owed 3 H100s and speech 5, and each submits 16 jobs of one H100.")
+    for team, expected in (("research", {"research": 16}), ("speech", {"research": 3 + 4, "speech": 5 + 4})):
+        for number in range(16):
+            cluster.submit(job(f"sweep-{number}", team, team, {GPU: 1}, selector=H100))
+        wait_for(f"the split {expected}", lambda expected=expected: held_gpus(cluster) == expected, 120)
+        held = ", ".join(f"{name} holds {gpus}" for name, gpus in held_gpus(cluster).items())
+        print(f"\nRUNNING   after {team} has submitted: {held}")
+    print("\nEach has its own quota and half of vision's 8, although research came first.")
+
+
 def main():
     say("Starting a real control plane with 16 H100s, 8 A100s, 8 MI300Xs and two CPU nodes")
     with tempfile.TemporaryDirectory(prefix="gpufleet-demo-") as folder, Sandbox(folder) as box:
@@ -46,6 +59,7 @@ def main():
         colour = {"ANSIBLE_NOCOLOR": int(not os.isatty(1))}
         subprocess.run(command, cwd=ROOT, env=environment(**colour), stdin=subprocess.DEVNULL, check=True)
         submit_jobs(cluster)
+        share_fairly(cluster)
     say("The sandbox has stopped. For one that stays up, see docs/sandbox.md.")
 
 

@@ -51,6 +51,7 @@ class Sandbox:
         node_overlay: bool = True,
         kai: bool = False,
         lean: bool = False,
+        mutating_policies: bool = False,
     ) -> None:
         self.directory = Path(directory).resolve()
         self.settings = Settings(
@@ -67,6 +68,7 @@ class Sandbox:
             node_overlay=node_overlay,
             kai=kai,
             lean=lean,
+            mutating_policies=mutating_policies,
         )
         self._layout = Layout(self.directory)
         self._supervisor: subprocess.Popen[bytes] | None = None

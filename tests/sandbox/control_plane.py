@@ -16,6 +16,10 @@ from .waiting import wait_for
 
 _CONTROLLER_MANAGER = "system:kube-controller-manager"
 _SCHEDULER = "system:kube-scheduler"
+_MUTATING_POLICIES = {
+    "feature-gates": "MutatingAdmissionPolicy=true",
+    "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
+}
 _GROUPS = {
     ADMIN: "system:masters",
     TESTER: "system:masters",
@@ -152,6 +156,7 @@ class ControlPlane:
                 "audit-log-maxsize": 1_000_000,
                 "profiling": "false",
                 "enable-priority-and-fairness": str(not self._settings.lean).lower(),
+                **(_MUTATING_POLICIES if self._settings.mutating_policies else {}),
             },
         )
 

@@ -57,6 +57,7 @@ class Settings:
     node_overlay: bool
     kai: bool
     lean: bool
+    mutating_policies: bool
 
     def save(self, path: Path) -> None:
         write_json(path, asdict(self))

@@ -4,8 +4,11 @@ import os
 import re
 import subprocess
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from tests.sandbox.audit import AuditEvent
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -15,20 +18,20 @@ class Run:
     code: int
     output: str
     # Requests of the run, from the audit log.
-    requests: list = field(default_factory=list)
-    writes: list = field(default_factory=list)
+    requests: list[AuditEvent] = field(default_factory=list)
+    writes: list[AuditEvent] = field(default_factory=list)
 
     @property
-    def changed(self):
+    def changed(self) -> int:
         return sum(map(int, re.findall(r": ok=\d+\s+changed=(\d+)", self.output)))
 
     @property
-    def text(self):
+    def text(self) -> str:
         """The output on one line, whatever way Ansible has wrapped and quoted it."""
         return " ".join(self.output.replace("\\n", " ").replace("''", "'").split())
 
 
-def environment(**more):
+def environment(**more: object) -> dict[str, str]:
     """Nothing of the developer's own clusters or Ansible settings reaches a test."""
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("K8S_AUTH_", "ANSIBLE_", "KUBERNETES_"))}
     return {
@@ -42,7 +45,7 @@ def environment(**more):
     }
 
 
-def start_playbook(*arguments, env=None):
+def start_playbook(*arguments: object, env: Mapping[str, object] | None = None) -> subprocess.Popen[str]:
     return subprocess.Popen(
         [str(Path(sys.executable).with_name("ansible-playbook")), *map(str, arguments)],
         cwd=ROOT,
@@ -55,7 +58,7 @@ def start_playbook(*arguments, env=None):
     )
 
 
-def finish(process, ok=True):
+def finish(process: subprocess.Popen[str], ok: bool | None = True) -> Run:
     """`ok` is whether the run must succeed. None accepts either."""
     output = process.communicate(timeout=900)[0]
     assert "Traceback (most recent call last)" not in output, output
@@ -63,5 +66,5 @@ def finish(process, ok=True):
     return Run(process.returncode, output)
 
 
-def run_playbook(*arguments, env=None, ok=True):
+def run_playbook(*arguments: object, env: Mapping[str, object] | None = None, ok: bool | None = True) -> Run:
     return finish(start_playbook(*arguments, env=env), ok)

@@ -39,22 +39,33 @@ class Policy:
     failure_policy: str = "Fail"
 
     def object(self, exempt_users: Sequence[str] = ()) -> Obj:
-        conditions = dict(self.conditions)
-        if exempt_users:
-            conditions["not-exempt"] = f"!(request.userInfo.username in {literal(sorted(set(exempt_users)))})"
-        spec = {
-            "failurePolicy": self.failure_policy,
-            "matchConstraints": {**EVERYTHING, "resourceRules": self.rules},
-            "matchConditions": [{"name": name, "expression": _line(text)} for name, text in conditions.items()],
-            "variables": [{"name": name, "expression": _line(text)} for name, text in self.variables.items()],
-            "validations": [_validation(check) for check in self.checks],
-        }
-        return new_object(POLICY, self.name, spec={key: value for key, value in spec.items() if value})
+        spec = matching_spec(self.rules, self.conditions, self.variables, self.failure_policy, exempt_users)
+        return new_object(POLICY, self.name, spec={**spec, "validations": list(map(_validation, self.checks))})
 
     def binding(self, mode: str) -> Obj:
         selected = {**EVERYTHING, "namespaceSelector": {"matchLabels": {MODE_LABEL: mode}}}
         spec = {"policyName": self.name, "validationActions": ACTIONS[mode], "matchResources": selected}
         return new_object(BINDING, f"{self.name}-{mode}", spec=spec)
+
+
+def matching_spec(
+    rules: list[Obj],
+    conditions: Mapping[str, str],
+    variables: Mapping[str, str],
+    failure_policy: str,
+    exempt_users: Sequence[str],
+) -> Obj:
+    """Return the fields that validating and mutating policies share."""
+    if exempt_users:
+        exempt = f"request.userInfo.username in {literal(sorted(set(exempt_users)))}"
+        conditions = {**conditions, "not-exempt": f"!({exempt})"}
+    spec = {
+        "failurePolicy": failure_policy,
+        "matchConstraints": {**EVERYTHING, "resourceRules": rules},
+        "matchConditions": [{"name": name, "expression": one_line(text)} for name, text in conditions.items()],
+        "variables": [{"name": name, "expression": one_line(text)} for name, text in variables.items()],
+    }
+    return {key: value for key, value in spec.items() if value}
 
 
 def rule(group: str, plurals: Sequence[str], *operations: str, version: str = "") -> Obj:
@@ -69,11 +80,11 @@ def rule(group: str, plurals: Sequence[str], *operations: str, version: str = ""
 
 
 def _validation(check: Check) -> Obj:
-    validation = {"expression": _line(check.holds), "message": check.message, "reason": "Forbidden"}
-    return {**validation, "messageExpression": _line(check.explanation)} if check.explanation else validation
+    validation = {"expression": one_line(check.holds), "message": check.message, "reason": "Forbidden"}
+    return {**validation, "messageExpression": one_line(check.explanation)} if check.explanation else validation
 
 
-def _line(expression: str) -> str:
+def one_line(expression: str) -> str:
     return " ".join(line.strip() for line in expression.strip().split("\n"))
 
 
