@@ -31,6 +31,10 @@ def cluster(shared_cluster):
     shared_cluster.clear_jobs()
 
 
+def test_a_job_without_requests_is_placed_too(cluster):
+    assert len(cluster.wait_running(cluster.submit(job("bare", "vision", "vision", {}, pods=2)))) == 2
+
+
 def test_small_jobs_are_packed_and_a_job_waits_until_all_its_pods_fit(cluster):
     small = [submit(cluster, "vision", f"small-{number}", 1) for number in range(4)]
     assert len({node for each in small for node in cluster.wait_running(each)}) == 1

@@ -12,6 +12,7 @@ from tests.support.neighbours import KAI_POOL, KAI_QUEUE, example, is_true, kai_
 
 THEIRS = {"Config": ["kai-config"], "SchedulingShard": ["default"], "Queue": ["default-parent-queue", "default-queue"]}
 THEIR_LABEL = "example.com/shard"
+WITHOUT_KAI = {"gpufleet_teams": ["vision", "speech"], "gpufleet_placement": "nodes"}
 SERVICES = (
     "admission",
     "binder",
@@ -132,7 +133,7 @@ def test_a_kind_whose_pods_cannot_be_seen_is_not_let_through_by_a_label(cluster)
 
 
 def test_pruning_leaves_their_kai_whole(cluster):
-    rest = {"gpufleet_teams": ["vision", "speech"], "gpufleet_kai_install": "external"}
+    rest = {**WITHOUT_KAI, "gpufleet_kai_install": "external"}
     annotated = variables(gpufleet_kai_config={"service_annotations": {"example.com/scrape": "true"}})
     cluster.converge({**annotated, "gpufleet_prune": False, "gpufleet_wait": False}, ["kai"])
     assert "example.com/scrape" in str(cluster.get("Service", "binder", "scheduling")["metadata"]["annotations"])
@@ -153,5 +154,5 @@ def test_an_operator_without_a_config_gets_ours(cluster):
     assert cluster.converge(given).changes == []
     assert is_true(cluster.get("Config", "kai-config"), "Ready")
     cluster.assert_converged(given)
-    outcome = cluster.converge({"gpufleet_teams": ["vision", "speech"], "gpufleet_allow": ["drain"]})
+    outcome = cluster.converge({**WITHOUT_KAI, "gpufleet_allow": ["drain"]})
     assert "KAI is no longer needed, but stays for the sake of SchedulingShard default" in "\n".join(outcome.warnings)

@@ -168,13 +168,60 @@ def test_adding_another_kind_of_pool_replaces_no_flavor(added, tmp_path):
     assert "update ResourceFlavor h100" not in map(str, steps.changes)
 
 
-def test_a_pools_first_node_does_not_replace_its_flavor(tmp_path):
+def test_a_pools_first_node_brings_its_taint_to_the_flavor_without_consent(tmp_path):
     cluster = MemoryCluster(tmp_path, "cpu_only")
     cluster.converge(TEAMS | NODES)
-    untainted = fleet.h100("h100-1") | {"spec": {}}
-    cluster.api.add([untainted])
+    cluster.api.add([fleet.h100("h100-1")])
     cluster.converge(TEAMS | NODES)
-    assert cluster.api.find("ResourceFlavor", "h100")["spec"]["nodeLabels"] == {"gpufleet/pool": "h100"}
+    assert GPU in [each["key"] for each in cluster.api.find("ResourceFlavor", "h100")["spec"]["tolerations"]]
+    with pytest.raises(Failure, match="tolerations is immutable"):
+        cluster.plan(TEAMS | NODES | {"gpufleet_pools": [{**POOLS[0], "tolerate": ["example.com/later"]}]})
+
+
+def test_moving_a_flavor_spares_the_jobs_of_a_queue_that_keeps_it(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(WITH_BURST)
+    cluster.run_job("other", "elsewhere", "theirs", "burst")
+    changes = cluster.plan(WITH_BURST | NODES)[1]["queues"].changes
+    assert "create ClusterQueue vision.autoscaled" in map(str, changes)
+    assert [change for change in changes if change.action == "evict"] == []
+
+
+def test_a_replacement_in_the_same_run_does_not_bring_a_moved_flavor_back(tmp_path):
+    def pools(*levels):
+        return {"gpufleet_pools": [{**POOLS[0], "topology": [fleet.ZONE, *levels]}, BURST]}
+
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(TEAMS | pools())
+    cluster.run_job("train", "vision", "vision", "burst")
+    consent = {"gpufleet_allow": ["drain", "replace"]}
+    steps = cluster.plan(TEAMS | NODES | pools("kubernetes.io/hostname") | consent)[1]["queues"].ordered
+    writes = [write for step in steps if isinstance(step, Writes) for write in step.writes]
+    versions = [flavor_names(write.body) for write in writes if write.path.endswith("/clusterqueues/vision")]
+    assert [("burst" in names, "h100" in names) for names in versions] == [(False, True), (False, False), (False, True)]
+
+
+def test_the_second_queue_outlasts_the_other_pools_nodes_and_is_named_if_it_is_not_pruned(tmp_path):
+    cluster, variables = MemoryCluster(tmp_path, "cpu_only"), TEAMS | {"gpufleet_pools": [BURST]}
+    cluster.converge(variables | NODES)
+    for node in fleet.cpu_only():
+        cluster.api.remove("Node", node["metadata"]["name"])
+    cluster.converge(variables | NODES | {"gpufleet_allow": "shrink"})
+    assert flavor_names(cluster.api.find("ClusterQueue", "vision.autoscaled")) == {"burst"}
+    warnings = cluster.plan(variables | {"gpufleet_prune": False})[2]
+    assert any("vision.autoscaled keep the teams' quota" in text for text in warnings)
+
+
+@pytest.mark.parametrize(
+    ("recovery", "warned"), [("", True), (", recoveryTimeout: 3m", True), (", recoveryTimeout: 0s", False)]
+)
+def test_an_external_kueue_that_would_evict_started_jobs_is_named(tmp_path, recovery, warned):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(TEAMS)
+    data = cluster.api.find("ConfigMap", "kueue-manager-config")["data"]
+    data["controller_manager_config.yaml"] += f"waitForPodsReady: {{timeout: 5m{recovery}}}\n"
+    warnings = cluster.plan(TEAMS | NODES | {"gpufleet_kueue_install": "external"})[2]
+    assert any("has a recoveryTimeout" in text for text in warnings) == warned
 
 
 def test_a_queue_that_would_lose_its_pools_to_a_topology_is_named(tmp_path):

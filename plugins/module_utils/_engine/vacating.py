@@ -24,6 +24,8 @@ class Vacating:
     # As namespace/name, including those that lead to the ClusterQueues above.
     local_queues: list[str]
     flavors: list[str]
+    # The ClusterQueues that lose those flavors, if not all do.
+    flavors_leave: list[str] | None = None
 
     @classmethod
     def of(cls, refs: Collection[Ref], local_queues: Iterable[Obj]) -> Vacating:
@@ -48,7 +50,9 @@ class Vacating:
                 held.setdefault(f"ClusterQueue {item.cluster_queue}", []).append(item)
             elif f"{item.namespace}/{item.local_queue}" in local_queues:
                 held.setdefault(f"LocalQueue {item.namespace}/{item.local_queue}", []).append(item)
-            elif flavors := item.flavors.intersection(self.flavors):
+            elif (flavors := item.flavors.intersection(self.flavors)) and (
+                self.flavors_leave is None or item.cluster_queue in self.flavors_leave
+            ):
                 held.setdefault(f"ResourceFlavor {min(flavors)}", []).append(item)
         return held
 

@@ -38,6 +38,8 @@ QUEUE_ANNOTATIONS = (QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION)
 LIMITS_PREFIX = "limits.gpufleet/"
 LIMITS_FORMAT = "v1"
 PROBE_LABEL = "gpufleet/probe"
+# Ends the name of a team's second queue, which leads to autoscaled pools. No team's name has a dot.
+AUTOSCALED_SUFFIX = ".autoscaled"
 
 
 # Kueue's own names that the policies read.

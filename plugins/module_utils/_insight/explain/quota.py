@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from ..._inventory.wording import join_truncated, nearest
+from ..._kube.names import AUTOSCALED_SUFFIX
 from ..._kube.objects import dig
 from ..._kube.quantity import Amounts
 from ..._model.quota_tree import Key
@@ -26,10 +27,13 @@ class Quota:
             return self._uncovered(queue, uncovered)
         for ask in asks:
             if not ask.flavors:
+                advice = "Change the job's selector, tolerations or topology annotation to suit one of these flavors."
+                if (second := queue + AUTOSCALED_SUFFIX) in self._queues.objects.names("ClusterQueue"):
+                    advice += f" For an autoscaled pool, submit it to the queue {second}."
                 return Finding(
                     "no_flavor",
                     f"No flavor of ClusterQueue {queue} suits it.",
-                    "Change the job's selector, tolerations or topology annotation to suit one of these flavors.",
+                    advice,
                     _limited([f"{flavor}: {objection}." for flavor, objection in ask.objections.items()]),
                 )
         most = self._queues.maxima(queue)

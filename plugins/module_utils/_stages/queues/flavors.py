@@ -49,6 +49,12 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
     return list(objects.values())
 
 
+def gets_first_node(live: Obj, wanted: Obj) -> bool:
+    """Tell whether a flavor was made for a pool without nodes, which now has some."""
+    was_empty = is_ours(live) and dig(live, "spec", "nodeLabels") == {POOL_LABEL: Ref.of(live).name}
+    return was_empty and TAINTS_ANNOTATION not in annotations_of(live) and TAINTS_ANNOTATION in annotations_of(wanted)
+
+
 def _all_get_a_topology(context: Context, pools: list[Pool]) -> bool:
     """Tell whether every flavor gets a topology, except those of autoscaled pools.
 

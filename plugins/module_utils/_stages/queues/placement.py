@@ -10,15 +10,14 @@ from ..._inventory.problems import Problems
 from ..._inventory.settings import Team
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import flavor_names
-from ..._kube.names import TEAM_LABEL
+from ..._kube.names import AUTOSCALED_SUFFIX, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of
 from ..._model.fleet import Pool
-from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
+from ..._model.releases import RECOVERY_TIMEOUT_BY_DEFAULT, TOPOLOGY_AWARE_SCHEDULING
 from ..install.checks import how_to_configure
+from ..install.variables import InstallSettings
 from .variables import SharingSettings
 
-# No team's name has a dot.
-_AUTOSCALED_SUFFIX = ".autoscaled"
 _LONGEST_LABEL_VALUE = 63
 _VARIABLE = "gpufleet_placement"
 
@@ -30,9 +29,12 @@ def pools_by_queue(context: Context, team: Team, pools: Mapping[str, Pool]) -> d
     have none, as Kueue would count only the nodes that exist, so such pools get a second queue.
     """
     autoscaled = [name for name, pool in pools.items() if pool.autoscale_limits]
-    if not context.settings.of(SharingSettings).places_on_nodes or len(autoscaled) in (0, len(pools)):
+    second = team.name + AUTOSCALED_SUFFIX
+    # Once jobs name the second queue, it stays, even if the other pools lose their last node.
+    is_needed = len(autoscaled) < len(pools) or Ref("ClusterQueue", "", second) in context.snapshot.objects
+    if not (context.settings.of(SharingSettings).places_on_nodes and autoscaled and is_needed):
         return {team.name: list(pools)}
-    return {team.name: [name for name in pools if name not in autoscaled], team.name + _AUTOSCALED_SUFFIX: autoscaled}
+    return {team.name: [name for name in pools if name not in autoscaled], second: autoscaled}
 
 
 def moving_flavors(live: Objects, wanted: Mapping[Ref, Obj]) -> dict[str, set[str]]:
@@ -40,9 +42,7 @@ def moving_flavors(live: Objects, wanted: Mapping[Ref, Obj]) -> dict[str, set[st
     losses = {}
     for queue in live.of("ClusterQueue"):
         name = Ref.of(queue).name
-        other = (
-            name.removesuffix(_AUTOSCALED_SUFFIX) if name.endswith(_AUTOSCALED_SUFFIX) else name + _AUTOSCALED_SUFFIX
-        )
+        other = name.removesuffix(AUTOSCALED_SUFFIX) if name.endswith(AUTOSCALED_SUFFIX) else name + AUTOSCALED_SUFFIX
         stays, sibling = wanted.get(Ref.of(queue)), wanted.get(Ref("ClusterQueue", "", other))
         if stays and sibling and (lost := (flavor_names(queue) - flavor_names(stays)) & flavor_names(sibling)):
             losses[name] = lost
@@ -52,6 +52,7 @@ def moving_flavors(live: Objects, wanted: Mapping[Ref, Obj]) -> dict[str, set[st
 def check_placement(context: Context, pools: Mapping[str, Pool], after: Objects) -> None:
     """Report what keeps the placement `nodes` from holding, and what turning it on does."""
     if not context.settings.of(SharingSettings).places_on_nodes:
+        _warn_of_kept_second_queues(context)
         return
     if not context.kueue.has(TOPOLOGY_AWARE_SCHEDULING):
         needed = TOPOLOGY_AWARE_SCHEDULING
@@ -72,10 +73,22 @@ def _check_start_timeout(context: Context) -> None:
             f"{how_to_configure(context, 'waitForPodsReady')} Turning it on by other means than site.yml can evict "
             "jobs that have run for longer than its timeout."
         )
-    elif config is not None and "start_timeout" in context.settings.given:
+    elif config is not None and context.settings.of(InstallSettings).is_external and _evicts_started_jobs(context):
+        warn(
+            "Kueue evicts a job that has started if one of its pods stops being Ready for long, as its "
+            f"waitForPodsReady has a recoveryTimeout. {how_to_configure(context, 'waitForPodsReady')}"
+        )
+    if config is not None and context.kueue.waits_for_pods and "start_timeout" in context.settings.given:
         timeout = dig(config, "waitForPodsReady", "timeout") or format_duration(SharingSettings.start_timeout)
         if Duration().read(timeout, "", Problems()) != context.settings.of(SharingSettings).start_timeout:
             warn(f"gpufleet_start_timeout has no effect: Kueue's waitForPodsReady.timeout is {timeout}.")
+
+
+def _evicts_started_jobs(context: Context) -> bool:
+    given = dig(context.kueue.config, "waitForPodsReady", "recoveryTimeout")
+    if RECOVERY_TIMEOUT_BY_DEFAULT.is_in(context.kueue.version):
+        return given is None or Duration().read(given, "", Problems()) != 0
+    return given is not None
 
 
 def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:
@@ -96,6 +109,15 @@ def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:
         context.problems.warn(
             f"Kueue cannot place pods on nodes that do not exist yet, so only the queues {join_truncated(new)} lead to "
             f"the autoscaled {autoscaled}. Jobs for those pools must name them, including jobs that wait already."
+        )
+
+
+def _warn_of_kept_second_queues(context: Context) -> None:
+    names = {team.name + AUTOSCALED_SUFFIX for team in context.settings.teams}
+    if not context.settings.prune and (kept := sorted(names & set(context.snapshot.objects.names("ClusterQueue")))):
+        context.problems.warn(
+            f"The queues {join_truncated(kept)} keep the teams' quota in the autoscaled pools, as gpufleet_prune is "
+            "false. Prune or delete them."
         )
 
 

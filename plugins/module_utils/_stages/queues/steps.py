@@ -14,6 +14,7 @@ from ..._kube.kueue_api import is_stopped
 from ..._kube.objects import Obj, Ref, dig, labels_of, with_stage_labels
 from ..._kube.readiness import not_active
 from ..._model.references import held_objects
+from .flavors import gets_first_node
 from .placement import moving_flavors
 
 
@@ -27,11 +28,13 @@ class _QueueSteps:
         self.desired, self.after, self.live = desired, comparison.plan.after, comparison.comparer.live
         self.wanted = {Ref.of(obj): obj for obj in desired.objects}
         self.changes = {change.ref: change for change in self.comparer.objects(desired.objects)}
+        self.losses = moving_flavors(self.live, self.wanted)
         self.steps = Steps()
 
     def build(self) -> Steps:
         moves = self.comparison.node_moves
         self.steps.write(self.comparer.patches(self.desired.patches))
+        self._spare_consent_for_unused_flavors()
         self._empty_moving_flavors()
         self._clear_for_replacement()
         others = (change for ref, change in self.changes.items() if ref != RECORD)
@@ -45,6 +48,12 @@ class _QueueSteps:
         self._wait_until_active()
         return self.steps
 
+    def _spare_consent_for_unused_flavors(self) -> None:
+        """Let a pool's first node bring its labels and taints to the flavor, on which nothing can have run."""
+        for flavor in self.live.of("ResourceFlavor"):
+            if gets_first_node(flavor, self.wanted.get(Ref.of(flavor), {})):
+                self.comparer.immutable_fields.pop(Ref.of(flavor), None)
+
     def _clear_for_replacement(self) -> None:
         """Delete the objects that are replaced, after removing them from the objects that refer to them."""
         going = set(replaced(self.changes.values()))
@@ -53,7 +62,8 @@ class _QueueSteps:
             self._apply_again(Ref.of(flavor), "replace")
         flavors = {ref for ref in going if ref.kind == "ResourceFlavor"}
         users = [queue for queue in self._users("ClusterQueue", flavors) if Ref.of(queue) not in going]
-        self._vacate(going, [_without_flavors(queue, {ref.name for ref in flavors}) for queue in users])
+        names = {ref.name for ref in flavors}
+        self._vacate(going, [_without_flavors(q, names | self.losses.get(Ref.of(q).name, set())) for q in users])
         for queue in users:
             self._apply_again(Ref.of(queue), "update")
         for group in reversed(in_order(self.comparer, going, lambda ref: ref)):
@@ -64,7 +74,7 @@ class _QueueSteps:
 
         Kueue would count such a job as borrowing, and so evict it for the first job of the flavor's new queue.
         """
-        if not (losses := moving_flavors(self.live, self.wanted)):
+        if not (losses := self.losses):
             return
         moving = set[str]().union(*losses.values())
         jobs = sorted(
@@ -74,13 +84,13 @@ class _QueueSteps:
             self.context.problems.error(
                 "gpufleet_placement",
                 f"moves {join_truncated(sorted(moving))} to each team's other queue, but {count(len(jobs), 'job')} "
-                f"would stay behind: {join_truncated(jobs, 10)}. Wait for them, or add `drain` to gpufleet_allow.",
+                f"would stay behind: {join_truncated(jobs, 10)}. Wait for them, or add `drain` to gpufleet_allow. "
+                "An evicted job that selects such a pool then waits until its label names the other queue.",
             )
             return
         losing = [queue for queue in self.live.of("ClusterQueue") if Ref.of(queue).name in losses]
-        self._vacate(
-            {Ref("ResourceFlavor", "", name) for name in moving}, [_without_flavors(q, moving) for q in losing]
-        )
+        flavors = {Ref("ResourceFlavor", "", name) for name in moving}
+        self._vacate(flavors, [_without_flavors(queue, moving) for queue in losing], only_in=sorted(losses))
 
     def _users(self, kind: str, going: set[Ref]) -> list[Obj]:
         """Return the live objects of a kind that hold one of `going`, and that this run may change."""
@@ -129,12 +139,13 @@ class _QueueSteps:
             )
         return bool(jobs)
 
-    def _vacate(self, refs: set[Ref], detached: list[Obj]) -> None:
+    def _vacate(self, refs: set[Ref], detached: list[Obj], only_in: list[str] | None = None) -> None:
         """Ensure that the objects about to be deleted hold no work, evicting it if that is allowed."""
         # A LocalQueue that moves to another ClusterQueue is handled as a replacement.
         unchanged = [queue for queue in self.live.of("LocalQueue") if Ref.of(queue) not in self.changes]
         if not (vacating := Vacating.of(refs, unchanged)):
             return
+        vacating.flavors_leave = only_in
         queues = [live for ref in sorted(refs) if ref.kind in QUEUE_KINDS and (live := self.live.get(ref))]
         allowed, only_planned = self.context.allows("drain"), self.context.settings.require_plan
         drain = Drain(self.steps, self.comparer, self.context.problems, allowed, only_planned, lists_waiting=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from ..._engine.context import Context
 from ..._engine.namespaces import selector_of
@@ -23,6 +24,7 @@ from .variables import SharingSettings
 
 _RECLAIM = {"any": "Any", "lower_priority": "LowerPriority", "never": "Never"}
 _STANDARD_RESOURCES = ("cpu", "memory")
+_ENDLESS_PODS = 1_000_000
 
 
 def check_pool_names(context: Context, pools: Iterable[str]) -> None:
@@ -54,11 +56,12 @@ def plan_team_queues(
         node, made = tree.queues[team.name], []
         order = sorted(node.grants, key=lambda name: _preference(pools[name], node.grants[name], flavors[name]))
         for queue, of_queue in pools_by_queue(context, team, pools).items():
+            grants = {name: node.grants[name] for name in order if name in of_queue}
             spec = {
                 "cohortName": node.parent,
                 "namespaceSelector": selector_of([*team.namespaces, *kept[queue]]),
                 **_contention_spec(context, team, node),
-                **_quota_spec(context, {name: node.grants[name] for name in order if name in of_queue}, pools),
+                **_quota_spec(context, _with_pod_quota(context, grants, pools), pools),
             }
             names = {queue, "default"} if team.default_queue and queue == team.name else {queue}
             made += [local_queue(name, namespace, queue) for namespace in team.namespaces for name in names]
@@ -66,6 +69,16 @@ def plan_team_queues(
         objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
         _check_team(context, team, pools, node.grants)
     return objects
+
+
+def _with_pod_quota(context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool]) -> dict[str, Grant]:
+    """Add a quota of pods that never runs out, where Kueue places pods on nodes.
+
+    There, a pod set needs a flavor, and one without requests gets a flavor only from a queue that counts pods.
+    """
+    if not context.settings.of(SharingSettings).places_on_nodes or any(pools[n].autoscale_limits for n in grants):
+        return grants
+    return {name: replace(grant, nominal={**grant.nominal, "pods": _ENDLESS_PODS}) for name, grant in grants.items()}
 
 
 def _contention_spec(context: Context, team: Team, node: QuotaNode) -> Obj:
