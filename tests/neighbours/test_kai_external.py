@@ -146,7 +146,8 @@ def test_pruning_leaves_their_kai_whole(cluster):
 
 
 def test_an_operator_without_a_config_gets_ours(cluster):
-    values = {"kaiConfigDeployer": {"enabled": False}}
+    # The chart's hook that copies Kueue's Topologies lacks a right, and would never end.
+    values = {"kaiConfigDeployer": {"enabled": False}, "topologyMigration": {"enabled": False}}
     cluster.box.install_kai(values, namespace="scheduling", release="kai")
     cluster.delete("Config", "kai-config")
     given = variables(gpufleet_kai_config={"json_logs": True})
