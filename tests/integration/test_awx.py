@@ -23,7 +23,9 @@ pytestmark = pytest.mark.extended
 
 # The host of inventories/teams.
 HOST = "my-cluster"
-TEAMS = yaml.safe_load((ROOT / "inventories/teams/group_vars/gpu_clusters.yml").read_text())
+SAMPLE = yaml.safe_load((ROOT / "inventories/teams/group_vars/gpu_clusters.yml").read_text())
+# These tests overcommit a pool, and give it a topology while it holds work.
+TEAMS = SAMPLE | {"gpufleet_placement": "quota", "gpufleet_when_short": "refuse"}
 (SETTINGS,) = (example.value for example in examples("awx"))
 TLS_WARNING = "TLS verification is off"
 

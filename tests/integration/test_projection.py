@@ -7,6 +7,7 @@ import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.projection import project, to_apply
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Apply
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import dig
 
 from tests.sandbox import fleet, programs, wait_for
 from tests.sandbox.api import ApiError
@@ -38,6 +39,8 @@ MEANS_THE_SAME = ("spec", "tolerations", "operator")
 OF_A_REPLACED_ITEM = ("spec", "template", "spec", "containers", "ports", "protocol")
 # A CRD's marker for a status. The server drops what is put in it, even from a strict client.
 ALWAYS_EMPTY = ("spec", "versions", "subresources", "status")
+# The server's default weight is the number 1, which means the same as our "1".
+WEIGHT = ("spec", "fairSharing", "weight")
 GONE = object()
 
 
@@ -192,6 +195,8 @@ def misprediction(cluster, path, live, desired, dropped=None):
         predicted -= {field_of(dropped)}
     if dropped and field_of(dropped) == MEANS_THE_SAME and not predicted:
         really -= {MEANS_THE_SAME}
+    if str(dig(live, *WEIGHT)) == str(dig(result, *WEIGHT)):
+        really -= {WEIGHT}
     if really and OF_A_REPLACED_ITEM not in really:
         predicted -= {OF_A_REPLACED_ITEM}
 

@@ -181,7 +181,8 @@ def test_without_the_common_plan_each_role_plans_for_itself(cluster):
 def test_ordinary_jobs_still_run_everywhere_when_one_pool_has_a_topology(cluster):
     levels = ["topology.kubernetes.io/zone", "kubernetes.io/hostname"]
     pools = [{**TEAMS["gpufleet_pools"][0], "topology": levels}, TEAMS["gpufleet_pools"][1]]
-    cluster.converge({**TEAMS, "gpufleet_pools": pools})
+    variables = {**TEAMS, "gpufleet_placement": "quota", "gpufleet_pools": pools}
+    cluster.converge({**variables, "gpufleet_allow": "replace"})
     together = job("together", "vision-dev", "vision", {GPU: 2}, pods=3, selector=H100)
     annotations = {"kueue.x-k8s.io/podset-required-topology": "topology.kubernetes.io/zone"}
     together["spec"]["template"]["metadata"] = {"annotations": annotations}
@@ -189,7 +190,7 @@ def test_ordinary_jobs_still_run_everywhere_when_one_pool_has_a_topology(cluster
     for name, resources, selector in (("h100", {GPU: 1}, H100), ("a100", {GPU: 1}, A100), ("cpu", {}, None)):
         submitted = cluster.submit(job(name, "research", "research", resources, selector=selector))
         assert cluster.wait_running(submitted)[0].startswith(name)
-    cluster.assert_converged({**TEAMS, "gpufleet_pools": pools})
+    cluster.assert_converged(variables)
 
 
 def test_the_minimal_example_gives_every_sample_node_to_one_team(tmp_path_factory):

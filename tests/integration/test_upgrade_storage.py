@@ -34,7 +34,7 @@ def test_the_migration_opens_the_way_to_0_20_and_disturbs_no_job(tmp_path_factor
         running = cluster.submit(job("train", "gpufleet", "gpufleet", {GPU: 1}))
         cluster.wait_running(running)
         pod = cluster.pods(running)[0]["metadata"]["uid"]
-        with cluster.no_writes(), pytest.raises(Failure, match=r"Upgrade it to a release from 0\.16"):
+        with cluster.no_writes(), pytest.raises(Failure, match=r"Upgrade it to a release from v0\.16"):
             plan_migrations(client_of(cluster))
 
         cluster.converge()

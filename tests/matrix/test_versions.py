@@ -79,7 +79,9 @@ def test_a_fleet_converges_in_one_run_although_one_cluster_is_down(core, cluster
     first = runner.run("site.yml", {"down": host_variables(clusters["newest"], unreachable, 1), **hosts}, {}, ok=False)
     assert recap(first) == {"down": (0, 1), "oldest": (4, 0), "newest": (4, 0)}, first.output
     assert "Cannot reach the API server" in first.text
-    assert "DEPRECATION" not in first.text
+    # The module helm of kubernetes.core 6.6 announces this on every call, whether or not the value is read.
+    unavoidable = "[DEPRECATION WARNING]: The 'status.values' return value"
+    assert "DEPRECATION" not in first.text.replace(unavoidable, "")
     assert first.artifacts["kueue_plan"].keys() == clusters.keys()
     for name, cluster in clusters.items():
         assert cluster.api.get("/version")["gitVersion"].startswith(f"v{KUBERNETES[name]}")

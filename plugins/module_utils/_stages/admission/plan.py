@@ -44,7 +44,7 @@ def plan_admission(context: Context, facts: None, after: Objects) -> AdmissionPl
     ]
     objects = _policy_objects(context, set(modes.values()), of_stages) if modes else []
     pruned = prunable_objects(live, objects, "admission") if context.settings.prune else []
-    return AdmissionPlan(objects, patches, unmanage, pruned, of_stages=of_stages)
+    return AdmissionPlan(objects=objects, patches=patches, unmanage=unmanage, pruned=pruned, of_stages=of_stages)
 
 
 def fresh_limits(context: Context, after: Objects) -> list[MetadataPatch]:
