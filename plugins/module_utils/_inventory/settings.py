@@ -76,7 +76,7 @@ class Team:
     # None is 1, and is kept apart because it needs fair sharing.
     borrow_weight: Fraction | None = None
     lend: bool | dict[str, bool | Portion] = True
-    reclaim: str = ""
+    reclaim: str = "any"
     preempt_lower_priority: bool = False
     strict_order: bool = False
     default_queue: bool = False
@@ -88,7 +88,8 @@ class Team:
     def __post_init__(self) -> None:
         object.__setattr__(self, "namespaces", list(dict.fromkeys(self.namespaces or [self.name])))
         # Kueue holds freed GPUs for a blocked job only in a queue that cannot reclaim from every borrower.
-        object.__setattr__(self, "reclaim", self.reclaim or ("lower_priority" if self.strict_order else "any"))
+        if self.strict_order and self.reclaim == "any":
+            object.__setattr__(self, "reclaim", "lower_priority")
 
     @property
     def weight(self) -> Fraction:

@@ -191,8 +191,7 @@ _TEAM = Record(
         "lend": Option(_CAPS, "Whether others may use its idle quota, or how much in each pool."),
         "reclaim": Option(
             Choice(("any", "lower_priority", "never"), booleans={True: "any", False: "never"}),
-            "Which borrowers are evicted when it needs its quota back. By default any, or lower_priority with "
-            "strict_order.",
+            "Which borrowers are evicted when it needs its quota back. With strict_order, any means lower_priority.",
         ),
         "preempt_lower_priority": Option(Boolean(), "Let its jobs evict its own jobs of lower priority."),
         "strict_order": Option(Boolean(), "Start its jobs in order, and hold freed GPUs for the one that is next."),

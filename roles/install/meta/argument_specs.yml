@@ -68,13 +68,13 @@ argument_specs:
             default: true
           reclaim:
             description:
-              - Which borrowers are evicted when it needs its quota back. By default any, or lower_priority with
-                strict_order.
+              - Which borrowers are evicted when it needs its quota back. With strict_order, any means lower_priority.
             type: str
             choices:
               - any
               - lower_priority
               - never
+            default: any
           preempt_lower_priority:
             description:
               - Let its jobs evict its own jobs of lower priority.

@@ -59,7 +59,7 @@ def sharing_config(settings: Settings) -> Obj:
 def check_sharing_settings(settings: Settings, problems: Problems) -> Settings:
     """Refuse the settings that would have no effect."""
     sharing = settings.of(SharingSettings)
-    if "start_timeout" in settings.given and not (
+    if sharing.start_timeout != SharingSettings.start_timeout and not (
         sharing.places_on_nodes or problems.has_error_at("gpufleet_placement")
     ):
         problems.error("gpufleet_start_timeout", "has an effect only with `gpufleet_placement: nodes`.")
