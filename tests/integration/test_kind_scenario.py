@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.sandbox import fleet, programs
+from tests.sandbox import fleet, programs, toolchains
 from tests.support.ansible import ROOT
 from tests.support.cluster import started
 from tests.support.jobs import GPU
@@ -35,6 +35,6 @@ def test_the_prepared_workers_form_the_pool_that_the_shared_inventory_divides(tm
 
 
 def test_actionlint_accepts_the_workflow():
-    actionlint = programs._conda("actionlint", "1.7") / "bin/actionlint"
+    actionlint = toolchains.conda("actionlint", "1.7") / "bin/actionlint"
     checked = subprocess.run([actionlint, ROOT / ".github/workflows/kind.yml"], capture_output=True, text=True)
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")

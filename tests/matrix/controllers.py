@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.sandbox import cache, programs
+from tests.sandbox import cache, toolchains
 
 
 class Controller(NamedTuple):
@@ -30,7 +30,7 @@ def controller_bin(core: str) -> Path:
     """The folder of that ansible-core's programs."""
     controller = CONTROLLERS[core]
     packages = [controller.ansible, f"ansible-core=={core}.*", controller.library]
-    interpreter = programs._conda("python", controller.python) / "bin/python"
+    interpreter = toolchains.conda("python", controller.python) / "bin/python"
     uv = Path(sys.executable).with_name("uv")
 
     def install(venv: Path) -> None:
