@@ -3,13 +3,14 @@
 from datetime import UTC, datetime
 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.live import Live
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.records import Pod, Workload
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.records import Pod
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.sheet import balance_sheet
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KindInfo
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import KueueApi, canonical
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.workload import Workload
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 

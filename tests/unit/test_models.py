@@ -4,7 +4,6 @@ from random import Random
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.ledger import Ledger
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.durations import Duration, GoDuration
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.playbook_variables import (
     IDLE_DURATION,
@@ -13,6 +12,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.playbook
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problem, Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, Ref, new_object
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import Grant, QuotaNode, QuotaTree
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.ledger import Ledger
 
 from tests.support.jobs import GPU
 

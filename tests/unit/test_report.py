@@ -5,12 +5,12 @@ from random import Random
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.queues import Queues
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.sheet import TEAM_FIGURES
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.text import sheet_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import new_object
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.queues import Queues
 
 from tests.support.busy import flavor, gpu_node, live, many_teams, pod, quota_spec, sheet, team, workload
 from tests.support.jobs import GPU, pod_spec
@@ -18,6 +18,11 @@ from tests.support.jobs import GPU, pod_spec
 
 def line(report, pool, resource=GPU):
     return next(row for row in report["pools"] if (row["pool"], row["resource"]) == (pool, resource))
+
+
+def queues_of(objects):
+    read = live(objects)
+    return Queues(read.snapshot.objects, read.kueue, read.unfinished)
 
 
 @pytest.mark.parametrize("seed", range(100))
@@ -80,7 +85,7 @@ def test_a_flavor_that_spans_pools_in_the_old_api():
     queue["apiVersion"], queue["spec"]["cohort"] = "kueue.x-k8s.io/v1beta1", queue["spec"].pop("cohortName")
     objects = [gpu_node("x", "a"), gpu_node("y", "b"), flavor("any", {}), queue, local_queue, *team("u", {"any": 2})]
     assert line(sheet(objects), "a + b")["spare"] == 2
-    assert Queues(live(objects)).free("t")["any", GPU] == 14
+    assert queues_of(objects).free("t")["any", GPU] == 14
 
 
 def test_finished_pods_give_their_quota_back():
@@ -97,11 +102,11 @@ def test_what_is_free_can_be_taken_and_leaves_nothing(seed):
 
     objects = [new_object("Cohort", c, spec={"parentName": "top", **quota_spec({"a": 4}, **limits())}) for c in "xy"]
     objects += [obj for name in "pqrs" for obj in team(name, {"a": 4}, random.choice("xy"), **limits())]
-    idle = Queues(live(objects))
+    idle = queues_of(objects)
     assert all(idle.free(name) == idle.maxima(name) for name in "pqrs")
     for name in "pqrs":
-        objects.append(workload("w", name, Queues(live(objects)).free(name)[key], "a"))
-    full = Queues(live(objects))
+        objects.append(workload("w", name, queues_of(objects).free(name)[key], "a"))
+    full = queues_of(objects)
     assert all(full.free(name)[key] == 0 for name in "pqrs")
     assert sum(full.ledger.used[name][key] for name in "pqrs") <= 24
 

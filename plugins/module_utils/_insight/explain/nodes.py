@@ -12,9 +12,9 @@ from ..._kube.node import Node
 from ..._kube.objects import Obj
 from ..._kube.pod_spec import selects_node
 from ..._kube.quantity import Amounts
-from ..report.flavor_rules import untolerated
+from ..._model.scheduling.flavor_rules import untolerated
+from ..._model.scheduling.workload import PodSet
 from ..report.live import Live
-from ..report.records import PodSet
 from ..report.wording import figure, measure
 from .autoscaled import awaited_node
 from .finding import Finding

@@ -9,7 +9,7 @@ from ..._kube.names import AUTOSCALED_SUFFIX
 from ..._kube.objects import dig
 from ..._kube.quantity import Amounts
 from ..._model.quota_tree import Key
-from ..report.queues import Ask, Fit, Queues, fit
+from ..._model.scheduling.queues import Ask, Fit, Queues, fit
 from ..report.wording import figure, measure
 from .finding import Finding
 

@@ -10,7 +10,7 @@ from ..._kube.kueue_api import is_stopped
 from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.selectors import selector_matches
-from ..report.records import Condition, Workload
+from ..._model.scheduling.workload import Condition, Workload
 from ..report.wording import quoted, selector_text
 from .finding import Finding
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from ..._inventory.wording import nearest
 from ..._kube.failure import Failure
 from ..._kube.objects import Ref
+from ..._model.scheduling.workload import Workload
 from ..report.live import Live
-from ..report.records import Job, Pod, Workload
+from ..report.records import Job, Pod
 
 
 @dataclass

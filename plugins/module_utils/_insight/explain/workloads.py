@@ -8,9 +8,10 @@ from datetime import datetime
 from functools import cache
 
 from ..._inventory.wording import count, join_truncated
+from ..._model.scheduling.queues import Ask, Queues, fit
+from ..._model.scheduling.workload import Workload
 from ..report.live import Live
-from ..report.queues import Ask, Queues, fit
-from ..report.records import Pod, Workload
+from ..report.records import Pod
 from ..report.wording import age, quoted
 from .finding import CAUSES, Finding, kueue_down
 from .nodes import Nodes
@@ -26,7 +27,7 @@ _FINALIZER_ADVICE = (
 
 class Explainer:
     def __init__(self, live: Live) -> None:
-        self.live, self.queues = live, Queues(live)
+        self.live, self.queues = live, Queues(live.snapshot.objects, live.kueue, live.unfinished)
         self.routing, self.nodes, self._quota = Routing(live.snapshot.objects), Nodes(live), Quota(self.queues)
         self._line = cache(self._line_of)
         self._pending: dict[str | None, list[Workload]] = defaultdict(list)

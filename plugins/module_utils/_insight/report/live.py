@@ -13,10 +13,11 @@ from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.objects import Ref, dig
 from ..._model.autoscale_limits import AutoscaleLimits, recorded_autoscale_limits
 from ..._model.kueue import Kueue, installed_kueue
+from ..._model.scheduling.workload import Workload
 from ..._model.snapshot import Snapshot
 from ..._stages.kai.api import CONFIG, KAI_KINDS, POD_GROUP_KIND
 from .kai import KaiLedger
-from .records import Pod, PodGroup, Workload
+from .records import Pod, PodGroup
 
 
 @dataclass

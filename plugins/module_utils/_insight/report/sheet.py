@@ -14,10 +14,10 @@ from ..._kube.quantity import is_bytes
 from ..._kube.selectors import has_labels
 from ..._model.discovery.resources import is_accelerator
 from ..._model.quota_tree import Key
+from ..._model.scheduling.queues import Queues, fit
+from ..._model.scheduling.workload import Workload
 from ..._stages.kai.api import queue_amount
 from .live import Live
-from .queues import Queues, fit
-from .records import Workload
 from .stock import FIGURES, Stock, take_stock
 from .wording import figure, measure, printable
 
@@ -28,7 +28,7 @@ TEAM_FIGURES = ("promised", "in_use", "borrowed", "unused", "waiting")
 
 def balance_sheet(live: Live, settings: Settings) -> Obj:
     pools, warnings = take_stock(live, settings)
-    queues = Queues(live)
+    queues = Queues(live.snapshot.objects, live.kueue, live.unfinished)
     accounts, jobs = _accounts(live, queues)
     admitted = Counter({name: len(workloads) for name, workloads in queues.ledger.holders.items()})
     in_kai = _add_kai(live, pools, accounts, admitted, jobs)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from ..._kube.objects import Obj, dig
 from ..._kube.pod_spec import selects_node
 from ..._kube.selectors import tolerates
-from .records import PodSet
+from .workload import PodSet
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _LEVEL_FIELDS = ("required", "preferred", "podSetSliceRequiredTopology")

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
 from ..._kube.kueue_api import flavor_names
-from ..._kube.objects import Obj, Ref, dig
+from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.quantity import Amounts, parse
-from ..._model.quota_tree import Key, QuotaTree
-from ..._model.releases import LENDING_LIMIT, TOPOLOGY_AWARE_SCHEDULING
+from ..kueue import Kueue
+from ..quota_tree import Key, QuotaTree
+from ..releases import LENDING_LIMIT, TOPOLOGY_AWARE_SCHEDULING
 from .flavor_rules import placement_objection, topology_objection
 from .ledger import Ledger
-from .live import Live
-from .records import PodSet, Workload
+from .workload import PodSet, Workload
 
 
 @dataclass
@@ -40,10 +40,10 @@ class Fit:
 
 
 class Queues:
-    def __init__(self, live: Live) -> None:
-        self.objects, self._kueue = live.snapshot.objects, live.kueue
-        self.ledger = Ledger(QuotaTree.from_objects(self.objects, live.kueue.has(LENDING_LIMIT)), live.unfinished)
-        self._topology_aware = live.kueue.has(TOPOLOGY_AWARE_SCHEDULING)
+    def __init__(self, objects: Objects, kueue: Kueue, unfinished: Iterable[Workload]) -> None:
+        self.objects, self._kueue = objects, kueue
+        self.ledger = Ledger(QuotaTree.from_objects(objects, kueue.has(LENDING_LIMIT)), unfinished)
+        self._topology_aware = kueue.has(TOPOLOGY_AWARE_SCHEDULING)
         self.maxima, self.free = cache(self.ledger.tree.maxima), cache(self.ledger.free)
         self._objections = cache(self._objections_to)
         self._shapes: dict[str, PodSet] = {}

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from ..._model.quota_tree import Key, QuotaNode, QuotaTree
-from .records import Workload
+from ..quota_tree import Key, QuotaNode, QuotaTree
+from .workload import Workload
 
 
 class Ledger:

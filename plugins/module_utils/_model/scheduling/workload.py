@@ -1,0 +1,144 @@
+"""The little that is kept of a Workload to tell what Kueue's scheduler does with it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..._kube.objects import Obj, Ref, condition, dig, kind_of
+from ..._kube.pod_spec import pod_requests
+from ..._kube.quantity import Amounts, amounts
+from ..quota_tree import Key
+
+
+class Condition(NamedTuple):
+    holds: bool = False
+    reason: str = ""
+    message: str = ""
+    since: str = ""
+
+    @classmethod
+    def of(cls, obj: Obj, kind: str) -> Condition:
+        found = condition(obj, kind)
+        texts = (found.get(field) or "" for field in ("reason", "message", "lastTransitionTime"))
+        return cls(found.get("status") == "True", *texts)
+
+
+@dataclass(frozen=True, slots=True)
+class PodSet:
+    name: str
+    pods: int
+    # The fewest pods that it would start with.
+    fewest: int
+    per_pod: Amounts
+    # What Kueue charges for all of its pods, once it has said so.
+    charged: Amounts | None
+    placement: Obj
+    topology: Obj
+
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    ref: Ref
+    # The first owner is the job as users know it. A Workload without owners lists itself.
+    owners: tuple[Ref, ...]
+    local_queue: str
+    # Set while it holds quota.
+    cluster_queue: str | None
+    held: dict[Key, int]
+    pod_sets: tuple[PodSet, ...]
+    priority: int
+    created: str
+    active: bool
+    reserved: Condition
+    admitted: Condition
+    evicted: Condition
+    finished: Condition
+    requeue_at: str
+    # Name, state and message of each admission check that is not Ready.
+    checks: tuple[tuple[str, str, str], ...]
+    # The WorkloadPriorityClass that its priority follows.
+    priority_class: str = ""
+
+    @property
+    def job(self) -> Ref:
+        return self.owners[0]
+
+    @property
+    def lacks_topology(self) -> bool:
+        """Tell whether Kueue found quota but no topology domain. Only its message shows this."""
+        return any(words in self.reserved.message for words in ('topology "', "no topology domains"))
+
+    @property
+    def rank(self) -> tuple[int, str, Ref]:
+        """Return the workload's sort key in its queue. Some evictions send it to the back."""
+        to_the_back = self.evicted.holds and self.evicted.reason in ("PodsReadyTimeout", "AdmissionCheck")
+        return -self.priority, self.evicted.since if to_the_back else self.created, self.ref
+
+    @classmethod
+    def from_object(cls, obj: Obj) -> Workload:
+        spec, status, ref = obj["spec"], obj.get("status") or {}, Ref.of(obj)
+        finished = Condition.of(obj, "Finished")
+        done = {item["name"]: item["count"] for item in status.get("reclaimablePods") or []}
+        charged = {item["name"]: amounts(item.get("resources")) for item in status.get("resourceRequests") or []}
+        pod_sets = () if finished.holds else tuple(_pod_set(item, done, charged) for item in spec["podSets"])
+        checks = status.get("admissionChecks") or []
+        return cls(
+            ref=ref,
+            owners=owners_of(obj) or (ref,),
+            local_queue=spec.get("queueName") or "",
+            cluster_queue=dig(status, "admission", "clusterQueue"),
+            held=_held(dig(status, "admission", "podSetAssignments") or [], pod_sets),
+            pod_sets=pod_sets,
+            priority=spec.get("priority") or 0,
+            created=obj["metadata"]["creationTimestamp"],
+            active=spec.get("active") is not False,
+            reserved=Condition.of(obj, "QuotaReserved"),
+            admitted=Condition.of(obj, "Admitted"),
+            evicted=Condition.of(obj, "Evicted"),
+            finished=finished,
+            requeue_at=dig(status, "requeueState", "requeueAt") or "",
+            checks=tuple((c["name"], c["state"], c.get("message") or "") for c in checks if c["state"] != "Ready"),
+            priority_class=_priority_class(spec),
+        )
+
+
+def owners_of(obj: Obj) -> tuple[Ref, ...]:
+    metadata = obj["metadata"]
+    return tuple(Ref(kind_of(o), metadata["namespace"], o["name"]) for o in metadata.get("ownerReferences") or [])
+
+
+def placement_of(spec: Obj) -> Obj:
+    return {
+        "nodeSelector": spec.get("nodeSelector") or {},
+        "affinity": {"nodeAffinity": dig(spec, "affinity", "nodeAffinity")},
+        "tolerations": spec.get("tolerations") or [],
+    }
+
+
+def _priority_class(spec: Obj) -> str:
+    if dig(spec, "priorityClassRef", "kind") == "WorkloadPriorityClass":
+        return str(spec["priorityClassRef"]["name"])
+    is_of_kueue = spec.get("priorityClassSource") == "kueue.x-k8s.io/workloadpriorityclass"
+    return str(spec["priorityClassName"]) if is_of_kueue else ""
+
+
+def _pod_set(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> PodSet:
+    name, spec = item.get("name", "main"), dig(item, "template", "spec") or {}
+    pods = max(0, item.get("count", 1) - done.get(name, 0))
+    fewest, topology = min(pods, item.get("minCount") or pods), item.get("topologyRequest") or {}
+    return PodSet(name, pods, fewest, pod_requests(spec), charged.get(name), placement_of(spec), topology)
+
+
+def _held(assignments: list[Obj], pod_sets: tuple[PodSet, ...]) -> dict[Key, int]:
+    """Return the quota that a workload holds. Finished pods do not count, although the admission lists them."""
+    left = {pod_set.name: pod_set.pods for pod_set in pod_sets}
+    held: Counter[Key] = Counter()
+    for item in assignments:
+        pods = left.get(item.get("name", "main"), 0)
+        admitted = item.get("count") or pods
+        for resource, amount in amounts(item.get("resourceUsage")).items():
+            if pods and (flavor := dig(item, "flavors", resource)):
+                held[flavor, resource] += amount // admitted * pods if pods < admitted else amount
+    return dict(held)
