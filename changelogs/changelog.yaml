@@ -29,13 +29,29 @@ releases:
   0.3.0:
     release_date: "2026-12-26"
     changes:
-      release_summary: Inventories and clusters of 0.2.0 need no change.
+      release_summary: >-
+        Inventories and clusters of 0.2.0 need no change. Apply ``awx/rbac`` again, as the accounts now list
+        PriorityClasses.
       major_changes:
         - >-
           ``gpufleet_placement``, ``gpufleet_start_timeout``, ``gpufleet_fair_sharing`` and ``gpufleet_when_short``, and
           a team's ``borrow_weight`` and ``strict_order``. See
           `A full cluster <https://github.com/gpufleet/kueue/blob/main/docs/sharing.md>`__.
+        - >-
+          ``gpufleet_strict_isolation``, ``gpufleet_allowed_pod_priority_classes``, ``gpufleet_max_grace_period`` and a
+          team's ``pod_security``. See
+          `Keeping teams apart <https://github.com/gpufleet/kueue/blob/main/docs/isolation.md>`__.
+        - >-
+          A plan names the running jobs that it exposes to eviction, and ``gpufleet_protect_running`` guards them. A team
+          can be ``renamed_from`` another name. See
+          `Day two <https://github.com/gpufleet/kueue/blob/main/docs/operations.md>`__.
       minor_changes:
+        - >-
+          The policies refuse a priority class or a topology level that does not exist, and warn of a job that Kueue may
+          admit to nodes that are too small.
+        - >-
+          ``explain`` names a missing service account, Secret, ConfigMap or volume claim, and prints the commands that go
+          with its advice.
         - A run warns if Kueue 0.17.0 to 0.17.2 would evict jobs from the tainted nodes of a pool with a topology.
         - A wait for many queues no longer lists them all again and again, which shortens a first run.
         - Each role registers ``<role>_gpufleet_result``, with ``changed``, ``changes`` and ``msg``.
@@ -50,5 +66,13 @@ releases:
           fit.
         - Autoscaled nodes masked the ``shrink`` guard, so that a pool could lose its lasting nodes without consent.
         - A cycle of cohorts that led through someone else's cohort passed validation.
+        - >-
+          A member could evict other teams' pods with a ``priorityClassName``. Classes that can preempt are now refused,
+          but those that teams already use stay allowed, except the system ones.
+        - >-
+          ``default_queue``, ``manageJobsWithoutQueueName`` and a namespace that joins a team stopped or froze running work
+          without consent. They now need ``drain``.
+        - A restart of Kueue, or quota that moved between teams, could get more GPUs admitted than there are.
+        - The advice for an older Deployment that names no queue did not work.
         - Only the first of two adjacent Helm steps ran.
         - A ``pools.json`` of a newer format is refused by name. Its format was never read.

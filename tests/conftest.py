@@ -8,6 +8,8 @@ EXTENDED = {
     "faults",
     "helm",
     "projection",
+    "random_edits",
+    "safe_edits",
     "scale",
     "takeover",
     "uninstall",

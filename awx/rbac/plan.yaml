@@ -26,6 +26,9 @@ rules:
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
     verbs: [list]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list]
 
   # Kueue's installation
   - apiGroups: [apps]

@@ -64,6 +64,14 @@ teams:
   type: list
   elements: dict
   sample: [{name: vision, namespaces: [vision], quota: {h100: {cpu: "96", memory: 1Ti, nvidia.com/gpu: "8"}}}]
+jobs_at_risk:
+  description:
+    - The running jobs that the changes expose to eviction.
+    - C(evicted_at_once_by) is the waiting job that would evict one as soon as the changes are made, or null.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{kind: Job, job: vision/train, queue: vision, evicted_at_once_by: speech/tune}]
 overlays:
   description:
     - What holds for each kind of machine in the pools that a node overlay reaches.
@@ -124,6 +132,7 @@ def run(module: ClusterModule) -> dict[str, Any]:
         "changed": False,
         "pools": pool_data(plan.fleet) if plan.fleet else [],
         "teams": team_data(plan),
+        "jobs_at_risk": plan.jobs_at_risk,
         "overlays": [],
         **{key: value for desired in plan.desired.values() for key, value in desired.results.items()},
         "review": {**outline, "warnings": module.warnings(), "changes": changes_with_digests(stages.values())},

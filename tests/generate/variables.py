@@ -13,6 +13,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key, Keys, Shape, defaults_of
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.variables import AdmissionSettings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.queues.variables import SharingSettings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGES, VARIABLES
 from ansible_collections.gpufleet.kueue.plugins.modules.team_kubeconfig import DEFAULT_LIFETIME
@@ -35,6 +36,7 @@ def _defaults_elsewhere() -> dict[str, Any]:
     return {
         **{idle.VARIABLE_OF[name]: value for name, value in vars(replace(options, **durations)).items()},
         "gpufleet_start_timeout": format_duration(SharingSettings.start_timeout),
+        "gpufleet_max_grace_period": format_duration(AdmissionSettings.max_grace_period),
         "gpufleet_report_rows": MOST_ROWS,
         "gpufleet_explain_limit": DEFAULT_LIMIT,
         "gpufleet_token_lifetime": format_duration(DEFAULT_LIFETIME),

@@ -31,8 +31,21 @@ def held_gpus(cluster):
     held = Counter()
     for pod in cluster.list("Pod", fieldSelector="status.phase=Running"):
         if "deletionTimestamp" not in pod["metadata"]:
-            held[pod["metadata"]["namespace"]] += int(pod["spec"]["containers"][0]["resources"]["limits"].get(GPU, 0))
+            held[pod["metadata"]["namespace"]] += int(
+                pod["spec"]["containers"][0]["resources"].get("limits", {}).get(GPU, 0)
+            )
     return dict(+held)
+
+
+def admitted_gpus(cluster):
+    """The GPUs that Kueue has handed out to unfinished jobs."""
+    statuses = [workload.get("status", {}) for workload in cluster.list("Workload")]
+    return sum(
+        int(assignment["resourceUsage"].get(GPU, 0))
+        for status in statuses
+        if not any(each["type"] == "Finished" for each in status.get("conditions", []))
+        for assignment in status.get("admission", {}).get("podSetAssignments", [])
+    )
 
 
 def evictions(cluster):

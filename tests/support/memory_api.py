@@ -8,7 +8,14 @@ from urllib.parse import unquote
 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import ApiError, Client
 
-_BUILT_IN = ("apps", "batch", "rbac.authorization.k8s.io", "admissionregistration.k8s.io", "apiextensions.k8s.io")
+_BUILT_IN = (
+    "apps",
+    "batch",
+    "scheduling.k8s.io",
+    "rbac.authorization.k8s.io",
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+)
 _CONDITIONS = {"CustomResourceDefinition": "Established", "ClusterQueue": "Active", "LocalQueue": "Active"}
 
 
@@ -116,7 +123,7 @@ class MemoryApi(Client):
             # Only an apply that adds to someone else's object names its uid.
             theirs = self.objects[key] if "uid" in body["metadata"] else {}
             self.add([_merged(_merged(theirs, body), {"metadata": {"managedFields": [owner]}})])
-            return body
+            return self.objects[_key_of(body)]
         if key not in self.objects:
             raise ApiError(f"{path} does not exist", 404, "not found")
         if method == "PATCH":

@@ -122,9 +122,13 @@ class MemoryCluster:
             service["metadata"]["ownerReferences"] = [{"apiVersion": "kai.scheduler/v1", "kind": kind, "name": name}]
             self.api.add([service])
 
-    def run_job(self, name, namespace, queue, flavor):
-        """Add the Workload of an admitted job, whose LocalQueue and ClusterQueue are both named `queue`."""
-        admission = {"clusterQueue": queue, "podSetAssignments": [{"flavors": {"cpu": flavor}}]}
-        self.api.add(
-            [made(KUEUE, "Workload", name, namespace, spec={"queueName": queue}, status={"admission": admission})]
-        )
+    def run_job(self, name, namespace, queue, flavor, requests=None, **spec):
+        """Add a job's Workload, whose LocalQueue and ClusterQueue are both `queue`. Without a flavor, it waits."""
+        requests = requests or {"cpu": 1}
+        assigned = {"name": "main", "flavors": dict.fromkeys(requests, flavor), "resourceUsage": requests}
+        status = {"admission": {"clusterQueue": queue, "podSetAssignments": [assigned]}} if flavor else {}
+        template = {"spec": {"containers": [{"name": "main", "resources": {"requests": requests}}]}}
+        spec = {"queueName": queue, "podSets": [{"name": "main", "count": 1, "template": template}], **spec}
+        workload = made(KUEUE, "Workload", name, namespace, spec=spec, status=status)
+        workload["metadata"]["creationTimestamp"] = "2026-12-01T09:00:00Z"
+        self.api.add([workload])

@@ -157,13 +157,20 @@ def test_queues_alone_refresh_only_labelled_namespaces():
     plan = planned({"gpufleet_teams": ["a", "b"]}, live=[stale], stages=["queues"])
     (marks,) = fresh_limits(plan.context, plan.after)
     assert (marks.ref.name, marks.labels) == ("a", {})
-    assert marks.annotations == {"limits.gpufleet/gone": None, "gpufleet/queues": "a", "limits.gpufleet/a": "v1|||"}
+    assert marks.annotations == {
+        "limits.gpufleet/gone": None,
+        "limits.gpufleet/a": "v1|||",
+        "gpufleet/queues": "a",
+        "gpufleet/priority-classes": "",
+        "gpufleet/topology-levels": "a=",
+    }
 
 
 def test_limits_that_would_overflow_the_namespace_are_left_out(monkeypatch):
     monkeypatch.setattr(annotations, "MOST_BYTES", 10)
     plan = planned(written())
-    assert plan.desired["admission"].patches[0].annotations == {"gpufleet/queues": "lab"}
+    kept = plan.desired["admission"].patches[0].annotations
+    assert (kept["gpufleet/queues"], "limits.gpufleet/lab" in kept) == ("lab", False)
     assert any("no room for the limits of lab" in warning for warning in plan.context.problems.warnings)
 
 
@@ -176,4 +183,4 @@ def test_a_namespace_is_selected_last(wait):
         "in_force" if isinstance(step, WaitUntilInForce) else step.writes[-1].path.split("/")[-1] for step in ordered
     ]
     waits = ["in_force"] if wait else []
-    assert steps == ["gpufleet-services", "gpufleet-services-warn", "gpufleet-probe", *waits, "lab"]
+    assert steps == ["gpufleet-topology-names", "gpufleet-topology-names-warn", "gpufleet-probe", *waits, "lab"]

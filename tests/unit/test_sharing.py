@@ -12,6 +12,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree i
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release import release_of
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.restart_hold import HoldQueues
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.started_work import MarkWorkStarted
 
 from tests.sandbox import fleet
@@ -136,10 +137,12 @@ def test_running_jobs_are_marked_before_the_configuration_is_written_and_again_a
     cluster = MemoryCluster(tmp_path)
     cluster.converge(TEAMS)
     cluster.run_job("train", "vision", "vision", "h100")
-    for steps_left in (3, 2):
-        steps = cluster.plan(TEAMS | NODES)[1]["install"].ordered
-        assert [type(step) for step in steps[:steps_left]] == [MarkWorkStarted, *[Writes] * (steps_left - 1)]
-        cluster.run(steps[:2])
+    steps = cluster.plan(TEAMS | NODES)[1]["install"].ordered
+    assert list(map(type, steps[:4])) == [MarkWorkStarted, HoldQueues, Writes, Writes]
+    cluster.run(steps[:3])
+    steps = cluster.plan(TEAMS | NODES)[1]["install"].ordered
+    assert list(map(type, steps[:2])) == [MarkWorkStarted, Writes]
+    cluster.run(steps)
     assert cluster.plan(TEAMS | NODES)[1]["install"].ordered == []
 
 

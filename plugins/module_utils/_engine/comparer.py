@@ -79,6 +79,10 @@ class Comparer:
         compare = {"Node": self._node, "Namespace": self._namespace}
         return [change for patch in patches if (change := compare[patch.ref.kind](patch))]
 
+    def namespace_after(self, live: Obj) -> Obj:
+        """Return a namespace's metadata with all the patches that have been compared so far."""
+        return self._patched.get(Ref.of(live)) or live
+
     def _node(self, patch: MetadataPatch) -> Change | None:
         node = self.nodes[patch.ref.name]
         taints = {taint_id(t): {key: value for key, value in t.items() if key != "timeAdded"} for t in node.taints}

@@ -28,6 +28,8 @@ class Drain:
     lists_waiting: bool = False
     # What is emptied, for the message of the wait.
     subject: str = "the queues and flavors that go"
+    # Ends the refusal.
+    hint: str = ""
 
     def vacate(
         self, vacating: Vacating, held: Mapping[str, list[Work]], stopped: Iterable[Obj], interim: Sequence[Obj] = ()
@@ -39,7 +41,7 @@ class Drain:
         workloads = self.comparer.kinds["Workload"]
         if not self.allowed:
             for holder, work in held.items():
-                self.problems.error(holder, busy_message(work))
+                self.problems.error(holder, f"{busy_message(work)} {self.hint}".rstrip())
             # Work may have arrived since the plan was made.
             self.steps.add(RequireIdle(f"{self.subject} to prove empty", workloads, vacating))
             self._apply(interim)

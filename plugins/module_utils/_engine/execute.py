@@ -31,6 +31,10 @@ class Step:
     def run(self, execution: Execution) -> None:
         raise NotImplementedError
 
+    def clean_up(self, execution: Execution) -> str:
+        """Do what must not be left undone, when this step or an earlier one has failed. Return what to tell."""
+        return ""
+
 
 @dataclass(frozen=True)
 class Writes(Step):
@@ -89,5 +93,11 @@ class Recheck(Wait):
 
 def run_steps(client: Client, steps: Iterable[Step], timeout: float, problems: Problems | None = None) -> None:
     execution = Execution(client, timeout, problems or Problems())
-    for step in steps:
-        step.run(execution)
+    listed = list(steps)
+    for index, step in enumerate(listed):
+        try:
+            step.run(execution)
+        except Failure as failure:
+            if notes := [note for left in listed[index:] if (note := left.clean_up(execution))]:
+                raise Failure(" ".join([str(failure), *notes])) from failure
+            raise

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .._inventory.checks import RESERVED_NAMESPACES
-from .._inventory.settings import Settings
+from .._inventory.settings import Settings, Team
 from .._inventory.wording import join_truncated
-from .._kube.names import MANAGED_BY, MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL, TEAM_LABEL
+from .._kube.names import MANAGED_BY, MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL, OWNED_ANNOTATION, TEAM_LABEL
 from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_terminating, labels_of
 from .._kube.selectors import selector_matches
 from .._model.patches import MetadataPatch, overlaid, owned_keys, owned_record
 from .context import Context
 
 NAME_LABEL = "kubernetes.io/metadata.name"
+# The first refuses pods. The second tells whoever submits a job that its pods will be refused.
+_POD_SECURITY_LABELS = ("pod-security.kubernetes.io/enforce", "pod-security.kubernetes.io/warn")
 
 
 def selector_of(namespaces: list[str]) -> Obj:
@@ -44,7 +48,11 @@ def keep_in_scope(context: Context) -> list[MetadataPatch]:
 def plan_namespaces(context: Context, after: Objects) -> tuple[list[MetadataPatch], list[MetadataPatch]]:
     """Return the patches that manage the listed namespaces, and those that unmanage the others."""
     live, listed = context.snapshot.objects, listed_namespaces(context.settings)
-    patches = [_managed(name, live, {TEAM_LABEL: team}) for name, team in sorted(listed.items())]
+    teams = {team.name: team for team in context.settings.teams}
+    patches = [
+        _with_pod_security(context, _managed(name, live, {TEAM_LABEL: team}), teams.get(team or ""))
+        for name, team in sorted(listed.items())
+    ]
     _check_scope(patches, context)
     in_use = {queue["metadata"]["namespace"] for queue in after.of("LocalQueue")}
     unmanage = []
@@ -77,6 +85,26 @@ def _managed(name: str, live: Objects, extra_labels: dict[str, str | None] | Non
     if labels_of(namespace).get(MANAGED_NAMESPACE_LABEL) != "true":
         owned.add(MANAGED_NAMESPACE_LABEL)
     return MetadataPatch(ref, labels, owned_record(owned))
+
+
+def _with_pod_security(context: Context, patch: MetadataPatch, team: Team | None) -> MetadataPatch:
+    """Add the labels of the team's Pod Security level, or remove those that an earlier run has set."""
+    namespace, level = context.snapshot.objects.get(patch.ref), team.pod_security if team else None
+    present = labels_of(namespace) if namespace else {}
+    owned = set(owned_keys({OWNED_ANNOTATION: patch.annotations[OWNED_ANNOTATION] or ""}, "labels"))
+    labels = {key: level for key in _POD_SECURITY_LABELS if present.get(key) != level and (level or key in owned)}
+    if team and level and namespace and labels:
+        if (foreign := sorted(labels.keys() & present.keys() - owned)) and not context.allows("adopt"):
+            cause = f"someone else has set {foreign[0]}={present[foreign[0]]} on {patch.ref}."
+            context.problems.error(f"{team.path}.pod_security", f"{cause} To take it over, allow `adopt`.")
+        if level != "privileged":
+            context.problems.warn(
+                f"{patch.ref} will enforce the Pod Security level {level}. Its pods go on running, but new ones that "
+                "break it are refused, those of older jobs too. To list such pods: kubectl label --dry-run=server "
+                f"--overwrite namespace {patch.ref.name} {_POD_SECURITY_LABELS[0]}={level}"
+            )
+    owned = owned.union(labels) if level else owned.difference(_POD_SECURITY_LABELS)
+    return replace(patch, labels={**patch.labels, **labels}, annotations=owned_record(owned))
 
 
 def _check_scope(patches: list[MetadataPatch], context: Context) -> None:

@@ -28,6 +28,8 @@ class Plan:
     fleet: Fleet | None = None
     # By stage, in the order of the run.
     desired: dict[str, Desired] = field(default_factory=dict)
+    # As the module `plan` returns them.
+    jobs_at_risk: list[Obj] = field(default_factory=list)
 
     def add(self, stage: str, desired: Desired) -> None:
         self.desired[stage] = desired = replace(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .._kube.names import MODE_LABEL
-from .._kube.objects import Obj, new_object
+from .._kube.objects import Obj, new_object, with_metadata
 from .._model.integrations import Integrations, resource_of
 from .._model.job_kinds import JOB_KINDS, plurals_by_group
 from .._model.patches import MetadataPatch
@@ -37,14 +37,19 @@ class Policy:
     # matchConditions, which can read neither variables nor namespaceObject.
     conditions: dict[str, str] = field(default_factory=dict)
     failure_policy: str = "Fail"
+    # Whether it only warns, even in the mode deny.
+    advisory: bool = False
+    annotations: dict[str, str] = field(default_factory=dict)
 
     def object(self, exempt_users: Sequence[str] = ()) -> Obj:
         spec = matching_spec(self.rules, self.conditions, self.variables, self.failure_policy, exempt_users)
-        return new_object(POLICY, self.name, spec={**spec, "validations": list(map(_validation, self.checks))})
+        obj = new_object(POLICY, self.name, spec={**spec, "validations": list(map(_validation, self.checks))})
+        return with_metadata(obj, "annotations", self.annotations) if self.annotations else obj
 
     def binding(self, mode: str) -> Obj:
         selected = {**EVERYTHING, "namespaceSelector": {"matchLabels": {MODE_LABEL: mode}}}
-        spec = {"policyName": self.name, "validationActions": ACTIONS[mode], "matchResources": selected}
+        actions = ACTIONS["warn" if self.advisory and mode == "deny" else mode]
+        spec = {"policyName": self.name, "validationActions": actions, "matchResources": selected}
         return new_object(BINDING, f"{self.name}-{mode}", spec=spec)
 
 
@@ -101,6 +106,8 @@ class StagePolicies:
     annotations: Mapping[str, Mapping[str, str]]
     # Warns of running work that the policies will refuse, given the patches for the namespaces.
     warn_of_running_work: Callable[[Comparison, list[MetadataPatch]], None]
+    # The PriorityClasses that its installation brings, which may not exist yet when the run reads the cluster.
+    priority_classes: Sequence[str] = ()
 
 
 def job_rules(integrations: Integrations, *operations: str) -> list[Obj]:

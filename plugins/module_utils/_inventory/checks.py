@@ -25,6 +25,7 @@ def check_shared(settings: Settings, problems: Problems) -> None:
     ):
         check_unique_names(entries, problems)
     _check_namespaces(settings, problems)
+    _check_former_names(settings, problems)
     for pool in settings.pools:
         _check_pool(pool, problems)
     _check_selector(settings.exclude_nodes, "gpufleet_exclude_nodes", problems)
@@ -37,6 +38,16 @@ def check_unique_names(entries: Iterable[Any], problems: Problems) -> None:
             problems.error(f"{entry.path}.name", f"duplicate: '{entry.name}' is also the name of {first[entry.name]}.")
 
 
+def _check_former_names(settings: Settings, problems: Problems) -> None:
+    taken = {queue.name: f"the name of {queue.path}" for queue in settings.cluster_queues}
+    taken |= {team.name: f"the name of {team.path}" for team in settings.teams}
+    for team in settings.teams:
+        if team.renamed_from in taken:
+            problems.error(f"{team.path}.renamed_from", f"'{team.renamed_from}' is also {taken[team.renamed_from]}.")
+        elif team.renamed_from:
+            taken[team.renamed_from] = f"the former name of {team.path}"
+
+
 def _check_namespaces(settings: Settings, problems: Problems) -> None:
     team_of: dict[str, str] = {}
     local_queues: list[tuple[str, str, str, str]] = []
@@ -45,7 +56,7 @@ def _check_namespaces(settings: Settings, problems: Problems) -> None:
         for namespace in team.namespaces:
             if team_of.setdefault(namespace, team.name) != team.name:
                 problems.error(path, f"'{namespace}' already belongs to the team '{team_of[namespace]}'.")
-            names = [team.name, "default"] if team.default_queue else [team.name]
+            names = filter(None, [team.name, team.renamed_from, "default" if team.default_queue else None])
             local_queues += [(path, namespace, name, team.name) for name in names]
     for queue in settings.cluster_queues:
         local_queues += [(n.path, n.name, n.local_queue or queue.name, queue.name) for n in queue.namespaces]

@@ -82,6 +82,8 @@ class Team:
     default_queue: bool = False
     # None follows gpufleet_admission_mode.
     admission_mode: str | None = None
+    pod_security: str | None = None
+    renamed_from: str | None = None
     members: Members = field(default_factory=Members)
     limits: NamespaceLimits = field(default_factory=NamespaceLimits)
 
@@ -142,6 +144,8 @@ class Settings:
     capacity: str = "installed"
     teams: list[Team] = field(default_factory=list)
     when_short: str = "refuse"
+    strict_isolation: bool = False
+    protect_running: bool = False
     priority_classes: list[PriorityClass] = field(default_factory=list)
     topologies: list[WrittenObject] = field(default_factory=list)
     resource_flavors: list[WrittenObject] = field(default_factory=list)

@@ -197,6 +197,10 @@ _TEAM = Record(
         "strict_order": Option(Boolean(), "Start its jobs in order, and hold freed GPUs for the one that is next."),
         "default_queue": Option(Boolean(), "Queue unlabelled work instead of refusing it."),
         "admission_mode": Option(ADMISSION_MODE, "Its own mode, in place of gpufleet_admission_mode."),
+        "pod_security": Option(
+            Choice(("privileged", "baseline", "restricted")), "The Pod Security level that its namespaces enforce."
+        ),
+        "renamed_from": Option(DNS_LABEL, "Its former name. Running jobs finish, and waiting ones move."),
         "members": Option(_MEMBERS, "Who may submit and watch jobs in its namespaces."),
         "limits": Option(_LIMITS, "Limits for each of its namespaces, on what Kueue does not count."),
     },
@@ -268,6 +272,10 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
         "capacity": Option(Choice(("installed", "healthy")), "Which devices count toward quota."),
         "teams": Option(ListOf(_TEAM, words=True, most=MAX_TEAMS), "The teams and what each is owed."),
         "when_short": Option(Choice(("refuse", "scale")), "What happens when a pool holds less than its fixed quotas."),
+        "strict_isolation": Option(
+            Boolean(), "Refuse work that can get in other teams' way instead of warning, and give pod slots a quota."
+        ),
+        "protect_running": Option(Boolean(), "An edit that would have a running job evicted at once needs `drain`."),
         "priority_classes": Option(ListOf(_PRIORITY_CLASS), "Priorities that jobs can name."),
         "topologies": Option(ListOf(_WRITTEN), "Hand-written topologies."),
         "resource_flavors": Option(ListOf(_WRITTEN), "Hand-written flavors."),

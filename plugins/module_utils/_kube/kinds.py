@@ -103,6 +103,7 @@ KNOWN_KINDS = by_name(
     KindInfo("Namespace", "v1", "namespaces", order=Order.CONTAINER),
     KindInfo("Node", "v1", "nodes"),
     KindInfo("Pod", "v1", "pods", True),
+    KindInfo("PriorityClass", "scheduling.k8s.io/v1", "priorityclasses"),
     KindInfo("PriorityLevelConfiguration", _FLOW_CONTROL, "prioritylevelconfigurations"),
     KindInfo("ResourceQuota", "v1", "resourcequotas", True),
     KindInfo("Role", _RBAC, "roles", True, Order.DEFINITION),

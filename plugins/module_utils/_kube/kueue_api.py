@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .kinds import CANONICAL_VERSION, KUEUE_GROUP, KUEUE_KINDS, KindInfo
+from .names import RESTART_HOLD_ANNOTATION
 from .objects import Obj, dig
 from .quantity import amount
 
@@ -137,3 +138,9 @@ def nominal_quotas(queue_or_cohort: Obj) -> Iterator[tuple[str, str, int]]:
 
 def is_stopped(queue: dict[str, Any]) -> bool:
     return dig(queue, "spec", "stopPolicy") not in (None, "None")
+
+
+def is_held_for_restart(queue: Obj) -> bool:
+    """Tell whether a run has held the queue, and nobody has given it another stopPolicy since."""
+    annotations = queue["metadata"].get("annotations") or {}
+    return RESTART_HOLD_ANNOTATION in annotations and dig(queue, "spec", "stopPolicy") == "Hold"

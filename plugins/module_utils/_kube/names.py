@@ -33,13 +33,23 @@ MODE_LABEL = "gpufleet/admission"
 QUEUES_ANNOTATION = "gpufleet/queues"
 # Comma-separated, each as queue=pool.
 KAI_QUEUES_ANNOTATION = "gpufleet/kai-queues"
-QUEUE_ANNOTATIONS = (QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION)
+# The cluster's WorkloadPriorityClasses, comma-separated.
+PRIORITIES_ANNOTATION = "gpufleet/priority-classes"
+# Comma-separated, each as queue=level. A queue without a topology has an empty level, and an unlisted one is unknown.
+LEVELS_ANNOTATION = "gpufleet/topology-levels"
+QUEUE_ANNOTATIONS = (QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION, PRIORITIES_ANNOTATION, LEVELS_ANNOTATION)
 # Followed by a LocalQueue's name.
 LIMITS_PREFIX = "limits.gpufleet/"
 LIMITS_FORMAT = "v1"
+# On the policy for pods' priorities: the PriorityClasses as last seen, and those that stay allowed, as JSON.
+POD_PRIORITIES_ANNOTATION = "gpufleet/pod-priority-classes"
 PROBE_LABEL = "gpufleet/probe"
 # Ends the name of a team's second queue, which leads to autoscaled pools. No team's name has a dot.
 AUTOSCALED_SUFFIX = ".autoscaled"
+# Ends the name of the cohort that a renamed team's old and new queues share.
+RENAMED_SUFFIX = ".renamed"
+# On a ClusterQueue whose stopPolicy is Hold only because Kueue restarts.
+RESTART_HOLD_ANNOTATION = "gpufleet/held-for-restart"
 
 
 # Kueue's own names that the policies read.
@@ -47,4 +57,5 @@ DEFAULT_QUEUE = "default"
 KUEUE_PREFIX = "kueue.x-k8s.io/"
 ADMISSION_GATE = f"{KUEUE_PREFIX}admission"
 PARENT_ANNOTATION = f"{KUEUE_PREFIX}pod-suspending-parent"
+PRIORITY_LABEL = f"{KUEUE_PREFIX}priority-class"
 MIN_PARALLELISM_ANNOTATION = f"{KUEUE_PREFIX}job-min-parallelism"

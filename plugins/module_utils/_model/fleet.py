@@ -25,6 +25,9 @@ from .patches import MetadataPatch, taint_id
 from .snapshot import Snapshot
 from .taints import lasting_taints, pool_taint, pool_taints
 
+# The kubelet's own default.
+_DEFAULT_POD_SLOTS = 110
+
 
 @dataclass
 class Pool:
@@ -107,6 +110,8 @@ def measure_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems
             _measure(pool, pool.nodes, 1, daemons, settings.capacity, problems)
             pool.units = _units(pool, fleet)
             _warn_of_pool(pool, problems)
+        if settings.strict_isolation and pool.uses_kueue:
+            pool.capacity["pods"] = _pod_slots(pool, daemons)
     _warn_of_nodes(fleet, problems)
 
 
@@ -201,6 +206,20 @@ def _measure(
             "plugin."
         )
     return capacity
+
+
+def _pod_slots(pool: Pool, daemons: list[Daemon]) -> int:
+    """Return how many pods the pool's nodes hold beside those of DaemonSets."""
+    nodes = [pool.template] if pool.template else pool.nodes
+    slots = sum(
+        max(
+            0,
+            node.allocatable.get("pods", _DEFAULT_POD_SLOTS)
+            - sum(d.runs_on(node, lasting_taints(node)) for d in daemons),
+        )
+        for node in nodes
+    )
+    return slots * (pool.autoscale_limits.max_nodes if pool.autoscale_limits else 1)
 
 
 def _units(pool: Pool, fleet: Fleet) -> list[str]:

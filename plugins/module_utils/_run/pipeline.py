@@ -25,7 +25,9 @@ from .._kube.kinds import KNOWN_KINDS, KUEUE_KINDS
 from .._kube.objects import Ref
 from .._stages.registry import STAGES
 from .cross_stage import defer_node_moves, refresh_limits
+from .jobs_at_risk import guard_running_jobs
 from .planning import make_plan
+from .unqueued_work import guard_unqueued_work
 
 Connect = Callable[[], Client]
 
@@ -109,6 +111,9 @@ def _compare(comparison: Comparison, facts: Mapping[str, Any]) -> dict[str, Step
     defer_node_moves(comparison)
     steps = {each.name: each.steps(comparison, facts.get(each.name), desired[each.name]) for each in context.running}
     refresh_limits(comparison, steps)
+    if not context.uninstalling:
+        guard_unqueued_work(comparison, steps)
+        guard_running_jobs(comparison, steps)
     for name, wanted in desired.items():
         if not context.allows("adopt"):
             check_adoption(name, wanted.objects, context.snapshot.objects, context.problems)

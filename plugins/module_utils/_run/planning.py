@@ -12,6 +12,7 @@ from .._engine.shrink import check_record_format, check_teams_remain
 from .._engine.stage import needs_pools
 from .._inventory.settings import Team
 from .._kube.names import DEFAULT_TEAM
+from .._stages.queues.renaming import with_former_namespaces
 
 
 def make_plan(context: Context, facts: Mapping[str, Any]) -> Plan:
@@ -21,6 +22,7 @@ def make_plan(context: Context, facts: Mapping[str, Any]) -> Plan:
     may_be_unloaded = settings.prune and not (settings.teams or settings.invalid or context.allows("shrink"))
     if not (settings.teams or settings.cluster_queues or settings.invalid):
         context.settings = replace(settings, teams=[Team(DEFAULT_TEAM, "The default team")])
+    context.settings = with_former_namespaces(context.settings, context.snapshot.objects)
     if context.uninstalling:
         may_be_unloaded = False
     else:

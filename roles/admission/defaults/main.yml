@@ -22,8 +22,15 @@
 # gpufleet_capacity: installed
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
-## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, members and limits.
+## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, pod_security, renamed_from, members and
+## limits.
 # gpufleet_teams: []
+
+## Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
+# gpufleet_strict_isolation: false
+
+## Priorities that jobs can name. An entry takes the keys name, value and description.
+# gpufleet_priority_classes: []
 
 ## Hand-written queues. An entry takes the keys name, spec and namespaces.
 # gpufleet_cluster_queues: []
@@ -55,3 +62,11 @@
 
 ## Refuse pods that are larger than any node of today.
 # gpufleet_admission_check_node_size: true
+
+## PriorityClasses that teams' pods may name, although they can evict others. It must be a list, each entry a name of
+## lower-case letters, digits, '-' and '.'.
+# gpufleet_allowed_pod_priority_classes: []
+
+## The longest time that a pod with accelerators should be given to stop. It must be a duration such as 30m, 1h30m or
+## 7d.
+# gpufleet_max_grace_period: 30m

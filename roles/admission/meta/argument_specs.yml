@@ -608,6 +608,19 @@ argument_specs:
               - warn
               - audit
               - disabled
+          pod_security:
+            description:
+              - The Pod Security level that its namespaces enforce.
+            type: str
+            choices:
+              - privileged
+              - baseline
+              - restricted
+          renamed_from:
+            description:
+              - Its former name. Running jobs finish, and waiting ones move.
+              - Must be a name of at most 63 lower-case letters, digits and '-'.
+            type: str
           members:
             description:
               - Who may submit and watch jobs in its namespaces.
@@ -656,6 +669,33 @@ argument_specs:
                   - Requests for containers that state none.
                   - Must be a mapping of resource to quantity.
                 type: dict
+      gpufleet_strict_isolation:
+        description:
+          - Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
+        type: bool
+        default: false
+      gpufleet_priority_classes:
+        description:
+          - Priorities that jobs can name.
+        type: list
+        elements: dict
+        options:
+          name:
+            description:
+              - Name of the WorkloadPriorityClass.
+              - Must be a name of at most 63 lower-case letters, digits, '-' and '.'.
+            type: str
+            required: true
+          value:
+            description:
+              - Higher goes first.
+              - Must be a whole number from -2147483648 to 2147483647.
+            type: int
+            required: true
+          description:
+            description:
+              - When to use it.
+            type: str
       gpufleet_cluster_queues:
         description:
           - Hand-written queues.
@@ -817,3 +857,15 @@ argument_specs:
           - Refuse pods that are larger than any node of today.
         type: bool
         default: true
+      gpufleet_allowed_pod_priority_classes:
+        description:
+          - PriorityClasses that teams' pods may name, although they can evict others.
+          - Must be a list, each entry a name of lower-case letters, digits, '-' and '.'.
+        type: list
+        elements: str
+      gpufleet_max_grace_period:
+        description:
+          - The longest time that a pod with accelerators should be given to stop.
+          - Must be a duration such as 30m, 1h30m or 7d.
+        type: str
+        default: 30m

@@ -11,7 +11,8 @@
 # gpufleet_context:
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
-## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, members and limits.
+## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, pod_security, renamed_from, members and
+## limits.
 # gpufleet_teams: []
 
 ## Priorities that jobs can name. An entry takes the keys name, value and description.

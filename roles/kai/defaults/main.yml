@@ -22,7 +22,8 @@
 # gpufleet_capacity: installed
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
-## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, members and limits.
+## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, pod_security, renamed_from, members and
+## limits.
 # gpufleet_teams: []
 
 ## What happens when a pool holds less than its fixed quotas. It is refuse or scale.

@@ -608,6 +608,19 @@ argument_specs:
               - warn
               - audit
               - disabled
+          pod_security:
+            description:
+              - The Pod Security level that its namespaces enforce.
+            type: str
+            choices:
+              - privileged
+              - baseline
+              - restricted
+          renamed_from:
+            description:
+              - Its former name. Running jobs finish, and waiting ones move.
+              - Must be a name of at most 63 lower-case letters, digits and '-'.
+            type: str
           members:
             description:
               - Who may submit and watch jobs in its namespaces.

@@ -22,11 +22,18 @@
 # gpufleet_capacity: installed
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
-## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, members and limits.
+## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, pod_security, renamed_from, members and
+## limits.
 # gpufleet_teams: []
 
 ## What happens when a pool holds less than its fixed quotas. It is refuse or scale.
 # gpufleet_when_short: refuse
+
+## Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
+# gpufleet_strict_isolation: false
+
+## An edit that would have a running job evicted at once needs drain.
+# gpufleet_protect_running: false
 
 ## Priorities that jobs can name. An entry takes the keys name, value and description.
 # gpufleet_priority_classes: []

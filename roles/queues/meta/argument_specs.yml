@@ -608,6 +608,19 @@ argument_specs:
               - warn
               - audit
               - disabled
+          pod_security:
+            description:
+              - The Pod Security level that its namespaces enforce.
+            type: str
+            choices:
+              - privileged
+              - baseline
+              - restricted
+          renamed_from:
+            description:
+              - Its former name. Running jobs finish, and waiting ones move.
+              - Must be a name of at most 63 lower-case letters, digits and '-'.
+            type: str
           members:
             description:
               - Who may submit and watch jobs in its namespaces.
@@ -664,6 +677,16 @@ argument_specs:
           - refuse
           - scale
         default: refuse
+      gpufleet_strict_isolation:
+        description:
+          - Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
+        type: bool
+        default: false
+      gpufleet_protect_running:
+        description:
+          - An edit that would have a running job evicted at once needs C(drain).
+        type: bool
+        default: false
       gpufleet_priority_classes:
         description:
           - Priorities that jobs can name.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ..quota_tree import Key, QuotaNode, QuotaTree
 from .workload import Workload
@@ -39,6 +39,16 @@ class Ledger:
     def free(self, name: str) -> dict[Key, int]:
         """Return what a queue can get now, without evicting anyone."""
         return self.tree.available(name, self._usage)
+
+    def add(self, name: str, held: Mapping[Key, int], times: int = 1) -> None:
+        """Count a further workload's quota in a queue, or with `times` of -1 give it back."""
+        for key, amount in held.items():
+            self.used[name][key] += amount * times
+            self._charge(self.tree.queues[name], key, amount * times)
+
+    def borrowed(self, node: QuotaNode, key: Key) -> int:
+        """Return what a queue or cohort uses beyond its own quota. It is negative while there is room."""
+        return self._usage[node][key] - self.tree.subtree(node)[key]
 
     def _root(self, queue: QuotaNode) -> QuotaNode:
         return (self.tree.ancestors(queue) or [queue])[0]

@@ -9,8 +9,17 @@ from ..._engine.context import Context
 from ..._engine.namespaces import listed_namespaces
 from ..._engine.policy import StagePolicies
 from ..._inventory.wording import join_truncated
-from ..._kube.names import LIMITS_PREFIX, QUEUE_ANNOTATIONS, QUEUES_ANNOTATION, TEAM_LABEL
-from ..._kube.objects import Obj, Objects, Ref, annotations_of, labels_of, stage_of
+from ..._kube.kueue_api import flavor_names
+from ..._kube.names import (
+    LEVELS_ANNOTATION,
+    LIMITS_PREFIX,
+    PRIORITIES_ANNOTATION,
+    QUEUE_ANNOTATIONS,
+    QUEUES_ANNOTATION,
+    TEAM_LABEL,
+)
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, labels_of, stage_of
+from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
 from .record import Records
 from .shapes import Shapes
 from .variables import AdmissionSettings
@@ -42,10 +51,13 @@ def plan_annotations(
         obj["metadata"]["name"]: labels_of(obj).get(TEAM_LABEL) for obj in context.snapshot.objects.of("Namespace")
     }
     teams |= listed_namespaces(context.settings)
+    priorities = ",".join(sorted(after.names("WorkloadPriorityClass")))
     return {
         name: {
             **without_annotations(context.snapshot.objects.get(Ref("Namespace", "", name))),
             **_annotations(context, name, dict(sorted(queues[name].items())), records),
+            PRIORITIES_ANNOTATION: priorities,
+            LEVELS_ANNOTATION: _topology_levels(context, after, queues[name]) or None,
             **{
                 key: text for each in of_stages for key, text in each.annotations.get(teams.get(name) or "", {}).items()
             },
@@ -57,6 +69,21 @@ def plan_annotations(
 def without_annotations(namespace: Obj | None) -> dict[str, str | None]:
     keys = annotations_of(namespace) if namespace else {}
     return {key: None for key in keys if key in QUEUE_ANNOTATIONS or key.startswith(LIMITS_PREFIX)}
+
+
+def _topology_levels(context: Context, after: Objects, local_queues: dict[str, Obj]) -> str:
+    def spec(kind: str, name: str | None) -> Obj:
+        return dig(after.get(Ref(kind, "", name or "")), "spec") or {}
+
+    entries = []
+    for name, queue in sorted(local_queues.items()):
+        target = after.get(Ref("ClusterQueue", "", queue["spec"].get("clusterQueue", "")))
+        # Without the feature, Kueue ignores what a job asks for.
+        if target and stage_of(queue) and context.kueue.has(TOPOLOGY_AWARE_SCHEDULING):
+            topologies = {spec("ResourceFlavor", flavor).get("topologyName") for flavor in flavor_names(target)}
+            levels = {level["nodeLabel"] for each in topologies for level in spec("Topology", each).get("levels", [])}
+            entries += [f"{name}={level}" for level in sorted(levels) or [""]]
+    return ",".join(entries)
 
 
 def _annotations(context: Context, namespace: str, queues: dict[str, Obj], records: Records) -> dict[str, str]:

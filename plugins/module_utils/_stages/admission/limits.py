@@ -8,7 +8,8 @@ from __future__ import annotations
 from ..._engine import cel
 from ..._engine.cel import CREATING, let, queue_of, truncated
 from ..._engine.policy import Check, Policy, rule
-from ..._kube.names import LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION
+from ..._inventory.kueue_objects import HOSTNAME_LABEL
+from ..._kube.names import LEVELS_ANNOTATION, LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION, POOL_LABEL
 from ..._kube.objects import Obj
 from ..._model.integrations import JOB, JOBSET, Integrations
 from ..._model.job_kinds import JOB_KINDS
@@ -34,6 +35,12 @@ _TOGETHER = Check(
     "Its jobs together ask for more than its queue can give.",
     "size(variables.sized) < 2 ? '' : " + truncated(f"{_NEVER} + '. ' + variables.crowded"),
 )
+_MISPLACED = Check(
+    "variables.risk == ''",
+    "Kueue may admit this to a flavor whose nodes are too small for its pods. Select the pool that suits it.",
+    "variables.risk == '' ? '' : " + truncated("variables.risk"),
+)
+_ONLY_FOR_REFUSALS = ("strangers", "uncovered", "stuck", "whyUncovered", "whyStuck")
 
 
 def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
@@ -55,6 +62,20 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
                 failure_policy="Ignore",
             )
         )
+        # Pods are left out, as their controllers would get the warning.
+        if name != "pod":
+            needed = {key: text for key, text in variables.items() if key not in _ONLY_FOR_REFUSALS}
+            policies.append(
+                Policy(
+                    f"gpufleet-{name}-node-sizes",
+                    [matched],
+                    conditions={"applies": applies},
+                    variables={**needed, **_misplacing_variables()},
+                    checks=[_MISPLACED],
+                    failure_policy="Ignore",
+                    advisory=True,
+                )
+            )
 
     if JOB in integrations.jobs:
         grown = f"{_fewest_pods('object', partial)} > {_fewest_pods('oldObject', partial)}"
@@ -219,11 +240,14 @@ def _comparison(over: str, between: str) -> str:
     return f"{over}.map(x, {pair}).join(', and ')"
 
 
+def _against_nodes() -> str:
+    return f"f[2].split('/').map(shape, {_comparison(_over('pod', 'shape'), ' where a node has ')}).join(', or ')"
+
+
 def _why_stuck() -> str:
     quota = _comparison(_over("total", "f[1]"), " where the queue can get at most ")
-    nodes = f"f[2].split('/').map(shape, {_comparison(_over('pod', 'shape'), ' where a node has ')}).join(', or ')"
     reason = f"""'In the flavor ' + f[0] + ', '
-        + ({_within("total", "f[1]")} ? 'one pod asks for ' + {nodes} : 'it asks for ' + {quota}) + '.'"""
+        + ({_within("total", "f[1]")} ? 'one pod asks for ' + {_against_nodes()} : 'it asks for ' + {quota}) + '.'"""
     # The message leaves out flavors that lack a resource altogether, unless all do.
     relevant = let(
         "some",
@@ -259,3 +283,29 @@ def _crowded() -> str:
         f"(choices.map(choice, {let('over', over, reason)}).filter(t, t != '') + [''])[0]",
     )
     return f"variables.groups.map(g, {per_group}).join()"
+
+
+def _misplacing_variables() -> dict[str, str]:
+    """Return the variables that tell whether Kueue may pick a flavor by quota in which a pod set finds no node."""
+    flavors = "g.map(flavor, flavor.split(' '))"
+    tempts = f"!{_fits_a_node()} && {_within('total', 'f[1]')} && {_is_eligible()}"
+    labels = "f[3].split(',').filter(l, l.contains('='))"
+    selector = let("pool", f"{labels}.filter(l, l.startsWith('{POOL_LABEL}='))", f"size(pool) > 0 ? pool : {labels}")
+    suitable = f"{flavors}.filter(f, f[3].contains('=') && {_is_feasible()})"
+    cause = f"f[0] + ', where it finds no node: one pod asks for ' + {_against_nodes()}"
+    warning = f"""size(good) == 0 ? '' : 'Kueue may admit this ' + request.kind.kind + ' to the flavor '
+        + {let("f", f"{flavors}.filter(f, {tempts})[0]", cause)} + '. Add the nodeSelector '
+        + good.map(f, '{{' + {selector}.join(', ').replace('=', ': ') + '}}').join(' or ') + '.'"""
+    tempting = f"{flavors}.exists(f, {tempts}) && {_uses_group()}"
+    return {
+        "tempted": f"variables.sized.filter(s, variables.groups.exists(g, {tempting}))",
+        "warning": let(
+            "s",
+            "variables.tempted[0]",
+            let("g", f"variables.groups.filter(g, {tempting})[0]", let("good", suitable, warning)),
+        ),
+        # With this level, Kueue looks at the nodes itself.
+        "risk": f"""(variables.queue + '={HOSTNAME_LABEL}')
+                in namespaceObject.metadata.?annotations[?'{LEVELS_ANNOTATION}'].orValue('').split(',')
+            || size(variables.tempted) == 0 ? '' : variables.warning""",
+    }

@@ -14,7 +14,11 @@ from ..._model.patches import MetadataPatch
 from ..install.checks import check_kueue
 from .annotations import plan_annotations, without_annotations
 from .gates import gate_policies
+from .isolation import isolation_policies
 from .limits import limit_policies
+from .named_things import name_policies
+from .pod_priorities import PodPriorities
+from .priority_policies import priority_policies
 from .scope import live_modes, planned_modes
 from .sentinel import current_revision, sentinel
 from .variables import AdmissionSettings
@@ -25,7 +29,7 @@ class AdmissionPlan(Desired):
     of_stages: list[StagePolicies] = field(default_factory=list)
 
 
-def plan_admission(context: Context, facts: None, after: Objects) -> AdmissionPlan:
+def plan_admission(context: Context, facts: PodPriorities | None, after: Objects) -> AdmissionPlan:
     check_kueue(context)
     if context.problems.errors:
         # The queues may be incomplete, and the run stops anyway.
@@ -42,7 +46,7 @@ def plan_admission(context: Context, facts: None, after: Objects) -> AdmissionPl
         if namespace["metadata"]["name"] not in modes
         and (MODE_LABEL in labels_of(namespace) or without_annotations(namespace))
     ]
-    objects = _policy_objects(context, set(modes.values()), of_stages) if modes else []
+    objects = _policy_objects(context, set(modes.values()), of_stages, facts) if modes else []
     pruned = prunable_objects(live, objects, "admission") if context.settings.prune else []
     return AdmissionPlan(objects=objects, patches=patches, unmanage=unmanage, pruned=pruned, of_stages=of_stages)
 
@@ -57,11 +61,16 @@ def _of_stages(context: Context, after: Objects) -> list[StagePolicies]:
     return [found for definition in context.definitions if (found := definition.policies(context, after))]
 
 
-def _policy_objects(context: Context, modes: set[str], of_stages: list[StagePolicies]) -> list[Obj]:
+def _policy_objects(
+    context: Context, modes: set[str], of_stages: list[StagePolicies], priorities: PodPriorities | None
+) -> list[Obj]:
     integrations, exempt = Integrations.of(context.kueue), context.settings.of(AdmissionSettings).admission_exempt_users
     policies = [
         *gate_policies(integrations, (each.takes_over for each in of_stages)),
         *limit_policies(context.kueue, integrations),
+        *priority_policies(context, integrations, priorities, of_stages),
+        *name_policies(context.settings, integrations),
+        *isolation_policies(context.settings, integrations, of_stages),
         *(policy for each in of_stages for policy in each.policies),
     ]
     objects = [policy.object(exempt) for policy in policies]

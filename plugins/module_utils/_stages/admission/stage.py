@@ -5,24 +5,26 @@ from __future__ import annotations
 from ..._engine.policy import BINDING, POLICY
 from ..._engine.reader import LIMITS_AND_POOL_RECORD, Reader, our_objects
 from ..._engine.stage import StageDefinition
-from ..._inventory.variables import POOLING
+from ..._inventory.variables import POOLING, QUEUE_LISTS
 from ..._kube.kinds import KNOWN_KINDS
 from .plan import plan_admission
+from .pod_priorities import PodPriorities, read_pod_priorities
 from .steps import admission_steps
 from .variables import ADMISSION_VARIABLES, AdmissionSettings
 
 _KINDS = (KNOWN_KINDS[POLICY], KNOWN_KINDS[BINDING])
 
 
-def _read(reader: Reader) -> None:
+def _read(reader: Reader) -> PodPriorities | None:
     reader.list_all([*our_objects(_KINDS), *LIMITS_AND_POOL_RECORD])
+    return None if reader.uninstalling else read_pod_priorities(reader)
 
 
 ADMISSION = StageDefinition(
     name="admission",
     variables=ADMISSION_VARIABLES,
     settings=AdmissionSettings,
-    shared_variables=(*POOLING, "teams", "cluster_queues", "node_overlays"),
+    shared_variables=(*POOLING, *QUEUE_LISTS, "strict_isolation", "node_overlays"),
     kinds=_KINDS,
     read=_read,
     plan=plan_admission,

@@ -13,7 +13,7 @@ from .sentinel import SENTINEL, answer, next_revision, probe, revision_of, senti
 from .unqueued import warn_of_unqueued
 
 
-def admission_steps(comparison: Comparison, facts: None, desired: AdmissionPlan) -> Steps:
+def admission_steps(comparison: Comparison, facts: object, desired: AdmissionPlan) -> Steps:
     steps, comparer = Steps(), comparison.comparer
     changes = comparer.objects(desired.objects)
     write_in_order(steps, comparer, (change for change in changes if change.ref.name != SENTINEL))

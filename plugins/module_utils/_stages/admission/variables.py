@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..._inventory.durations import Duration
 from ..._inventory.fields import Boolean, ListOf, Option, Text
+from ..._inventory.kubernetes_fields import OBJECT_NAME
 from ..._inventory.variables import ADMISSION_MODE
 
 
@@ -13,10 +15,19 @@ class AdmissionSettings:
     admission_mode: str = "deny"
     admission_exempt_users: list[str] = field(default_factory=list)
     admission_check_node_size: bool = True
+    allowed_pod_priority_classes: list[str] = field(default_factory=list)
+    # In seconds.
+    max_grace_period: int = 1800
 
 
 ADMISSION_VARIABLES = {
     "admission_mode": Option(ADMISSION_MODE, "What happens to work that breaks a policy."),
     "admission_exempt_users": Option(ListOf(Text()), "Users and service accounts that no policy applies to."),
     "admission_check_node_size": Option(Boolean(), "Refuse pods that are larger than any node of today."),
+    "allowed_pod_priority_classes": Option(
+        ListOf(OBJECT_NAME, words=True), "PriorityClasses that teams' pods may name, although they can evict others."
+    ),
+    "max_grace_period": Option(
+        Duration(30, 7 * 86_400), "The longest time that a pod with accelerators should be given to stop."
+    ),
 }

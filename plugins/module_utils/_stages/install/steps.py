@@ -9,14 +9,16 @@ from ..._engine.plan import Comparison
 from ..._engine.waits import WaitForWebhook
 from ..._kube.helm.ownership import is_in_release
 from ..._kube.kinds import CRD, QUEUEING_KINDS
+from ..._kube.kueue_api import is_held_for_restart, is_stopped
 from ..._kube.names import FIELD_MANAGER
-from ..._kube.objects import Obj, Ref, compact_json, dig, kind_of
-from ..._kube.readiness import not_established, not_rolled_out
+from ..._kube.objects import Obj, Objects, Ref, compact_json, condition, dig, is_terminating, kind_of, stage_of
+from ..._kube.readiness import not_active, not_established, not_rolled_out
 from ..._model.kueue import installed_kueue
 from .helm import HelmPlan
 from .helm_steps import add_helm_step, is_recorded
 from .plan import InstallPlan, is_restart_pending
 from .read import InstallFacts
+from .restart_hold import HoldQueues, ReleaseQueues, RemoveProbe, WaitUntilQueuesLoaded
 from .started_work import MarkWorkStarted
 from .upgrade import needs_new_controller
 from .webhooks import WEBHOOK_KINDS
@@ -33,13 +35,15 @@ def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallP
     if facts.release:
         _mark_work_started(steps, comparison)
     objects = desired.helm.objects if desired.helm else desired.objects
+    held = _hold_queues(steps, comparison, objects)
     if desired.helm and not is_recorded(desired.helm):
         _write_with_helm(steps, comparer, _changes(objects, comparer, desired.helm), desired.helm)
     else:
         _write(steps, comparer, _changes(objects, comparer, None))
     crds = [ref for ref in map(Ref.of, objects) if ref.kind == CRD and not_established(comparer.live.get(ref) or {})]
     steps.wait_until_ready("Kueue's CRDs to be established", comparer.kinds[CRD], crds)
-    _wait_for_controller(steps, comparison, is_ours=facts.release is not None)
+    _wait_for_controller(steps, comparison, is_ours=facts.release is not None, needed=bool(held))
+    _release_queues(steps, comparison, held)
     # The old pod needs its roles until the new one has taken over. Helm's records go last: they list what is left.
     rest = [comparer.deleting(obj) for obj in desired.pruned if obj["kind"] not in SERVED_BY_CONTROLLER]
     for is_secret in (False, True):
@@ -60,11 +64,49 @@ def _mark_work_started(steps: Steps, comparison: Comparison) -> None:
         steps.changes.append(Change("update", Ref("Workload", "", "(those that are admitted)"), None, after))
 
 
-def _wait_for_controller(steps: Steps, comparison: Comparison, is_ours: bool) -> None:
+def _hold_queues(steps: Steps, comparison: Comparison, objects: list[Obj]) -> list[Obj]:
+    """If Kueue restarts while jobs run, hold our ClusterQueues. Return them, with any that an earlier run left held."""
+    snapshot = comparison.context.snapshot
+    queues = [queue for queue in snapshot.objects.of("ClusterQueue") if not is_terminating(queue)]
+    left = list(filter(is_held_for_restart, queues))
+    # A queue can be edited only while Kueue's webhook answers.
+    can_hold = snapshot.kueue and dig(snapshot.kueue.deployment, "status", "availableReplicas")
+    new = [queue for queue in queues if stage_of(queue) and not is_stopped(queue)]
+    is_at_risk = new and "Workload" in snapshot.api.kinds and _restarts(comparison, objects)
+    if not (can_hold and is_at_risk and any(item.cluster_queue for item in comparison.work)):
+        new = []
+    if new:
+        steps.add(HoldQueues(snapshot.api.kinds["ClusterQueue"], sorted(Ref.of(queue).name for queue in new)))
+    if new or left:
+        after = {"stopPolicy": "Hold until Kueue has restarted and loaded every queue, and then None"}
+        steps.changes.append(Change("update", Ref("ClusterQueue", "", "(those of the inventory)"), None, after))
+    return [*left, *new]
+
+
+def _restarts(comparison: Comparison, objects: list[Obj]) -> bool:
+    deployment = comparison.context.kueue.deployment
+    wanted = Objects(objects).get(Ref.of(deployment)) if deployment else None
+    change = comparison.comparer.object(wanted) if wanted else None
+    return bool(change and dig(change.before, "spec", "template") != dig(change.after, "spec", "template"))
+
+
+def _release_queues(steps: Steps, comparison: Comparison, held: list[Obj]) -> None:
+    if held:
+        kind = comparison.comparer.kinds["ClusterQueue"]
+        steps.add(WaitUntilQueuesLoaded("Kueue to load the queues", kind))
+        steps.add(RemoveProbe("Kueue to remove an empty queue", kind))
+        steps.add(ReleaseQueues(kind, sorted(Ref.of(queue).name for queue in held)))
+        # One that was inactive for another reason is for the stage `queues` to repair.
+        were_active = (q for q in held if not not_active(q) or condition(q, "Active").get("reason") == "Stopped")
+        if comparison.context.settings.wait:
+            steps.wait_until_ready("the queues to be Active again", kind, map(Ref.of, were_active))
+
+
+def _wait_for_controller(steps: Steps, comparison: Comparison, is_ours: bool, needed: bool) -> None:
     context, kinds = comparison.context, comparison.comparer.kinds
     installed, deployment = context.snapshot.kueue, context.kueue.deployment
     unready = bool(steps.changes) or not installed or not_rolled_out(installed.deployment)
-    if deployment and unready and (context.settings.wait or (is_ours and _is_webhook_needed(comparison))):
+    if deployment and unready and (context.settings.wait or needed or (is_ours and _is_webhook_needed(comparison))):
         steps.wait_until_ready("Kueue's controller to roll out", kinds["Deployment"], [Ref.of(deployment)])
         steps.add(WaitForWebhook("Kueue's webhook to answer", kinds["ResourceFlavor"]))
 

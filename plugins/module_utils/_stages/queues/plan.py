@@ -22,12 +22,13 @@ from ..install.checks import check_kueue
 from .fair_sharing import check_fair_sharing, sharing_advice
 from .flavors import plan_flavors
 from .placement import check_placement, pools_by_queue
+from .renaming import former_names, leftovers
 from .team_queues import check_pool_names, plan_team_queues
 from .tenancy import plan_tenancy
 from .written_queues import check_cohort_cycles, check_references, plan_written, written_local_queues
 
 
-def plan_queues(context: Context, facts: None, earlier: Objects) -> Desired:
+def plan_queues(context: Context, finishing: set[str] | None, earlier: Objects) -> Desired:
     settings, fleet = context.settings, context.fleet
     check_kueue(context)
     written = plan_written(context)
@@ -44,7 +45,7 @@ def plan_queues(context: Context, facts: None, earlier: Objects) -> Desired:
             check_shrink(context, fleet)
     if settings.teams:
         by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
-        objects += plan_team_queues(context, pools, divisions, by_name)
+        objects += plan_team_queues(context, pools, divisions, by_name, finishing or set())
     objects += plan_tenancy(settings.teams, context.snapshot, context.problems)
     objects += [new_object("Namespace", SYSTEM_NAMESPACE), pool_record(context, fleet)]
 
@@ -85,7 +86,7 @@ def _taken_by_other_queues(
     """Return the quota that does not come from a team, by flavor and then by the queue or cohort that holds it."""
     settings, holders = context.settings, dict(written)
     names = [name for team in settings.teams for name in pools_by_queue(context, team, pools)]
-    names += [queue.name for queue in settings.cluster_queues]
+    names += [*(queue.name for queue in settings.cluster_queues), *former_names(settings)]
     replaced = {Ref("ClusterQueue", "", name) for name in names}
     replaced |= {Ref("Cohort", "", cohort.name) for cohort in settings.cohorts}
     if settings.teams:
@@ -102,10 +103,10 @@ def _taken_by_other_queues(
 
 def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
     """Return the objects to prune. A flavor or topology that others use stays, as it would hang in Terminating."""
-    if not context.settings.prune:
-        return []
     live = context.snapshot.objects
     unwanted = {Ref.of(obj): obj for obj in prunable_objects(live, objects, "queues")}
+    if not context.settings.prune:
+        return [unwanted[ref] for ref in sorted(leftovers(context.settings, live) & unwanted.keys())]
     planned = {Ref.of(obj) for obj in objects}
     # Flavors come last, as one that stays keeps its topology.
     for user in (*live.of("ClusterQueue"), *live.of("Cohort"), *live.of("ResourceFlavor")):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._engine.reader import LIMITS_AND_POOL_RECORD, Listing, Reader, our_objects
 from ..._kube.kinds import KNOWN_KINDS, QUEUEING_KINDS, kind_info
+from .renaming import read_finishing
 
 _OF_MEMBERS = tuple(map(kind_info, ("ClusterRole", "RoleBinding", "ResourceQuota")))
 QUEUES_KINDS = (
@@ -13,6 +14,8 @@ QUEUES_KINDS = (
 )
 
 
-def read_queues(reader: Reader) -> None:
+def read_queues(reader: Reader) -> set[str]:
+    """Return the former ClusterQueues of renamed teams that still run jobs."""
     # All ServiceAccounts are listed, as a member's may have been made by someone else.
     reader.list_all([*our_objects(_OF_MEMBERS), *LIMITS_AND_POOL_RECORD, Listing(KNOWN_KINDS["ServiceAccount"])])
+    return read_finishing(reader)

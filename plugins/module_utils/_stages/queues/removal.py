@@ -20,7 +20,7 @@ from ..install.removal import foreign_queueing_objects
 from .steps import stopped_queue
 
 
-def plan_queue_removal(context: Context, facts: None, objects: Objects) -> Desired:
+def plan_queue_removal(context: Context, facts: object, objects: Objects) -> Desired:
     pruned, foreign = prunable_objects(objects, [], "queues"), foreign_queueing_objects(objects)
     _check_not_in_use(context, foreign, pruned)
     _check_finalizers_clear(context, pruned)
@@ -29,7 +29,7 @@ def plan_queue_removal(context: Context, facts: None, objects: Objects) -> Desir
     return Desired(pruned=pruned, unmanage=[_unmanaged(obj, still_queued) for obj in namespaces])
 
 
-def queue_removal_steps(comparison: Comparison, facts: None, desired: Desired) -> Steps:
+def queue_removal_steps(comparison: Comparison, facts: object, desired: Desired) -> Steps:
     steps, context, comparer = Steps(), comparison.context, comparison.comparer
     vacating = Vacating.of(list(map(Ref.of, desired.pruned)), comparer.live.of("LocalQueue"))
     if vacating and "Workload" in comparer.kinds:

@@ -18,6 +18,8 @@ QUEUES_STAGE = StageDefinition(
         *POOLING,
         *QUEUE_LISTS,
         "when_short",
+        "strict_isolation",
+        "protect_running",
         "node_overlays",
         "topologies",
         "resource_flavors",

@@ -10,15 +10,18 @@ from ..._engine.plan import Comparison
 from ..._engine.shrink import RECORD
 from ..._engine.vacating import Vacating
 from ..._inventory.wording import count, join_truncated
-from ..._kube.kueue_api import is_stopped
-from ..._kube.objects import Obj, Ref, dig, labels_of, with_stage_labels
+from ..._kube.kueue_api import is_held_for_restart, is_stopped
+from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, with_stage_labels
 from ..._kube.readiness import not_active
 from ..._model.references import held_objects
 from .flavors import gets_first_node
 from .placement import moving_flavors
+from .quota_order import first_lowered
+from .renaming import moves_with_its_team
+from .stranded import warn_of_stranded
 
 
-def queue_steps(comparison: Comparison, facts: None, desired: Desired) -> Steps:
+def queue_steps(comparison: Comparison, facts: object, desired: Desired) -> Steps:
     return _QueueSteps(comparison, desired).build()
 
 
@@ -30,6 +33,10 @@ class _QueueSteps:
         self.changes = {change.ref: change for change in self.comparer.objects(desired.objects)}
         self.losses = moving_flavors(self.live, self.wanted)
         self.steps = Steps()
+        # The queues that are applied in a temporary form, or deleted, before the others are written.
+        self.cleared: set[Ref] = set()
+        # Queues and cohorts with the quota that they have meanwhile.
+        self.lowered = Objects()
 
     def build(self) -> Steps:
         moves = self.comparison.node_moves
@@ -37,7 +44,8 @@ class _QueueSteps:
         self._spare_consent_for_unused_flavors()
         self._empty_moving_flavors()
         self._clear_for_replacement()
-        others = (change for ref, change in self.changes.items() if ref != RECORD)
+        written = self._lower_quotas()
+        others = (change for ref, change in self.changes.items() if ref != RECORD and ref not in written)
         for group in in_order(self.comparer, others, lambda change: change.ref):
             self.steps.write(group)
         # The record of pool sizes comes last, so that an interrupted run is repeated against the old sizes.
@@ -51,7 +59,7 @@ class _QueueSteps:
     def _spare_consent_for_unused_flavors(self) -> None:
         """Let a pool's first node bring its labels and taints to the flavor, on which nothing can have run."""
         for flavor in self.live.of("ResourceFlavor"):
-            if gets_first_node(flavor, self.wanted.get(Ref.of(flavor), {})):
+            if (wanted := self.wanted.get(Ref.of(flavor))) and gets_first_node(flavor, wanted):
                 self.comparer.immutable_fields.pop(Ref.of(flavor), None)
 
     def _clear_for_replacement(self) -> None:
@@ -63,11 +71,40 @@ class _QueueSteps:
         flavors = {ref for ref in going if ref.kind == "ResourceFlavor"}
         users = [queue for queue in self._users("ClusterQueue", flavors) if Ref.of(queue) not in going]
         names = {ref.name for ref in flavors}
-        self._vacate(going, [_without_flavors(q, names | self.losses.get(Ref.of(q).name, set())) for q in users])
+        self._vacate(
+            going - self._renamed(going),
+            [_without_flavors(q, names | self.losses.get(Ref.of(q).name, set())) for q in users],
+        )
         for queue in users:
             self._apply_again(Ref.of(queue), "update")
         for group in reversed(in_order(self.comparer, going, lambda ref: ref)):
             delete_replaced(self.steps, self.comparer, group)
+
+    def _renamed(self, replaced_refs: set[Ref]) -> set[Ref]:
+        """Return the LocalQueues that follow their team to its new name. That disturbs no job, and needs no consent."""
+        settings = self.context.settings
+        moving = {
+            ref for ref in replaced_refs if moves_with_its_team(settings, self.live.get(ref), self.wanted.get(ref))
+        }
+        for ref in moving:
+            self.comparer.immutable_fields.pop(ref, None)
+        return moving
+
+    def _lower_quotas(self) -> set[Ref]:
+        """Take quota away before it is given to others, and return the objects whose change is then complete."""
+        refs = {*self.changes, *map(Ref.of, self.desired.pruned)}
+        lowered = {
+            ref: groups for ref, groups in first_lowered(refs, self.live, self.after).items() if ref not in self.cleared
+        }
+        final = sorted(ref for ref, groups in lowered.items() if groups is None)
+        self.lowered.add(
+            _with_spec(live, resourceGroups=groups)
+            for ref, groups in sorted(lowered.items())
+            if groups and (live := self.live.get(ref))
+        )
+        self.steps.write((self.comparer.applying("update", obj) for obj in self.lowered), shown=False)
+        self.steps.write(self.changes[ref] for ref in final)
+        return set(final)
 
     def _empty_moving_flavors(self) -> None:
         """Ensure that no job runs on a flavor that goes from one queue of a team to its other.
@@ -146,16 +183,27 @@ class _QueueSteps:
         if not (vacating := Vacating.of(refs, unchanged)):
             return
         vacating.flavors_leave = only_in
-        queues = [live for ref in sorted(refs) if ref.kind in QUEUE_KINDS and (live := self.live.get(ref))]
+        self.cleared |= {*refs, *map(Ref.of, detached)}
+        queues = [
+            self.lowered.get(ref) or live
+            for ref in sorted(refs)
+            if ref.kind in QUEUE_KINDS and (live := self.live.get(ref))
+        ]
         allowed, only_planned = self.context.allows("drain"), self.context.settings.require_plan
         drain = Drain(self.steps, self.comparer, self.context.problems, allowed, only_planned, lists_waiting=True)
-        drain.vacate(vacating, vacating.holding(self.comparison.work), map(stopped_queue, queues), detached)
+        held = vacating.holding(self.comparison.work)
+        if any(ref.kind == "ClusterQueue" and change.action == "create" for ref, change in self.changes.items()):
+            drain.hint = "If a team has a new name, give it `renamed_from` instead."
+        drain.vacate(vacating, held, map(stopped_queue, queues), detached)
+        if allowed:
+            warn_of_stranded((item for work in held.values() for item in work), self.after, self.context.problems)
 
     def _wait_until_active(self) -> None:
         def stopped(ref: Ref) -> bool:
             kept = ref not in self.changes or dig(self.changes[ref].before, "spec", "stopPolicy") is None
             live = self.live.get(ref) if kept else None
-            return is_stopped(self.wanted.get(ref, {})) or bool(live and is_stopped(live))
+            is_released = bool(live and is_held_for_restart(live)) and "install" in self.context.stages
+            return is_stopped(self.wanted.get(ref, {})) or bool(live and is_stopped(live) and not is_released)
 
         too_large = {
             ref.name

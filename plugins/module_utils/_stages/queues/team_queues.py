@@ -11,7 +11,7 @@ from ..._engine.namespaces import selector_of
 from ..._inventory.kueue_objects import MAX_QUOTAS_PER_GROUP
 from ..._inventory.settings import Team
 from ..._inventory.wording import count, join_truncated, suggest
-from ..._kube.names import COHORT, TEAM_LABEL
+from ..._kube.names import COHORT, RENAMED_SUFFIX, TEAM_LABEL
 from ..._kube.objects import Obj, dig, is_ours, new_object, with_metadata
 from ..._kube.quantity import format_quantity
 from ..._model.division import Division, team_tree
@@ -20,6 +20,7 @@ from ..._model.quota_tree import Grant, QuotaNode
 from ..._model.releases import DEFAULT_LOCAL_QUEUE
 from .fair_sharing import BALLAST_FLAVOR, ballast, ballast_flavor
 from .placement import pools_by_queue
+from .renaming import former_name
 from .variables import SharingSettings
 
 _RECLAIM = {"any": "Any", "lower_priority": "LowerPriority", "never": "Never"}
@@ -41,8 +42,13 @@ def local_queue(name: str, namespace: str, cluster_queue: str) -> Obj:
 
 
 def plan_team_queues(
-    context: Context, pools: Mapping[str, Pool], divisions: Mapping[str, Division], flavors: Mapping[str, Obj]
+    context: Context,
+    pools: Mapping[str, Pool],
+    divisions: Mapping[str, Division],
+    flavors: Mapping[str, Obj],
+    finishing: set[str],
 ) -> list[Obj]:
+    """Return the teams' objects. `finishing` are the former ClusterQueues of renamed teams that still run jobs."""
     tree, objects = team_tree(context.settings.teams, divisions), []
     if grant := ballast(context, pools):
         tree.cohorts[COHORT].grants[BALLAST_FLAVOR] = grant
@@ -56,29 +62,56 @@ def plan_team_queues(
         node, made = tree.queues[team.name], []
         order = sorted(node.grants, key=lambda name: _preference(pools[name], node.grants[name], flavors[name]))
         for queue, of_queue in pools_by_queue(context, team, pools).items():
-            grants = {name: node.grants[name] for name in order if name in of_queue}
+            grants = _with_pod_quota(context, {name: node.grants[name] for name in order if name in of_queue}, pools)
             spec = {
                 "cohortName": node.parent,
                 "namespaceSelector": selector_of([*team.namespaces, *kept[queue]]),
                 **_contention_spec(context, team, node),
-                **_quota_spec(context, _with_pod_quota(context, grants, pools), pools),
             }
-            names = {queue, "default"} if team.default_queue and queue == team.name else {queue}
+            former = former_name(team, queue)
+            names = set(filter(None, [queue, former, "default" if team.default_queue and queue == team.name else None]))
             made += [local_queue(name, namespace, queue) for namespace in team.namespaces for name in names]
-            made.append(new_object("ClusterQueue", queue, spec=spec))
+            if former and former in finishing:
+                made += _while_renamed(context, (former, queue), spec, grants, pools)
+            else:
+                made.append(new_object("ClusterQueue", queue, spec={**spec, **_quota_spec(context, grants, pools)}))
         objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
         _check_team(context, team, pools, node.grants)
     return objects
 
 
+def _while_renamed(
+    context: Context, names: tuple[str, str], spec: Obj, grants: dict[str, Grant], pools: Mapping[str, Pool]
+) -> list[Obj]:
+    """Return the former and the new ClusterQueue, in a cohort that has the team's limits and weight."""
+    former, queue = names
+    context.problems.warn(
+        f"ClusterQueue {former} keeps the quota of {queue} while its jobs finish, and {queue} gets whatever is free of "
+        "it. The first run after that removes it. Keep renamed_from for as long as any job names the former queue."
+    )
+    whole = {name: Grant(grant.nominal) for name, grant in grants.items()}
+    nothing = {name: Grant(dict.fromkeys(grant.nominal, 0)) for name, grant in grants.items()}
+    limits = {name: replace(grant, nominal=nothing[name].nominal) for name, grant in grants.items()}
+    weight = {key: spec[key] for key in spec.keys() & {"fairSharing"}}
+    cohort = {"parentName": spec["cohortName"], **weight, **_quota_spec(context, limits, pools)}
+    inside = {**spec, "cohortName": queue + RENAMED_SUFFIX}
+    # With these weights, the new queue's jobs never evict the former's for a fair share.
+    heavy, light = ({"fairSharing": {"weight": each}} if weight else {} for each in ("1M", "1"))
+    return [
+        new_object("Cohort", queue + RENAMED_SUFFIX, spec=cohort),
+        new_object("ClusterQueue", former, spec={**inside, **heavy, **_quota_spec(context, whole, pools)}),
+        new_object("ClusterQueue", queue, spec={**inside, **light, **_quota_spec(context, nothing, pools)}),
+    ]
+
+
 def _with_pod_quota(context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool]) -> dict[str, Grant]:
-    """Add a quota of pods that never runs out, where Kueue places pods on nodes.
+    """Add a quota of pods that never runs out, where Kueue places pods on nodes and pod slots are not divided.
 
     There, a pod set needs a flavor, and one without requests gets a flavor only from a queue that counts pods.
     """
     if not context.settings.of(SharingSettings).places_on_nodes or any(pools[n].autoscale_limits for n in grants):
         return grants
-    return {name: replace(grant, nominal={**grant.nominal, "pods": _ENDLESS_PODS}) for name, grant in grants.items()}
+    return {name: replace(grant, nominal={"pods": _ENDLESS_PODS, **grant.nominal}) for name, grant in grants.items()}
 
 
 def _contention_spec(context: Context, team: Team, node: QuotaNode) -> Obj:

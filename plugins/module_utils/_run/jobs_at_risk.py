@@ -1,0 +1,112 @@
+"""Names the running jobs that a run exposes to eviction, and guards them if gpufleet_protect_running is set."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from .._engine.changes import Change, Steps
+from .._engine.plan import Comparison
+from .._engine.read import ignoring_forbidden
+from .._inventory.wording import count, join_truncated
+from .._kube.kueue_api import nominal_quotas
+from .._kube.objects import Objects
+from .._model.kueue import installed_kueue
+from .._model.scheduling.exposure import Exposed, exposure
+from .._model.scheduling.workload import Workload
+
+_DECIDE_EVICTIONS = ("ClusterQueue", "Cohort", "LocalQueue", "WorkloadPriorityClass")
+_MOST_NAMED = 100
+_VARIABLE = "gpufleet_protect_running"
+
+
+def guard_running_jobs(comparison: Comparison, steps: Mapping[str, Steps]) -> None:
+    context, plan = comparison.context, comparison.plan
+    live, before = context.snapshot.objects, installed_kueue(context.snapshot)
+    edits = any(change.ref.kind in _DECIDE_EVICTIONS and change.write for s in steps.values() for change in s.changes)
+    turns_fair = context.kueue.has_section("fairSharing") and not before.has_section("fairSharing")
+    if not ((edits or turns_fair) and live.of("ClusterQueue") and "Workload" in context.snapshot.api.kinds):
+        return
+    if (workloads := _read_workloads(comparison)) is None:
+        _cannot_tell(comparison, "this account may not list Workloads")
+        return
+    found = exposure(workloads, (live, before), (plan.after, context.kueue))
+    if not found.complete:
+        _cannot_tell(comparison, "too many jobs run and wait")
+    plan.jobs_at_risk = list(map(_as_data, found.exposed))
+    _warn_of_lost_quota(comparison, workloads)
+    if others := [str(each.workload.job) for each in found.exposed if not each.evicted_by]:
+        context.problems.warn(
+            f"This exposes {count(len(others), 'running job')} to eviction, by a team that takes its quota back or by "
+            f"a higher priority: {join_truncated(others, _MOST_NAMED)}."
+        )
+    if marked := [each for each in found.exposed if each.evicted_by]:
+        _guard(comparison, marked, steps.get("queues") or steps["install"])
+
+
+def _read_workloads(comparison: Comparison) -> list[Workload] | None:
+    with ignoring_forbidden():
+        listed = comparison.client.list_as(comparison.context.snapshot.api.kinds["Workload"], Workload.from_object)
+        return [workload for workload in listed if not workload.finished.holds]
+    return None
+
+
+def _cannot_tell(comparison: Comparison, why: str) -> None:
+    context = comparison.context
+    if context.settings.protect_running and not context.allows("drain"):
+        cause = f"cannot tell which jobs this would evict, as {why}. To go on anyway, add `drain` to gpufleet_allow."
+        context.problems.error(_VARIABLE, cause)
+    else:
+        context.problems.warn(f"The plan cannot tell which jobs it would have evicted at once, as {why}.")
+
+
+def _guard(comparison: Comparison, marked: list[Exposed], steps: Steps) -> None:
+    context = comparison.context
+    pairs = (f"{each.workload.job} (for {each.evicted_by.job})" for each in marked if each.evicted_by)
+    text = f"would evict {count(len(marked), 'running job')} at once: {join_truncated(pairs, _MOST_NAMED)}."
+    if context.settings.protect_running and not context.allows("drain"):
+        context.problems.error(_VARIABLE, f"waiting jobs {text} Wait for them, or add `drain` to gpufleet_allow.")
+        return
+    context.problems.warn(f"Waiting jobs {text}")
+    # As changes, they become part of what an approved plan has to name.
+    if context.settings.protect_running:
+        for workload in (each.workload for each in marked):
+            job = str(workload.job)
+            steps.changes.append(
+                Change("evict", workload.ref, {job: f"admitted to {workload.cluster_queue}"}, {job: "preempted"})
+            )
+
+
+def _as_data(each: Exposed) -> dict[str, object]:
+    job, by = each.workload.job, each.evicted_by
+    return {
+        "kind": job.bare_kind,
+        "job": f"{job.namespace}/{job.name}",
+        "queue": each.workload.cluster_queue,
+        "evicted_at_once_by": by and f"{by.job.namespace}/{by.job.name}",
+    }
+
+
+def _warn_of_lost_quota(comparison: Comparison, workloads: list[Workload]) -> None:
+    """Warn of queues that lose all their quota of something that their running jobs use."""
+    context, after = comparison.context, comparison.plan.after
+    lost, stay = _with_quota(context.snapshot.objects) - _with_quota(after), after.names("ClusterQueue")
+    jobs = defaultdict(set)
+    for workload in workloads:
+        for flavor, resource in workload.held:
+            if workload.cluster_queue in stay and (workload.cluster_queue, flavor, resource) in lost:
+                jobs[workload.cluster_queue, flavor].add(str(workload.job))
+    for (queue, flavor), names in sorted(jobs.items()):
+        context.problems.warn(
+            f"{queue} loses all its quota in {flavor}, where it runs {join_truncated(sorted(names), 20)}. They go on, "
+            "but only until another team wants the room."
+        )
+
+
+def _with_quota(objects: Objects) -> set[tuple[str, str, str]]:
+    return {
+        (queue["metadata"]["name"], flavor, resource)
+        for queue in objects.of("ClusterQueue")
+        for flavor, resource, amount in nominal_quotas(queue)
+        if amount
+    }

@@ -1,0 +1,170 @@
+"""Guards work that runs outside the queues against a run that brings it under Kueue."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .._engine.changes import Change, Steps
+from .._engine.plan import Comparison
+from .._inventory.wording import count, join_truncated
+from .._kube.client import ApiError, concurrently
+from .._kube.kinds import KindInfo
+from .._kube.names import DEFAULT_QUEUE, QUEUE_LABEL
+from .._kube.objects import Obj, Objects, Ref, condition, dig, labels_of
+from .._kube.selectors import selector_matches
+from .._model.integrations import Integrations
+from .._model.job_kinds import JOB_KINDS, JobKind
+from .._model.kueue import Kueue, installed_kueue
+
+_SERVICES = (JOB_KINDS["Deployment"], JOB_KINDS["StatefulSet"])
+_ENDED = ("Complete", "Completed", "Succeeded", "Failed")
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """What Kueue takes charge of in one namespace."""
+
+    frameworks: frozenset[str] = frozenset()
+    unlabelled: bool = False
+    default_queue: bool = False
+
+    def takes(self, kind: JobKind, labelled: bool) -> bool:
+        """Tell whether Kueue disturbs such an object that runs outside a queue."""
+        if kind.framework not in self.frameworks:
+            return False
+        if kind in _SERVICES:
+            return not labelled and (self.unlabelled or self.default_queue)
+        return labelled or self.unlabelled
+
+
+class _Running(NamedTuple):
+    ref: Ref
+    labelled: bool
+
+
+def guard_unqueued_work(comparison: Comparison, steps: Mapping[str, Steps]) -> None:
+    context = comparison.context
+    if not (stage := steps.get("queues") or steps.get("install")):
+        return
+    scopes, snapshot = _changed_scopes(comparison), context.snapshot
+
+    def gains(pair: tuple[_Scope, _Scope], kind: JobKind, labelled: bool) -> bool:
+        return pair[1].takes(kind, labelled) and not pair[0].takes(kind, labelled)
+
+    pairs = set(scopes.values())
+    kinds = [
+        kind
+        for kind in JOB_KINDS.values()
+        if (kind.queueing == "suspend" or kind in _SERVICES)
+        and set(kind.versions) & set(snapshot.groups.get(kind.group, ()))
+        and any(gains(pair, kind, labelled) for pair in pairs for labelled in (True, False))
+    ]
+    jobs, services = list[Ref](), list[Ref]()
+    for kind, found in zip(kinds, concurrently(lambda kind: _read_running(comparison, kind), kinds), strict=True):
+        taken = (e.ref for e in found if e.ref.namespace in scopes and gains(scopes[e.ref.namespace], kind, e.labelled))
+        (services if kind in _SERVICES else jobs).extend(taken)
+    if jobs and "Workload" in snapshot.api.kinds:
+        admitted = {item.job for item in comparison.work if item.cluster_queue}
+        jobs = [ref for ref in jobs if str(ref) not in admitted]
+    _guard_jobs(comparison, sorted(jobs), stage)
+    _guard_services(comparison, sorted(services), scopes)
+
+
+def _changed_scopes(comparison: Comparison) -> dict[str, tuple[_Scope, _Scope]]:
+    """Return the scope before and after the run, for the existing namespaces where it changes."""
+    context, scopes = comparison.context, {}
+    live, installed = context.snapshot.objects, installed_kueue(context.snapshot)
+    old, new = Integrations.of(installed), Integrations.of(context.kueue)
+    is_new = not context.snapshot.kueue and bool(context.kueue.deployment)
+    for namespace in live.of("Namespace"):
+        before = _Scope() if is_new else _scope(installed, old, namespace, live)
+        after = _scope(context.kueue, new, comparison.comparer.namespace_after(namespace), comparison.plan.after)
+        if before != after:
+            scopes[namespace["metadata"]["name"]] = before, after
+    return scopes
+
+
+def _scope(kueue: Kueue, integrations: Integrations, namespace: Obj, objects: Objects) -> _Scope:
+    if not selector_matches(dig(kueue.config, "managedJobsNamespaceSelector") or {}, labels_of(namespace)):
+        return _Scope()
+    return _Scope(
+        frozenset((*integrations.jobs, *integrations.pod_based)),
+        bool(dig(kueue.config, "manageJobsWithoutQueueName")),
+        integrations.defaulting and Ref("LocalQueue", namespace["metadata"]["name"], DEFAULT_QUEUE) in objects,
+    )
+
+
+def _read_running(comparison: Comparison, kind: JobKind) -> list[_Running]:
+    context = comparison.context
+    version = [each for each in kind.versions if each in context.snapshot.groups[kind.group]][-1]
+    queued_owners = {each.kind for each in JOB_KINDS.values() if each.framework in Integrations.of(context.kueue).jobs}
+
+    def keep(obj: Obj) -> _Running | None:
+        if kind in _SERVICES:
+            runs = bool(dig(obj, "status", "readyReplicas"))
+        else:
+            suspended = dig(obj, "spec", "suspend") or dig(obj, "spec", "runPolicy", "suspend")
+            ended = any(condition(obj, name).get("status") == "True" for name in _ENDED)
+            runs = not (suspended or ended or dig(obj, "status", "jobDeploymentStatus") in _ENDED)
+        # Kueue goes by the outermost job.
+        is_child = any(owner["kind"] in queued_owners for owner in obj["metadata"].get("ownerReferences") or [])
+        return _Running(Ref.of(obj), bool(labels_of(obj).get(QUEUE_LABEL))) if runs and not is_child else None
+
+    try:
+        listed = comparison.client.list_as(KindInfo(kind.kind, f"{kind.group}/{version}", kind.plural, True), keep)
+    except ApiError as error:
+        # Several kinds share a group, and each has its own CRD.
+        if error.status not in (403, 404):
+            raise
+        if error.status == 403:
+            context.problems.warn(f"This account may not list {kind.plural}. Kueue may stop those outside a queue.")
+        return []
+    return list(filter(None, listed))
+
+
+def _guard_jobs(comparison: Comparison, jobs: list[Ref], steps: Steps) -> None:
+    context = comparison.context
+    if not jobs:
+        return
+    text = (
+        f"would take charge of {count(len(jobs), 'job')} that it did not admit, and suspend them: "
+        f"{join_truncated(map(str, jobs), 20)}. Each then waits until its label {QUEUE_LABEL} names a queue with room."
+    )
+    if context.allows("drain"):
+        context.problems.warn(f"Kueue {text}")
+        steps.changes += [Change("suspend", ref, {str(ref): "running"}, {str(ref): "suspended"}) for ref in jobs]
+    else:
+        context.problems.error("Kueue", f"{text} Wait for them, or add `drain` to gpufleet_allow.")
+
+
+def _guard_services(comparison: Comparison, services: list[Ref], scopes: Mapping[str, tuple[_Scope, _Scope]]) -> None:
+    context = comparison.context
+    paths = {
+        namespace: f"{team.path}.default_queue"
+        for team in context.settings.teams
+        for namespace in team.namespaces
+        if team.default_queue
+    }
+    by_cause: dict[tuple[str, str], list[str]] = {}
+    for ref in services:
+        if scopes[ref.namespace][1].default_queue:
+            cause = (
+                paths.get(ref.namespace, f"LocalQueue {ref.namespace}/{DEFAULT_QUEUE}"),
+                "Kueue would refuse every edit of {} while they have ready pods, as it wants to add a queue label that "
+                "it forbids changing. Scale them to 0 first, and give them that label before you scale them up again.",
+            )
+        else:
+            cause = (
+                "manageJobsWithoutQueueName",
+                "the next pods of {} would wait for ever, as they name no queue. Scale them to 0 first, and give them "
+                "a queue label before you scale them up again.",
+            )
+        by_cause.setdefault(cause, []).append(str(ref))
+    for (path, template), names in by_cause.items():
+        text = template.format(join_truncated(names, 20))
+        if context.allows("drain"):
+            context.problems.warn(f"{path}: {text}")
+        else:
+            context.problems.error(path, f"{text} To go on anyway, add `drain` to gpufleet_allow.")

@@ -1,0 +1,117 @@
+"""The policies on work that can get in other teams' way, but may be honest. They warn, unless isolation is strict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._engine import cel
+from ..._engine.cel import has_accelerators, literal
+from ..._engine.policy import Check, Policy, StagePolicies, rule
+from ..._inventory.settings import Settings
+from ..._kube.names import LIMITS_PREFIX, POOL_LABEL
+from ..._model.integrations import Integrations
+from .pod_specs import SPECS, TEMPLATE_CHANGED, scheduled_elsewhere, template_rules
+from .requests import number
+from .variables import AdmissionSettings
+
+# A node has 110 pod slots by default, and a GPU node at least 11 cores for them.
+_MOST_SMALL_PODS = 50
+_SMALL_CPU = "100m"
+# The container runtimes give a container the devices that these name, whatever it has requested.
+_DEVICE_VARIABLES = ["AMD_VISIBLE_DEVICES", "HABANA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"]
+
+
+def isolation_policies(
+    settings: Settings, integrations: Integrations, of_stages: Sequence[StagePolicies]
+) -> list[Policy]:
+    advisory, most_seconds = not settings.strict_isolation, settings.of(AdmissionSettings).max_grace_period
+    too_long = (
+        f"A pod keeps its accelerators while it stops, even once they are another job's. Give it at most {most_seconds}"
+    )
+    grown = "dyn(object).spec.?replicas.orValue(0) > dyn(oldObject).spec.?replicas.orValue(0)"
+    templates = Policy(
+        "gpufleet-isolation",
+        template_rules(integrations),
+        conditions={"changed": f"{TEMPLATE_CHANGED} || {grown}"},
+        variables={"specs": SPECS, "podSets": _pod_sets()},
+        checks=[
+            _small_pods(),
+            _anti_affinity(),
+            _device_variables(scheduled_elsewhere(of_stages)),
+            Check(
+                f"""variables.specs.all(s, s.?terminationGracePeriodSeconds.orValue(0) <= {most_seconds}
+                    || !{has_accelerators("s")})""",
+                f"{too_long} as terminationGracePeriodSeconds.",
+            ),
+            Check(
+                "variables.specs.all(s, s.?nodeName.orValue('') == '')",
+                "With nodeName, a pod skips the scheduler and can take a node that is meant for another job. Use a "
+                f"nodeSelector instead, such as on {POOL_LABEL} or kubernetes.io/hostname.",
+            ),
+        ],
+        advisory=advisory,
+    )
+    deletions = Policy(
+        "gpufleet-pod-deletions",
+        [rule("", ["pods"], "DELETE")],
+        conditions={"slow": f"dyn(request).?options.?gracePeriodSeconds.orValue(0) > {most_seconds}"},
+        checks=[Check(f"!{has_accelerators('oldObject.spec')} || {cel.TRUSTED}", f"{too_long} seconds of grace.")],
+        advisory=advisory,
+    )
+    return [templates, deletions]
+
+
+def _pod_sets() -> str:
+    """Return CEL for the pairs of a number of pods and their spec, for the kinds that state both."""
+
+    def of_job(spec: str, replicas: str = "1") -> str:
+        return f"[dyn({replicas} * {cel.pods_at_once(spec)}), dyn({spec}.template.spec)]"
+
+    spec = "dyn(object).spec"
+    return f"""request.kind.kind == 'CronJob' ? [{of_job(f"{spec}.jobTemplate.spec")}]
+        : request.kind.group == 'batch' ? [{of_job(spec)}]
+        : request.kind.kind == 'JobSet'
+            ? {spec}.replicatedJobs.map(j, {of_job("j.template.spec", "int(j.?replicas.orValue(1))")})
+        : request.kind.group in ['apps', ''] && has({spec}.replicas) && has({spec}.template)
+            ? [[dyn(int({spec}.replicas)), dyn({spec}.template.spec)]] : []"""
+
+
+def _small_pods() -> Check:
+    def cores(owner: str, default: str) -> str:
+        return number(f"{owner}.?resources.?requests.?cpu.or({owner}.?resources.?limits.?cpu).orValue({default})")
+
+    # The first default in a queue's limits is that of a LimitRange for cpu.
+    record = f"namespaceObject.metadata.?annotations[?('{LIMITS_PREFIX}' + {cel.QUEUES}[0])].orValue('|||').split('|')"
+    default = cel.let("record", record, "record[1].startsWith('cpu') ? record[3].split(',')[0] : ''")
+    each = (
+        f"""[{cores("p[1]", "'0'")}, p[1].containers.map(c, {cores("c", "given == '' ? '0' : given")}).sum()].max()"""
+    )
+    small = f"!{has_accelerators('p[1]')} && {cel.let('given', default, each)} < {number(literal(_SMALL_CPU))}"
+    return Check(
+        f"""([0] + variables.podSets.map(p, int(p[0]))).sum() <= {_MOST_SMALL_PODS}
+        || ([0] + variables.podSets.map(p, {small}, int(p[0]))).sum() <= {_MOST_SMALL_PODS}""",
+        f"This runs more than {_MOST_SMALL_PODS} pods at once that cost next to no quota, and so can fill the "
+        f"pod slots of other teams' nodes. Request at least {_SMALL_CPU} cpu for each, or run fewer at once.",
+    )
+
+
+def _anti_affinity() -> Check:
+    terms = "s.?affinity.?podAntiAffinity.?requiredDuringSchedulingIgnoredDuringExecution.orValue([])"
+    return Check(
+        f"""variables.specs.all(s, {terms}.all(term,
+            !has(term.namespaceSelector) && term.?namespaces.orValue([]).all(name, name == request.namespace)))""",
+        "Required anti-affinity against other namespaces keeps other teams' pods off this pod's nodes. Remove "
+        "`namespaces` and `namespaceSelector` from the term, or make it a preferred one.",
+    )
+
+
+def _device_variables(elsewhere: str) -> Check:
+    shows_devices = f"""c.?env.orValue([]).exists(e, e.name in {literal(_DEVICE_VARIABLES)}
+        && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'none', 'void'])))"""
+    alone = "{'containers': [c]}"
+    return Check(
+        f"""variables.specs.all(s, {elsewhere} || size(s.?resourceClaims.orValue([])) > 0
+            || {cel.containers_of("s")}.all(c, !{shows_devices} || {has_accelerators(alone)}))""",
+        "A container that requests no accelerator sets NVIDIA_VISIBLE_DEVICES or its like, which can give it other "
+        "jobs' GPUs. Remove the variable, or request the GPUs.",
+    )

@@ -1,0 +1,93 @@
+"""The steps that keep Kueue from admitting while it restarts.
+
+A starting controller schedules before it has loaded every ClusterQueue, and takes what the others borrow for free.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from ..._engine.execute import Execution, Step, Wait
+from ..._kube.client import ApiError, Client, concurrently
+from ..._kube.failure import Failure
+from ..._kube.kinds import KindInfo
+from ..._kube.names import FIELD_MANAGER, RESTART_HOLD_ANNOTATION
+from ..._kube.objects import is_terminating, new_object
+from ..._kube.readiness import not_active
+
+# No team's name has a dot.
+_PROBE = "gpufleet.restart"
+
+
+def _set_hold(client: Client, kind: KindInfo, names: list[str], held: bool, retry: bool = True) -> None:
+    # One write holds both, so a later run can tell this hold from someone's own.
+    patch = {
+        "metadata": {"annotations": {RESTART_HOLD_ANNOTATION: "true" if held else None}},
+        "spec": {"stopPolicy": "Hold" if held else None},
+    }
+
+    def send(name: str) -> None:
+        try:
+            query = {"fieldManager": FIELD_MANAGER}
+            client.request("PATCH", kind.path("", name), query, patch, "application/merge-patch+json", retry)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    concurrently(send, names)
+
+
+def _remove_probe(client: Client, kind: KindInfo) -> bool:
+    """Delete the probe, and tell whether it is gone."""
+    if (probe := client.get(kind.path("", _PROBE))) and not is_terminating(probe):
+        client.delete(kind.path("", _PROBE), probe["metadata"]["uid"])
+    return not probe
+
+
+@dataclass(frozen=True)
+class HoldQueues(Step):
+    cluster_queues: KindInfo
+    names: list[str]
+
+    def run(self, execution: Execution) -> None:
+        _set_hold(execution.client, self.cluster_queues, self.names, held=True)
+
+
+@dataclass(frozen=True)
+class WaitUntilQueuesLoaded(Wait):
+    """Makes an empty ClusterQueue. Kueue takes queues in order, so once that is Active it has loaded all the others."""
+
+    cluster_queues: KindInfo
+
+    def missing(self, client: Client) -> str | None:
+        kind = self.cluster_queues
+        return not_active(client.apply(kind.path("", _PROBE), new_object(kind, _PROBE, spec={"namespaceSelector": {}})))
+
+    def advice(self) -> str:
+        return "Check that Kueue's controller is running"
+
+
+@dataclass(frozen=True)
+class RemoveProbe(Wait):
+    cluster_queues: KindInfo
+
+    def missing(self, client: Client) -> str | None:
+        return None if _remove_probe(client, self.cluster_queues) else f"ClusterQueue {_PROBE} is still there"
+
+
+@dataclass(frozen=True)
+class ReleaseQueues(Step):
+    cluster_queues: KindInfo
+    names: list[str]
+
+    def run(self, execution: Execution) -> None:
+        _set_hold(execution.client, self.cluster_queues, self.names, held=False)
+
+    def clean_up(self, execution: Execution) -> str:
+        # If the new controller does not start, the old one still runs and can go on admitting.
+        with suppress(Failure):
+            _set_hold(execution.client, self.cluster_queues, self.names, held=False, retry=False)
+            _remove_probe(execution.client, self.cluster_queues)
+            return ""
+        return "The queues are held for Kueue's restart, and admit nothing until a run of site.yml gets past it."
