@@ -42,6 +42,7 @@ def _remove_probe(client: Client, kind: KindInfo) -> bool:
     """Delete the probe, and tell whether it is gone."""
     if (probe := client.get(kind.path("", _PROBE))) and not is_terminating(probe):
         client.delete(kind.path("", _PROBE), probe["metadata"]["uid"])
+        probe = client.get(kind.path("", _PROBE))
     return not probe
 
 
