@@ -68,6 +68,7 @@ explanation:
         reason: {description: The cause in a sentence., type: str}
         details: {description: The numbers behind it., type: list, elements: str}
         advice: {description: What to do. Empty when it does not wait., type: str}
+        commands: {description: The kubectl commands that go with the advice., type: list, elements: str}
         kueue_message: {description: What Kueue last said of its quota. Null when nothing., type: str}
 lines:
   description: The answer as lines for a terminal.

@@ -3,9 +3,11 @@
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.answer import answer, answer_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import job_explain
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.lookups import MOST_REQUESTS, Lookups
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.nodes import Nodes
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.records import Job
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import ApiError
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount, parse
@@ -16,8 +18,36 @@ from tests.support.jobs import GPU, pod_spec
 QUEUE = [flavor("a"), *team("t", {"a": 8})]
 
 
-def explained(objects, config=None, jobs=(), limit=20):
-    return answer(live([*QUEUE, *objects], config), list(jobs), "", "", limit)
+class Server:
+    """Answers each lookup with one status, and each listing with the events."""
+
+    def __init__(self, status=404, events=()):
+        self.status, self.events, self.asked = status, list(events), []
+
+    def exists(self, path):
+        self.asked.append(path)
+        if self.status not in (200, 404):
+            raise ApiError("No", self.status, "")
+        return self.status == 200
+
+    def request(self, *_):
+        return {"items": self.events}
+
+
+def explained(objects, config=None, jobs=(), limit=20, server=None):
+    return answer(live([*QUEUE, *objects], config), list(jobs), "", "", limit, Lookups(server or Server()))
+
+
+def starting(name, **spec):
+    """An admitted job, whose pod is on a node and says nothing."""
+    waiting = pod(name, "t", "n", 1, {"phase": "Pending"})
+    waiting["spec"]["containers"][0] |= spec.pop("container", {})
+    waiting["spec"] |= spec
+    return [workload(name, "t", 1, "a"), waiting]
+
+
+def with_secret(name, secret):
+    return starting(name, container={"envFrom": [{"secretRef": {"name": secret}}]})
 
 
 def test_partial_admission_is_judged_by_its_smallest_size():
@@ -108,6 +138,39 @@ def test_a_kubelets_complaint_cannot_reach_the_terminal():
     assert data["causes"] == {"pods_not_starting": 1}
     assert "\\x1b[2J \\u202e" in data["jobs"][0]["reason"]
     assert all(line.isprintable() for line in answer_lines(data, "", ""))
+
+
+def test_only_what_keeps_a_pod_from_starting_is_called_missing():
+    volumes = [
+        {"name": "unused", "secret": {"secretName": "unused"}},
+        {"name": "optional", "secret": {"secretName": "optional", "optional": True}},
+        {"name": "mixed", "projected": {"sources": [{"configMap": {"name": "settings"}}, {"downwardAPI": {}}]}},
+        {"name": "claim", "persistentVolumeClaim": {"claimName": "data"}},
+    ]
+    container = {
+        "volumeMounts": [{"name": "optional"}, {"name": "mixed"}],
+        "env": [{"name": "A", "value": "a"}, {"name": "B", "valueFrom": {"secretKeyRef": {"name": "token"}}}],
+    }
+    objects = starting("w", volumes=volumes, container=container, imagePullSecrets=[{"name": "registry"}])
+    [job] = explained(objects)["jobs"]
+    named = "ConfigMap t/settings, PersistentVolumeClaim t/data, Secret t/token"
+    assert job["reason"] == f"Its pods need {named}, which do not exist."
+    assert explained(objects, server=Server(200))["causes"] == {}
+
+
+def test_lookups_are_bounded_and_what_they_skip_is_not_called_missing():
+    objects = [obj for n in range(MOST_REQUESTS + 5) for obj in with_secret(f"w{n}", f"s{n}")]
+    data = explained(objects, server=(server := Server()))
+    assert len(server.asked) == MOST_REQUESTS
+    assert data["causes"] == {"missing_object": MOST_REQUESTS, "pods_not_starting": 5}
+    explained(objects, server=(server := Server(403)))
+    assert len(server.asked) == 1
+
+
+@pytest.mark.parametrize(("about", "cause"), [("w-x", "missing_object"), ("earlier-x", "pods_not_starting")])
+def test_an_event_stands_in_for_a_forbidden_lookup_only_if_it_is_about_the_pod(about, cause):
+    event = {"message": 'secret "token" not found', "involvedObject": {"name": about}, "lastTimestamp": CREATED}
+    assert explained(with_secret("w", "token"), server=Server(403, [event]))["causes"] == {cause: 1}
 
 
 def test_a_kind_that_kueue_does_not_manage_is_explained_once_with_its_children():

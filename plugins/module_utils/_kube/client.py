@@ -40,6 +40,7 @@ FIRST_CONTACT_SECONDS = 10
 RETRY_SECONDS = 60
 
 _TRANSIENT = (429, 500, 502, 503, 504)
+_TABLE = "application/json;as=Table;g=meta.k8s.io;v=v1"
 _VERBS = {"GET": "read", "POST": "create", "PATCH": "write", "PUT": "write", "DELETE": "delete"}
 
 
@@ -73,6 +74,16 @@ class Client:
             if error.status == 404:
                 return None
             raise
+
+    def exists(self, path: str) -> bool:
+        """Ask for the object's row of a table and no more. Even a Secret's metadata can hold its data, as applied."""
+        try:
+            self.request("GET", path, {"includeObject": "None"}, accept=_TABLE)
+        except ApiError as error:
+            if error.status == 404:
+                return False
+            raise
+        return True
 
     def list_objects(self, kind: KindInfo, namespace: str = "", selector: str = "") -> list[Obj]:
         return self.list_as(kind, lambda obj: obj, namespace, selector)
@@ -128,12 +139,13 @@ class Client:
         body: Obj | None = None,
         content_type: str = "application/json",
         retry: bool = True,
+        accept: str = "application/json",
     ) -> Obj:
         url = f"{self.host}{path}?{urlencode(query)}" if query else self.host + path
         data = None if body is None else json.dumps(body, ensure_ascii=False).encode()
         started, attempt = time.monotonic(), 0
         while True:
-            status, answer, retry_after = self._send(method, url, data, content_type)
+            status, answer, retry_after = self._send(method, url, data, content_type, accept)
             if 200 <= status < 300:
                 return answer
             detail = " ".join(str(answer.get("message", f"HTTP {status}")).split())
@@ -144,10 +156,10 @@ class Client:
             time.sleep(min(left, max(retry_after, min(3.0, 0.1 * 2**attempt) * random.uniform(0.5, 1))))
             attempt = min(attempt + 1, 10)
 
-    def _send(self, method: str, url: str, data: bytes | None, content_type: str) -> tuple[int, Obj, float]:
-        headers = HTTPHeaderDict(
-            {"Accept": "application/json", "Accept-Encoding": "gzip", "User-Agent": "gpufleet.kueue"}
-        )
+    def _send(
+        self, method: str, url: str, data: bytes | None, content_type: str, accept: str
+    ) -> tuple[int, Obj, float]:
+        headers = HTTPHeaderDict({"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": "gpufleet.kueue"})
         headers.extend(self._connection.headers())
         if data is not None:
             headers["Content-Type"] = content_type

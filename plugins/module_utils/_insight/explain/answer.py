@@ -12,6 +12,7 @@ from ..report.records import Job
 from ..report.text import heading
 from ..report.wording import age, printable, wrapped
 from .finding import CAUSES, NOT_WAITING, Finding
+from .lookups import Lookups
 from .subjects import Subject, gather, named
 from .unqueued import explain_unqueued
 from .workloads import Explainer
@@ -19,8 +20,8 @@ from .workloads import Explainer
 _URGENCY = {cause: index for index, cause in enumerate(CAUSES)}
 
 
-def answer(live: Live, jobs: list[Job], namespace: str, name: str, limit: int) -> Obj:
-    explainer, subjects = Explainer(live), gather(live, jobs, namespace)
+def answer(live: Live, jobs: list[Job], namespace: str, name: str, limit: int, lookups: Lookups) -> Obj:
+    explainer, subjects = Explainer(live, lookups), gather(live, jobs, namespace)
     found = [(s, _finding(explainer, s)) for s in (named(subjects, name, namespace) if name else subjects)]
     found = [(subject, finding) for subject, finding in found if name or _is_waiting(subject, finding)]
     found.sort(key=lambda pair: (_URGENCY[pair[1].cause], pair[0].created, pair[0].ref))
@@ -51,6 +52,7 @@ def answer_lines(data: Obj, namespace: str, name: str) -> list[str]:
         lines += wrapped(job["reason"], "  ")
         lines += [line for detail in job["details"] for line in wrapped(detail, "  - ", "    ")]
         lines += wrapped(job["advice"], "  What to do: ", "    ")
+        lines += [f"    {command}" for command in job["commands"]]
     if hidden := sum(data["causes"].values()) - len(data["jobs"]):
         lines += ["", f"... and {hidden} more. Name a namespace or a job, or raise gpufleet_explain_limit."]
     return lines
@@ -82,5 +84,6 @@ def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
         "reason": finding.reason,
         "details": [*finding.more(), *finding.details],
         "advice": finding.advice,
+        "commands": finding.commands,
         "kueue_message": (workload.reserved.message if workload else "") or None,
     }

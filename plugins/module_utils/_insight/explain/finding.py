@@ -24,6 +24,7 @@ CAUSES = {
     "never_fits": "it can never fit",
     "invalid_request": "Kueue refuses its requests",
     "deactivated": "it is deactivated",
+    "missing_object": "its pods need an object that is missing",
     "pods_unplaced": "its pods cannot be placed",
     "pods_not_starting": "its pods do not start",
     "topology": "its topology has no room",
@@ -47,6 +48,8 @@ class Finding:
     details: list[str] = field(default_factory=list)
     # Details that need a pass over every node, so they are computed only for the jobs that are shown.
     more: Callable[[], list[str]] = list
+    # What the advice says, for a shell. They are never wrapped, so that they can be copied.
+    commands: list[str] = field(default_factory=list)
 
 
 def kueue_down() -> Finding:

@@ -20,6 +20,7 @@ from ..._stages.autoscaling.kinds import NODE_CLAIM_KIND, NODE_POOL_KIND
 from ..report.live import Live, read_live, read_pods
 from ..report.records import Job
 from .answer import answer, answer_lines
+from .lookups import Lookups
 
 # Each option, and the variable that it defaults to.
 OPTIONS = {name: f"gpufleet_explain_{name}" for name in ("job", "namespace", "limit")}
@@ -47,7 +48,7 @@ def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], proble
     if any(autoscale_limits.provider == "karpenter" for autoscale_limits in live.autoscale_limits.values()):
         with ignoring_forbidden():
             list_kinds(client, live.snapshot, (NODE_POOL_KIND, NODE_CLAIM_KIND))
-    data = answer(live, _read_jobs(client, live, namespace), namespace, name, limit)
+    data = answer(live, _read_jobs(client, live, namespace), namespace, name, limit, Lookups(client))
     return {"changed": False, "explanation": data, "lines": answer_lines(data, namespace, name)}
 
 

@@ -10,6 +10,7 @@ from ..._kube.names import POOL_LABEL
 from ..._kube.objects import dig
 from ..report.records import Pod
 from ..report.wording import quoted
+from .commands import kubectl
 from .finding import Finding
 from .nodes import Nodes
 
@@ -28,8 +29,8 @@ def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
         return Finding(
             "pods_unplaced",
             f"{standing}, but there is no node for {part(unplaced)}.",
-            "Make the pods smaller, or select a pool whose nodes suit them. An administrator can free, uncordon or add "
-            "nodes, or give the pool a `topology`, so that Kueue checks nodes before it admits.",
+            "Submit it again with smaller pods, or for a pool whose nodes suit them. An administrator can free, "
+            "uncordon or add nodes, or give the pool a `topology`, so that Kueue checks nodes before it admits.",
             [
                 f"The scheduler says {quoted(first.complaint)}."
                 if first.complaint
@@ -47,6 +48,7 @@ def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
         return Finding(
             "pods_not_starting",
             f"{standing}, but {part(failing)} cannot start: {quoted(failing[0].complaint)}.",
-            f"Correct the image or what the pod mounts. See: kubectl -n {ref.namespace} describe pod {ref.name}",
+            "Supply what it names, or submit the job again with the right image and mounts. The pod's events say more.",
+            commands=[kubectl(ref.namespace, "describe", "pod", ref.name)],
         )
     return None

@@ -27,7 +27,7 @@ class Quota:
             return self._uncovered(queue, uncovered)
         for ask in asks:
             if not ask.flavors:
-                advice = "Change the job's selector, tolerations or topology annotation to suit one of these flavors."
+                advice = "Submit it again with a selector, tolerations and topology that suit one of these flavors."
                 if (second := queue + AUTOSCALED_SUFFIX) in self._queues.objects.names("ClusterQueue"):
                     advice += f" For an autoscaled pool, submit it to the queue {second}."
                 return Finding(
@@ -52,7 +52,8 @@ class Quota:
         return Finding(
             "never_fits",
             f"It is larger than ClusterQueue {queue} can give in any one flavor, even with the cluster idle.",
-            "Use fewer or smaller pods, or ask for a higher quota or borrowing limit. Waiting will not help.",
+            "Submit it again with fewer or smaller pods, or ask for a higher quota or borrowing limit. "
+            "Waiting will not help.",
             _limited([*lines, *(f"{flavor}: {objection}." for flavor, objection in found.stuck.objections.items())]),
         )
 
@@ -104,8 +105,8 @@ class Quota:
         return Finding(
             "resource_not_covered",
             f"It asks for {asked}, for which ClusterQueue {queue} has no quota.",
-            "Drop the request, or have an administrator cover the resource (site.yml covers what nodes advertise) "
-            "or list it under resources.excludeResourcePrefixes in gpufleet_kueue_config.",
+            "Submit it again without that request, or have an administrator cover the resource (site.yml covers what "
+            "nodes advertise) or list it under resources.excludeResourcePrefixes in gpufleet_kueue_config.",
             [f"The queue covers {join_truncated(covered, 12) or 'nothing'}.", *hints],
         )
 

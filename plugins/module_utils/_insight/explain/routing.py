@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 
-from ..._inventory.wording import join_truncated, suggest
+from ..._inventory.wording import join_truncated, nearest, suggest
 from ..._kube.kueue_api import is_stopped
 from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.selectors import selector_matches
 from ..._model.scheduling.workload import Condition, Workload
 from ..report.wording import quoted, selector_text
+from .commands import move, patch_spec
 from .finding import Finding
 
 
@@ -29,19 +31,30 @@ class Routing:
     def labels(self, namespace: str) -> dict[str, str]:
         return dig(self._objects.get(Ref("Namespace", "", namespace)), "metadata", "labels") or {}
 
-    def choice(self, namespace: str) -> str:
+    def choice(self, namespace: str, how: str = "Set") -> str:
         if names := sorted(self._local_queues[namespace]):
-            return f"Set the label {QUEUE_LABEL} to a queue of the namespace: {join_truncated(names)}."
+            return f"{how} the label {QUEUE_LABEL} to a queue of the namespace: {join_truncated(names)}."
         return f"{namespace} has no LocalQueue. Use a team's namespace, or add this one to a team and run site.yml."
+
+    def misrouted(self, cause: str, reason: str, owners: Sequence[Ref], named: str = "") -> Finding:
+        """Return the finding for a waiting job that names no queue of its namespace, with the command that moves it."""
+        namespace = owners[0].namespace
+        advice, names = self.choice(namespace), sorted(self._local_queues[namespace])
+        if not names:
+            return Finding(cause, reason, advice)
+        if owners[0].kind == "Pod":
+            advice += " If a Deployment or the like made the pod, correct the label there too, for its next pods."
+        return Finding(cause, reason, advice, commands=[move(owners, nearest(named, names) or names[0])])
 
     def obstacle(self, workload: Workload) -> Finding | None:
         namespace, name = workload.ref.namespace, workload.local_queue
         if not name:
-            return Finding("no_queue_label", "Kueue holds it back, and it names no queue.", self.choice(namespace))
+            return self.misrouted("no_queue_label", "Kueue holds it back, and it names no queue.", workload.owners)
         local_queue = self._objects.get(Ref("LocalQueue", namespace, name))
         if not local_queue:
             hint = f" {suggest(name, known)}" if (known := self._local_queues[namespace]) else ""
-            return Finding("queue_missing", f"{namespace} has no LocalQueue '{name}'.{hint}", self.choice(namespace))
+            reason = f"{namespace} has no LocalQueue '{name}'.{hint}"
+            return self.misrouted("queue_missing", reason, workload.owners, name)
         target = dig(local_queue, "spec", "clusterQueue") or ""
         queue = self._objects.get(Ref("ClusterQueue", "", target))
         if not queue:
@@ -70,11 +83,11 @@ def _held(queue: Obj) -> Finding | None:
     if not is_stopped(queue):
         return None
     ref = Ref.of(queue)
-    where = f"-n {ref.namespace} " if ref.namespace else ""
     return Finding(
         "queue_held",
         f"{ref} has the stopPolicy {queue['spec']['stopPolicy']}, so it admits nothing.",
-        f"Ask who held it. To release it: kubectl {where}edit {ref.kind.lower()} {ref.name}, and set stopPolicy: None.",
+        "Ask who held it. An administrator releases it by setting stopPolicy: None.",
+        commands=[patch_spec(ref, {"stopPolicy": "None"})],
     )
 
 

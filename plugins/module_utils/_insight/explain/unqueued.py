@@ -12,6 +12,7 @@ from ..report.records import Job, Pod
 from ..report.wording import selector_text
 from .finding import Finding, kueue_down
 from .kai import explain_kai
+from .missing import with_missing
 from .pods import stuck_pods
 from .workloads import Explainer
 
@@ -21,14 +22,7 @@ def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods
     if job and job.finished:
         return Finding("finished", "It has finished.")
     if not (job.suspended if job else any(f"{KUEUE_GROUP}/admission" in pod.gates for pod in pods)):
-        if any(map(explainer.live.kai.schedules, pods)):
-            return explain_kai(explainer.live, explainer.nodes, pods)
-        stuck = stuck_pods(pods, explainer.nodes, "It goes through no queue")
-        if stuck and stuck.cause == "pods_unplaced":
-            stuck.advice = "Make the pods smaller, change their selector or tolerations, or free or add nodes."
-            if explainer.live.kueue_state != "absent" and any(is_accelerator(r) for p in pods for r in p.requests):
-                stuck.advice = f"Only queued jobs get a pool's tolerations. {explainer.routing.choice(namespace)}"
-        return stuck or Finding("running", "It goes through no queue, and nothing holds it back.")
+        return with_missing(_not_held(explainer, namespace, pods), explainer.lookups, namespace, [], pods)
 
     live, routing = explainer.live, explainer.routing
     if live.kueue_state == "absent":
@@ -43,7 +37,7 @@ def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods
         )
     if job and not job.queue and not dig(live.kueue.config, "manageJobsWithoutQueueName"):
         reason = f"It is suspended and has no label {QUEUE_LABEL}, so Kueue will never start it."
-        return Finding("no_queue_label", reason, routing.choice(namespace))
+        return routing.misrouted("no_queue_label", reason, [job.ref])
     if job and job.integration not in Integrations.of(live.kueue).jobs:
         return Finding(
             "unmanaged_kind",
@@ -57,3 +51,16 @@ def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods
         "Kueue has made no Workload for it.",
         "Ask again in a moment. If this lasts, see its events and Kueue's logs. A pod group needs all its pods.",
     )
+
+
+def _not_held(explainer: Explainer, namespace: str, pods: list[Pod]) -> Finding:
+    if any(map(explainer.live.kai.schedules, pods)):
+        return explain_kai(explainer.live, explainer.nodes, pods)
+    stuck = stuck_pods(pods, explainer.nodes, "It goes through no queue")
+    if stuck and stuck.cause == "pods_unplaced":
+        stuck.advice = "Submit it again with smaller pods or another selector or tolerations, or free or add nodes."
+        if explainer.live.kueue_state != "absent" and any(is_accelerator(r) for p in pods for r in p.requests):
+            # Kueue refuses a queue label on work that has started.
+            choice = explainer.routing.choice(namespace, "Delete it and submit it again, setting")
+            stuck.advice = f"Only queued jobs get a pool's tolerations. {choice}"
+    return stuck or Finding("running", "It goes through no queue, and nothing holds it back.")

@@ -13,20 +13,26 @@ from ..._model.scheduling.workload import Workload
 from ..report.live import Live
 from ..report.records import Pod
 from ..report.wording import age, quoted
+from .commands import kubectl, patch_spec
 from .finding import CAUSES, Finding, kueue_down
+from .lookups import Lookups
+from .missing import with_missing
 from .nodes import Nodes
 from .pods import stuck_pods
 from .quota import Quota
 from .routing import Routing
 
 _REFUSALS = ("resources validation failed", "LimitRange constraints")
+# Causes that pass by themselves, after which a job that did not start in time would fail in the same way.
+_PASSING = ("evicted", "quota", "topology", "behind_others", "undecided")
 _FINALIZER_ADVICE = (
     "see whether a finalizer keeps that job Terminating, and remove it: Kueue does not stop a deleted job."
 )
 
 
 class Explainer:
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: Live, lookups: Lookups) -> None:
+        self.lookups = lookups
         self.live, self.queues = live, Queues(live.snapshot.objects, live.kueue, live.unfinished)
         self.routing, self.nodes, self._quota = Routing(live.snapshot.objects), Nodes(live), Quota(self.queues)
         self._line = cache(self._line_of)
@@ -41,12 +47,23 @@ class Explainer:
         if not workload.active:
             return _deactivated(workload)
         if workload.cluster_queue:
-            return self._holding(workload, pods)
-        finding = self._waiting(workload)
+            return self._after_timeout(workload, self._holding(workload, pods))
+        finding = self._after_timeout(workload, self._waiting(workload))
         if workload.evicted.holds:
             when = age(workload.evicted.since, self.live.now)
             finding.details.append(f"It was evicted {when} ago: {quoted(workload.evicted.message)}.")
         return finding
+
+    def _after_timeout(self, workload: Workload, finding: Finding) -> Finding:
+        if not (workload.evicted.holds and workload.evicted.reason == "PodsReadyTimeout" and finding.cause in _PASSING):
+            return finding
+        needs = [need for pod_set in workload.pod_sets for need in pod_set.needs] if self._is_local(workload) else []
+        return with_missing(finding, self.lookups, workload.ref.namespace, needs, [])
+
+    def _is_local(self, workload: Workload) -> bool:
+        """Tell whether its pods run in this cluster. With an admission check, MultiKueue may run them in another."""
+        queue = workload.cluster_queue or self.queues.cluster_queue(workload) or ""
+        return not self.queues.spec("ClusterQueue", queue).get("admissionChecksStrategy")
 
     def _holding(self, workload: Workload, pods: list[Pod]) -> Finding:
         if workload.evicted.holds:
@@ -62,17 +79,24 @@ class Explainer:
             return kueue_down()
         if not workload.admitted.holds:
             return _undecided(f"It has quota, but is not admitted: {quoted(workload.admitted.message or 'no reason')}.")
+        # Of all that a pod needs, only a missing service account keeps it from being created.
+        lacks_pods = len(pods) < sum(pod_set.fewest for pod_set in workload.pod_sets) and self._is_local(workload)
+        accounts = [need for each in workload.pod_sets for need in each.needs if need[0] == "ServiceAccount"]
+        finding = self._admitted(workload, pods)
+        return with_missing(finding, self.lookups, workload.ref.namespace, accounts if lacks_pods else [], pods)
+
+    def _admitted(self, workload: Workload, pods: list[Pod]) -> Finding:
         flavors = join_truncated(sorted({flavor for flavor, _ in workload.held})) or workload.cluster_queue
         if stuck := stuck_pods(pods, self.nodes, f"It is admitted to {flavors}"):
             return stuck
-        # Other kinds may have pods that nothing ties to them, and MultiKueue runs them in another cluster.
-        local = not self.queues.spec("ClusterQueue", workload.cluster_queue or "").get("admissionChecksStrategy")
+        # Other kinds may have pods that nothing ties to them.
+        local = self._is_local(workload)
         if not pods and local and workload.job.kind == "Job" and any(pod_set.pods for pod_set in workload.pod_sets):
             return Finding(
                 "pods_not_starting",
                 f"It is admitted to {flavors}, but has no pods.",
-                "If this lasts, a ResourceQuota, a policy or a missing service account refuses them. See the events: "
-                f"kubectl -n {workload.job.namespace} describe job {workload.job.name}",
+                "If this lasts, a ResourceQuota, a policy or the like refuses them. The job's events say which.",
+                commands=[kubectl(workload.job.namespace, "describe", f"job/{workload.job.name}")],
             )
         return Finding("running", f"It is admitted to {flavors}, and has {count(len(pods), 'pod')} on nodes.")
 
@@ -118,7 +142,8 @@ class Explainer:
             return Finding(
                 "behind_others",
                 f"ClusterQueue {queue} admits strictly in order (StrictFIFO), with {count(ahead, 'job')} ahead of it.",
-                f"See to {line[0].job}, which blocks the queue, or give this job a priority above {line[0].priority}.",
+                f"See to {line[0].job}, which blocks the queue, or give this job a priority above {line[0].priority} "
+                "with the label kueue.x-k8s.io/priority-class.",
                 more=lambda: [f"{line[0].job} is first, and {CAUSES[self._waiting(line[0]).cause]}."],
             )
         finding = self._at_its_turn(workload, queue, asks)
@@ -179,10 +204,10 @@ def _undecided(reason: str) -> Finding:
 
 
 def _deactivated(workload: Workload) -> Finding:
-    ref = workload.ref
     return Finding(
         "deactivated",
         "Its Workload has active: false, so Kueue leaves it out of the queue.",
-        f"To queue it again: kubectl -n {ref.namespace} edit workload {ref.name}, and set active: true.",
+        "To queue it again, set active: true.",
         [f"Kueue says {quoted(workload.evicted.message)}."] if workload.evicted.holds else [],
+        commands=[patch_spec(workload.ref, {"active": True})],
     )

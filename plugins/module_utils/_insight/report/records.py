@@ -11,6 +11,7 @@ from ..._kube.objects import Obj, Ref, annotations_of, dig, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts
 from ..._model.job_kinds import JOB_KINDS
+from ..._model.scheduling.needs import Need, needs_of
 from ..._model.scheduling.workload import Condition, owners_of, placement_of
 from ..._stages.kai.api import POD_GROUP_ANNOTATION
 
@@ -39,6 +40,7 @@ class Pod:
     gates: tuple[str, ...] = ()
     # The scheduler's or the kubelet's reason why it does not run.
     complaint: str = ""
+    needs: tuple[Need, ...] = ()
 
     @property
     def is_daemon(self) -> bool:
@@ -63,7 +65,7 @@ class Pod:
             return cls(*kept)
         gates = tuple(gate["name"] for gate in spec.get("schedulingGates") or [])
         complaint = _start_failure(status) if node else Condition.of(obj, "PodScheduled").message
-        return cls(*kept, True, placement_of(spec), gates, complaint)
+        return cls(*kept, True, placement_of(spec), gates, complaint, needs_of(spec))
 
 
 @dataclass(frozen=True, slots=True)

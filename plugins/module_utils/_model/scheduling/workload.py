@@ -10,6 +10,7 @@ from ..._kube.objects import Obj, Ref, condition, dig, kind_of
 from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts, amounts
 from ..quota_tree import Key
+from .needs import Need, needs_of
 
 
 class Condition(NamedTuple):
@@ -36,6 +37,7 @@ class PodSet:
     charged: Amounts | None
     placement: Obj
     topology: Obj
+    needs: tuple[Need, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +130,9 @@ def _pod_set(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> Po
     name, spec = item.get("name", "main"), dig(item, "template", "spec") or {}
     pods = max(0, item.get("count", 1) - done.get(name, 0))
     fewest, topology = min(pods, item.get("minCount") or pods), item.get("topologyRequest") or {}
-    return PodSet(name, pods, fewest, pod_requests(spec), charged.get(name), placement_of(spec), topology)
+    return PodSet(
+        name, pods, fewest, pod_requests(spec), charged.get(name), placement_of(spec), topology, needs_of(spec)
+    )
 
 
 def _held(assignments: list[Obj], pod_sets: tuple[PodSet, ...]) -> dict[Key, int]:

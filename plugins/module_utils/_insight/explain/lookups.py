@@ -1,0 +1,54 @@
+"""Asks whether the objects that pods need exist, in a bounded number of requests."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from ..._kube.client import ApiError, Client
+from ..._kube.kinds import KNOWN_KINDS, KindInfo, by_name
+from ..._kube.objects import Obj, Ref
+
+MOST_REQUESTS = 100
+_KINDS = {**KNOWN_KINDS, **by_name(KindInfo("PersistentVolumeClaim", "v1", "persistentvolumeclaims", True))}
+_EVENTS = KindInfo("Event", "v1", "events", True)
+
+
+class Lookups:
+    def __init__(self, client: Client) -> None:
+        self._client, self._left = client, MOST_REQUESTS
+        self._forbidden: set[tuple[str, str]] = set()
+        self.exists, self.warnings = cache(self._exists), cache(self._warnings)
+
+    def is_forbidden(self, ref: Ref) -> bool:
+        return (ref.kind, ref.namespace) in self._forbidden
+
+    def _exists(self, ref: Ref) -> bool | None:
+        """Return None if that cannot be told."""
+        if self.is_forbidden(ref) or not self._spend():
+            return None
+        try:
+            return self._client.exists(_KINDS[ref.kind].path(ref.namespace, ref.name))
+        except ApiError as error:
+            if error.status == 403:
+                self._forbidden.add((ref.kind, ref.namespace))
+                return None
+            # A pod may name what no object can be called, such as `a/b`.
+            if error.status == 400:
+                return False
+            raise
+
+    def _warnings(self, namespace: str, reason: str) -> list[Obj]:
+        """Return one page of the namespace's events with this reason, or none if they may not be read."""
+        if not self._spend():
+            return []
+        query = {"fieldSelector": f"reason={reason}", "limit": "500"}
+        try:
+            return list(self._client.request("GET", _EVENTS.path(namespace), query).get("items") or [])
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return []
+
+    def _spend(self) -> bool:
+        self._left -= 1
+        return self._left >= 0
