@@ -56,11 +56,12 @@ def _queue_exists(unless: str = "false") -> Check:
     )
 
 
-def _names_a_queue(holds: str, what: str, where: str = "it") -> Check:
+def _names_a_queue(holds: str, what: str, where: str = "'it'") -> Check:
+    """`where` is CEL for the words that say what to label."""
     return Check(
         holds,
         f"Work in this namespace must name a queue, with the label {QUEUE_LABEL}.",
-        cel.truncated(f"'This ' + request.kind.kind + ' {what} name a queue. Give {where} ' + {NAME_A_QUEUE}"),
+        cel.truncated(f"'This ' + request.kind.kind + ' {what} name a queue. Give ' + {where} + ' ' + {NAME_A_QUEUE}"),
     )
 
 
@@ -184,7 +185,7 @@ def _cron_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
             _names_a_queue(
                 f"variables.queue != '' || {cel.default_queue(integrations)} != ''{or_elsewhere}",
                 "must",
-                "spec.jobTemplate.metadata",
+                "'spec.jobTemplate.metadata'",
             ),
             _queue_exists(),
         ],
@@ -203,6 +204,8 @@ def _services(integrations: Integrations, or_elsewhere: str) -> Policy:
 
     default = cel.default_queue(integrations) if "pod" in integrations.pod_based else "''"
     holds = f"variables.queue != '' || !{has_accelerators('object.spec.template.spec')} || {default} != ''"
+    # Kueue lets nobody add the label to a service that has a ready pod, but it queues the pods of a labelled template.
+    itself = f"request.kind.kind.lowerAscii() in {kinds} && ({CREATING} || {queue_of('oldObject')} != '')"
     return Policy(
         "gpufleet-services",
         service_rules("CREATE", "UPDATE"),
@@ -215,9 +218,7 @@ def _services(integrations: Integrations, or_elsewhere: str) -> Policy:
         variables={"queue": queue("object")},
         checks=[
             _accelerators_need_a_queue(
-                holds + or_elsewhere,
-                integrations,
-                "a Deployment or StatefulSet itself, or the pod template of another kind,",
+                holds + or_elsewhere, integrations, f"({itself} ? 'it' : 'spec.template.metadata')"
             ),
             _queue_exists(),
         ],
@@ -254,7 +255,7 @@ def _new_pods(integrations: Integrations, or_elsewhere: str) -> Policy:
             _accelerators_need_a_queue(
                 f"!{has_accelerators('object.spec')} || variables.delegated || variables.queued{or_elsewhere}",
                 integrations,
-                "it",
+                f"(size({controllers_of('object')}) == 0 ? 'it' : 'the pod template that it comes from')",
             ),
             _queue_exists(),
         ],

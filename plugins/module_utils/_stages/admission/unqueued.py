@@ -14,8 +14,6 @@ from ..._model.discovery.resources import is_accelerator
 from ..._model.integrations import JOB, Integrations
 from ..._model.patches import MetadataPatch
 
-_ADVICE = f"Give them the label {QUEUE_LABEL}, or start with the admission mode warn."
-
 
 def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], other_schedulers: set[str]) -> None:
     context, read = comparison.context, comparison.read
@@ -42,7 +40,9 @@ def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], o
             and not (queues_pods and _names_queue(obj["spec"]["template"]))
             and obj["spec"]["template"]["spec"].get("schedulerName") not in other_schedulers
         ]
-        _warn(context, services, "These use accelerators outside a queue, so their next pods will be refused")
+        # Kueue lets nobody add the label to a service that has a ready pod.
+        advice = f"Give spec.template.metadata the label {QUEUE_LABEL}" if queues_pods else "Run them as Jobs"
+        _warn(context, services, "These use accelerators outside a queue, so their next pods will be refused", advice)
     if without_default and JOB in integrations.jobs:
         cron_jobs = [
             obj
@@ -50,12 +50,14 @@ def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], o
             if obj["metadata"]["namespace"] in without_default and not _names_queue(obj["spec"]["jobTemplate"])
             if obj["spec"]["jobTemplate"]["spec"]["template"]["spec"].get("schedulerName") not in other_schedulers
         ]
-        _warn(context, cron_jobs, "The job templates of these name no queue, so their next Jobs will be refused")
+        consequence = "The job templates of these name no queue, so their next Jobs will be refused"
+        _warn(context, cron_jobs, consequence, f"Give spec.jobTemplate.metadata the label {QUEUE_LABEL}")
 
 
-def _warn(context: Context, objects: list[Obj], consequence: str) -> None:
+def _warn(context: Context, objects: list[Obj], consequence: str, advice: str) -> None:
     if objects:
-        context.problems.warn(f"{consequence}: {join_truncated(map(str, sorted(map(Ref.of, objects))), 20)}. {_ADVICE}")
+        names = join_truncated(map(str, sorted(map(Ref.of, objects))), 20)
+        context.problems.warn(f"{consequence}: {names}. {advice}, or start with the admission mode warn.")
 
 
 def _names_queue(obj: Obj) -> bool:
