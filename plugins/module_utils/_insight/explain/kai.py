@@ -12,6 +12,7 @@ from ..._stages.kai.api import CONFIG, GPUS, queue_amount
 from ..report.live import Live
 from ..report.records import Pod, PodGroup
 from ..report.wording import figure, measure, quoted
+from .commands import kubectl
 from .finding import Finding
 from .nodes import Nodes
 from .pods import stuck_pods
@@ -78,8 +79,8 @@ def _without_group(live: Live, pod: Pod) -> Finding:
     return Finding(
         "no_shard",
         "KAI has made no PodGroup for it. A policy refuses one whose queue or pool is not the team's.",
-        f"If this lasts, see: kubectl -n {pod.ref.namespace} describe pod {pod.ref.name}. "
-        + _label_advice(live, pod.ref.namespace),
+        f"If this lasts, see the pod's events. {_label_advice(live, pod.ref.namespace)}",
+        commands=[kubectl(pod.ref.namespace, "describe", "pod", pod.ref.name)],
     )
 
 

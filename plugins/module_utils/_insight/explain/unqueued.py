@@ -33,7 +33,9 @@ def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods
         return Finding(
             "unmanaged_namespace",
             f"It is suspended, and Kueue manages only namespaces that match {selector_text(selector)}.",
-            "Submit it in a team's namespace, or have an administrator add this one to a team and run site.yml.",
+            # Kueue does not look at a job again when its namespace changes.
+            "Submit it in a team's namespace. Or have an administrator add this one to a team and run site.yml, and "
+            "then submit it again.",
         )
     if job and not job.queue and not dig(live.kueue.config, "manageJobsWithoutQueueName"):
         reason = f"It is suspended and has no label {QUEUE_LABEL}, so Kueue will never start it."

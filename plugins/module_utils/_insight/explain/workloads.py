@@ -19,7 +19,7 @@ from .lookups import Lookups
 from .missing import with_missing
 from .nodes import Nodes
 from .pods import stuck_pods
-from .quota import Quota
+from .quota import PRIORITY_LABEL, Quota
 from .routing import Routing
 
 _REFUSALS = ("resources validation failed", "LimitRange constraints")
@@ -142,8 +142,8 @@ class Explainer:
             return Finding(
                 "behind_others",
                 f"ClusterQueue {queue} admits strictly in order (StrictFIFO), with {count(ahead, 'job')} ahead of it.",
-                f"See to {line[0].job}, which blocks the queue, or give this job a priority above {line[0].priority} "
-                "with the label kueue.x-k8s.io/priority-class.",
+                f"See to {line[0].job}, which blocks the queue, or submit this job again with a priority above "
+                f"{line[0].priority}, by the label {PRIORITY_LABEL}.",
                 more=lambda: [f"{line[0].job} is first, and {CAUSES[self._waiting(line[0]).cause]}."],
             )
         finding = self._at_its_turn(workload, queue, asks)
@@ -207,7 +207,7 @@ def _deactivated(workload: Workload) -> Finding:
     return Finding(
         "deactivated",
         "Its Workload has active: false, so Kueue leaves it out of the queue.",
-        "To queue it again, set active: true.",
+        "Submit it again, or have an administrator set active: true, which queues it again.",
         [f"Kueue says {quoted(workload.evicted.message)}."] if workload.evicted.holds else [],
         commands=[patch_spec(workload.ref, {"active": True})],
     )
