@@ -244,8 +244,9 @@ def test_a_job_set_runs_and_a_tainted_pool_asks_for_a_toleration(cluster):
     cluster.converge(variables({"taint": True}))
     words = refusal(cluster.api, kai_job("work", "vision", "vision-h100", tolerations=[]))
     assert "Give its pods {key: gpufleet/pool, operator: Exists} as tolerations" in words
-    tolerations = [{"key": "gpufleet/pool", "value": "h100"}]
-    assert refusal(cluster.api, kai_job("work", "vision", "vision-h100", tolerations=tolerations)) is None
+    for how in ({"operator": "Exists"}, {"value": "h100"}):
+        tolerations = [{"key": "gpufleet/pool", **how}]
+        assert refusal(cluster.api, kai_job("work", "vision", "vision-h100", tolerations=tolerations)) is None
     cluster.converge(variables())
 
 
