@@ -594,5 +594,5 @@ def test_a_job_for_an_autoscaled_pool_is_admitted_in_the_queue_that_is_named(clu
     cluster.converge(given)
     pool = {"gpufleet/pool": "burst"}
     advice = why(cluster, create(member, train(pool=pool)), "no_flavor")["advice"]
-    again = create(member, train("again", queue=re.search(r"submit it to the queue ([\w-]+)", advice)[1], pool=pool))
-    assert wait_for("its admission", lambda: cluster.flavor(again), 30) == "burst"
+    again = create(member, train("again", queue=re.search(r"submit it to the queue (\S+)\.", advice)[1], pool=pool))
+    why(cluster, again, "node_launching", "admitted to burst")
