@@ -300,6 +300,16 @@ def test_a_member_moves_a_job_to_a_queue_with_the_printed_command(cluster, membe
     assert cluster.wait_running(wait_for("its Job", lambda: cluster.get("Job", "set-train-0", "lab")))
 
 
+def test_an_administrator_moves_an_evicted_job_with_the_printed_command(cluster, member):
+    cluster.create("LocalQueue", "old", "lab", spec={"clusterQueue": "lab"})
+    cluster.wait_running(evicted := create(member, train(queue="old")))
+    cluster.patch("LocalQueue", "old", {"spec": {"stopPolicy": "HoldAndDrain"}}, "lab")
+    wait_for("its quota to be free", lambda: "admission" not in cluster.workload(evicted)["status"])
+    cluster.delete("LocalQueue", "old", "lab")
+    follow(cluster, ADMINISTRATOR, why(cluster, evicted, "queue_missing", "only an administrator"))
+    assert cluster.wait_running(evicted)
+
+
 def test_pods_and_services_move_to_a_queue_with_the_printed_command(cluster, editor):
     group = [pod(f"part-{number}", "lab", "lba") for number in range(2)]
     for part in group:

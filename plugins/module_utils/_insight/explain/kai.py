@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from ..._inventory.wording import count, join_truncated, suggest
+from ..._kube.kubectl import kubectl
 from ..._kube.names import KAI_QUEUES_ANNOTATION, POOL_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of
 from ..._kube.readiness import not_ready
@@ -12,7 +13,6 @@ from ..._stages.kai.api import CONFIG, GPUS, queue_amount
 from ..report.live import Live
 from ..report.records import Pod, PodGroup
 from ..report.wording import figure, measure, quoted
-from .commands import kubectl
 from .finding import Finding
 from .nodes import Nodes
 from .pods import stuck_pods

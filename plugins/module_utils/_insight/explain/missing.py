@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..._inventory.wording import join_truncated
+from ..._kube.kubectl import kubectl
 from ..._kube.objects import Ref, dig
 from ..._model.scheduling.needs import Need
 from ..report.records import Pod
 from ..report.wording import quoted
-from .commands import kubectl
 from .finding import Finding
 from .lookups import Lookups
 

@@ -6,11 +6,11 @@ from functools import partial
 
 from ..._inventory.wording import join_truncated
 from ..._kube.kinds import KUEUE_GROUP
+from ..._kube.kubectl import kubectl
 from ..._kube.names import POOL_LABEL
 from ..._kube.objects import dig
 from ..report.records import Pod
 from ..report.wording import quoted
-from .commands import kubectl
 from .finding import Finding
 from .nodes import Nodes
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from ..._inventory.wording import join_truncated, nearest
-from ..._kube.names import AUTOSCALED_SUFFIX, KUEUE_PREFIX
+from ..._kube.names import AUTOSCALED_SUFFIX, PRIORITY_LABEL
 from ..._kube.objects import dig
 from ..._kube.quantity import Amounts
 from ..._model.quota_tree import Key
@@ -13,8 +13,6 @@ from ..._model.scheduling.queues import Ask, Fit, Queues, fit
 from ..report.wording import figure, measure
 from .finding import Finding
 
-# Adding it later does nothing for a job whose pods have a priority class, so advice says to submit the job again.
-PRIORITY_LABEL = f"{KUEUE_PREFIX}priority-class"
 _MOST_FLAVORS = 6
 
 
@@ -93,6 +91,7 @@ class Quota:
             )
         elif owed:
             policy = dig(self._queues.spec("ClusterQueue", queue), "preemption", "reclaimWithinCohort") or "Never"
+            # A label that is added later does nothing for a job whose pods have a priority class.
             advice = {
                 "Never": "Its quota is lent out, and its queue never takes it back. Wait, or set `reclaim`.",
                 "LowerPriority": "Its queue takes quota back only from jobs of lower priority. "

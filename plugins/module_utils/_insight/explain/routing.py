@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ..._inventory.wording import join_truncated, nearest, suggest
+from ..._kube.kubectl import move, patch_spec
 from ..._kube.kueue_api import is_stopped
 from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.selectors import selector_matches
 from ..._model.scheduling.workload import Condition, Workload
 from ..report.wording import quoted, selector_text
-from .commands import move, patch_spec
 from .finding import Finding
 
 
@@ -36,7 +36,7 @@ class Routing:
             return f"{how} the label {QUEUE_LABEL} to a queue of the namespace: {join_truncated(names)}."
         return f"{namespace} has no LocalQueue. Use a team's namespace, or add this one to a team and run site.yml."
 
-    def misrouted(self, cause: str, reason: str, owners: Sequence[Ref], named: str = "") -> Finding:
+    def misrouted(self, cause: str, reason: str, owners: Sequence[Ref], workload: Workload | None = None) -> Finding:
         """Return the finding for a waiting job that names no queue of its namespace, with the command that moves it."""
         namespace = owners[0].namespace
         advice, names = self.choice(namespace), sorted(self._local_queues[namespace])
@@ -44,17 +44,23 @@ class Routing:
             return Finding(cause, reason, advice)
         if owners[0].kind == "Pod":
             advice += " If a Deployment or the like made the pod, correct the label there too, for its next pods."
-        return Finding(cause, reason, advice, commands=[move(owners, nearest(named, names) or names[0])])
+        if evicted := [workload.ref] if workload and workload.evicted.holds else []:
+            advice += " As it has been evicted, its Workload must be moved too, which only an administrator can do."
+        # The pods of a group move together.
+        jobs = [ref for ref in owners if ref.kind == owners[0].kind]
+        queue = nearest(workload.local_queue if workload else "", names) or names[0]
+        return Finding(cause, reason, advice, commands=[move(jobs, queue, evicted)])
 
     def obstacle(self, workload: Workload) -> Finding | None:
         namespace, name = workload.ref.namespace, workload.local_queue
         if not name:
-            return self.misrouted("no_queue_label", "Kueue holds it back, and it names no queue.", workload.owners)
+            reason = "Kueue holds it back, and it names no queue."
+            return self.misrouted("no_queue_label", reason, workload.owners, workload)
         local_queue = self._objects.get(Ref("LocalQueue", namespace, name))
         if not local_queue:
             hint = f" {suggest(name, known)}" if (known := self._local_queues[namespace]) else ""
             reason = f"{namespace} has no LocalQueue '{name}'.{hint}"
-            return self.misrouted("queue_missing", reason, workload.owners, name)
+            return self.misrouted("queue_missing", reason, workload.owners, workload)
         target = dig(local_queue, "spec", "clusterQueue") or ""
         queue = self._objects.get(Ref("ClusterQueue", "", target))
         if not queue:
@@ -87,7 +93,7 @@ def _held(queue: Obj) -> Finding | None:
         "queue_held",
         f"{ref} has the stopPolicy {queue['spec']['stopPolicy']}, so it admits nothing.",
         "Ask who held it. An administrator releases it by setting stopPolicy: None.",
-        commands=[patch_spec(ref, {"stopPolicy": "None"})],
+        commands=[patch_spec({"stopPolicy": "None"}, ref)],
     )
 
 

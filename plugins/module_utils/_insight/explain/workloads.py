@@ -8,18 +8,19 @@ from datetime import datetime
 from functools import cache
 
 from ..._inventory.wording import count, join_truncated
+from ..._kube.kubectl import kubectl, patch_spec
+from ..._kube.names import PRIORITY_LABEL
 from ..._model.scheduling.queues import Ask, Queues, fit
 from ..._model.scheduling.workload import Workload
 from ..report.live import Live
 from ..report.records import Pod
 from ..report.wording import age, quoted
-from .commands import kubectl, patch_spec
 from .finding import CAUSES, Finding, kueue_down
 from .lookups import Lookups
 from .missing import with_missing
 from .nodes import Nodes
 from .pods import stuck_pods
-from .quota import PRIORITY_LABEL, Quota
+from .quota import Quota
 from .routing import Routing
 
 _REFUSALS = ("resources validation failed", "LimitRange constraints")
@@ -209,5 +210,5 @@ def _deactivated(workload: Workload) -> Finding:
         "Its Workload has active: false, so Kueue leaves it out of the queue.",
         "Submit it again, or have an administrator set active: true, which queues it again.",
         [f"Kueue says {quoted(workload.evicted.message)}."] if workload.evicted.holds else [],
-        commands=[patch_spec(workload.ref, {"active": True})],
+        commands=[patch_spec({"active": True}, workload.ref)],
     )

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 
 from ..._inventory.problems import Problems
 from ..._inventory.wording import join_truncated
-from ..._kube.kinds import KUEUE_GROUP
-from ..._kube.names import DEFAULT_QUEUE, QUEUE_LABEL
-from ..._kube.objects import Objects, Ref, compact_json
+from ..._kube.kubectl import move
+from ..._kube.names import DEFAULT_QUEUE
+from ..._kube.objects import Objects, Ref
 from ..._model.workloads import Work
 
 
@@ -32,10 +31,6 @@ def warn_of_stranded(work: Iterable[Work], after: Objects, problems: Problems) -
 
 
 def _command(namespace: str, work: list[Work], queue: str) -> str:
-    jobs = [f"{item.job.partition(' ')[0].lower().lstrip('-')}/{item.job.partition('/')[2]}" for item in work]
-    commands = [["label", *jobs, f"{QUEUE_LABEL}={queue}", "--overwrite"]]
-    # Kueue does not pass a job's new label on to a Workload that has been evicted.
-    if evicted := [item.name for item in work if item.cluster_queue or item.evicted]:
-        patch = compact_json({"spec": {"queueName": queue}})
-        commands.append(["patch", f"workloads.{KUEUE_GROUP}", *evicted, "--type=merge", "-p", patch])
-    return " && ".join(shlex.join(["kubectl", "-n", namespace, *words]) for words in commands)
+    jobs = [Ref(item.job.partition(" ")[0], namespace, item.job.partition("/")[2]) for item in work]
+    evicted = [Ref("Workload", namespace, item.name) for item in work if item.cluster_queue or item.evicted]
+    return move(jobs, queue, evicted)
