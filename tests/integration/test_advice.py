@@ -122,7 +122,7 @@ def why(cluster, obj, cause, saying="", kubeconfig=None):
 
 def follow(cluster, who, found):
     assert found["commands"]
-    return "".join(shell(cluster, who, command) for command in found["commands"])
+    return "".join(shell(cluster, who, command) for line in found["commands"] for command in line.split(" && "))
 
 
 def submit_again(cluster, api, old, new):

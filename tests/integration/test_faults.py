@@ -40,6 +40,8 @@ def state(cluster):
         (kind, obj["metadata"].get("namespace"), obj["metadata"]["name"]): (obj["metadata"]["labels"], obj.get("spec"))
         for kind in KINDS
         for obj in cluster.list(kind, labelSelector="app.kubernetes.io/managed-by=gpufleet")
+        # Its revision counts the runs that changed a policy.
+        if obj["metadata"]["name"] != "gpufleet-probe"
     }
     for kind, selector in (("Node", None), ("Namespace", "kueue-managed")):
         for obj in cluster.list(kind, labelSelector=selector):
