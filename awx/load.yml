@@ -120,12 +120,16 @@
       loop_control:
         label: "{{ item.name }}"
 
-    - name: Schedule the drift check
+    - name: Load the schedules
       awx.awx.schedule:
-        name: "{{ __kueue_awx_schedule.name }}"
+        name: "{{ item.name }}"
         organization: "{{ __kueue_awx_organization }}"
-        unified_job_template: "{{ __kueue_awx_schedule.unified_job_template }}"
-        rrule: "{{ __kueue_awx_schedule.rrule }}"
+        unified_job_template: "{{ item.unified_job_template }}"
+        rrule: "{{ item.rrule }}"
+        enabled: "{{ item.enabled | default(omit) }}"
+      loop: "{{ __kueue_awx_schedules }}"
+      loop_control:
+        label: "{{ item.name }}"
 
     - name: Load the workflow
       awx.awx.workflow_job_template:

@@ -54,7 +54,11 @@ rules:
     resources: [clusterqueues, cohorts, localqueues, resourceflavors, topologies, workloadpriorityclasses]
     verbs: [create, patch, delete]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
     verbs: [create, patch, delete]
   # Evicts jobs from a flavor, with the consent `drain`.
   - apiGroups: [kueue.x-k8s.io]

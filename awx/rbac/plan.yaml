@@ -72,7 +72,11 @@ rules:
     resources: [limitranges, namespaces, resourcequotas, serviceaccounts]
     verbs: [get, list]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resources:
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
     verbs: [get, list]
 
   # Other kinds of job, for explain

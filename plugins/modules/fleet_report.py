@@ -71,7 +71,7 @@ report:
         launchable: {description: What an autoscaler may still add. It counts as spare and as free., type: int}
         unavailable: {description: Unhealthy or on nodes that are cordoned or not Ready., type: int}
         overhead: {description: DaemonSets and the reserve., type: int}
-        promised: {description: The nominal quota of all ClusterQueues., type: int}
+        promised: {description: The nominal quota of all ClusterQueues and departments., type: int}
         spare: {description: What works and is promised to nobody. Negative when too much is promised., type: int}
         in_use: {description: Quota that jobs hold., type: int}
         borrowed: {description: The part of that above their queues' own quota., type: int}
@@ -80,12 +80,24 @@ report:
         unqueued: {description: Held by pods outside any queue., type: int}
         free: {description: What works and nobody holds. Negative when too much is admitted., type: int}
         waiting: {description: Asked for by jobs that have no quota yet., type: int}
+    departments:
+      description: Every department, after the one above it. Its figures include all that is below it.
+      type: list
+      elements: dict
+      contains:
+        name: {description: Its name., type: str}
+        department: {description: The department above it. Null at the top., type: str}
+        pools:
+          description: As for a team. What its teams borrow from each other does not count as borrowed.
+          type: list
+          elements: dict
     teams:
       description: Every ClusterQueue.
       type: list
       elements: dict
       contains:
         name: {description: Its name., type: str}
+        department: {description: The department that it is in. Null without one., type: str}
         state: {description: "V(active), V(held), V(inactive) or V(deleted).", type: str}
         admitted_jobs: {description: How many jobs hold its quota., type: int}
         waiting_jobs: {description: How many wait for it., type: int}

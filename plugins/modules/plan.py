@@ -63,7 +63,23 @@ teams:
   returned: success
   type: list
   elements: dict
-  sample: [{name: vision, namespaces: [vision], quota: {h100: {cpu: "96", memory: 1Ti, nvidia.com/gpu: "8"}}}]
+  sample:
+    - name: vision
+      department: research
+      namespaces: [vision]
+      quota: {h100: {cpu: "96", memory: 1Ti, nvidia.com/gpu: "8"}}
+      queues: [{name: serving, quota: {h100: {cpu: "24", memory: 256Gi, nvidia.com/gpu: "2"}}}]
+departments:
+  description: What each department gets, with all that is below it. Empty unless the stage C(queues) is planned.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{name: research, department: null, quota: {h100: {cpu: "192", memory: 2Ti, nvidia.com/gpu: "16"}}}]
+next_boundary:
+  description: When a reservation next needs a run, or null.
+  returned: success
+  type: str
+  sample: 2027-01-10T09:00Z
 jobs_at_risk:
   description:
     - The running jobs that the changes expose to eviction.
@@ -110,7 +126,7 @@ from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.pipeline import plan_run
-from ..module_utils._run.summary import pool_data, summary_lines, team_data
+from ..module_utils._run.summary import department_data, pool_data, summary_lines, team_data
 from ..module_utils._stages.registry import STAGE_NAMES
 
 
@@ -132,6 +148,8 @@ def run(module: ClusterModule) -> dict[str, Any]:
         "changed": False,
         "pools": pool_data(plan.fleet) if plan.fleet else [],
         "teams": team_data(plan),
+        "departments": department_data(plan),
+        "next_boundary": None,
         "jobs_at_risk": plan.jobs_at_risk,
         "overlays": [],
         **{key: value for desired in plan.desired.values() for key, value in desired.results.items()},

@@ -23,6 +23,8 @@ class Desired:
     dry_run: dict[Ref, str] = field(default_factory=dict)
     # How the pools were divided between the teams, by pool.
     divisions: dict[str, Division] = field(default_factory=dict)
+    # If a reservation begins or ends with this run: the cluster's objects as the stage would leave them without that.
+    before_boundary: Objects | None = None
     # Further lines for the plan's summary, and further return values of the module `plan`.
     summary: list[str] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)

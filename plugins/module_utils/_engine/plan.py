@@ -43,8 +43,9 @@ class Plan:
         optional = {definition.name for definition in self.context.definitions if definition.optional}
         return [name for name, each in self.desired.items() if name not in optional or each.objects or each.pruned]
 
-    @property
+    @cached_property
     def divisions(self) -> dict[str, Division]:
+        """How all stages have divided the pools. Read it only once they are planned."""
         return dict(sorted(item for desired in self.desired.values() for item in desired.divisions.items()))
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from .._inventory.checks import check_shared
@@ -16,10 +18,11 @@ from .stage import Stages
 
 # An error at one of these paths leaves out a whole entry, or changes which nodes a pool has.
 _LOSES_AN_ENTRY = re.compile(
-    r"gpufleet_(pools|teams|topologies|resource_flavors|cohorts|cluster_queues)"
+    r"gpufleet_(pools|departments|teams|topologies|resource_flavors|cohorts|cluster_queues)"
     r"(?:\[\d+\](?:\.name|\.selector.*|\.spec|\.scheduler|\.autoscale.*)?)?"
     r"|gpufleet_(exclude_nodes)\b.*"
 )
+_BREAKS_THE_TREE = re.compile(r"gpufleet_(departments|teams)\[\d+\]\.department|gpufleet_departments\[\d+\]\.name")
 
 
 def all_variables(stages: Stages) -> dict[str, Option]:
@@ -45,7 +48,11 @@ def settings_from(variables: dict[str, Any], stages: Stages, problems: Problems)
     settings = Settings(
         **values, invalid=frozenset(match[1] or match[2] for match in matches), given=given, of_stages=of_stages
     )
+    if settings.reservations and not settings.now:
+        settings = replace(settings, now=datetime.now(UTC))
     check_shared(settings, problems)
+    if any(_BREAKS_THE_TREE.fullmatch(e.path) for e in problems.errors):
+        settings = replace(settings, invalid=settings.invalid | {"departments"})
     for stage in stages:
         settings = stage.complete_settings(settings, problems)
     return settings

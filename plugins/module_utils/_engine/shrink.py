@@ -12,8 +12,8 @@ from .._kube.objects import Obj, Ref, compact_json, dig, digest, is_ours, labels
 from .._kube.quantity import Amounts, format_quantity
 from .._model.autoscale_limits import recorded_autoscale_limits
 from .._model.capacity import installed_resources, total
-from .._model.division import card_count
 from .._model.fleet import Fleet
+from .._model.portions import card_count
 from .context import Context
 
 RECORD = Ref("ConfigMap", SYSTEM_NAMESPACE, "gpufleet-pools")

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._kube.names import KUEUE_NAMESPACE, SYSTEM_NAMESPACE
 from .._kube.objects import dig
+from .organisation import check_organisation
 from .problems import Problems
 from .settings import PoolSettings, Settings
 
@@ -21,9 +22,12 @@ def check_shared(settings: Settings, problems: Problems) -> None:
         settings.topologies,
         settings.resource_flavors,
         settings.cohorts,
-        [*settings.teams, *settings.cluster_queues],
+        settings.reservations,
+        [*settings.departments, *settings.teams, *settings.cluster_queues],
     ):
         check_unique_names(entries, problems)
+    check_organisation(settings, problems)
+    _check_further_queues(settings, problems)
     _check_namespaces(settings, problems)
     _check_former_names(settings, problems)
     for pool in settings.pools:
@@ -36,6 +40,15 @@ def check_unique_names(entries: Iterable[Any], problems: Problems) -> None:
     for entry in entries:
         if first.setdefault(entry.name, entry.path) != entry.path:
             problems.error(f"{entry.path}.name", f"duplicate: '{entry.name}' is also the name of {first[entry.name]}.")
+
+
+def _check_further_queues(settings: Settings, problems: Problems) -> None:
+    paths = {queue.key: queue.path for team in settings.teams for queue in team.all_queues[1:]}
+    for written in settings.cluster_queues:
+        if written.name in paths:
+            problems.error(
+                f"{written.path}.name", f"'{written.name}' is also the ClusterQueue of {paths[written.name]}."
+            )
 
 
 def _check_former_names(settings: Settings, problems: Problems) -> None:
@@ -58,6 +71,7 @@ def _check_namespaces(settings: Settings, problems: Problems) -> None:
                 problems.error(path, f"'{namespace}' already belongs to the team '{team_of[namespace]}'.")
             names = filter(None, [team.name, team.renamed_from, "default" if team.default_queue else None])
             local_queues += [(path, namespace, name, team.name) for name in names]
+            local_queues += [(path, namespace, queue.name, queue.key) for queue in team.all_queues[1:]]
     for queue in settings.cluster_queues:
         local_queues += [(n.path, n.name, n.local_queue or queue.name, queue.name) for n in queue.namespaces]
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from .._kube.objects import Obj
@@ -66,32 +68,24 @@ class NamespaceLimits:
 
 
 @dataclass(frozen=True)
-class Team:
+class Owner:
+    """Whatever is owed a part of each pool: a department, a team, or one of a team's queues."""
+
     name: str
     path: str = ""
-    namespaces: list[str] = field(default_factory=list)
+    # The department above it.
+    department: str | None = None
     quota: dict[str, Portion] = field(default_factory=dict)
     share: Fraction | None = None
     borrow: bool | dict[str, bool | Portion] = True
     # None is 1, and is kept apart because it needs fair sharing.
     borrow_weight: Fraction | None = None
     lend: bool | dict[str, bool | Portion] = True
-    reclaim: str = "any"
-    preempt_lower_priority: bool = False
-    strict_order: bool = False
-    default_queue: bool = False
-    # None follows gpufleet_admission_mode.
-    admission_mode: str | None = None
-    pod_security: str | None = None
-    renamed_from: str | None = None
-    members: Members = field(default_factory=Members)
-    limits: NamespaceLimits = field(default_factory=NamespaceLimits)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "namespaces", list(dict.fromkeys(self.namespaces or [self.name])))
-        # Kueue holds freed GPUs for a blocked job only in a queue that cannot reclaim from every borrower.
-        if self.strict_order and self.reclaim == "any":
-            object.__setattr__(self, "reclaim", "lower_priority")
+    @property
+    def key(self) -> str:
+        """Return a name that no other owner has."""
+        return self.name
 
     @property
     def weight(self) -> Fraction:
@@ -101,11 +95,110 @@ class Team:
 
 
 @dataclass(frozen=True)
+class Department(Owner):
+    pass
+
+
+@dataclass(frozen=True)
+class TeamQueue(Owner):
+    """One of a team's queues. Its name is that of its LocalQueues, and its key that of its ClusterQueue."""
+
+    # What is None follows the team. Times are in seconds.
+    preemptible: bool | None = None
+    max_gpus: int | None = None
+    max_runtime: int | None = None
+    default_runtime: int | None = None
+    spec: Obj = field(default_factory=dict)
+    # Set for a further queue, but not for the team's own.
+    team: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.team}.{self.name}" if self.team else self.name
+
+    @property
+    def weight(self) -> Fraction:
+        return Fraction(0)
+
+
+@dataclass(frozen=True)
+class Team(Owner):
+    namespaces: list[str] = field(default_factory=list)
+    reclaim: str = "any"
+    preempt_lower_priority: bool = False
+    strict_order: bool = False
+    default_queue: bool = False
+    preemptible: bool = True
+    max_gpus: int | None = None
+    max_runtime: int | None = None
+    default_runtime: int | None = None
+    per_user: bool = False
+    queues: list[TeamQueue] = field(default_factory=list)
+    spec: Obj = field(default_factory=dict)
+    # None follows gpufleet_admission_mode.
+    admission_mode: str | None = None
+    pod_security: str | None = None
+    renamed_from: str | None = None
+    members: Members = field(default_factory=Members)
+    limits: NamespaceLimits = field(default_factory=NamespaceLimits)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "namespaces", list(dict.fromkeys(self.namespaces or [self.name])))
+        if not self.preemptible:
+            object.__setattr__(self, "borrow", False)
+
+    @cached_property
+    def all_queues(self) -> list[TeamQueue]:
+        """Return the team's own queue, and then its further ones with what they inherit filled in."""
+        own = self._completed(TeamQueue(self.name, self.path, default_runtime=self.default_runtime, spec=self.spec))
+        return [own, *(replace(self._completed(queue), team=self.name) for queue in self.queues)]
+
+    def _completed(self, queue: TeamQueue) -> TeamQueue:
+        preemptible = self.preemptible if queue.preemptible is None else queue.preemptible
+        # A queue that is set apart for services does not inherit a limit on time.
+        most, usual = (None, None) if queue.preemptible is False else (self.max_runtime, self.default_runtime)
+        most = queue.max_runtime or most
+        return replace(
+            queue,
+            preemptible=preemptible,
+            borrow=queue.borrow if preemptible else False,
+            max_gpus=self.max_gpus if queue.max_gpus is None else queue.max_gpus,
+            max_runtime=most,
+            default_runtime=queue.default_runtime or (usual and min(usual, most or usual)),
+        )
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """A team's least quota for a time, or a window of maintenance."""
+
+    name: str
+    start: datetime
+    until: datetime
+    path: str = ""
+    team: str | None = None
+    quota: dict[str, Portion] = field(default_factory=dict)
+    maintenance: list[str] = field(default_factory=list)
+    # In seconds.
+    lead_time: int = 86_400
+
+    @property
+    def pools(self) -> list[str]:
+        return [*self.quota, *self.maintenance]
+
+    def holds_at(self, time: datetime) -> bool:
+        return self.start <= time < self.until
+
+
+@dataclass(frozen=True)
 class PriorityClass:
     name: str
     value: int
     path: str = ""
     description: str = ""
+    default: bool = False
+    # Teams and departments. None is everyone.
+    teams: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -142,7 +235,11 @@ class Settings:
     # False excludes no node at all.
     exclude_nodes: Obj | bool | None = None
     capacity: str = "installed"
+    departments: list[Department] = field(default_factory=list)
     teams: list[Team] = field(default_factory=list)
+    reservations: list[Reservation] = field(default_factory=list)
+    # The time for which the run plans. It is None only without reservations.
+    now: datetime | None = None
     when_short: str = "refuse"
     strict_isolation: bool = False
     protect_running: bool = False
@@ -166,6 +263,10 @@ class Settings:
 
     def of(self, own: type[Own]) -> Own:
         return cast("Own", self.of_stages[own])
+
+    @property
+    def owners(self) -> list[Owner]:
+        return [*self.departments, *self.teams, *(queue for team in self.teams for queue in team.all_queues[1:])]
 
     def pools_of(self, provider: str) -> list[PoolSettings]:
         return [pool for pool in self.pools if pool.provider == provider]

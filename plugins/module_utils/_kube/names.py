@@ -17,6 +17,8 @@ POOL_TAINT = "gpufleet/pool"
 AUTOSCALER_LABEL = "gpufleet/autoscaler"
 AUTOSCALE_ANNOTATION = "gpufleet/autoscale"
 TEAM_LABEL = "gpufleet/team"
+# On a department's Cohort, and on its queue in a KAI pool.
+DEPARTMENT_LABEL = "gpufleet/department"
 MANAGED_NAMESPACE_LABEL = "kueue-managed"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
 
@@ -37,19 +39,47 @@ KAI_QUEUES_ANNOTATION = "gpufleet/kai-queues"
 PRIORITIES_ANNOTATION = "gpufleet/priority-classes"
 # Comma-separated, each as queue=level. A queue without a topology has an empty level, and an unlisted one is unknown.
 LEVELS_ANNOTATION = "gpufleet/topology-levels"
-QUEUE_ANNOTATIONS = (QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION, PRIORITIES_ANNOTATION, LEVELS_ANNOTATION)
+# The priority classes that are kept for other teams, comma-separated, and the highest value that is left.
+DENIED_PRIORITIES_ANNOTATION = "gpufleet/denied-priority-classes"
+HIGHEST_PRIORITY_ANNOTATION = "gpufleet/highest-priority"
+DEFAULT_PRIORITY_ANNOTATION = "gpufleet/default-priority-class"
+# Comma-separated, each as queue=seconds.
+MAX_RUNTIMES_ANNOTATION = "gpufleet/max-runtimes"
+DEFAULT_RUNTIMES_ANNOTATION = "gpufleet/default-runtimes"
+# Comma-separated, each as queue=number.
+MAX_GPUS_ANNOTATION = "gpufleet/max-gpus"
+# The LocalQueues in place of which a listed user must name their own, comma-separated.
+SHARED_QUEUES_ANNOTATION = "gpufleet/shared-queues"
+QUEUE_ANNOTATIONS = (
+    *(QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION, PRIORITIES_ANNOTATION, LEVELS_ANNOTATION, SHARED_QUEUES_ANNOTATION),
+    *(DENIED_PRIORITIES_ANNOTATION, HIGHEST_PRIORITY_ANNOTATION, DEFAULT_PRIORITY_ANNOTATION),
+    *(MAX_RUNTIMES_ANNOTATION, DEFAULT_RUNTIMES_ANNOTATION, MAX_GPUS_ANNOTATION),
+)
+# Followed by the name of a user's LocalQueue. The value is that user's name.
+USERS_PREFIX = "users.gpufleet/"
+USER_QUEUE_PREFIX = "user."
 # Followed by a LocalQueue's name.
 LIMITS_PREFIX = "limits.gpufleet/"
 LIMITS_FORMAT = "v1"
 # On the policy for pods' priorities: the PriorityClasses as last seen, and those that stay allowed, as JSON.
 POD_PRIORITIES_ANNOTATION = "gpufleet/pod-priority-classes"
+# On the probe's policy, while the stage has mutating policies.
+MUTATES_ANNOTATION = "gpufleet/mutates"
 PROBE_LABEL = "gpufleet/probe"
 # Ends the name of a team's second queue, which leads to autoscaled pools. No team's name has a dot.
 AUTOSCALED_SUFFIX = ".autoscaled"
 # Ends the name of the cohort that a renamed team's old and new queues share.
 RENAMED_SUFFIX = ".renamed"
-# On a ClusterQueue whose stopPolicy is Hold only because Kueue restarts.
+# On a ClusterQueue whose stopPolicy is Hold only while Kueue restarts or the tree of cohorts changes.
 RESTART_HOLD_ANNOTATION = "gpufleet/held-for-restart"
+# On a ClusterQueue: `false` if its work must never be evicted.
+PREEMPTIBLE_ANNOTATION = "gpufleet/preemptible"
+# On a ClusterQueue: the flavors that admit nothing for maintenance, comma-separated, each as flavor=end.
+MAINTENANCE_ANNOTATION = "gpufleet/maintenance"
+# On the teams' Cohort: the reservations of quota that are in force, comma-separated.
+RESERVATIONS_ANNOTATION = "gpufleet/reservations"
+# On Kueue's Deployment, from before a queue's admissionScope changes until the restart that this needs.
+RESTART_DUE_ANNOTATION = "gpufleet/restart-due"
 
 
 # Kueue's own names that the policies read.
@@ -58,4 +88,5 @@ KUEUE_PREFIX = "kueue.x-k8s.io/"
 ADMISSION_GATE = f"{KUEUE_PREFIX}admission"
 PARENT_ANNOTATION = f"{KUEUE_PREFIX}pod-suspending-parent"
 PRIORITY_LABEL = f"{KUEUE_PREFIX}priority-class"
+TIME_LIMIT_LABEL = f"{KUEUE_PREFIX}max-exec-time-seconds"
 MIN_PARALLELISM_ANNOTATION = f"{KUEUE_PREFIX}job-min-parallelism"

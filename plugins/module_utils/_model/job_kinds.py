@@ -113,6 +113,8 @@ JOB_KINDS = {
 }
 SUSPENDED_FRAMEWORKS = tuple(each.framework for each in JOB_KINDS.values() if each.queueing == "suspend")
 GATED_FRAMEWORKS = tuple(each.framework for each in JOB_KINDS.values() if each.queueing == "gate")
+# With this, a Deployment stops an old pod before it asks for a new one.
+STRATEGY_WITHIN_QUOTA = {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}}
 
 
 def plurals_by_group(kinds: Iterable[JobKind]) -> dict[str, list[str]]:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import cached_property, lru_cache
 
 from .._kube.kueue_api import flavor_quotas
-from .._kube.objects import Obj, Objects, dig
+from .._kube.objects import Obj, Objects, Ref, dig
 from .._kube.quantity import Amounts, amount
 
 # (flavor, resource)
@@ -74,6 +74,11 @@ class QuotaTree:
             names.append(cohort)
             cohort = self._parent(cohort)
         return names
+
+    def by_level(self, cohorts: Iterable[Ref]) -> list[list[Ref]]:
+        """Group cohorts by their distance from the root, parents first."""
+        depths = {ref: len(self.lineage(ref.name)) for ref in cohorts}
+        return [[ref for ref in depths if depths[ref] == depth] for depth in sorted(set(depths.values()))]
 
     def cycle_through(self, cohort: str) -> str | None:
         """Return the cycle that the cohort is part of, as in `a > b > a`. Kueue admits nothing below a cycle."""

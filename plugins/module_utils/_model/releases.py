@@ -33,8 +33,10 @@ class Feature:
 
 PARTIAL_ADMISSION = Feature(Version(0, 5), "PartialAdmission")
 LENDING_LIMIT = Feature(Version(0, 9), "LendingLimit")
+HIERARCHICAL_COHORTS = Feature(Version(0, 11), "HierarchicalCohorts")
 DEFAULT_LOCAL_QUEUE = Feature(Version(0, 12), "LocalQueueDefaulting")
 TOPOLOGY_AWARE_SCHEDULING = Feature(Version(0, 14), "TopologyAwareScheduling")
+ADMISSION_FAIR_SHARING = Feature(Version(0, 15), "AdmissionFairSharing")
 CONVERSION_WEBHOOK = Feature(Version(0, 15))
 # Earlier releases round a fair share to thousandths, and so take a small one for none.
 EXACT_FAIR_SHARES = Feature(Version(0, 15))
@@ -64,3 +66,11 @@ NODE_TAINTS_GATE = "TASReplaceNodeOnNodeTaints"
 
 def misjudges_node_taints(version: Version | None) -> bool:
     return version is not None and version.series == (0, 17) and (version.patch or 0) < 3
+
+
+def rounds_usage_samples(version: Version | None) -> bool:
+    """Tell whether the release cuts each sample of a LocalQueue's use to thousandths."""
+    first_exact_patch = {(0, 18): 5, (0, 19): 1}
+    return (
+        version is None or version.series < (0, 18) or (version.patch or 0) < first_exact_patch.get(version.series, 0)
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from .._engine.changes import Change, Steps
@@ -10,8 +10,10 @@ from .._engine.plan import Comparison
 from .._engine.read import ignoring_forbidden
 from .._inventory.wording import count, join_truncated
 from .._kube.kueue_api import nominal_quotas
-from .._kube.objects import Objects
+from .._kube.names import PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX
+from .._kube.objects import Objects, Ref, annotations_of
 from .._model.kueue import installed_kueue
+from .._model.quota_tree import Key
 from .._model.scheduling.exposure import Exposed, exposure
 from .._model.scheduling.workload import Workload
 
@@ -40,8 +42,16 @@ def guard_running_jobs(comparison: Comparison, steps: Mapping[str, Steps]) -> No
             f"This exposes {count(len(others), 'running job')} to eviction, by a team that takes its quota back or by "
             f"a higher priority: {join_truncated(others, _MOST_NAMED)}."
         )
-    if marked := [each for each in found.exposed if each.evicted_by]:
+    # Listing a reservation is the consent for what it causes. What the run would cause without it still needs one.
+    unreserved = plan.desired["queues"].before_boundary if "queues" in plan.desired else None
+    unconsented = exposure(workloads, (live, before), (unreserved, context.kueue)) if unreserved else found
+    guarded = {each.workload.ref for each in unconsented.exposed if each.evicted_by}
+    marked = [each for each in found.exposed if each.evicted_by]
+    if reserved := [each for each in marked if each.workload.ref not in guarded]:
+        context.problems.warn(f"As a reservation begins or ends, waiting jobs {_would_evict(reserved)}")
+    if marked := [each for each in marked if each.workload.ref in guarded]:
         _guard(comparison, marked, steps.get("queues") or steps["install"])
+    _guard_unpreemptible(comparison, workloads, unreserved or plan.after)
 
 
 def _read_workloads(comparison: Comparison) -> list[Workload] | None:
@@ -60,10 +70,43 @@ def _cannot_tell(comparison: Comparison, why: str) -> None:
         context.problems.warn(f"The plan cannot tell which jobs it would have evicted at once, as {why}.")
 
 
-def _guard(comparison: Comparison, marked: list[Exposed], steps: Steps) -> None:
-    context = comparison.context
+def _would_evict(marked: list[Exposed]) -> str:
     pairs = (f"{each.workload.job} (for {each.evicted_by.job})" for each in marked if each.evicted_by)
-    text = f"would evict {count(len(marked), 'running job')} at once: {join_truncated(pairs, _MOST_NAMED)}."
+    return f"would evict {count(len(marked), 'running job')} at once: {join_truncated(pairs, _MOST_NAMED)}."
+
+
+def _guard_unpreemptible(comparison: Comparison, workloads: list[Workload], unreserved: Objects) -> None:
+    """Guard the queues that are not preemptible against holding more than their quota, as Kueue could then evict."""
+    context, live = comparison.context, comparison.context.snapshot.objects
+    before, after, anyway = (_excesses(objects, workloads) for objects in (live, comparison.plan.after, unreserved))
+    for name, excess in sorted(after.items()):
+        if not excess:
+            continue
+        jobs = sorted(str(each.job) for each in workloads if each.cluster_queue == name)
+        text = f"would exceed its quota, so its work could be evicted until some ends: {join_truncated(jobs, 20)}."
+        if name in before and anyway.get(name, Counter()) - before[name] and not context.allows("drain"):
+            advice = "It is not preemptible. Stop some of that work first, or add `drain` to gpufleet_allow."
+            context.problems.error(f"ClusterQueue {name}", f"{text} {advice}")
+        else:
+            context.problems.warn(f"ClusterQueue {name} is not preemptible, but {text}")
+
+
+def _excesses(objects: Objects, workloads: list[Workload]) -> dict[str, Counter[Key]]:
+    """Return what each queue that is not preemptible holds beyond its quota. One that is being renamed has none."""
+    excesses = {
+        Ref.of(queue).name: Counter({(flavor, r): -n for flavor, r, n in nominal_quotas(queue)})
+        for queue in objects.of("ClusterQueue")
+        if annotations_of(queue).get(PREEMPTIBLE_ANNOTATION) == "false"
+        and not queue["spec"].get("cohortName", "").endswith(RENAMED_SUFFIX)
+    }
+    for workload in workloads:
+        if workload.cluster_queue in excesses:
+            excesses[workload.cluster_queue].update({key: n for key, n in workload.held.items() if key[1] != "pods"})
+    return {name: +excess for name, excess in excesses.items()}
+
+
+def _guard(comparison: Comparison, marked: list[Exposed], steps: Steps) -> None:
+    context, text = comparison.context, _would_evict(marked)
     if context.settings.protect_running and not context.allows("drain"):
         context.problems.error(_VARIABLE, f"waiting jobs {text} Wait for them, or add `drain` to gpufleet_allow.")
         return
@@ -108,5 +151,5 @@ def _with_quota(objects: Objects) -> set[tuple[str, str, str]]:
         (queue["metadata"]["name"], flavor, resource)
         for queue in objects.of("ClusterQueue")
         for flavor, resource, amount in nominal_quotas(queue)
-        if amount
+        if amount and resource != "pods"
     }

@@ -7,6 +7,8 @@ from typing import Any
 
 from .._engine.plan import Plan
 from .._engine.table import table
+from .._inventory.organisation import Organisation
+from .._inventory.settings import Department, Owner, Team, TeamQueue
 from .._kube.kueue_api import nominal_quotas
 from .._kube.objects import Ref
 from .._kube.quantity import GI, Amounts, format_quantity, is_bytes
@@ -17,6 +19,7 @@ from .._model.fleet import Fleet, Pool
 from .._model.quota_tree import Grant
 
 _MOST_CELL_ITEMS = 6
+_KINDS: dict[type, str] = {Department: "(a department)", TeamQueue: "(a queue)"}
 
 
 def spelt(amounts: Amounts) -> dict[str, str]:
@@ -62,19 +65,27 @@ def node_data(fleet: Fleet, capacity: str) -> list[dict[str, Any]]:
 def team_data(plan: Plan) -> list[dict[str, Any]]:
     if not plan.fleet or "queues" not in plan.desired:
         return []
-    pools, divisions = plan.fleet.pools, plan.divisions
     return [
         {
-            "name": team.name,
+            **_owner_data(plan, team),
             "namespaces": team.namespaces,
-            "quota": {
-                name: spelt(division.grants[team.name].nominal)
-                for name, division in divisions.items()
-                if _units(pools[name], division.grants[team.name].nominal)
-            },
+            "queues": [
+                {"name": queue.name, "quota": _owner_data(plan, queue)["quota"]} for queue in team.all_queues[1:]
+            ],
         }
         for team in plan.context.settings.teams
     ]
+
+
+def department_data(plan: Plan) -> list[dict[str, Any]]:
+    return [_owner_data(plan, each) for each in plan.context.settings.departments] if "queues" in plan.desired else []
+
+
+def _owner_data(plan: Plan, owner: Owner) -> dict[str, Any]:
+    pools = plan.context.fleet.pools
+    owed = {name: division.grants[owner.key].nominal for name, division in plan.divisions.items()}
+    quota = {name: spelt(amounts) for name, amounts in owed.items() if _units(pools[name], amounts)}
+    return {"name": owner.name, "department": owner.department, "quota": quota}
 
 
 def summary_lines(plan: Plan) -> list[str]:
@@ -90,13 +101,15 @@ def summary_lines(plan: Plan) -> list[str]:
     )
     if "queues" not in plan.desired:
         return [*lines, *of_stages]
-    team_rows = []
-    for team in settings.teams:
-        grants = {name: division.grants[team.name] for name, division in divisions.items()}
+    team_rows, organisation = [], Organisation(settings)
+    for owner in organisation.owners:
+        grants = {name: division.grants[owner.key] for name, division in divisions.items()}
         owed = [
             f"{name} {_units(pools[name], g.nominal)}" for name, g in grants.items() if _units(pools[name], g.nominal)
         ]
-        team_rows.append((team.name, _cell(team.namespaces), _cell(owed), _borrowing(pools, grants)))
+        name = "  " * (len(organisation.lineage(owner.key)) - 1) + owner.name
+        where = _cell(owner.namespaces) if isinstance(owner, Team) else _KINDS[type(owner)]
+        team_rows.append((name, where, _cell(owed), _borrowing(pools, grants)))
     queue_rows = []
     for queue in settings.cluster_queues:
         quotas = nominal_quotas(plan.after.get(Ref("ClusterQueue", "", queue.name)) or {})

@@ -11,7 +11,7 @@ from .._kube.kinds import KindInfo
 from .._kube.packing import unpack
 from .admission.in_force import WaitUntilInForce
 from .autoscaling.node_replacement import NodeDisruption, RequireSparedNodes
-from .install.restart_hold import HoldQueues, ReleaseQueues, RemoveProbe, WaitUntilQueuesLoaded
+from .install.restart_hold import HoldQueues, ReleaseQueues, RemoveProbe, RestartKueue, WaitUntilQueuesLoaded
 from .install.started_work import MarkWorkStarted
 from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
@@ -20,7 +20,7 @@ STEP_TYPES = (
     *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall),
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
     *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce, MarkWorkStarted),
-    *(HoldQueues, WaitUntilQueuesLoaded, RemoveProbe, ReleaseQueues),
+    *(HoldQueues, RestartKueue, WaitUntilQueuesLoaded, RemoveProbe, ReleaseQueues),
 )
 
 

@@ -21,15 +21,19 @@
 ## Which devices count toward quota. It is installed or healthy.
 # gpufleet_capacity: installed
 
-## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
-## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, pod_security, renamed_from, members and
-## limits.
+## Groups of teams that share a quota. An entry takes the keys name, department, quota, share, borrow, borrow_weight and
+## lend.
+# gpufleet_departments: []
+
+## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
+## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, default_queue, preemptible, max_gpus,
+## max_runtime, default_runtime, spec, per_user, queues, admission_mode, pod_security, renamed_from, members and limits.
 # gpufleet_teams: []
 
 ## Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
 # gpufleet_strict_isolation: false
 
-## Priorities that jobs can name. An entry takes the keys name, value and description.
+## Priorities that jobs can name. An entry takes the keys name, value, description, default and teams.
 # gpufleet_priority_classes: []
 
 ## Hand-written queues. An entry takes the keys name, spec and namespaces.

@@ -527,6 +527,53 @@ argument_specs:
           - installed
           - healthy
         default: installed
+      gpufleet_departments:
+        description:
+          - Groups of teams that share a quota.
+        type: list
+        elements: dict
+        options:
+          name:
+            description:
+              - Name of the department and of its cohort.
+              - Must be a name of at most 63 lower-case letters, digits and '-'.
+            type: str
+            required: true
+          department:
+            description:
+              - The department that it belongs to, of whose quota it gets a part.
+              - Must be a name of at most 63 lower-case letters, digits and '-'.
+            type: str
+          quota:
+            description:
+              - What it is owed in each pool.
+              - Must be a mapping of pool to a quantity such as 8, 500m or 16Gi, or a percentage, or a mapping of
+                resource to either.
+            type: dict
+          share:
+            description:
+              - Its weight in what fixed quotas leave over.
+              - Must be a number from 0 to 1000000.
+            type: float
+          borrow:
+            description:
+              - Whether it may use idle quota of others, or how much in each pool.
+              - Must be true or false, or a mapping of pool to true or false, or a quantity such as 8, 500m or 16Gi,
+                or a percentage, or a mapping of resource to either.
+            type: raw
+            default: true
+          borrow_weight:
+            description:
+              - Its weight when spare GPUs are shared fairly. 1 by default.
+              - Must be a number from 0 to 1000000.
+            type: float
+          lend:
+            description:
+              - Whether others may use its idle quota, or how much in each pool.
+              - Must be true or false, or a mapping of pool to true or false, or a quantity such as 8, 500m or 16Gi,
+                or a percentage, or a mapping of resource to either.
+            type: raw
+            default: true
       gpufleet_teams:
         description:
           - The teams and what each is owed.
@@ -545,6 +592,11 @@ argument_specs:
               - Must be a list, each entry a name of at most 63 lower-case letters, digits and '-'.
             type: list
             elements: str
+          department:
+            description:
+              - The department that it belongs to, of whose quota it gets a part.
+              - Must be a name of at most 63 lower-case letters, digits and '-'.
+            type: str
           quota:
             description:
               - What it is owed in each pool.
@@ -599,6 +651,90 @@ argument_specs:
               - Queue unlabelled work instead of refusing it.
             type: bool
             default: false
+          preemptible:
+            description:
+              - With false, no other job ever evicts its work, and so it does not borrow.
+            type: bool
+            default: true
+          max_gpus:
+            description:
+              - Most accelerators that one job may ask for.
+              - Must be a whole number from 0 to 1000000.
+            type: int
+          max_runtime:
+            description:
+              - Its jobs need a time limit of at most this.
+              - Must be a duration such as 30m, 1h30m or 7d.
+            type: str
+          default_runtime:
+            description:
+              - The time limit for its jobs that state none.
+              - Must be a duration such as 30m, 1h30m or 7d.
+            type: str
+          spec:
+            description:
+              - Merged over its ClusterQueue's spec, for what has no key of its own.
+            type: dict
+          per_user:
+            description:
+              - Its listed users take turns, by their recent use of GPUs.
+            type: bool
+            default: false
+          queues:
+            description:
+              - Further queues, carved out of its quota.
+            type: list
+            elements: dict
+            options:
+              name:
+                description:
+                  - Name of its LocalQueues, which jobs put into their label.
+                  - Must be a name of at most 63 lower-case letters, digits and '-'.
+                type: str
+                required: true
+              quota:
+                description:
+                  - Its part of the team's quota in each pool.
+                  - Must be a mapping of pool to a quantity such as 8, 500m or 16Gi, or a percentage, or a mapping
+                    of resource to either.
+                type: dict
+              borrow:
+                description:
+                  - Whether it may use idle quota of others, or how much in each pool.
+                  - Must be true or false, or a mapping of pool to true or false, or a quantity such as 8, 500m
+                    or 16Gi, or a percentage, or a mapping of resource to either.
+                type: raw
+                default: true
+              lend:
+                description:
+                  - Whether others may use its idle quota, or how much in each pool.
+                  - Must be true or false, or a mapping of pool to true or false, or a quantity such as 8, 500m
+                    or 16Gi, or a percentage, or a mapping of resource to either.
+                type: raw
+                default: true
+              preemptible:
+                description:
+                  - With false, no other job ever evicts its work, and so it does not borrow.
+                type: bool
+              max_gpus:
+                description:
+                  - Most accelerators that one job may ask for.
+                  - Must be a whole number from 0 to 1000000.
+                type: int
+              max_runtime:
+                description:
+                  - Its jobs need a time limit of at most this.
+                  - Must be a duration such as 30m, 1h30m or 7d.
+                type: str
+              default_runtime:
+                description:
+                  - The time limit for its jobs that state none.
+                  - Must be a duration such as 30m, 1h30m or 7d.
+                type: str
+              spec:
+                description:
+                  - Merged over its ClusterQueue's spec, for what has no key of its own.
+                type: dict
           admission_mode:
             description:
               - Its own mode, in place of gpufleet_admission_mode.
@@ -669,6 +805,57 @@ argument_specs:
                   - Requests for containers that state none.
                   - Must be a mapping of resource to quantity.
                 type: dict
+      gpufleet_reservations:
+        description:
+          - Quota or maintenance for a stated time.
+        type: list
+        elements: dict
+        options:
+          name:
+            description:
+              - Name of the reservation.
+              - Must be a name of at most 63 lower-case letters, digits and '-'.
+            type: str
+            required: true
+          from:
+            description:
+              - When it begins.
+              - Must be a time with its zone, such as 2027-01-10T09:00Z or 2027-01-10 10:00+01:00.
+            type: raw
+            required: true
+          until:
+            description:
+              - When it ends.
+              - Must be a time with its zone, such as 2027-01-10T09:00Z or 2027-01-10 10:00+01:00.
+            type: raw
+            required: true
+          team:
+            description:
+              - The team that it is for.
+              - Must be a name of at most 63 lower-case letters, digits and '-'.
+            type: str
+          quota:
+            description:
+              - The least that the team has in each pool meanwhile.
+              - Must be a mapping of pool to a quantity such as 8, 500m or 16Gi, or a percentage, or a mapping of
+                resource to either.
+            type: dict
+          maintenance:
+            description:
+              - 'In place of a team: the pools that admit nothing.'
+              - Must be a list, each entry a name of at most 63 lower-case letters, digits and '-'.
+            type: list
+            elements: str
+          lead_time:
+            description:
+              - How long before maintenance work that would run into it is held back. 24h by default.
+              - Must be a duration such as 30m, 1h30m or 7d.
+            type: str
+      gpufleet_now:
+        description:
+          - Plan as at this time, to see what the reservations will do.
+          - Must be a time with its zone, such as 2027-01-10T09:00Z or 2027-01-10 10:00+01:00.
+        type: raw
       gpufleet_when_short:
         description:
           - What happens when a pool holds less than its fixed quotas.

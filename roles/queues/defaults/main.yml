@@ -21,10 +21,22 @@
 ## Which devices count toward quota. It is installed or healthy.
 # gpufleet_capacity: installed
 
-## The teams and what each is owed. An entry takes the keys name, namespaces, quota, share, borrow, borrow_weight, lend,
-## reclaim, preempt_lower_priority, strict_order, default_queue, admission_mode, pod_security, renamed_from, members and
-## limits.
+## Groups of teams that share a quota. An entry takes the keys name, department, quota, share, borrow, borrow_weight and
+## lend.
+# gpufleet_departments: []
+
+## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
+## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, default_queue, preemptible, max_gpus,
+## max_runtime, default_runtime, spec, per_user, queues, admission_mode, pod_security, renamed_from, members and limits.
 # gpufleet_teams: []
+
+## Quota or maintenance for a stated time. An entry takes the keys name, from, until, team, quota, maintenance and
+## lead_time.
+# gpufleet_reservations: []
+
+## Plan as at this time, to see what the reservations will do. It must be a time with its zone, such as
+## 2027-01-10T09:00Z or 2027-01-10 10:00+01:00.
+# gpufleet_now:
 
 ## What happens when a pool holds less than its fixed quotas. It is refuse or scale.
 # gpufleet_when_short: refuse
@@ -35,7 +47,7 @@
 ## An edit that would have a running job evicted at once needs drain.
 # gpufleet_protect_running: false
 
-## Priorities that jobs can name. An entry takes the keys name, value and description.
+## Priorities that jobs can name. An entry takes the keys name, value, description, default and teams.
 # gpufleet_priority_classes: []
 
 ## Hand-written topologies. An entry takes the keys name and spec.

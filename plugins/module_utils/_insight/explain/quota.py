@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 
 from ..._inventory.wording import join_truncated, nearest
-from ..._kube.names import AUTOSCALED_SUFFIX, PRIORITY_LABEL
-from ..._kube.objects import dig
+from ..._kube.names import AUTOSCALED_SUFFIX, DEPARTMENT_LABEL, PRIORITY_LABEL, TEAM_LABEL
+from ..._kube.objects import Ref, dig, labels_of
 from ..._kube.quantity import Amounts
 from ..._model.quota_tree import Key
-from ..._model.scheduling.queues import Ask, Fit, Queues, fit
+from ..._model.scheduling.queues import CLOSED, Ask, Fit, Queues, fit
 from ..report.wording import figure, measure
 from .finding import Finding
 
@@ -28,8 +29,10 @@ class Quota:
         for ask in asks:
             if not ask.flavors:
                 advice = "Submit it again with a selector, tolerations and topology that suit one of these flavors."
-                if (second := queue + AUTOSCALED_SUFFIX) in self._queues.objects.names("ClusterQueue"):
-                    advice += f" For an autoscaled pool, submit it to the queue {second}."
+                if queue + AUTOSCALED_SUFFIX in self._queues.objects.names("ClusterQueue"):
+                    # The LocalQueues of a team's further queue lack the team's name.
+                    local = queue.rpartition(".")[2] + AUTOSCALED_SUFFIX
+                    advice += f" For an autoscaled pool, submit it to the queue {local}."
                 return Finding(
                     "no_flavor",
                     f"No flavor of ClusterQueue {queue} suits it.",
@@ -49,6 +52,8 @@ class Quota:
             f"({figure(r, own[flavor, r])} of its own, {figure(r, room - own[flavor, r])} borrowed)."
             for flavor, (r, needed, room) in _nearest_first(found)
         ]
+        for flavor, (resource, needed, _) in _nearest_first(found)[:1]:
+            lines[1:1] = self._cohort_limits(queue, (flavor, resource), needed, in_use=False)
         return Finding(
             "never_fits",
             f"It is larger than ClusterQueue {queue} can give in any one flavor, even with the cluster idle.",
@@ -57,30 +62,67 @@ class Quota:
             _limited([*lines, *(f"{flavor}: {objection}." for flavor, objection in found.stuck.objections.items())]),
         )
 
+    def maintenance(self, queue: str, asks: list[Ask]) -> Finding | None:
+        """Return a finding if the workload would fit once maintenance is over."""
+        closed = {f: why for ask in asks for f, why in ask.objections.items() if why.startswith(CLOSED)}
+        opened = [replace(ask, flavors=[*ask.flavors, *(f for f in ask.objections if f in closed)]) for ask in asks]
+        if not closed or (found := fit(opened, self._queues.maxima(queue) or {})).stuck:
+            return None
+        return Finding(
+            "maintenance",
+            "The pools that could hold it admit nothing from its queue, for maintenance that is near or under way.",
+            "It starts by itself after the first run of site.yml once that is over. Until the window begins, a queue "
+            "with a short max_runtime may still be open.",
+            [f"{flavor}: {closed[flavor]}." for flavor in dict.fromkeys(found.chosen) if flavor in closed],
+        )
+
+    def _cohort_limits(self, queue: str, key: Key, needed: int, in_use: bool) -> list[str]:
+        """Name the departments and other cohorts whose borrowing limit is in the way, now or even when idle."""
+        tree, lines = self._ledger.tree, []
+        for cohort in reversed(tree.ancestors(tree.queues[queue]) or []):
+            quota, limit = tree.subtree(cohort)[key], cohort.borrowing_limit(key)
+            used = quota + self._ledger.borrowed(cohort, key) if in_use else 0
+            if limit is not None and used + needed > quota + limit:
+                labels = labels_of(self._queues.objects.get(Ref("Cohort", "", cohort.name)) or {"metadata": {}})
+                noun = "department" if DEPARTMENT_LABEL in labels else "team" if TEAM_LABEL in labels else "cohort"
+                has = f"uses {figure(key[1], used)} with" if in_use else "has"
+                lines.append(
+                    f"{key[0]}: its {noun} {cohort.name} {has} a quota of {figure(key[1], quota)}, and may borrow "
+                    f"{figure(key[1], limit)}."
+                )
+        return lines
+
+    def _own_room(self, queue: str) -> dict[Key, int]:
+        """Return the most that the queue, or a cohort between it and the root, has left of its own quota."""
+        tree = self._ledger.tree
+        nodes = [tree.queues[queue], *(tree.ancestors(tree.queues[queue]) or [])[1:]]
+        return {key: max(0, *(-self._ledger.borrowed(node, key) for node in nodes)) for key in nodes[0].nominal}
+
     def shortage(self, queue: str, asks: list[Ask], found: Fit) -> Finding:
         most, nominal, used = self._queues.maxima(queue) or {}, self._ledger.nominal(queue), self._ledger.used[queue]
         asked = found.stuck.amounts if found.stuck else {}
         # Leave out the flavors that could never hold the workload.
         short = [(f, size) for f, size in _nearest_first(found) if all(most[f, r] >= n for r, n in asked.items())]
-        details, owed = [], []
+        details, owed, own_room = [], [], self._own_room(queue)
         for flavor, (resource, needed, room) in short[:3]:
             key = flavor, resource
             limit = self._ledger.borrowing_limit(queue, key)
             capped = limit is not None and used[key] + needed > nominal[key] + limit
-            if used[key] + needed <= nominal[key]:
+            if not capped and needed <= own_room[key]:
                 owed.append(flavor)
             details.append(
                 f"{flavor}: it needs {measure(resource, needed)}, and can get {figure(resource, room)} now. "
                 f"{queue} uses {figure(resource, used[key])} with a quota of {figure(resource, nominal[key])}"
                 + (f", and may borrow {figure(resource, limit or 0)}." if capped else ".")
             )
+            details += self._cohort_limits(queue, key, needed, in_use=True)
             users = [queue] if capped else self._users(self._ledger.family(queue)[0], key)
             details += [f"Held by {self._jobs(name, key)}." for name in users[:4] if self._ledger.used[name][key]]
             if len(users) > 4:
                 details.append(f"Held by {len(users) - 4} more queues.")
         advice = "Wait for those jobs to end, ask their owners, or submit a smaller job."
         # Kueue takes quota back only for a job that borrows nothing, of any resource.
-        beyond = fit(asks, {key: max(0, quota - used[key]) for key, quota in nominal.items()}).short if owed else {}
+        beyond = fit(asks, own_room).short if owed else {}
         if beyond:
             flavor = next(name for name in (*owed, *beyond) if name in beyond)
             resource, needed, room = beyond[flavor]

@@ -7,9 +7,10 @@ from collections import defaultdict
 from datetime import datetime
 from functools import cache
 
+from ..._inventory.durations import format_duration
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kubectl import kubectl, patch_spec
-from ..._kube.names import PRIORITY_LABEL
+from ..._kube.names import PRIORITY_LABEL, TIME_LIMIT_LABEL
 from ..._model.scheduling.queues import Ask, Queues, fit
 from ..._model.scheduling.workload import Workload
 from ..report.live import Live
@@ -21,6 +22,7 @@ from .missing import with_missing
 from .nodes import Nodes
 from .pods import stuck_pods
 from .quota import Quota
+from .rollouts import Rollouts
 from .routing import Routing
 
 _REFUSALS = ("resources validation failed", "LimitRange constraints")
@@ -36,6 +38,7 @@ class Explainer:
         self.lookups = lookups
         self.live, self.queues = live, Queues(live.snapshot.objects, live.kueue, live.unfinished)
         self.routing, self.nodes, self._quota = Routing(live.snapshot.objects), Nodes(live), Quota(self.queues)
+        self._rollouts = Rollouts(live)
         self._line = cache(self._line_of)
         self._pending: dict[str | None, list[Workload]] = defaultdict(list)
         for workload in live.unfinished:
@@ -49,7 +52,7 @@ class Explainer:
             return _deactivated(workload)
         if workload.cluster_queue:
             return self._after_timeout(workload, self._holding(workload, pods))
-        finding = self._after_timeout(workload, self._waiting(workload))
+        finding = self._rollouts.stalled(pods, self._after_timeout(workload, self._waiting(workload)))
         if workload.evicted.holds:
             when = age(workload.evicted.since, self.live.now)
             finding.details.append(f"It was evicted {when} ago: {quoted(workload.evicted.message)}.")
@@ -124,7 +127,7 @@ class Explainer:
         queue = self.queues.cluster_queue(workload) or ""
         asks, uncovered = self.queues.asks(workload, queue, smallest=True)
         if impossible := self._quota.impossible(queue, asks, uncovered):
-            return impossible
+            return self._quota.maintenance(queue, asks) or impossible
         said = workload.reserved.message
         if any(refusal in said for refusal in _REFUSALS):
             advice = "Submit it again with requests that are within its limits and the namespace's LimitRange."
@@ -139,7 +142,12 @@ class Explainer:
             )
         line, ranks = self._line(queue)
         ahead = bisect_left(ranks, workload.rank)
-        if ahead and self.queues.spec("ClusterQueue", queue).get("queueingStrategy") == "StrictFIFO":
+        spec = self.queues.spec("ClusterQueue", queue)
+        if spec.get("admissionScope"):
+            finding = self._at_its_turn(workload, queue, asks)
+            finding.details.append("The users of its queue take turns: whoever has used fewer GPUs lately goes first.")
+            return finding
+        if ahead and spec.get("queueingStrategy") == "StrictFIFO":
             return Finding(
                 "behind_others",
                 f"ClusterQueue {queue} admits strictly in order (StrictFIFO), with {count(ahead, 'job')} ahead of it.",
@@ -205,6 +213,14 @@ def _undecided(reason: str) -> Finding:
 
 
 def _deactivated(workload: Workload) -> Finding:
+    if workload.time_limit and "maximum execution time" in workload.evicted.message:
+        return Finding(
+            "time_limit",
+            f"It has run for its limit of {format_duration(workload.time_limit)}, so Kueue has stopped it. It stays "
+            "suspended, and neither fails nor starts again by itself.",
+            f"To go on, delete it and submit it again. The label {TIME_LIMIT_LABEL} sets its limit. Setting its "
+            "Workload active again does not help, as Kueue remembers the time and stops it again.",
+        )
     return Finding(
         "deactivated",
         "Its Workload has active: false, so Kueue leaves it out of the queue.",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from ..._kube.names import TEAM_LABEL
+from ..._kube.names import DEPARTMENT_LABEL, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, is_ours, labels_of
 from ..._stages.kai.api import CONFIG, KaiNames
 from .records import Pod, PodGroup
@@ -52,5 +52,5 @@ class KaiLedger:
         return [
             (labels_of(queue).get(TEAM_LABEL, name), name, queue)
             for name, queue in sorted(self.leaves.items())
-            if self.pool_of(queue) in self.pools
+            if self.pool_of(queue) in self.pools and DEPARTMENT_LABEL not in labels_of(queue)
         ]

@@ -42,10 +42,12 @@ def tag(name: str, /, *children: str, **attributes: str) -> Html:
 
 
 def sheet_page(sheet: Obj, cluster: str) -> str:
-    teams = defaultdict(list)
-    for team in sheet["teams"]:
-        for row in team["pools"]:
-            teams[row["pool"], row["resource"]].append({**row, "team": team_label(team)})
+    parts: dict[tuple[str, str], dict[str, list[Obj]]] = defaultdict(lambda: {"department": [], "team": []})
+    for noun in ("department", "team"):
+        for each in sheet[f"{noun}s"]:
+            name = team_label(each) if noun == "team" else each["name"]
+            for row in each["pools"]:
+                parts[row["pool"], row["resource"]][noun].append({**row, "team": name})
     main = sorted((row for row in sheet["pools"] if row["main"]), key=lambda row: row["resource"] == "cpu")
     others = [row for row in sheet["pools"] if not row["main"]]
     title = f"GPU balance sheet: {printable(cluster)}"
@@ -66,7 +68,7 @@ def sheet_page(sheet: Obj, cluster: str) -> str:
         tag("p", f"{heading(sheet)} {count(len(sheet['teams']), 'team')}.", class_="soft"),
         tag("section", tag("h2", "Pools"), _pool_table(main) if main else tag("p", "No node is in a pool.")),
         _notes(sheet["notes"]),
-        *(_pool(row, teams[row["pool"], row["resource"]], f"pool-{index}") for index, row in enumerate(main)),
+        *(_pool(row, parts[row["pool"], row["resource"]], f"pool-{index}") for index, row in enumerate(main)),
         tag("section", tag("h2", "CPU and memory"), _pool_table(others)) if others else "",
         tag("section", tag("h2", "What the figures mean"), tag("dl", *meanings)),
     )
@@ -124,7 +126,7 @@ def _legend(entries: dict[str, str]) -> Html:
     return tag("div", *(tag("span", tag("i", class_=name), text) for name, text in entries.items()), class_="legend")
 
 
-def _pool(row: Obj, teams: list[Obj], anchor: str) -> Html:
+def _pool(row: Obj, owners: dict[str, list[Obj]], anchor: str) -> Html:
     resource = row["resource"]
     # What jobs still use of the unavailable devices is drawn once, as in use.
     use = {**row, "own": row["in_use"] - row["borrowed"], "unavailable": row["unavailable"] - row["draining"]}
@@ -139,12 +141,11 @@ def _pool(row: Obj, teams: list[Obj], anchor: str) -> Html:
         grid += [tag("span", title), _bar(resource, parts, scale), legend]
     more = f", and {figure(resource, row['launchable'])} to launch" if row["launchable"] else ""
     about = tag("small", f"{figure(resource, row['installed'])} {resource} on {count(row['nodes'], 'node')}{more}")
-    return tag(
-        "section", tag("h2", row["pool"], " ", about), tag("div", *grid, class_="stack"), *_teams(teams), id=anchor
-    )
+    tables = [table for noun, rows in owners.items() for table in _teams(rows, noun)]
+    return tag("section", tag("h2", row["pool"], " ", about), tag("div", *grid, class_="stack"), *tables, id=anchor)
 
 
-def _teams(teams: list[Obj]) -> list[Html]:
+def _teams(teams: list[Obj], noun: str) -> list[Html]:
     if not teams:
         return []
     teams = sorted(teams, key=busiest_first)
@@ -153,11 +154,11 @@ def _teams(teams: list[Obj]) -> list[Html]:
     wanted = max(row["in_use"] + row["waiting"] for row in teams)
     scale = max(held, min(wanted, 2 * held))
     key = _legend({"own": "own", **{name: _label(name) for name in ("borrowed", "unused", "waiting", "quota")}})
-    first = [tag("th", "Team"), tag("th", key, class_="chart")]
+    first = [tag("th", noun.capitalize()), tag("th", key, class_="chart")]
     rows = [_team(row, scale) for row in teams]
     tables = [_table(first, TEAM_FIGURES, rows[:OPEN_TEAMS], "teams")]
     if rest := rows[OPEN_TEAMS:]:
-        summary = tag("summary", f"{count(len(rest), 'more team')}, with less in use and waiting")
+        summary = tag("summary", f"{count(len(rest), f'more {noun}')}, with less in use and waiting")
         tables.append(tag("details", summary, _table(first, TEAM_FIGURES, rest, "teams")))
     return tables
 

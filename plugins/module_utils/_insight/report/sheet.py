@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cache
+from itertools import product
 
 from ..._inventory.settings import Settings
 from ..._inventory.wording import count
@@ -17,6 +18,7 @@ from ..._model.quota_tree import Key
 from ..._model.scheduling.queues import Queues, fit
 from ..._model.scheduling.workload import Workload
 from ..._stages.kai.api import queue_amount
+from .departments import Departments
 from .live import Live
 from .stock import FIGURES, Stock, take_stock
 from .wording import figure, measure, printable
@@ -28,11 +30,16 @@ TEAM_FIGURES = ("promised", "in_use", "borrowed", "unused", "waiting")
 
 def balance_sheet(live: Live, settings: Settings) -> Obj:
     pools, warnings = take_stock(live, settings)
-    queues = Queues(live.snapshot.objects, live.kueue, live.unfinished)
+    queues = Queues(live.snapshot.objects, live.kueue, live.unfinished, maintenance=False)
     accounts, jobs = _accounts(live, queues)
     admitted = Counter({name: len(workloads) for name, workloads in queues.ledger.holders.items()})
     in_kai = _add_kai(live, pools, accounts, admitted, jobs)
-    keys = {key for account in accounts.values() for key in account}
+    departments = Departments(live, queues.ledger.tree, pools)
+    kept = {
+        name: {key: amount for key, amount in remainder.items() if amount > 0 and _is_listed(key[1])}
+        for name, remainder in departments.remainders.items()
+    }
+    keys = set[Key]().union(*accounts.values(), *kept.values())
     line_of, lines = _lines(keys, pools, queues, live.kai.pools)
 
     totals: dict[Line, Counter[str]] = {line: Counter() for line in lines}
@@ -41,27 +48,59 @@ def balance_sheet(live: Live, settings: Settings) -> Obj:
         for key, figures in account.items():
             totals[line_of[key]].update(figures)
             by_team[name][line_of[key]].update(figures)
+    by_department: dict[str, dict[Line, Counter[str]]] = {name: defaultdict(Counter) for name in kept}
+    for name, figures_by_line in by_team.items():
+        for above, (line, figures) in product(
+            departments.lineage(departments.of_team.get(name)), figures_by_line.items()
+        ):
+            by_department[above][line].update(figures)
+    for name, remainder in kept.items():
+        for key, amount in remainder.items():
+            totals[line_of[key]].update(promised=amount, unused=amount)
+            for above in departments.lineage(name):
+                by_department[above][line_of[key]].update(promised=amount)
     with_devices = {pool for names, resource in lines if is_accelerator(resource) for pool in names}
     rows = {line: _pool_row(line, pools, totals[line], with_devices) for line in sorted(lines)}
     teams = [
         {
             "name": name,
+            "department": departments.of_team.get(name),
             "state": _state(queues.objects.get(Ref("ClusterQueue", "", name)), name in in_kai),
             "admitted_jobs": admitted[name],
             "waiting_jobs": jobs[name],
-            "pools": [
-                {"pool": rows[line]["pool"], "resource": line[1], **{f: figures[f] for f in TEAM_FIGURES}}
-                for line, figures in sorted(by_team[name].items())
-                if rows[line]["main"]
-            ],
+            "pools": _parts(by_team[name], rows),
         }
         for name in sorted(accounts)
+    ]
+    of_departments = [
+        {"name": name, "department": departments.parents.get(name), "pools": _parts(_as_one(by_department[name]), rows)}
+        for name in sorted(kept, key=lambda name: departments.lineage(name)[::-1])
     ]
     notes = [note for line, row in rows.items() if row["main"] for note in _notes(row, line, pools)]
     if jobs[None]:
         notes.append(f"Not counted as waiting, for want of a queue or a flavor: {count(jobs[None], 'job')}.")
-    sheet = {"pools": list(rows.values()), "teams": teams, "notes": [*live.remarks(), *notes, *warnings]}
+    sheet = {
+        "pools": list(rows.values()),
+        "departments": of_departments,
+        "teams": teams,
+        "notes": [*live.remarks(), *notes, *warnings],
+    }
     return dict(printable({**live.heading(), **sheet}))
+
+
+def _parts(by_line: dict[Line, Counter[str]], rows: dict[Line, Obj]) -> list[Obj]:
+    return [
+        {"pool": rows[line]["pool"], "resource": line[1], **{name: figures[name] for name in TEAM_FIGURES}}
+        for line, figures in sorted(by_line.items())
+        if rows[line]["main"]
+    ]
+
+
+def _as_one(by_line: dict[Line, Counter[str]]) -> dict[Line, Counter[str]]:
+    """Correct the sums of a department's teams: what they borrow from each other, it has not borrowed."""
+    return {
+        line: Counter({**sums, **_quota_figures(sums["promised"], sums["in_use"])}) for line, sums in by_line.items()
+    }
 
 
 def _is_listed(resource: str) -> bool:

@@ -36,6 +36,8 @@ def sheet_lines(sheet: Obj, most: int) -> list[str]:
     # Two narrow tables, as one would not fit a terminal.
     for figures in (ownership(pools), USE):
         lines += table(("POOL", "RESOURCE", *_titles(figures)), [_cells(row, figures) for row in pools], len(pools))
+    cells = [(each["name"], *_cells(row, TEAM_FIGURES)) for each in sheet["departments"] for row in each["pools"]]
+    lines += table(("DEPARTMENT", "POOL", "RESOURCE", *_titles(TEAM_FIGURES)), cells, most)
     rows = [{**row, "team": team_label(team)} for team in sheet["teams"] for row in team["pools"]]
     if len(rows) > most:
         rows.sort(key=busiest_first)

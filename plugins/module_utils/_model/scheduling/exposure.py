@@ -74,7 +74,8 @@ class _Threats:
         )
         # Any class is a threat where a higher one is, so that narrowing the policy adds none.
         evictors = [*higher, None] if others["Any"] else higher if others["LowerPriority"] else []
-        for key in workload.held:
+        # Pods that were counted during maintenance matter to nobody once the queues stop counting them.
+        for key in (key for key in workload.held if key[1] != "pods" or key in node.nominal):
             if (borrowed := ledger.borrowed(node, key)) > 0:
                 threats.update({(key, evictor): borrowed for evictor in evictors})
                 threats.update([(key, "fair sharing")] if self.fair and evictors else [])

@@ -12,11 +12,14 @@ from ..._kube.kueue_api import flavor_names
 from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.quantity import Amounts, parse
 from ..kueue import Kueue
+from ..maintenance import closed_flavors, reopened
 from ..quota_tree import Key, QuotaTree
 from ..releases import LENDING_LIMIT, TOPOLOGY_AWARE_SCHEDULING
 from .flavor_rules import placement_objection, topology_objection
 from .ledger import Ledger
 from .workload import PodSet, Workload
+
+CLOSED = "it is closed for maintenance"
 
 
 @dataclass
@@ -40,9 +43,12 @@ class Fit:
 
 
 class Queues:
-    def __init__(self, objects: Objects, kueue: Kueue, unfinished: Iterable[Workload]) -> None:
-        self.objects, self._kueue = objects, kueue
-        self.ledger = Ledger(QuotaTree.from_objects(objects, kueue.has(LENDING_LIMIT)), unfinished)
+    def __init__(
+        self, objects: Objects, kueue: Kueue, unfinished: Iterable[Workload], maintenance: bool = True
+    ) -> None:
+        """Without `maintenance`, the flavors that it closes count as open."""
+        self.objects, self._kueue, self._maintenance = reopened(objects), kueue, maintenance
+        self.ledger = Ledger(QuotaTree.from_objects(self.objects, kueue.has(LENDING_LIMIT)), unfinished)
         self._topology_aware = kueue.has(TOPOLOGY_AWARE_SCHEDULING)
         self.maxima, self.free = cache(self.ledger.tree.maxima), cache(self.ledger.free)
         self._objections = cache(self._objections_to)
@@ -109,6 +115,8 @@ class Queues:
             or (topology_objection(pod_set, self.levels(name), implied) if self._topology_aware else None)
             for name, flavor in flavors.items()
         }
+        closed = closed_flavors(self.objects.get(Ref("ClusterQueue", "", queue))) if self._maintenance else {}
+        found |= {name: f"{CLOSED} until {end}" for name, end in closed.items() if name in found and not found[name]}
         return {name: objection for name, objection in found.items() if objection}
 
 

@@ -62,6 +62,8 @@ class Workload:
     checks: tuple[tuple[str, str, str], ...]
     # The WorkloadPriorityClass that its priority follows.
     priority_class: str = ""
+    # In seconds.
+    time_limit: int | None = None
 
     @property
     def job(self) -> Ref:
@@ -103,6 +105,7 @@ class Workload:
             requeue_at=dig(status, "requeueState", "requeueAt") or "",
             checks=tuple((c["name"], c["state"], c.get("message") or "") for c in checks if c["state"] != "Ready"),
             priority_class=_priority_class(spec),
+            time_limit=spec.get("maximumExecutionTimeSeconds"),
         )
 
 

@@ -17,11 +17,13 @@ from ..._kube.names import (
     QUEUE_ANNOTATIONS,
     QUEUES_ANNOTATION,
     TEAM_LABEL,
+    USERS_PREFIX,
 )
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, labels_of, stage_of
 from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
 from .record import Records
 from .shapes import Shapes
+from .team_rules import TeamRules
 from .variables import AdmissionSettings
 
 # Half of what the API server allows for all annotations of an object.
@@ -51,11 +53,13 @@ def plan_annotations(
         obj["metadata"]["name"]: labels_of(obj).get(TEAM_LABEL) for obj in context.snapshot.objects.of("Namespace")
     }
     teams |= listed_namespaces(context.settings)
+    rules = TeamRules(context.settings)
     priorities = ",".join(sorted(after.names("WorkloadPriorityClass")))
     return {
         name: {
             **without_annotations(context.snapshot.objects.get(Ref("Namespace", "", name))),
             **_annotations(context, name, dict(sorted(queues[name].items())), records),
+            **rules.annotations(teams.get(name), queues[name]),
             PRIORITIES_ANNOTATION: priorities,
             LEVELS_ANNOTATION: _topology_levels(context, after, queues[name]) or None,
             **{
@@ -68,7 +72,7 @@ def plan_annotations(
 
 def without_annotations(namespace: Obj | None) -> dict[str, str | None]:
     keys = annotations_of(namespace) if namespace else {}
-    return {key: None for key in keys if key in QUEUE_ANNOTATIONS or key.startswith(LIMITS_PREFIX)}
+    return {key: None for key in keys if key in QUEUE_ANNOTATIONS or key.startswith((LIMITS_PREFIX, USERS_PREFIX))}
 
 
 def _topology_levels(context: Context, after: Objects, local_queues: dict[str, Obj]) -> str:

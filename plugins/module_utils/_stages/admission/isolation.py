@@ -10,7 +10,7 @@ from ..._engine.policy import Check, Policy, StagePolicies, rule
 from ..._inventory.settings import Settings
 from ..._kube.names import LIMITS_PREFIX, POOL_LABEL
 from ..._model.integrations import Integrations
-from .pod_specs import SPECS, TEMPLATE_CHANGED, scheduled_elsewhere, template_rules
+from .pod_specs import IS_POD, SPECS, TEMPLATE_CHANGED, pod_sets, scheduled_elsewhere, template_rules
 from .requests import number
 from .variables import AdmissionSettings
 
@@ -33,7 +33,7 @@ def isolation_policies(
         "gpufleet-isolation",
         template_rules(integrations),
         conditions={"changed": f"{TEMPLATE_CHANGED} || {grown}"},
-        variables={"specs": SPECS, "podSets": _pod_sets()},
+        variables={"specs": SPECS, "podSets": f"{IS_POD} ? dyn([]) : {pod_sets()}"},
         checks=[
             _small_pods(),
             _anti_affinity(),
@@ -59,21 +59,6 @@ def isolation_policies(
         advisory=advisory,
     )
     return [templates, deletions]
-
-
-def _pod_sets() -> str:
-    """Return CEL for the pairs of a number of pods and their spec, for the kinds that state both."""
-
-    def of_job(spec: str, replicas: str = "1") -> str:
-        return f"[dyn({replicas} * {cel.pods_at_once(spec)}), dyn({spec}.template.spec)]"
-
-    spec = "dyn(object).spec"
-    return f"""request.kind.kind == 'CronJob' ? [{of_job(f"{spec}.jobTemplate.spec")}]
-        : request.kind.group == 'batch' ? [{of_job(spec)}]
-        : request.kind.kind == 'JobSet'
-            ? {spec}.replicatedJobs.map(j, {of_job("j.template.spec", "int(j.?replicas.orValue(1))")})
-        : request.kind.group in ['apps', ''] && has({spec}.replicas) && has({spec}.template)
-            ? [[dyn(int({spec}.replicas)), dyn({spec}.template.spec)]] : []"""
 
 
 def _small_pods() -> Check:

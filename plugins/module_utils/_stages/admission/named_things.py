@@ -3,51 +3,38 @@
 from __future__ import annotations
 
 from ..._engine import cel
-from ..._engine.cel import CREATING, label_of, let, literal, truncated
-from ..._engine.policy import Check, Policy, job_rules, rule, service_rules
+from ..._engine.cel import CREATING, literal, truncated
+from ..._engine.policy import Check, Policy
 from ..._inventory.settings import Settings
-from ..._kube.names import KUEUE_PREFIX, LEVELS_ANNOTATION, PRIORITIES_ANNOTATION, PRIORITY_LABEL, QUEUE_LABEL
+from ..._kube.names import KUEUE_PREFIX, LEVELS_ANNOTATION, PRIORITIES_ANNOTATION, PRIORITY_LABEL
 from ..._model.integrations import Integrations
-from .pod_specs import IS_POD, TEMPLATE_CHANGED, template_rules
+from .pod_specs import (
+    TEMPLATE_CHANGED,
+    label_changed,
+    label_for_workloads,
+    outermost,
+    queue_for_workloads,
+    template_rules,
+    work_rules,
+)
 
 _LEVEL_KEYS = [f"{KUEUE_PREFIX}podset-{kind}-topology" for kind in ("required", "preferred", "slice-required")]
 _UNCONSTRAINED_KEY = f"{KUEUE_PREFIX}podset-unconstrained-topology"
 
 
 def name_policies(settings: Settings, integrations: Integrations) -> list[Policy]:
-    # Kueue goes by the outermost job, which was checked when it was submitted.
-    outermost = f"""size({cel.controllers_of("object")}) == 0
-        || (!{IS_POD} && request.kind.group != 'apps' && !{cel.owned_by("object", integrations.jobs)})"""
-    queue = let("named", _label("object", QUEUE_LABEL), f"named != '' ? named : {cel.default_queue(integrations)}")
-    return [
-        _priorities(integrations, outermost, queue, bool(settings.priority_classes)),
-        _levels(integrations, outermost, queue),
-    ]
+    queue = queue_for_workloads(integrations)
+    return [_priorities(integrations, queue, bool(settings.priority_classes)), _levels(integrations, queue)]
 
 
-def _label(obj: str, key: str) -> str:
-    """Return CEL for the label that the object's Workloads go by, or for ''."""
-    inner = f"""(request.kind.kind == 'CronJob' ? {label_of(f"dyn({obj}).spec.jobTemplate", key)}
-        : request.kind.group in ['apps', ''] && !{IS_POD}
-            ? {label_of(obj, key)}.or({label_of(f"dyn({obj}).spec.template", key)})
-        : {label_of(obj, key)})"""
-    return f"string({inner}.orValue(''))"
-
-
-def _priorities(integrations: Integrations, outermost: str, queue: str, listed: bool) -> Policy:
-    operations = ("CREATE", "UPDATE")
-    named = _label("object", PRIORITY_LABEL)
+def _priorities(integrations: Integrations, queue: str, listed: bool) -> Policy:
+    named = label_for_workloads("object", PRIORITY_LABEL)
     return Policy(
         "gpufleet-priority-names",
-        [
-            *job_rules(integrations, *operations),
-            rule("batch", ["cronjobs"], *operations),
-            *service_rules(*operations),
-            rule("", ["pods"], *operations),
-        ],
+        work_rules(integrations, "CREATE", "UPDATE"),
         conditions={
-            "names-one": f"{named} != '' && ({CREATING} || {named} != {_label('oldObject', PRIORITY_LABEL)})",
-            "outermost": outermost,
+            "names-one": f"{named} != '' && ({CREATING} || {label_changed(PRIORITY_LABEL)})",
+            "outermost": outermost(integrations),
         },
         variables={
             "named": named,
@@ -72,14 +59,14 @@ def _priorities(integrations: Integrations, outermost: str, queue: str, listed: 
     )
 
 
-def _levels(integrations: Integrations, outermost: str, queue: str) -> Policy:
+def _levels(integrations: Integrations, queue: str) -> Policy:
     unmet = f"""(k in {literal(_LEVEL_KEYS)} && !(a[k] in variables.levels))
         || (k == '{_UNCONSTRAINED_KEY}' && a[k] == 'true' && variables.levels == [''])"""
     annotations = f"{cel.templates_of('object')}.map(t, t.?metadata.?annotations.orValue({{}}))"
     return Policy(
         "gpufleet-topology-names",
         template_rules(integrations),
-        conditions={"changed": TEMPLATE_CHANGED, "outermost": outermost},
+        conditions={"changed": TEMPLATE_CHANGED, "outermost": outermost(integrations)},
         variables={
             "queue": queue,
             "levels": f"""namespaceObject.metadata.?annotations[?'{LEVELS_ANNOTATION}'].orValue('').split(',')

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
+from ..._engine.mutating_policy import MutatingKinds
 from ..._engine.policy import StagePolicies
 from ..._kube.names import MODE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, labels_of
@@ -13,15 +14,26 @@ from ..._model.integrations import Integrations
 from ..._model.patches import MetadataPatch
 from ..install.checks import check_kueue
 from .annotations import plan_annotations, without_annotations
+from .defaults import default_objects
 from .gates import gate_policies
 from .isolation import isolation_policies
 from .limits import limit_policies
 from .named_things import name_policies
 from .pod_priorities import PodPriorities
 from .priority_policies import priority_policies
+from .priority_rights import priority_rights
+from .queue_policies import queue_policies
+from .rollouts import rollout_policies
+from .rule_warnings import warn_of_unkept_rules
 from .scope import live_modes, planned_modes
 from .sentinel import current_revision, sentinel
 from .variables import AdmissionSettings
+
+
+@dataclass
+class AdmissionFacts:
+    priorities: PodPriorities | None = None
+    mutating: MutatingKinds | None = None
 
 
 @dataclass
@@ -29,7 +41,7 @@ class AdmissionPlan(Desired):
     of_stages: list[StagePolicies] = field(default_factory=list)
 
 
-def plan_admission(context: Context, facts: PodPriorities | None, after: Objects) -> AdmissionPlan:
+def plan_admission(context: Context, facts: AdmissionFacts | None, after: Objects) -> AdmissionPlan:
     check_kueue(context)
     if context.problems.errors:
         # The queues may be incomplete, and the run stops anyway.
@@ -46,8 +58,9 @@ def plan_admission(context: Context, facts: PodPriorities | None, after: Objects
         if namespace["metadata"]["name"] not in modes
         and (MODE_LABEL in labels_of(namespace) or without_annotations(namespace))
     ]
-    objects = _policy_objects(context, set(modes.values()), of_stages, facts) if modes else []
+    objects = _policy_objects(context, set(modes.values()), of_stages, facts or AdmissionFacts()) if modes else []
     pruned = prunable_objects(live, objects, "admission") if context.settings.prune else []
+    warn_of_unkept_rules(context, modes)
     return AdmissionPlan(objects=objects, patches=patches, unmanage=unmanage, pruned=pruned, of_stages=of_stages)
 
 
@@ -62,17 +75,21 @@ def _of_stages(context: Context, after: Objects) -> list[StagePolicies]:
 
 
 def _policy_objects(
-    context: Context, modes: set[str], of_stages: list[StagePolicies], priorities: PodPriorities | None
+    context: Context, modes: set[str], of_stages: list[StagePolicies], facts: AdmissionFacts
 ) -> list[Obj]:
     integrations, exempt = Integrations.of(context.kueue), context.settings.of(AdmissionSettings).admission_exempt_users
     policies = [
         *gate_policies(integrations, (each.takes_over for each in of_stages)),
         *limit_policies(context.kueue, integrations),
-        *priority_policies(context, integrations, priorities, of_stages),
+        *priority_policies(context, integrations, facts.priorities, of_stages),
         *name_policies(context.settings, integrations),
         *isolation_policies(context.settings, integrations, of_stages),
+        *priority_rights(context.settings, integrations, facts.priorities, of_stages),
+        *queue_policies(context.settings, integrations, supplies_defaults=bool(facts.mutating)),
+        *rollout_policies(integrations),
         *(policy for each in of_stages for policy in each.policies),
     ]
     objects = [policy.object(exempt) for policy in policies]
     objects += [policy.binding(mode) for mode in sorted(modes) for policy in policies]
-    return [*objects, *sentinel(current_revision(objects, context.snapshot.objects))]
+    objects += (mutating := default_objects(context, integrations, facts.mutating))
+    return [*objects, *sentinel(current_revision(objects, context.snapshot.objects), bool(mutating))]

@@ -32,6 +32,8 @@ class PodPriorities:
     preempting: list[str] = field(default_factory=list)
     # The preempting classes that stay allowed, because work used them when its namespace came under the policy.
     kept: list[str] = field(default_factory=list)
+    # The values above 0, which Kueue takes for a job's priority. The global default is left out.
+    values: dict[str, int] = field(default_factory=dict)
 
 
 def read_pod_priorities(reader: Reader) -> PodPriorities | None:
@@ -53,6 +55,8 @@ def _survey(reader: Reader, recorded: PodPriorities | None, refusing: dict[str, 
     for obj in sorted(reader.client.list_objects(KNOWN_KINDS["PriorityClass"]), key=Ref.of):
         preempts = obj["value"] > 0 and obj.get("preemptionPolicy") != "Never" and not obj.get("globalDefault")
         (found.preempting if preempts else found.harmless).append(obj["metadata"]["name"])
+        if obj["value"] > 0 and not obj.get("globalDefault"):
+            found.values[obj["metadata"]["name"]] = obj["value"]
     refused = {name for name in found.preempting if name not in allowed and not name.startswith(SYSTEM_PREFIX)}
     kept = refused.intersection(recorded.kept if recorded else ())
     entering = {name for name, obj in refusing.items() if not recorded or labels_of(obj).get(MODE_LABEL) != "deny"}

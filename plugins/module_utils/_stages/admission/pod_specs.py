@@ -6,14 +6,85 @@ from collections.abc import Iterable
 
 from ..._engine import cel
 from ..._engine.policy import StagePolicies, job_rules, rule, service_rules
+from ..._kube.names import KUEUE_PREFIX, QUEUE_LABEL
 from ..._kube.objects import Obj
 from ..._model.integrations import Integrations
+from ..._model.job_kinds import JOB_KINDS
 
 IS_POD = "(request.kind.kind == 'Pod')"
 SPECS = f"{cel.templates_of('object')}.map(t, has(t.spec), t.spec)"
 # The kinds whose updates are judged have one template each, at one of these places.
 TEMPLATE_CHANGED = f"""{cel.CREATING} || dyn(object).spec.?template != dyn(oldObject).spec.?template
     || dyn(object).spec.?jobTemplate != dyn(oldObject).spec.?jobTemplate"""
+
+
+def outermost(integrations: Integrations) -> str:
+    """Return CEL for whether the object is not part of other work, which was checked when it was submitted."""
+    return f"""size({cel.controllers_of("object")}) == 0
+        || (!{IS_POD} && request.kind.group != 'apps' && !{cel.owned_by("object", integrations.jobs)})"""
+
+
+def label_for_workloads(obj: str, key: str) -> str:
+    """Return CEL for the label that the object's Workloads go by, or for ''."""
+    own, of_template = cel.label_of(obj, key), cel.label_of(f"dyn({obj}).spec.template", key)
+    inner = f"""(request.kind.kind == 'CronJob' ? {cel.label_of(f"dyn({obj}).spec.jobTemplate", key)}
+        : request.kind.kind in ['Deployment', 'StatefulSet'] ? {own}.or({of_template})
+        : request.kind.group in ['apps', ''] && !{IS_POD} ? {of_template} : {own})"""
+    return f"string({inner}.orValue(''))"
+
+
+def label_changed(key: str) -> str:
+    return f"{label_for_workloads('object', key)} != {label_for_workloads('oldObject', key)}"
+
+
+def queue_for_workloads(integrations: Integrations) -> str:
+    named = label_for_workloads("object", QUEUE_LABEL)
+    return cel.let("named", named, f"named != '' ? named : {cel.default_queue(integrations)}")
+
+
+def work_rules(integrations: Integrations, *operations: str) -> list[Obj]:
+    """Match every kind whose labels can reach a Workload."""
+    others = (each for each in JOB_KINDS.values() if each.framework in integrations.pod_based and "." in each.group)
+    return [
+        *job_rules(integrations, *operations),
+        rule("batch", ["cronjobs"], *operations),
+        *service_rules(*operations),
+        rule("", ["pods"], *operations),
+        *(rule(each.group, [each.plural], *operations) for each in others),
+    ]
+
+
+def pod_sets() -> str:
+    """Return CEL for the pairs of a number of pods and their spec. It is empty for a kind without templates."""
+    spec = "dyn(object).spec"
+
+    def pair(count: str, pod_spec: str) -> str:
+        return f"[dyn(int({count})), dyn({pod_spec})]"
+
+    def of_job(job: str, replicas: str = "1") -> str:
+        return pair(f"{replicas} * {cel.pods_at_once(job)}", f"{job}.template.spec")
+
+    def of_ray(cluster: str) -> str:
+        count = "int(g.?replicas.orValue(0)) * int(g.?numOfHosts.orValue(1))"
+        workers = f"{cluster}.?workerGroupSpecs.orValue([]).map(g, {pair(count, 'g.template.spec')})"
+        return f"[{pair('1', f'{cluster}.headGroupSpec.template.spec')}] + {workers}"
+
+    role = pair(f"{spec}[field][role].?replicas.orValue(1)", f"{spec}[field][role].template.spec")
+    roles = f"{spec}.map(field, field.endsWith('ReplicaSpecs'), {spec}[field].map(role, {role}))"
+    group_size = f"object.metadata.?annotations[?'{KUEUE_PREFIX}pod-group-total-count'].orValue('1')"
+    cases = {
+        "request.kind.kind == 'CronJob'": f"[{of_job(f'{spec}.jobTemplate.spec')}]",
+        "request.kind.group == 'batch'": f"[{of_job(spec)}]",
+        IS_POD: f"[{pair(group_size, spec)}]",
+        "request.kind.group in ['apps', '']": f"[{pair(f'{spec}.?replicas.orValue(1)', f'{spec}.template.spec')}]",
+        "request.kind.kind == 'JobSet'": (
+            f"{spec}.replicatedJobs.map(j, {of_job('j.template.spec', 'int(j.?replicas.orValue(1))')})"
+        ),
+        "request.kind.group == 'kubeflow.org'": f"({roles} + [dyn([])])[0]",
+        "request.kind.kind == 'RayCluster'": of_ray(spec),
+        f"request.kind.kind == 'RayJob' && has({spec}.rayClusterSpec)": of_ray(f"{spec}.rayClusterSpec"),
+    }
+    return "".join(f"{applies} ? dyn({sets}) : " for applies, sets in cases.items()) + "dyn([])"
 
 
 def template_rules(integrations: Integrations, pods: bool = True) -> list[Obj]:

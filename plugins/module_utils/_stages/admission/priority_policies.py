@@ -18,11 +18,11 @@ from .variables import AdmissionSettings
 
 _NAME = "s.?priorityClassName.orValue('')"
 # The API server records who set each field before it gives a pod the global default class, so that one has no owner.
-_NAMED_BY_CLIENT = """dyn(object).metadata.?managedFields.optMap(entries, entries.exists(entry,
+NAMED_BY_CLIENT = """dyn(object).metadata.?managedFields.optMap(entries, entries.exists(entry,
     entry.?fieldsV1[?'f:spec'][?'f:priorityClassName'].hasValue())).orValue(true)"""
 # A pod carries the value of its class, so this also covers a class that was made since the last run.
 _POD_PREEMPTS = f"""{IS_POD} && s.?priority.orValue(0) > 0 && s.?preemptionPolicy.orValue('') != 'Never'
-    && {_NAMED_BY_CLIENT}"""
+    && {NAMED_BY_CLIENT}"""
 
 
 def priority_policies(

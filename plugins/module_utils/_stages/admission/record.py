@@ -10,6 +10,7 @@ from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.quantity import Amounts, amounts, format_quantity
 from ..._kube.selectors import tolerates
 from ..._model.kueue import Kueue
+from ..._model.maintenance import reopened
 from ..._model.quota_tree import QuotaTree
 from ..._model.releases import LENDING_LIMIT
 from .shapes import Shapes
@@ -19,6 +20,8 @@ _format_quantity = lru_cache(maxsize=4096)(format_quantity)
 
 class Records:
     def __init__(self, objects: Objects, kueue: Kueue, shapes: Shapes) -> None:
+        # A job may wait for the end of maintenance.
+        objects = reopened(objects)
         self._objects, self._kueue, self._shapes = objects, kueue, shapes
         self._tree = QuotaTree.from_objects(objects, kueue.has(LENDING_LIMIT))
         self._defaults = _default_requests(objects.of("LimitRange"))

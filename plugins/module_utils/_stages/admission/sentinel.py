@@ -6,7 +6,7 @@ The server watches policies and bindings separately, so both carry the revision.
 from __future__ import annotations
 
 from ..._engine.policy import BINDING, EVERYTHING, Check, Policy, rule
-from ..._kube.names import PROBE_LABEL
+from ..._kube.names import MUTATES_ANNOTATION, PROBE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, digest, new_object
 
 SENTINEL = "gpufleet-probe"
@@ -31,8 +31,11 @@ def revision_of(binding: Obj | None) -> str:
     return dig(binding, "spec", "matchResources", "objectSelector", "matchLabels", PROBE_LABEL) or ""
 
 
-def sentinel(revision: str) -> list[Obj]:
-    policy = Policy(SENTINEL, [rule("", ["namespaces"], "CREATE")], [Check("false", answer(revision))])
+def sentinel(revision: str, mutates: bool = False) -> list[Obj]:
+    annotations = {MUTATES_ANNOTATION: "true"} if mutates else {}
+    policy = Policy(
+        SENTINEL, [rule("", ["namespaces"], "CREATE")], [Check("false", answer(revision))], annotations=annotations
+    )
     selected = {**EVERYTHING, "objectSelector": {"matchLabels": {PROBE_LABEL: revision}}}
     binding = {"policyName": SENTINEL, "validationActions": ["Deny"], "matchResources": selected}
     return [policy.object(), new_object(BINDING, SENTINEL, spec=binding)]

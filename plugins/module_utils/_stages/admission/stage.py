@@ -7,17 +7,18 @@ from ..._engine.reader import LIMITS_AND_POOL_RECORD, Reader, our_objects
 from ..._engine.stage import StageDefinition
 from ..._inventory.variables import POOLING, QUEUE_LISTS
 from ..._kube.kinds import KNOWN_KINDS
-from .plan import plan_admission
-from .pod_priorities import PodPriorities, read_pod_priorities
+from .defaults import read_defaults
+from .plan import AdmissionFacts, plan_admission
+from .pod_priorities import read_pod_priorities
 from .steps import admission_steps
 from .variables import ADMISSION_VARIABLES, AdmissionSettings
 
 _KINDS = (KNOWN_KINDS[POLICY], KNOWN_KINDS[BINDING])
 
 
-def _read(reader: Reader) -> PodPriorities | None:
+def _read(reader: Reader) -> AdmissionFacts:
     reader.list_all([*our_objects(_KINDS), *LIMITS_AND_POOL_RECORD])
-    return None if reader.uninstalling else read_pod_priorities(reader)
+    return AdmissionFacts(None if reader.uninstalling else read_pod_priorities(reader), read_defaults(reader))
 
 
 ADMISSION = StageDefinition(

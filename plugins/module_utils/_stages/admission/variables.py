@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ..._inventory.durations import Duration
 from ..._inventory.fields import Boolean, ListOf, Option, Text
 from ..._inventory.kubernetes_fields import OBJECT_NAME
-from ..._inventory.variables import ADMISSION_MODE
+from ..._inventory.team_variables import ADMISSION_MODE
 
 
 @dataclass(frozen=True)

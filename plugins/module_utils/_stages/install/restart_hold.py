@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from ..._engine.execute import Execution, Step, Wait
 from ..._kube.client import ApiError, Client, concurrently
 from ..._kube.failure import Failure
 from ..._kube.kinds import KindInfo
-from ..._kube.names import FIELD_MANAGER, RESTART_HOLD_ANNOTATION
+from ..._kube.names import FIELD_MANAGER, RESTART_DUE_ANNOTATION, RESTART_HOLD_ANNOTATION
 from ..._kube.objects import is_terminating, new_object
 from ..._kube.readiness import not_active
 
@@ -56,6 +57,18 @@ class HoldQueues(Step):
 
 
 @dataclass(frozen=True)
+class RestartKueue(Step):
+    """Restarts the controller as `kubectl rollout restart` does. The same write clears the mark that it is due."""
+
+    path: str
+
+    def run(self, execution: Execution) -> None:
+        template = {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": datetime.now(UTC).isoformat()}}}
+        patch = {"metadata": {"annotations": {RESTART_DUE_ANNOTATION: None}}, "spec": {"template": template}}
+        execution.client.patch(self.path, patch)
+
+
+@dataclass(frozen=True)
 class WaitUntilQueuesLoaded(Wait):
     """Makes an empty ClusterQueue. Kueue takes queues in order, so once that is Active it has loaded all the others."""
 
@@ -91,4 +104,4 @@ class ReleaseQueues(Step):
             _set_hold(execution.client, self.cluster_queues, self.names, held=False, retry=False)
             _remove_probe(execution.client, self.cluster_queues)
             return ""
-        return "The queues are held for Kueue's restart, and admit nothing until a run of site.yml gets past it."
+        return "The queues are held, and admit nothing until a run of site.yml gets past this."

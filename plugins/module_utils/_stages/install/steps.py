@@ -43,7 +43,7 @@ def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallP
     crds = [ref for ref in map(Ref.of, objects) if ref.kind == CRD and not_established(comparer.live.get(ref) or {})]
     steps.wait_until_ready("Kueue's CRDs to be established", comparer.kinds[CRD], crds)
     _wait_for_controller(steps, comparison, is_ours=facts.release is not None, needed=bool(held))
-    _release_queues(steps, comparison, held)
+    release_queues(steps, comparison, held, comparison.context.settings.wait)
     # The old pod needs its roles until the new one has taken over. Helm's records go last: they list what is left.
     rest = [comparer.deleting(obj) for obj in desired.pruned if obj["kind"] not in SERVED_BY_CONTROLLER]
     for is_secret in (False, True):
@@ -90,7 +90,7 @@ def _restarts(comparison: Comparison, objects: list[Obj]) -> bool:
     return bool(change and dig(change.before, "spec", "template") != dig(change.after, "spec", "template"))
 
 
-def _release_queues(steps: Steps, comparison: Comparison, held: list[Obj]) -> None:
+def release_queues(steps: Steps, comparison: Comparison, held: list[Obj], wait: bool) -> None:
     if held:
         kind = comparison.comparer.kinds["ClusterQueue"]
         steps.add(WaitUntilQueuesLoaded("Kueue to load the queues", kind))
@@ -98,7 +98,7 @@ def _release_queues(steps: Steps, comparison: Comparison, held: list[Obj]) -> No
         steps.add(ReleaseQueues(kind, sorted(Ref.of(queue).name for queue in held)))
         # One that was inactive for another reason is for the stage `queues` to repair.
         were_active = (q for q in held if not not_active(q) or condition(q, "Active").get("reason") == "Stopped")
-        if comparison.context.settings.wait:
+        if wait:
             steps.wait_until_ready("the queues to be Active again", kind, map(Ref.of, were_active))
 
 

@@ -41,12 +41,12 @@ class KaiNames:
 NAME_FIELDS = {"scheduler_name": "schedulerName", "pool_label": "nodePoolLabelKey", "queue_label": "queueLabelKey"}
 
 
-def leaf_name(team: str, pool: str) -> str:
-    return f"{team}-{pool}"
+def queue_name(team_or_department: str, pool: str) -> str:
+    return f"{team_or_department}-{pool}"
 
 
 def parent_name(pool: str) -> str:
-    """Return the name of a pool's parent queue. No leaf can have it, as team and pool names have no dot."""
+    """Return the name of a pool's parent queue. No other can have it, as team and pool names have no dot."""
     return f"{pool}.gpufleet"
 
 

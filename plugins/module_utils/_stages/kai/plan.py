@@ -11,14 +11,15 @@ from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, stage_of
 from ..._kube.quantity import Amounts
 from ..._model.capacity import total
-from ..._model.division import Division, divide, team_tree
+from ..._model.division import divide
 from ..._model.fleet import Pool
 from ..queues.team_queues import check_pool_names
-from .api import CONFIG, GPUS, KAI_KINDS, KaiNames, leaf_name, parent_name, queue_amount
+from .api import CONFIG, GPUS, KAI_KINDS, KaiNames, parent_name, queue_amount, queue_name
 from .config import plan_config
 from .names import kai_names
 from .queues import queues, shard
 from .read import KaiFacts
+from .team_rules import check_team_rules
 from .variables import KaiSettings, kai_pools
 
 _INSTALL = "gpufleet_kai_install"
@@ -44,11 +45,10 @@ def plan_kai(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
             taken = {f"{Ref.of(queue)} (not in the inventory)": _quota(queue, pool) for queue in others}
             plan.divisions[pool.name] = division = divide(pool, settings, taken, context.problems)
             beside = total(_quota(queue, pool) for queue in others if dig(queue, "spec", "parentQueue"))
-            tree = team_tree(settings.teams, {pool.name: division})
-            plan.objects += [shard(pool), *queues(pool, settings, tree, beside, names)]
+            plan.objects += [shard(pool), *queues(pool, settings, division, beside, names)]
         if "queues" not in context.stages and not context.allows("shrink"):
             check_shrink(context, fleet)
-        _warn_of_teams(context, pools, plan.divisions)
+        check_team_rules(context, pools, plan.divisions)
     if settings.prune:
         plan.pruned = _prunable(context, plan.objects)
     return plan
@@ -93,8 +93,9 @@ def _check_names(context: Context, pools: list[Pool], names: KaiNames) -> None:
         if len(service := f"{names.scheduler_name}-{pool.name}") > _LONGEST_NAME or not service[0].isalpha():
             cause = f"KAI would name a Service '{service}', which must start with a letter and have at most 63."
             problems.error(f"{pool.settings.path}.name", cause)
-        for team in context.settings.teams:
-            name, owner = leaf_name(team.name, pool.name), f"the team {team.name} in the pool {pool.name}"
+        for team in (*context.settings.departments, *context.settings.teams):
+            noun = "team" if isinstance(team, Team) else "department"
+            name, owner = queue_name(team.name, pool.name), f"the {noun} {team.name} in the pool {pool.name}"
             if len(name) > _LONGEST_NAME:
                 problems.error(f"{team.path}.name", f"jobs cannot name its queue '{name}' in a label. Shorten it.")
             elif owners.setdefault(name, owner) != owner:
@@ -122,7 +123,10 @@ def _check_pool(context: Context, pool: Pool) -> None:
 def _other_queues(context: Context, pool: Pool, names: KaiNames) -> list[Obj]:
     """Return the other queues that stay and hold quota in the pool, without those whose parent already counts it."""
     parent = parent_name(pool.name)
-    planned = {parent, *(leaf_name(team.name, pool.name) for team in context.settings.teams)}
+    planned = {
+        parent,
+        *(queue_name(team.name, pool.name) for team in (*context.settings.departments, *context.settings.teams)),
+    }
     return [
         queue
         for queue in context.snapshot.objects.of("Queue")
@@ -133,23 +137,3 @@ def _other_queues(context: Context, pool: Pool, names: KaiNames) -> list[Obj]:
 
 def _quota(queue: Obj, pool: Pool) -> Amounts:
     return {resource: queue_amount(queue, resource, "quota") or 0 for resource in (*pool.units, "cpu", "memory")}
-
-
-def _warn_of_teams(context: Context, pools: list[Pool], divisions: dict[str, Division]) -> None:
-    teams, problems = context.settings.teams, context.problems
-
-    def names(chosen: list[Team]) -> str:
-        return join_truncated(team.name for team in chosen)
-
-    if keeping := [team for team in teams if any(divisions[pool.name].grants[team.name].lending for pool in pools)]:
-        problems.warn(f"KAI has no lending limit, so its pools lend the idle quota of {names(keeping)} all the same.")
-    if ordered := [team for team in teams if team.strict_order]:
-        problems.warn(
-            f"KAI has no strict order, so in its pools small jobs of {names(ordered)} can overtake large ones."
-        )
-    if dig(context.kueue.config, "manageJobsWithoutQueueName"):
-        problems.warn("Kueue holds back every unlabelled job (manageJobsWithoutQueueName), KAI's included.")
-    elif defaulting := [team for team in teams if team.default_queue]:
-        problems.warn(f"With default_queue, Kueue claims every job of {names(defaulting)}, so none can reach KAI.")
-    if not teams:
-        problems.warn(f"There is no team, so nobody has a queue in {join_truncated(pool.name for pool in pools)}.")

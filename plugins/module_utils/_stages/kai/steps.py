@@ -9,6 +9,7 @@ from ..._engine.desired import Desired
 from ..._engine.plan import Comparison
 from ..._kube.objects import Obj, Ref, dig, stage_of
 from ..._kube.readiness import not_ready
+from ..._model.quota_tree import QuotaNode, QuotaTree
 from .api import CONFIG, KaiNames
 from .guards import require_idle
 from .helm_steps import add_kai_install
@@ -40,8 +41,8 @@ class _KaiSteps:
         if desired and self.context.settings.wait:
             self._wait_until_ready(desired, {change.ref for change in changes})
         # Each write is retried until the queue controller's webhook answers.
-        for is_leaf in (False, True):
-            self.steps.write(c for c in changes if c.ref.kind == "Queue" and _is_leaf(c.after or {}) == is_leaf)
+        for level in map(set, _levels(desired)):
+            self.steps.write(change for change in changes if change.ref in level)
         if desired or pruned:
             self._annotate_services(desired, changes, pruned)
         self._prune(pruned)
@@ -66,8 +67,8 @@ class _KaiSteps:
         def delete(objects: Collection[Obj]) -> None:
             self.steps.write(self.comparer.deleting(obj) for obj in sorted(objects, key=Ref.of))
 
-        for is_leaf in (True, False):
-            delete([obj for obj in pruned if obj["kind"] == "Queue" and _is_leaf(obj) == is_leaf])
+        for level in map(set, reversed(_levels(pruned))):
+            delete([obj for obj in pruned if Ref.of(obj) in level])
         delete([obj for obj in pruned if obj["kind"] == "SchedulingShard"])
         config, history = [obj for obj in pruned if Ref.of(obj) == CONFIG], self.facts.history
         if config and history and history.is_ours:
@@ -106,5 +107,7 @@ class _KaiSteps:
             self.steps.changes += shown
 
 
-def _is_leaf(queue: Obj) -> bool:
-    return bool(dig(queue, "spec", "parentQueue"))
+def _levels(objects: list[Obj]) -> list[list[Ref]]:
+    """Return the queues among the objects by their level, parents first."""
+    queues = {Ref.of(obj): dig(obj, "spec", "parentQueue") for obj in objects if obj["kind"] == "Queue"}
+    return QuotaTree(QuotaNode(ref.name, parent) for ref, parent in queues.items()).by_level(queues)

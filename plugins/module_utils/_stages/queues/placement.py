@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from ..._engine.context import Context
 from ..._inventory.durations import Duration, format_duration
 from ..._inventory.problems import Problems
-from ..._inventory.settings import Team
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import flavor_names
 from ..._kube.names import AUTOSCALED_SUFFIX, TEAM_LABEL
@@ -22,19 +21,19 @@ _LONGEST_LABEL_VALUE = 63
 _VARIABLE = "gpufleet_placement"
 
 
-def pools_by_queue(context: Context, team: Team, pools: Mapping[str, Pool]) -> dict[str, list[str]]:
-    """Return the names of a team's queues, each with its pools.
+def pools_by_queue(context: Context, queue: str, pools: Mapping[str, Pool]) -> dict[str, list[str]]:
+    """Return the ClusterQueues that one of a team's queues needs, each with its pools.
 
     Kueue checks nodes for an ordinary job only if every flavor of its queue has a topology. An autoscaled pool's can
     have none, as Kueue would count only the nodes that exist, so such pools get a second queue.
     """
     autoscaled = [name for name, pool in pools.items() if pool.autoscale_limits]
-    second = team.name + AUTOSCALED_SUFFIX
+    second = queue + AUTOSCALED_SUFFIX
     # Once jobs name the second queue, it stays, even if the other pools lose their last node.
     is_needed = len(autoscaled) < len(pools) or Ref("ClusterQueue", "", second) in context.snapshot.objects
     if not (context.settings.of(SharingSettings).places_on_nodes and autoscaled and is_needed):
-        return {team.name: list(pools)}
-    return {team.name: [name for name in pools if name not in autoscaled], second: autoscaled}
+        return {queue: list(pools)}
+    return {queue: [name for name in pools if name not in autoscaled], second: autoscaled}
 
 
 def moving_flavors(live: Objects, wanted: Mapping[Ref, Obj]) -> dict[str, set[str]]:
@@ -93,27 +92,29 @@ def _evicts_started_jobs(context: Context) -> bool:
 
 def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:
     written = {queue.name: queue.path for queue in context.settings.cluster_queues}
-    new = []
-    for team in context.settings.teams:
-        for name in pools_by_queue(context, team, pools).keys() - {team.name}:
-            if len(name) > _LONGEST_LABEL_VALUE:
-                context.problems.error(
-                    f"{team.path}.name", f"jobs cannot name its queue '{name}' in a label. Shorten it."
-                )
+    new = set()
+    for queue in (queue for team in context.settings.teams for queue in team.all_queues):
+        for name in pools_by_queue(context, queue.key, pools).keys() - {queue.key}:
+            if len(local := queue.name + AUTOSCALED_SUFFIX) > _LONGEST_LABEL_VALUE:
+                cause = f"jobs cannot name its queue '{local}' in a label. Shorten it."
+                context.problems.error(f"{queue.path}.name", cause)
             if name in written:
-                context.problems.error(f"{written[name]}.name", f"'{name}' is also a queue of the team {team.name}.")
+                context.problems.error(
+                    f"{written[name]}.name", f"'{name}' is also a queue of the team {queue.team or queue.name}."
+                )
             if Ref("ClusterQueue", "", name) not in context.snapshot.objects:
-                new.append(name)
+                new.add(local)
     if new:
         autoscaled = join_truncated(name for name, pool in pools.items() if pool.autoscale_limits)
         context.problems.warn(
-            f"Kueue cannot place pods on nodes that do not exist yet, so only the queues {join_truncated(new)} lead to "
-            f"the autoscaled {autoscaled}. Jobs for those pools must name them, including jobs that wait already."
+            f"Kueue cannot place pods on nodes that do not exist yet, so only the queues {join_truncated(sorted(new))} "
+            f"lead to the autoscaled {autoscaled}. Jobs for those pools must name them, including jobs that wait "
+            "already."
         )
 
 
 def _warn_of_kept_second_queues(context: Context) -> None:
-    names = {team.name + AUTOSCALED_SUFFIX for team in context.settings.teams}
+    names = {queue.key + AUTOSCALED_SUFFIX for team in context.settings.teams for queue in team.all_queues}
     if not context.settings.prune and (kept := sorted(names & set(context.snapshot.objects.names("ClusterQueue")))):
         context.problems.warn(
             f"The queues {join_truncated(kept)} keep the teams' quota in the autoscaled pools, as gpufleet_prune is "

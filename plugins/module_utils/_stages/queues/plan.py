@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from copy import copy
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
 from ..._engine.namespaces import plan_namespaces
 from ..._engine.shrink import check_shrink, pool_record
+from ..._inventory.instants import format_instant
 from ..._inventory.kueue_objects import checked_object
+from ..._inventory.problems import Problems
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kinds import QUEUEING_KINDS
 from ..._kube.kueue_api import nominal_quotas
@@ -21,14 +24,38 @@ from ..._model.references import held_objects
 from ..install.checks import check_kueue
 from .fair_sharing import check_fair_sharing, sharing_advice
 from .flavors import plan_flavors
+from .per_user import check_per_user
 from .placement import check_placement, pools_by_queue
 from .renaming import former_names, leftovers
-from .team_queues import check_pool_names, plan_team_queues
+from .reservations import (
+    before_the_boundary,
+    check_maintenance,
+    next_boundary,
+    reservation_lines,
+    with_reservation_record,
+)
+from .team_queues import TeamQueues, check_pool_names
 from .tenancy import plan_tenancy
-from .written_queues import check_cohort_cycles, check_references, plan_written, written_local_queues
+from .written_queues import (
+    check_cohort_cycles,
+    check_references,
+    check_required_objects,
+    plan_written,
+    written_local_queues,
+)
 
 
 def plan_queues(context: Context, finishing: set[str] | None, earlier: Objects) -> Desired:
+    plan = _plan(context, finishing or set(), earlier)
+    if not context.problems.errors and (settings := before_the_boundary(context.settings, context.snapshot.objects)):
+        other = copy(context)
+        other.settings, other.problems = settings, Problems()
+        unreserved = _plan(other, finishing or set(), earlier)
+        plan.before_boundary = earlier.changed(unreserved.objects, unreserved.pruned)
+    return plan
+
+
+def _plan(context: Context, finishing: set[str], earlier: Objects) -> Desired:
     settings, fleet = context.settings, context.fleet
     check_kueue(context)
     written = plan_written(context)
@@ -43,9 +70,10 @@ def plan_queues(context: Context, finishing: set[str] | None, earlier: Objects) 
         divisions = {name: divide(pool, settings, taken[name], context.problems) for name, pool in pools.items()}
         if not context.allows("shrink"):
             check_shrink(context, fleet)
+    by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
+    of_teams = TeamQueues(context, pools, by_name, finishing)
     if settings.teams:
-        by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
-        objects += plan_team_queues(context, pools, divisions, by_name, finishing or set())
+        objects += [with_reservation_record(settings, obj) for obj in of_teams.plan(divisions)]
     objects += plan_tenancy(settings.teams, context.snapshot, context.problems)
     objects += [new_object("Namespace", SYSTEM_NAMESPACE), pool_record(context, fleet)]
 
@@ -55,10 +83,15 @@ def plan_queues(context: Context, finishing: set[str] | None, earlier: Objects) 
     check_cohort_cycles(context, after)
     if not settings.invalid:
         check_references(context, written, after, patches)
+        check_required_objects(context, of_teams.with_spec, after)
     _check_readiness(context, fleet, objects)
     check_placement(context, pools, after)
     check_fair_sharing(context)
-    return Desired(objects, patches, unmanage, pruned, divisions=divisions, summary=sharing_advice(context, pools))
+    check_per_user(context, pools)
+    check_maintenance(context, after)
+    summary, boundary = [*reservation_lines(settings), *sharing_advice(context, pools)], next_boundary(settings)
+    results = {"next_boundary": format_instant(boundary[0])} if boundary else {}
+    return Desired(objects, patches, unmanage, pruned, divisions=divisions, summary=summary, results=results)
 
 
 def _pools_with_flavors(context: Context, fleet: Fleet) -> dict[str, Pool]:
@@ -85,12 +118,12 @@ def _taken_by_other_queues(
 ) -> dict[str, dict[str, Amounts]]:
     """Return the quota that does not come from a team, by flavor and then by the queue or cohort that holds it."""
     settings, holders = context.settings, dict(written)
-    names = [name for team in settings.teams for name in pools_by_queue(context, team, pools)]
+    names = [name for team in settings.teams for q in team.all_queues for name in pools_by_queue(context, q.key, pools)]
     names += [*(queue.name for queue in settings.cluster_queues), *former_names(settings)]
     replaced = {Ref("ClusterQueue", "", name) for name in names}
     replaced |= {Ref("Cohort", "", cohort.name) for cohort in settings.cohorts}
     if settings.teams:
-        replaced.add(Ref("Cohort", "", COHORT))
+        replaced |= {Ref("Cohort", "", name) for name in (COHORT, *(each.name for each in settings.departments))}
     for obj in (*context.snapshot.objects.of("ClusterQueue"), *context.snapshot.objects.of("Cohort")):
         if Ref.of(obj) not in replaced and not (settings.prune and is_ours(obj)):
             holders[f"{Ref.of(obj)} (not in the inventory)"] = obj

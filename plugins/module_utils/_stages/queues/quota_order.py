@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..._kube.kueue_api import nominal_quotas
-from ..._kube.objects import Obj, Objects, Ref, is_terminating
+from ..._kube.objects import Obj, Objects, Ref, dig, is_terminating
 from ..._kube.quantity import amount, format_quantity
 from ..._model.quota_tree import Key
 
@@ -23,7 +23,9 @@ def first_lowered(refs: Iterable[Ref], live: Objects, after: Objects) -> dict[Re
     lowered: dict[Ref, list[Obj] | None] = {}
     for ref, (old, new) in quotas.items():
         obj, wanted = live.get(ref), after.get(ref)
-        if obj and not is_terminating(obj) and any(old[key] > new.get(key, 0) for key in gained & old.keys()):
+        # Kueue 0.17.0 and 0.17.1 go on counting the quota of a child cohort that is deleted.
+        contested = old.keys() if not wanted and dig(obj, "spec", "parentName") else gained & old.keys()
+        if obj and not is_terminating(obj) and any(old[key] > new.get(key, 0) for key in contested):
             same_place = wanted and all(
                 obj["spec"].get(f) == wanted["spec"].get(f) for f in ("cohortName", "parentName")
             )

@@ -19,9 +19,10 @@ from ..._kube.objects import Obj, Objects, Ref, dig, is_terminating, labels_of, 
 def former_names(settings: Settings) -> dict[str, str]:
     """Return the new name of each ClusterQueue that a renamed team may have had."""
     return {
-        team.renamed_from + suffix: team.name + suffix
+        team.renamed_from + queue.key.removeprefix(team.name) + suffix: queue.key + suffix
         for team in settings.teams
         if team.renamed_from
+        for queue in team.all_queues
         for suffix in ("", AUTOSCALED_SUFFIX)
     }
 

@@ -17,6 +17,8 @@ QUEUES_STAGE = StageDefinition(
     shared_variables=(
         *POOLING,
         *QUEUE_LISTS,
+        "reservations",
+        "now",
         "when_short",
         "strict_isolation",
         "protect_running",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._engine.changes import Action, Steps
+from ..._engine.changes import Action, Change, Steps
 from ..._engine.desired import Desired
 from ..._engine.drain import QUEUE_KINDS, Drain, with_spec
 from ..._engine.ordering import delete_in_order, delete_replaced, in_order, replaced
@@ -13,11 +13,13 @@ from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import is_held_for_restart, is_stopped
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, with_stage_labels
 from ..._kube.readiness import not_active
+from ..._model.quota_tree import QuotaNode, QuotaTree
 from ..._model.references import held_objects
 from .flavors import gets_first_node
 from .placement import moving_flavors
 from .quota_order import first_lowered
 from .renaming import moves_with_its_team
+from .reshaping import Reshaping
 from .stranded import warn_of_stranded
 
 
@@ -37,6 +39,8 @@ class _QueueSteps:
         self.cleared: set[Ref] = set()
         # Queues and cohorts with the quota that they have meanwhile.
         self.lowered = Objects()
+        self.reshaping = Reshaping(comparison, self.changes)
+        self.held = set(map(Ref.of, self.reshaping.held))
 
     def build(self) -> Steps:
         moves = self.comparison.node_moves
@@ -44,10 +48,13 @@ class _QueueSteps:
         self._spare_consent_for_unused_flavors()
         self._empty_moving_flavors()
         self._clear_for_replacement()
+        self.reshaping.begin(self.steps)
         written = self._lower_quotas()
         others = (change for ref, change in self.changes.items() if ref != RECORD and ref not in written)
         for group in in_order(self.comparer, others, lambda change: change.ref):
-            self.steps.write(group)
+            for level in self._parents_first(group):
+                self.steps.write(level)
+        self.reshaping.end(self.steps)
         # The record of pool sizes comes last, so that an interrupted run is repeated against the old sizes.
         self.steps.write(filter(None, [self.changes.get(RECORD)]))
         self._prune(moves.emptied)
@@ -55,6 +62,13 @@ class _QueueSteps:
         self.steps.write(self.comparer.patches(self.desired.unmanage))
         self._wait_until_active()
         return self.steps
+
+    def _parents_first(self, group: list[Change]) -> list[list[Change]]:
+        """Split cohorts by their level, so that swapping a parent and its child never makes a cycle."""
+        if group[0].ref.kind != "Cohort":
+            return [group]
+        tree = QuotaTree(QuotaNode(Ref.of(obj).name, dig(obj, "spec", "parentName")) for obj in self.after.of("Cohort"))
+        return [[self.changes[ref] for ref in level] for level in tree.by_level(change.ref for change in group)]
 
     def _spare_consent_for_unused_flavors(self) -> None:
         """Let a pool's first node bring its labels and taints to the flavor, on which nothing can have run."""
@@ -102,7 +116,9 @@ class _QueueSteps:
             for ref, groups in sorted(lowered.items())
             if groups and (live := self.live.get(ref))
         )
-        self.steps.write((self.comparer.applying("update", obj) for obj in self.lowered), shown=False)
+        # The live stopPolicy would undo the hold.
+        meanwhile = (_with_spec(obj, stopPolicy=None) if Ref.of(obj) in self.held else obj for obj in self.lowered)
+        self.steps.write((self.comparer.applying("update", obj) for obj in meanwhile), shown=False)
         self.steps.write(self.changes[ref] for ref in final)
         return set(final)
 
@@ -202,7 +218,7 @@ class _QueueSteps:
         def stopped(ref: Ref) -> bool:
             kept = ref not in self.changes or dig(self.changes[ref].before, "spec", "stopPolicy") is None
             live = self.live.get(ref) if kept else None
-            is_released = bool(live and is_held_for_restart(live)) and "install" in self.context.stages
+            is_released = bool(live and is_held_for_restart(live))
             return is_stopped(self.wanted.get(ref, {})) or bool(live and is_stopped(live) and not is_released)
 
         too_large = {
@@ -224,7 +240,7 @@ class _QueueSteps:
                     continue
                 if stopped(ref):
                     self.context.problems.warn(f"{ref} has a stopPolicy, so it admits nothing.")
-                elif ref in self.changes or not_active(self.live.get(ref) or obj):
+                elif ref in self.changes or ref in self.held or not_active(self.live.get(ref) or obj):
                     pending.append(ref)
             if self.context.settings.wait:
                 what = f"{count(len(pending), kind)} to be Active"

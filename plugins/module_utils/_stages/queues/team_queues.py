@@ -1,135 +1,163 @@
-"""The cohort, and each team's ClusterQueue and LocalQueues."""
+"""The cohorts, and each team's ClusterQueues and LocalQueues."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from ..._engine.context import Context
 from ..._engine.namespaces import selector_of
-from ..._inventory.kueue_objects import MAX_QUOTAS_PER_GROUP
-from ..._inventory.settings import Team
-from ..._inventory.wording import count, join_truncated, suggest
-from ..._kube.names import COHORT, RENAMED_SUFFIX, TEAM_LABEL
+from ..._inventory.organisation import user_queue
+from ..._inventory.settings import Team, TeamQueue
+from ..._inventory.wording import join_truncated, suggest
+from ..._kube.names import COHORT, DEFAULT_QUEUE, DEPARTMENT_LABEL, PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX, TEAM_LABEL
 from ..._kube.objects import Obj, dig, is_ours, new_object, with_metadata
-from ..._kube.quantity import format_quantity
 from ..._model.division import Division, team_tree
 from ..._model.fleet import Pool
+from ..._model.maintenance import closed_pools, with_closed_flavors
 from ..._model.quota_tree import Grant, QuotaNode
-from ..._model.releases import DEFAULT_LOCAL_QUEUE
+from ..._model.releases import DEFAULT_LOCAL_QUEUE, HIERARCHICAL_COHORTS
 from .fair_sharing import BALLAST_FLAVOR, ballast, ballast_flavor
+from .per_user import PER_USER_SPEC
 from .placement import pools_by_queue
+from .quota_spec import can_use, flavor_preference, never_borrowing, quota_spec, with_pod_quota
 from .renaming import former_name
-from .variables import SharingSettings
-
-_RECLAIM = {"any": "Any", "lower_priority": "LowerPriority", "never": "Never"}
-_STANDARD_RESOURCES = ("cpu", "memory")
-_ENDLESS_PODS = 1_000_000
+from .team_spec import contention_spec, weight_spec, with_own_spec
 
 
 def check_pool_names(context: Context, pools: Iterable[str]) -> None:
-    known = set(pools)
-    for team in context.settings.teams:
-        for option, per_pool in (("quota", team.quota), ("borrow", team.borrow), ("lend", team.lend)):
-            if isinstance(per_pool, dict):
-                for name in per_pool.keys() - known:
-                    context.problems.error(f"{team.path}.{option}.{name}", f"unknown pool. {suggest(name, known)}")
+    known, settings = set(pools), context.settings
+    named = {
+        f"{owner.path}.{option}.{name}": name
+        for owner in settings.owners
+        for option, per_pool in (("quota", owner.quota), ("borrow", owner.borrow), ("lend", owner.lend))
+        if isinstance(per_pool, dict)
+        for name in per_pool
+    }
+    # A pool may be removed once its reservations are over.
+    for each in (each for each in settings.reservations if settings.now and each.until > settings.now):
+        named |= {f"{each.path}.quota.{name}": name for name in each.quota}
+        named |= {f"{each.path}.maintenance[{index}]": name for index, name in enumerate(each.maintenance)}
+    for path, name in named.items():
+        if name not in known:
+            context.problems.error(path, f"unknown pool. {suggest(name, known)}")
 
 
 def local_queue(name: str, namespace: str, cluster_queue: str) -> Obj:
     return new_object("LocalQueue", name, namespace, spec={"clusterQueue": cluster_queue})
 
 
-def plan_team_queues(
-    context: Context,
-    pools: Mapping[str, Pool],
-    divisions: Mapping[str, Division],
-    flavors: Mapping[str, Obj],
-    finishing: set[str],
-) -> list[Obj]:
-    """Return the teams' objects. `finishing` are the former ClusterQueues of renamed teams that still run jobs."""
-    tree, objects = team_tree(context.settings.teams, divisions), []
-    if grant := ballast(context, pools):
-        tree.cohorts[COHORT].grants[BALLAST_FLAVOR] = grant
-        objects.append(ballast_flavor())
-    objects += [
-        new_object("Cohort", name, spec=_quota_spec(context, c.grants, pools)) for name, c in tree.cohorts.items()
-    ]
-    kept = _kept_namespaces(context)
-    _check_derived_resources(context, {resource for pool in pools.values() for resource in pool.capacity})
-    for team in context.settings.teams:
-        node, made = tree.queues[team.name], []
-        order = sorted(node.grants, key=lambda name: _preference(pools[name], node.grants[name], flavors[name]))
-        for queue, of_queue in pools_by_queue(context, team, pools).items():
-            grants = _with_pod_quota(context, {name: node.grants[name] for name in order if name in of_queue}, pools)
+@dataclass
+class TeamQueues:
+    context: Context
+    pools: Mapping[str, Pool]
+    flavors: Mapping[str, Obj]
+    # The former ClusterQueues of renamed teams that still run jobs.
+    finishing: set[str]
+    # The ClusterQueues that have a `spec` of the inventory's, each with its path.
+    with_spec: list[tuple[str, Obj]] = field(default_factory=list)
+
+    def plan(self, divisions: Mapping[str, Division]) -> list[Obj]:
+        context, pools = self.context, self.pools
+        tree, objects = team_tree(context.settings, pools, divisions), []
+        if grant := ballast(context, pools):
+            tree.cohorts[COHORT].grants[BALLAST_FLAVOR] = grant
+            objects.append(ballast_flavor())
+        departments = {department.name for department in context.settings.departments}
+        objects += [self._cohort(node, node.name in departments) for node in tree.cohorts.values()]
+        _check_derived_resources(context, {resource for pool in pools.values() for resource in pool.capacity})
+        kept = _kept_namespaces(context)
+        for team in (team for team in context.settings.teams if team.name in tree.queues):
+            made = [obj for queue in team.all_queues for obj in self._queue(team, queue, tree.queues[queue.key], kept)]
+            objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
+            _check_team(context, team, pools, {pool: each.grants[team.name] for pool, each in divisions.items()})
+        return objects
+
+    def _cohort(self, node: QuotaNode, is_department: bool) -> Obj:
+        spec = quota_spec(self.context, node.grants, self.pools)
+        if not node.parent:
+            return new_object("Cohort", node.name, spec=spec)
+        if not self.context.kueue.has(HIERARCHICAL_COHORTS):
+            needed = HIERARCHICAL_COHORTS
+            cause = f"departments and further queues need Kueue {needed.since} or later, with {needed.gate}."
+            self.context.problems.error("gpufleet_departments" if is_department else "gpufleet_teams", cause)
+        spec = {"parentName": node.parent, **weight_spec(self.context, node.weight), **spec}
+        label = DEPARTMENT_LABEL if is_department else TEAM_LABEL
+        return with_metadata(new_object("Cohort", node.name, spec=spec), "labels", {label: node.name})
+
+    def _queue(self, team: Team, queue: TeamQueue, node: QuotaNode, kept: Mapping[str, list[str]]) -> list[Obj]:
+        """Return a queue's ClusterQueue and LocalQueues, and those of its twin for autoscaled pools."""
+        context, pools, made = self.context, self.pools, []
+        order = sorted(
+            node.grants, key=lambda name: flavor_preference(pools[name], node.grants[name], self.flavors[name])
+        )
+        owed = {
+            name: node.grants[name] if queue.preemptible else never_borrowing(node.grants[name], pools[name])
+            for name in order
+        }
+        for name, of_queue in pools_by_queue(context, queue.key, pools).items():
+            closed = {pool: end for pool, end in closed_pools(context.settings, queue).items() if pool in of_queue}
+            grants = with_pod_quota(context, {pool: owed[pool] for pool in order if pool in of_queue}, pools, closed)
             spec = {
                 "cohortName": node.parent,
-                "namespaceSelector": selector_of([*team.namespaces, *kept[queue]]),
-                **_contention_spec(context, team, node),
+                "namespaceSelector": selector_of([*team.namespaces, *kept[name]]),
+                **contention_spec(context, team, queue, node.weight),
+                **(PER_USER_SPEC if team.per_user and name == team.name else {}),
             }
-            former = former_name(team, queue)
-            names = set(filter(None, [queue, former, "default" if team.default_queue and queue == team.name else None]))
-            made += [local_queue(name, namespace, queue) for namespace in team.namespaces for name in names]
-            if former and former in finishing:
-                made += _while_renamed(context, (former, queue), spec, grants, pools)
+            names = _local_queue_names(team, queue, name)
+            made += [local_queue(each, namespace, name) for namespace in team.namespaces for each in names]
+            if (former := former_name(team, name)) and former in self.finishing:
+                cohort, *queues = self._while_renamed((former, name), spec, grants)
+                made.append(cohort)
             else:
-                made.append(new_object("ClusterQueue", queue, spec={**spec, **_quota_spec(context, grants, pools)}))
-        objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
-        _check_team(context, team, pools, node.grants)
-    return objects
+                queues = [new_object("ClusterQueue", name, spec={**spec, **quota_spec(context, grants, pools)})]
+            made += [self._completed(queue, obj, closed) for obj in queues]
+        return made
+
+    def _completed(self, queue: TeamQueue, obj: Obj, closed: dict[str, datetime]) -> Obj:
+        if queue.spec:
+            obj = with_own_spec(self.context, queue, obj, self.pools)
+            self.with_spec.append((queue.path, obj))
+        if not queue.preemptible:
+            obj = with_metadata(obj, "annotations", {PREEMPTIBLE_ANNOTATION: "false"})
+        return with_closed_flavors(obj, closed)
+
+    def _while_renamed(self, names: tuple[str, str], spec: Obj, grants: dict[str, Grant]) -> list[Obj]:
+        """Return a cohort that has the queue's limits and weight, and in it the former and the new ClusterQueue."""
+        context, pools = self.context, self.pools
+        former, queue = names
+        context.problems.warn(
+            f"ClusterQueue {former} keeps the quota of {queue} while its jobs finish, and {queue} gets whatever is "
+            "free of it. The first run after that removes it. Keep renamed_from for as long as any job names the "
+            "former queue."
+        )
+        whole = {name: Grant(grant.nominal) for name, grant in grants.items()}
+        nothing = {name: Grant(dict.fromkeys(grant.nominal, 0)) for name, grant in grants.items()}
+        limits = {name: replace(grant, nominal=nothing[name].nominal) for name, grant in grants.items()}
+        weight = {key: spec[key] for key in spec.keys() & {"fairSharing"}}
+        cohort = {"parentName": spec["cohortName"], **weight, **quota_spec(context, limits, pools)}
+        inside = {**spec, "cohortName": queue + RENAMED_SUFFIX}
+        # With these weights, the new queue's jobs never evict the former's for a fair share.
+        heavy, light = ({"fairSharing": {"weight": each}} if weight else {} for each in ("1M", "1"))
+        return [
+            new_object("Cohort", queue + RENAMED_SUFFIX, spec=cohort),
+            new_object("ClusterQueue", former, spec={**inside, **heavy, **quota_spec(context, whole, pools)}),
+            new_object("ClusterQueue", queue, spec={**inside, **light, **quota_spec(context, nothing, pools)}),
+        ]
 
 
-def _while_renamed(
-    context: Context, names: tuple[str, str], spec: Obj, grants: dict[str, Grant], pools: Mapping[str, Pool]
-) -> list[Obj]:
-    """Return the former and the new ClusterQueue, in a cohort that has the team's limits and weight."""
-    former, queue = names
-    context.problems.warn(
-        f"ClusterQueue {former} keeps the quota of {queue} while its jobs finish, and {queue} gets whatever is free of "
-        "it. The first run after that removes it. Keep renamed_from for as long as any job names the former queue."
-    )
-    whole = {name: Grant(grant.nominal) for name, grant in grants.items()}
-    nothing = {name: Grant(dict.fromkeys(grant.nominal, 0)) for name, grant in grants.items()}
-    limits = {name: replace(grant, nominal=nothing[name].nominal) for name, grant in grants.items()}
-    weight = {key: spec[key] for key in spec.keys() & {"fairSharing"}}
-    cohort = {"parentName": spec["cohortName"], **weight, **_quota_spec(context, limits, pools)}
-    inside = {**spec, "cohortName": queue + RENAMED_SUFFIX}
-    # With these weights, the new queue's jobs never evict the former's for a fair share.
-    heavy, light = ({"fairSharing": {"weight": each}} if weight else {} for each in ("1M", "1"))
-    return [
-        new_object("Cohort", queue + RENAMED_SUFFIX, spec=cohort),
-        new_object("ClusterQueue", former, spec={**inside, **heavy, **_quota_spec(context, whole, pools)}),
-        new_object("ClusterQueue", queue, spec={**inside, **light, **_quota_spec(context, nothing, pools)}),
-    ]
-
-
-def _with_pod_quota(context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool]) -> dict[str, Grant]:
-    """Add a quota of pods that never runs out, where Kueue places pods on nodes and pod slots are not divided.
-
-    There, a pod set needs a flavor, and one without requests gets a flavor only from a queue that counts pods.
-    """
-    if not context.settings.of(SharingSettings).places_on_nodes or any(pools[n].autoscale_limits for n in grants):
-        return grants
-    return {name: replace(grant, nominal={"pods": _ENDLESS_PODS, **grant.nominal}) for name, grant in grants.items()}
-
-
-def _contention_spec(context: Context, team: Team, node: QuotaNode) -> Obj:
-    """Return the fields of a ClusterQueue that decide who waits and who is evicted when the pools are full."""
-    spec: Obj = {
-        # By default, Kueue would sooner send an owner to borrow other hardware than take back its own.
-        "flavorFungibility": {"whenCanPreempt": "TryNextFlavor" if team.reclaim == "never" else "MayStopSearch"},
-        "preemption": {
-            "reclaimWithinCohort": _RECLAIM[team.reclaim],
-            "withinClusterQueue": "LowerPriority" if team.preempt_lower_priority else "Never",
-        },
-    }
-    if team.strict_order:
-        spec["queueingStrategy"] = "StrictFIFO"
-    if context.settings.of(SharingSettings).fair_sharing:
-        weight = node.weight
-        spec["fairSharing"] = {"weight": str(weight) if weight.denominator == 1 else f"{weight * 1000}m"}
-    return spec
+def _local_queue_names(team: Team, queue: TeamQueue, cluster_queue: str) -> list[str]:
+    if queue.team:
+        return [cluster_queue.removeprefix(f"{team.name}.")]
+    names = [cluster_queue, former_name(team, cluster_queue)]
+    if cluster_queue == team.name:
+        names += [
+            DEFAULT_QUEUE if team.default_queue else None,
+            *map(user_queue, team.members.users if team.per_user else ()),
+        ]
+    return sorted(set(filter(None, names)))
 
 
 def _kept_namespaces(context: Context) -> dict[str, list[str]]:
@@ -161,79 +189,6 @@ def _check_derived_resources(context: Context, covered: set[str]) -> None:
         )
 
 
-def _preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[int | str, ...]:
-    """Return the sort key of a flavor in a team's ClusterQueue.
-
-    Kueue takes the first flavor whose quota fits, whatever its nodes are like. CPU pools come first, to keep CPU jobs
-    off GPU nodes. The team's own pools follow, as nobody can reclaim those. Existing nodes come before those that an
-    autoscaler would launch. A flavor without a model label may match any model, so it comes late. Large nodes come
-    early, as any pod fits there.
-    """
-    owed = sum(grant.nominal.get(unit, 0) for unit in pool.units)
-    if pool.is_cpu_only:
-        # Pools of another architecture follow `cpu`, as most images cannot run there.
-        return (
-            0,
-            pool.name.startswith("cpu-") and not pool.settings.selector,
-            bool(pool.autoscale_limits),
-            -owed,
-            pool.name,
-        )
-    return (
-        1,
-        not owed,
-        bool(pool.autoscale_limits),
-        len(flavor["spec"]["nodeLabels"]) == 1,
-        -pool.most_devices,
-        -owed,
-        pool.name,
-    )
-
-
-def _quota_spec(context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool]) -> Obj:
-    """Return the quotas as one resource group, so that a job's CPU and memory come from the pool of its GPUs."""
-    group = dig(context.kueue.api.schemas.get("ClusterQueue"), "properties", "spec", "properties", "resourceGroups")
-    most_flavors, most_resources = (
-        dig(group, "items", "properties", field, "maxItems") or 64 for field in ("flavors", "coveredResources")
-    )
-
-    def covered() -> list[str]:
-        resources = {resource for grant in grants.values() for resource in grant.nominal}
-        ordered = [*_STANDARD_RESOURCES, *sorted(resources.difference(_STANDARD_RESOURCES))]
-        return [resource for resource in ordered if not context.kueue.ignores(resource)]
-
-    def fits(resources: list[str]) -> bool:
-        quotas = len(grants) * len(resources)
-        return len(grants) <= most_flavors and len(resources) <= most_resources and quotas <= MAX_QUOTAS_PER_GROUP
-
-    if not fits(resources := covered()):
-        grants = {name: grant for name, grant in grants.items() if name not in pools or _can_use(pools[name], grant)}
-        if not fits(resources := covered()):
-            context.problems.error(
-                "gpufleet_pools",
-                f"a queue would need {count(len(grants), 'pool')} and {count(len(resources), 'resource')}, but this "
-                f"Kueue release allows {most_flavors} and {most_resources}, and {MAX_QUOTAS_PER_GROUP} pairs of them. "
-                "Merge pools with a selector, exclude nodes, or list resources that need no quota under "
-                "resources.excludeResourcePrefixes in gpufleet_kueue_config.",
-            )
-    if not grants:
-        return {}
-    flavors = [{"name": name, "resources": [_quota(r, grant) for r in resources]} for name, grant in grants.items()]
-    return {"resourceGroups": [{"coveredResources": resources, "flavors": flavors}]}
-
-
-def _quota(resource: str, grant: Grant) -> Obj:
-    quota = {"name": resource, "nominalQuota": format_quantity(resource, grant.nominal.get(resource, 0))}
-    for field, limits in (("borrowingLimit", grant.borrowing), ("lendingLimit", grant.lending)):
-        if resource in limits:
-            quota[field] = format_quantity(resource, limits[resource])
-    return quota
-
-
-def _can_use(pool: Pool, grant: Grant) -> bool:
-    return any(grant.nominal.get(unit) or grant.borrowing.get(unit) != 0 for unit in pool.units)
-
-
 def _check_team(context: Context, team: Team, pools: Mapping[str, Pool], grants: Mapping[str, Grant]) -> None:
     if team.default_queue and not context.kueue.has(DEFAULT_LOCAL_QUEUE):
         cause = f"needs Kueue {DEFAULT_LOCAL_QUEUE.since} or later, or its feature gate {DEFAULT_LOCAL_QUEUE.gate}."
@@ -241,7 +196,7 @@ def _check_team(context: Context, team: Team, pools: Mapping[str, Pool], grants:
     if (
         grants
         and all(pool.uses_kueue for pool in context.fleet.pools.values())
-        and not any(_can_use(pools[name], grant) for name, grant in grants.items())
+        and not any(can_use(pools[name], grant) for name, grant in grants.items())
     ):
         context.problems.warn(f"Team {team.name} has no quota and may not borrow, so none of its jobs can start.")
     for name, portion in team.quota.items():

@@ -11,6 +11,7 @@ from ..._inventory.problems import Problems
 from ..._inventory.settings import Settings
 from ..._kube.objects import Obj
 from ..._model.releases import NODE_TAINTS_GATE
+from .per_user import PER_USER_CONFIG, SECTION
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def sharing_config(settings: Settings) -> Obj:
     if sharing.fair_sharing:
         # A borrower evicts only from a team that still has at least its share afterwards, so no eviction is returned.
         config["fairSharing"] = {"preemptionStrategies": ["LessThanOrEqualToFinalShare"]}
+    if any(team.per_user for team in settings.teams):
+        config[SECTION] = PER_USER_CONFIG
     return config
 
 
@@ -64,8 +67,8 @@ def check_sharing_settings(settings: Settings, problems: Problems) -> Settings:
     ):
         problems.error("gpufleet_start_timeout", "has an effect only with `gpufleet_placement: nodes`.")
     if not (sharing.fair_sharing or problems.has_error_at("gpufleet_fair_sharing")):
-        for team in (team for team in settings.teams if team.borrow_weight is not None):
-            problems.error(f"{team.path}.borrow_weight", "has an effect only with `gpufleet_fair_sharing: true`.")
+        for owner in (owner for owner in settings.owners if owner.borrow_weight is not None):
+            problems.error(f"{owner.path}.borrow_weight", "has an effect only with `gpufleet_fair_sharing: true`.")
     for pool in settings.pools:
         if sharing.places_on_nodes and pool.topology and pool.topology[-1] != HOSTNAME_LABEL:
             cause = (

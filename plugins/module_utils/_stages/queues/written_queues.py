@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..._engine.context import Context
 from ..._engine.namespaces import labels_after, selector_of
 from ..._engine.projection import project
@@ -102,6 +104,19 @@ def written_local_queues(context: Context) -> list[Obj]:
     return objects
 
 
+def check_required_objects(context: Context, objects: Iterable[tuple[str, Obj]], after: Objects) -> None:
+    """Refuse references to missing objects. Each object comes with its path in the inventory."""
+    # An object that the inventory lists but that is invalid has its own error.
+    declared = {Ref("ResourceFlavor", "", flavor.name) for flavor in context.settings.resource_flavors}
+    declared |= {Ref("Topology", "", topology.name) for topology in context.settings.topologies}
+    for path, obj in objects:
+        for ref in (ref for ref in required_objects(obj) if ref not in declared and ref not in after):
+            cause = (
+                f"names the {ref.kind} '{ref.name}', which does not exist. {suggest(ref.name, after.names(ref.kind))}"
+            )
+            context.problems.error(f"{path}.spec", cause)
+
+
 def check_references(
     context: Context, written: dict[str, Obj], after: Objects, namespaces: list[MetadataPatch]
 ) -> None:
@@ -109,16 +124,7 @@ def check_references(
 
     Kueue accepts such a queue, and then admits nothing from it.
     """
-    # An object that the inventory lists but that is invalid has its own error.
-    declared = {Ref("ResourceFlavor", "", flavor.name) for flavor in context.settings.resource_flavors}
-    declared |= {Ref("Topology", "", topology.name) for topology in context.settings.topologies}
-    for path, obj in written.items():
-        for ref in (ref for ref in required_objects(obj) if ref not in declared and ref not in after):
-            cause = (
-                f"names the {ref.kind} '{ref.name}', which does not exist. {suggest(ref.name, after.names(ref.kind))}"
-            )
-            context.problems.error(f"{path}.spec", cause)
-
+    check_required_objects(context, written.items(), after)
     labels = {patch.ref.name: labels_after(patch, context.snapshot.objects) for patch in namespaces}
     for queue in context.settings.cluster_queues:
         selector = dig(written.get(queue.path), "spec", "namespaceSelector") or {}

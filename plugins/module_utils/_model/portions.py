@@ -1,0 +1,101 @@
+"""The arithmetic of parts of a pool."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import cache
+
+from .._inventory.kubernetes_fields import Amount
+from .._inventory.problems import Problems
+from .._inventory.settings import Portion
+from .._inventory.wording import suggest
+from .._kube.quantity import Amounts, format_quantity
+from .capacity import step_of
+from .discovery.resources import is_accelerator
+from .fleet import Pool
+
+_PARTITIONS_PER_CARD = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
+
+
+def largest_remainder(whole: int, weights: Mapping[str, Fraction]) -> dict[str, int]:
+    """Split a whole number exactly, in proportion. Ties go by name. Some weight must be above zero."""
+    scale = math.lcm(*(weight.denominator for weight in weights.values()))
+    scaled = {name: weight.numerator * (scale // weight.denominator) for name, weight in weights.items()}
+    divisor = sum(scaled.values())
+    parts = {name: divmod(whole * weight, divisor) for name, weight in scaled.items()}
+    left = whole - sum(part for part, _ in parts.values())
+    rounded_up = set(sorted(parts, key=lambda name: (-parts[name][1], name))[:left])
+    return {name: part + (name in rounded_up) for name, (part, _) in parts.items()}
+
+
+def resolve_portion(portion: Portion, pool: Pool, whole: Amounts, problems: Problems) -> dict[str, Fraction]:
+    """Return exact amounts, with percentages taken of `whole`."""
+    parts = portion.by_resource
+    if portion.percent is not None:
+        parts = dict.fromkeys(pool.units, portion)
+    elif portion.quantity is not None:
+        if len(pool.units) > 1 and Amount("").read(portion.quantity, portion.path, problems):
+            example = ", ".join(f"{unit}: 1" for unit in pool.units)
+            problems.error(portion.path, f"the pool has several kinds of device. Write a percentage, or {{{example}}}.")
+            return {}
+        parts = dict.fromkeys(pool.units or ["devices"], portion)
+    resolved = {}
+    for resource, part in parts.items():
+        if portion.by_resource and pool.units and resource not in (*pool.capacity, *pool.units):
+            problems.error(part.path, f"pool {pool.name} has no such resource. {suggest(resource, pool.capacity)}")
+        elif part.percent is not None:
+            exact = whole.get(resource, 0) * part.percent / 100
+            resolved[resource] = exact if step_of(resource) == 1 else Fraction(rounded(resource, exact))
+        elif (amount := Amount(resource).read(part.quantity, part.path, problems)) is not None:
+            resolved[resource] = Fraction(amount)
+    return resolved
+
+
+def resolve_caps(
+    setting: bool | Mapping[str, bool | Portion], pool: Pool, whole: Amounts, problems: Problems
+) -> Amounts:
+    cap = setting if isinstance(setting, bool) else setting.get(pool.name, True)
+    if cap is True:
+        return {}
+    # A share of a node's one network card rounds to nothing, so a limit on such a device would strand jobs.
+    limited = [r for r in {**pool.capacity, **dict.fromkeys(pool.units)} if "/" not in r or is_accelerator(r)]
+    if cap is False:
+        return dict.fromkeys(limited, 0)
+    limits = {resource: math.floor(exact) for resource, exact in resolve_portion(cap, pool, whole, problems).items()}
+    if pool.units and all(unit in limits for unit in pool.units):
+        part = size_in(pool, limits) / (size_in(pool, whole) or 1)
+        return {
+            **{resource: rounded(resource, whole.get(resource, 0) * part, up=True) for resource in limited},
+            **limits,
+        }
+    return limits
+
+
+def card_count(devices: Amounts) -> Fraction:
+    """Add up devices by how much of a card each is, so that a large MIG slice weighs more than a small one."""
+    return sum((amount * _card_fraction(resource) for resource, amount in devices.items()), Fraction(0))
+
+
+def size_in(pool: Pool, amounts: Amounts) -> Fraction:
+    return card_count({unit: amounts.get(unit, 0) for unit in pool.units})
+
+
+@cache
+def _card_fraction(resource: str) -> Fraction:
+    if slices := re.search(r"/mig-(?:\d+c\.)?(\d+)g\.", resource):
+        return Fraction(int(slices[1]), 7)
+    return Fraction(1, _PARTITIONS_PER_CARD.get(resource.rpartition("/")[2].partition("_")[0], 1))
+
+
+def rounded(resource: str, exact: Fraction, up: bool = False) -> int:
+    steps = exact / step_of(resource)
+    return (math.ceil(steps) if up else math.floor(steps)) * step_of(resource)
+
+
+def shown(resource: str, exact: Fraction | int) -> str:
+    if exact == int(exact) or resource == "cpu":
+        return format_quantity(resource, math.ceil(exact))
+    return f"{float(exact):.2f}".rstrip("0")

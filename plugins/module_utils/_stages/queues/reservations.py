@@ -1,0 +1,104 @@
+"""What a plan says of the reservations, and its record of those that are in force."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from ..._engine.context import Context
+from ..._engine.table import table
+from ..._inventory.instants import format_instant
+from ..._inventory.settings import Reservation, Settings
+from ..._inventory.wording import join_truncated
+from ..._kube.kueue_api import flavor_names
+from ..._kube.names import COHORT, RESERVATIONS_ANNOTATION, TEAM_LABEL
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, labels_of, with_metadata
+from ..._model.maintenance import closing_time
+
+_ROOT = Ref("Cohort", "", COHORT)
+
+
+def _in_force(settings: Settings) -> list[str]:
+    return sorted(
+        each.name for each in settings.reservations if each.team and settings.now and each.holds_at(settings.now)
+    )
+
+
+def with_reservation_record(settings: Settings, obj: Obj) -> Obj:
+    if Ref.of(obj) != _ROOT or not (names := _in_force(settings)):
+        return obj
+    return with_metadata(obj, "annotations", {RESERVATIONS_ANNOTATION: ",".join(names)})
+
+
+def before_the_boundary(settings: Settings, live: Objects) -> Settings | None:
+    """Return the settings with the reservations of quota that the last run applied, or None if they are today's."""
+    root = live.get(_ROOT)
+    applied = list(filter(None, (annotations_of(root) if root else {}).get(RESERVATIONS_ANNOTATION, "").split(",")))
+    if not settings.now or applied == _in_force(settings):
+        return None
+    always = datetime.max.replace(tzinfo=UTC)
+    kept = [replace(each, start=settings.now, until=always) for each in settings.reservations if each.name in applied]
+    return replace(settings, reservations=kept)
+
+
+def next_boundary(settings: Settings) -> tuple[datetime, str] | None:
+    """Return when the reservations next need a run, and what happens then."""
+    events: dict[datetime, list[str]] = defaultdict(list)
+    for each in sorted(settings.reservations, key=lambda each: each.name):
+        events[each.start].append(f"{each.name} begins")
+        events[each.until].append(f"{each.name} ends")
+        if each.maintenance:
+            closing = {closing_time(each, queue) for team in settings.teams for queue in team.all_queues}
+            for time in closing - {each.start}:
+                events[time].append(f"queues close for {each.name}")
+    first = min((time for time in events if settings.now and time > settings.now), default=None)
+    return (first, join_truncated(events[first])) if first else None
+
+
+def reservation_lines(settings: Settings) -> list[str]:
+    if not (settings.reservations and (now := settings.now)):
+        return []
+    coming = sorted(
+        (each for each in settings.reservations if each.until > now), key=lambda each: (each.start, each.name)
+    )
+    rows = [
+        (each.name, _purpose(each), *map(format_instant, (each.start, each.until)), _state(each, now))
+        for each in coming
+    ]
+    lines = [*table(("RESERVATION", "FOR", "FROM", "UNTIL", "NOW"), rows), ""]
+    if "now" in settings.given:
+        lines.append(f"This plan is as at {format_instant(now)}, by gpufleet_now.")
+    if boundary := next_boundary(settings):
+        return [
+            *lines,
+            f"Next boundary: {format_instant(boundary[0])}, when {boundary[1]}. It takes a run of site.yml.",
+        ]
+    return [*lines, "Every reservation is over."]
+
+
+def _purpose(each: Reservation) -> str:
+    return f"{each.team or 'maintenance'} in {join_truncated(each.pools)}"
+
+
+def _state(each: Reservation, now: datetime) -> str:
+    if each.holds_at(now):
+        return "in force"
+    return "closing" if each.maintenance and closing_time(each, None) <= now else "ahead"
+
+
+def check_maintenance(context: Context, after: Objects) -> None:
+    """Report what a window that is not over yet cannot close."""
+    settings = context.settings
+    for each in (
+        each for each in settings.reservations if each.maintenance and settings.now and each.until > settings.now
+    ):
+        if context.kueue.ignores("pods"):
+            cause = "needs a quota of pods, which resources.excludeResourcePrefixes in Kueue's configuration hides."
+            context.problems.error(f"{each.path}.maintenance", cause)
+        others = (queue for queue in after.of("ClusterQueue") if TEAM_LABEL not in labels_of(queue))
+        if names := sorted(Ref.of(queue).name for queue in others if flavor_names(queue) & set(each.maintenance)):
+            context.problems.warn(
+                f"The maintenance {each.name} does not close {join_truncated(names)}, which are no team's queues. "
+                "Give them the stopPolicy Hold meanwhile."
+            )

@@ -1,0 +1,82 @@
+"""Holds admission while the tree of cohorts changes shape, or while Kueue restarts to change the order of a queue.
+
+A tree changes one object at a time. In between, a department can seem to borrow, and Kueue would evict for that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..._engine.changes import Change, Steps
+from ..._engine.execute import Writes
+from ..._engine.plan import Comparison
+from ..._engine.waits import WaitForWebhook
+from ..._engine.writes import Patch
+from ..._inventory.wording import join_truncated
+from ..._kube.kubectl import kubectl
+from ..._kube.kueue_api import is_held_for_restart, is_stopped
+from ..._kube.names import RESTART_DUE_ANNOTATION
+from ..._kube.objects import Obj, Ref, annotations_of, dig, is_terminating, stage_of
+from ..install.restart_hold import HoldQueues, RestartKueue
+from ..install.steps import release_queues
+from ..install.variables import InstallSettings
+
+
+class Reshaping:
+    def __init__(self, comparison: Comparison, changes: Mapping[Ref, Change]) -> None:
+        self.comparison, self.context, self.live = comparison, comparison.context, comparison.comparer.live
+        updated = [ref for ref, change in changes.items() if change.action == "update"]
+        self.restarted = self._to_restart([ref for ref in updated if self._differs(ref, "admissionScope")])
+        moves = any(self._differs(ref, field) for ref in updated for field in ("cohortName", "parentName"))
+        is_at_risk = (moves or self.restarted) and any(item.cluster_queue for item in comparison.work)
+        self.held = [
+            queue
+            for queue in self.live.of("ClusterQueue")
+            if stage_of(queue) and not is_terminating(queue) and self._is_to_hold(queue, bool(is_at_risk))
+        ]
+
+    def _differs(self, ref: Ref, field: str) -> bool:
+        before, after = (dig(each.get(ref), "spec", field) for each in (self.live, self.comparison.plan.after))
+        return ref.kind in ("ClusterQueue", "Cohort") and (before or None) != (after or None)
+
+    def _is_to_hold(self, queue: Obj, is_at_risk: bool) -> bool:
+        if is_stopped(self.comparison.plan.after.get(Ref.of(queue)) or {}) and not is_held_for_restart(queue):
+            return False
+        if is_held_for_restart(queue):
+            # The stage `install` releases what an interrupted run has left held.
+            return is_at_risk or "install" not in self.context.stages
+        return is_at_risk and not is_stopped(queue)
+
+    def _to_restart(self, reordered: list[Ref]) -> Ref | None:
+        """Return Kueue's Deployment if it must restart: it reads a queue's admissionScope only once."""
+        deployment = self.context.snapshot.kueue.deployment if self.context.snapshot.kueue else None
+        if deployment and not self.context.settings.of(InstallSettings).is_external:
+            return Ref.of(deployment) if reordered or RESTART_DUE_ANNOTATION in annotations_of(deployment) else None
+        if reordered:
+            ref = Ref.of(deployment) if deployment else None
+            command = f": {kubectl(ref.namespace, 'rollout', 'restart', f'deployment/{ref.name}')}" if ref else "."
+            self.context.problems.warn(
+                f"The order of jobs in {join_truncated(sorted(each.name for each in reordered))} changes only when "
+                f"Kueue restarts. Restart it after this run{command}"
+            )
+        return None
+
+    def begin(self, steps: Steps) -> None:
+        if self.restarted:
+            path = self.comparison.comparer.path(self.restarted)
+            steps.add(Writes([Patch(path, annotations={RESTART_DUE_ANNOTATION: "true"})]))
+        if self.held:
+            steps.add(
+                HoldQueues(self.comparison.comparer.kinds["ClusterQueue"], sorted(Ref.of(q).name for q in self.held))
+            )
+            after = {"stopPolicy": "Hold until Kueue has loaded every change, and then None"}
+            steps.changes.append(Change("update", Ref("ClusterQueue", "", "(those of the inventory)"), None, after))
+
+    def end(self, steps: Steps) -> None:
+        kinds = self.comparison.comparer.kinds
+        if self.restarted:
+            steps.add(RestartKueue(self.comparison.comparer.path(self.restarted)))
+            steps.changes.append(Change("update", self.restarted, None, {"restart": "to change the order of a queue"}))
+            steps.wait_until_ready("Kueue's controller to roll out", kinds["Deployment"], [self.restarted])
+            steps.add(WaitForWebhook("Kueue's webhook to answer", kinds["ResourceFlavor"]))
+        release_queues(steps, self.comparison, self.held, wait=False)
