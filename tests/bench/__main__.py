@@ -133,6 +133,18 @@ def large_fleet(options, small):
         for key, taken in measures.items():
             row(*key, taken, small.get(key))
         policy_cost(cluster, teams)
+        departments(cluster, variables, options.repeat, measures["Converged", "site.yml"])
+
+
+def departments(cluster, flat, repeat, baseline):
+    variables, measures = fleets.in_departments(flat), []
+    say("moving the teams into departments")
+    cluster.converge(variables)
+    for _ in range(repeat):
+        settle(cluster)
+        measures.append(ways.site(cluster, variables))
+    header(f"The same teams in {len(variables['gpufleet_departments'])} departments; ratio to the flat run")
+    row("Converged", "site.yml", measures, baseline)
 
 
 def main():

@@ -50,6 +50,12 @@ def variables(teams, first_quota=4):
     }
 
 
+def in_departments(flat):
+    """The same teams, ten to a department."""
+    teams = [{**team, "department": f"department-{n // 10:03}"} for n, team in enumerate(flat["gpufleet_teams"])]
+    return {**flat, "gpufleet_teams": teams, "gpufleet_departments": sorted({team["department"] for team in teams})}
+
+
 def run_pods(cluster, count, node_count):
     """Bind pods straight to the nodes, and wait until all of them run."""
     cluster.create("Namespace", "load")

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import time
 
 import pytest
@@ -16,6 +15,7 @@ from tests.support.accounts import account, may
 from tests.support.admission import create, cron_job, denial, job_set, owned, path, pod, refusal, service
 from tests.support.busy import quota_spec
 from tests.support.cluster import started
+from tests.support.insight import follow, shell, why
 from tests.support.jobs import GPU, QUEUE_LABEL, job
 
 H100, A100 = {"gpufleet/pool": "h100"}, {"gpufleet/pool": "a100"}
@@ -95,34 +95,6 @@ def train(name="train", namespace="lab", queue="lab", gpus=1, pods=1, pool=H100,
 
 def suspended(made):
     return {**made, "spec": {**made["spec"], "suspend": True}}
-
-
-def shell(cluster, who, command):
-    program, *words = shlex.split(command)
-    assert program == "kubectl"
-    return cluster.box.kubectl(*words, *([f"--as={who[0]}", f"--as-group={who[1]}"] if who else []))
-
-
-def why(cluster, obj, cause, saying="", kubeconfig=None):
-    """Return what `explain` says of a job, once it gives this cause and these words."""
-    name, seen = "{namespace}/{name}".format(**obj["metadata"]), [None]
-    client = Client(connect({"kubeconfig": str(kubeconfig or cluster.box.kubeconfig)}))
-
-    def given():
-        result = job_explain({"job": name}, lambda: client, Problems())
-        seen[0] = found = result["explanation"]["jobs"][0]
-        assert all(f"    {command}" in result["lines"] for command in found["commands"])
-        return found if found["cause"] == cause and saying in " ".join(" ".join(result["lines"]).split()) else None
-
-    try:
-        return wait_for(f"the cause {cause} and {saying!r}", given, 30)
-    finally:
-        print(json.dumps(seen[0], indent=1))
-
-
-def follow(cluster, who, found):
-    assert found["commands"]
-    return "".join(shell(cluster, who, command) for line in found["commands"] for command in line.split(" && "))
 
 
 def submit_again(cluster, api, old, new):

@@ -118,8 +118,9 @@ def test_the_loader_makes_the_templates_the_schedule_and_the_workflow(awx):
         **dict.fromkeys(("plan", "drift", "report", "explain"), f"{HOST} plan"),
         "apply": f"{HOST} apply",
     }
-    assert awx.one("schedules")["unified_job_template"] == templates["drift"]["id"]
-    assert awx.one("schedules")["rrule"] == SETTINGS["kueue_awx_drift_rrule"]
+    drift, reservations = (awx.one("schedules", unified_job_template=templates[n]["id"]) for n in ("drift", "apply"))
+    assert drift["rrule"] == SETTINGS["kueue_awx_drift_rrule"]
+    assert reservations["enabled"] is False
     assert awx.one("inventory_sources")["source_path"] == "inventories/teams"
     assert awx.one("execution_environments")["image"] == SETTINGS["kueue_awx_image"]
 
@@ -128,6 +129,15 @@ def test_the_loader_makes_the_templates_the_schedule_and_the_workflow(awx):
         path.append(awx.objects[node["unified_job_template"]])
         node = next(iter(awx.linked(node, "success_nodes")), None)
     assert path == [templates["plan"], awx.one("workflow_approval_templates", timeout=86400), templates["apply"]]
+
+
+def test_a_cluster_with_reservations_is_applied_on_a_schedule():
+    with mock_awx() as awx:
+        for role in ("plan", "apply"):
+            awx.add("credentials", name=f"{HOST} {role}")
+        load(awx, inventory="inventories/organisation")
+        schedule = awx.one("schedules", name=f"Kueue {HOST}: reservations")
+        assert (schedule["enabled"], "FREQ=MINUTELY" in schedule["rrule"]) == (True, True)
 
 
 def test_loading_again_changes_nothing(awx):

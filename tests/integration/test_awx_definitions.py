@@ -41,7 +41,7 @@ def test_ansible_builder_accepts_the_definition(tmp_path):
 def test_every_key_of_the_data_is_an_option_that_the_loader_passes_to_its_module():
     entries = {
         "awx.awx.job_template": DATA["job_templates"],
-        "awx.awx.schedule": [DATA["schedule"]],
+        "awx.awx.schedule": DATA["schedules"],
         "awx.awx.workflow_job_template": [DATA["workflow"]],
         "awx.awx.workflow_job_template_node": DATA["workflow_nodes"],
     }

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections import Counter
 from itertools import count
 from random import Random
 
@@ -41,7 +42,7 @@ def edit(random, variables):
         "lend": [True, False, {"h100": 2}],
         **({"borrow_weight": [0, 1, 3]} if variables["gpufleet_fair_sharing"] else {}),
     }
-    what = random.choice([*options, *["quota"] * 6, *["priority"] * 3, "rename", "restart"])
+    what = random.choice([*options, *["quota"] * 6, *["priority"] * 3, "rename", "restart", "move", "move"])
     if what == "quota":
         moved = min(team["quota"]["h100"], random.choice([1, 2, 4, 8]))
         team["quota"]["h100"] -= moved
@@ -52,8 +53,14 @@ def edit(random, variables):
         variables["gpufleet_kueue_config"] = {"clientConnection": {"burst": random.randint(100, 999)}}
     elif what == "rename" and "renamed_from" not in team:
         team.update(name=f"new-{team['name']}", renamed_from=team["name"])
+    elif what == "move":
+        team["department"] = random.choice([name for name in ("x", "y", None) if name != team.get("department")])
     elif what in options:
         team[what] = random.choice([value for value in options[what] if value != team.get(what)])
+    owed = Counter()
+    for each in variables["gpufleet_teams"]:
+        owed[each.get("department")] += each["quota"]["h100"]
+    variables["gpufleet_departments"] = [{"name": name, "quota": {"h100": n}} for name, n in owed.items() if name]
     return what
 
 

@@ -1,6 +1,8 @@
 """Jobs as users write them."""
 
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
+TIME_LIMIT_LABEL = "kueue.x-k8s.io/max-exec-time-seconds"
 GPU = "nvidia.com/gpu"
 
 

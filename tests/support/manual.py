@@ -45,3 +45,9 @@ EXAMPLES = [
 
 def examples(kind):
     return [example for example in EXAMPLES if example.kind == kind]
+
+
+def recipe(heading):
+    """The variables under a heading of the page on an organisation's rules."""
+    section = (ROOT / "docs/organisation.md").read_text().partition(f"\n## {heading}\n")[2]
+    return yaml.safe_load(re.search(r"```yaml\n(.*?)```", section, re.DOTALL)[1])

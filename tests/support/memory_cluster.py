@@ -23,7 +23,8 @@ KUEUE = "kueue.x-k8s.io/v1beta2"
 
 def sample(name):
     path = ROOT / f"inventories/{name}/group_vars/gpu_clusters.yml"
-    return yaml.safe_load(path.read_text()) if path.exists() else {}
+    variables = yaml.safe_load(path.read_text()) if path.exists() else {}
+    return {**variables, "gpufleet_now": "2027-01-01T00:00Z"} if "gpufleet_reservations" in variables else variables
 
 
 def made(api_version, kind, name, namespace="", labels=None, **fields):

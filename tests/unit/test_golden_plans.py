@@ -57,12 +57,20 @@ def change_exostellar(cluster, variables):
     variables["gpufleet_teams"].pop()
 
 
+def change_organisation(cluster, variables):
+    cluster.run_job("train", "speech", "speech", "h100")
+    variables["gpufleet_departments"][1]["department"] = "product"
+    variables["gpufleet_teams"][0]["per_user"] = False
+    variables["gpufleet_now"] = "2027-01-10T09:00Z"
+
+
 CHANGES = {
     "cpu_only": change_cpu_only,
     "exostellar": change_exostellar,
     "kai": change_kai,
     "karpenter": change_karpenter,
     "minimal": change_minimal,
+    "organisation": change_organisation,
     "teams": change_teams,
 }
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.division import largest_remainder
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.portions import largest_remainder
 
 from tests.sandbox import fleet
 from tests.support.jobs import GPU
