@@ -31,7 +31,7 @@ releases:
     changes:
       release_summary: >-
         Inventories and clusters of 0.2.0 need no change. Apply ``awx/rbac`` again, as the accounts now list
-        PriorityClasses.
+        PriorityClasses and manage mutating policies.
       major_changes:
         - >-
           ``gpufleet_placement``, ``gpufleet_start_timeout``, ``gpufleet_fair_sharing`` and ``gpufleet_when_short``, and
@@ -45,7 +45,13 @@ releases:
           A plan names the running jobs that it exposes to eviction, and ``gpufleet_protect_running`` guards them. A team
           can be ``renamed_from`` another name. See
           `Day two <https://github.com/gpufleet/kueue/blob/main/docs/operations.md>`__.
+        - >-
+          ``gpufleet_departments``, ``gpufleet_reservations`` and ``gpufleet_now``. A team's ``department``, ``queues``,
+          ``preemptible``, ``max_gpus``, ``max_runtime``, ``default_runtime``, ``per_user`` and ``spec``. A priority
+          class's ``teams`` and ``default``. See
+          `An organisation's rules <https://github.com/gpufleet/kueue/blob/main/docs/organisation.md>`__.
       minor_changes:
+        - A Deployment whose rollout would stall at full quota gets a warning, and ``explain`` names such a stall.
         - >-
           The policies refuse a priority class or a topology level that does not exist, and warn of a job that Kueue may
           admit to nodes that are too small.
@@ -73,6 +79,7 @@ releases:
           ``default_queue``, ``manageJobsWithoutQueueName`` and a namespace that joins a team stopped or froze running work
           without consent. They now need ``drain``.
         - A restart of Kueue, or quota that moved between teams, could get more GPUs admitted than there are.
+        - A changed ``admissionScope`` of a hand-written queue had no effect until Kueue restarted. The run now restarts it.
         - The advice for an older Deployment that names no queue did not work.
         - Only the first of two adjacent Helm steps ran.
         - A ``pools.json`` of a newer format is refused by name. Its format was never read.
