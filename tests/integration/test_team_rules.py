@@ -214,6 +214,20 @@ def test_max_gpus_counts_all_pods_of_a_job(cluster, member):
     assert "asks for 5" in denial(member.patch, path(growing), {"spec": {"parallelism": 5}})
 
 
+def test_older_work_above_max_gpus_can_still_be_edited(cluster, member):
+    cluster.converge({**VARIABLES, "gpufleet_admission_mode": "warn"}, ["admission"])
+    older = wait_for("the mode", lambda: not refusal(member, made := train("small", 1, 8)) and create(member, made))
+    cluster.converge(VARIABLES, ["admission"])
+    wait_for("the mode", lambda: refusal(member, train("small", 1, 8, name="new")))
+    assert denial(member.patch, path(older), {"spec": {"activeDeadlineSeconds": 600}}) is None
+
+
+def test_what_an_operator_makes_is_judged(cluster):
+    notebook = {"apiVersion": "kubeflow.org/v1", "kind": "Notebook", "metadata": {"name": "a", "uid": "1"}}
+    for made in (service("StatefulSet", "a", "vision", "small", 5), pod("a", "vision", "small", 5)):
+        assert "at most 4 of its GPUs" in refusal(cluster.api, owned(made, notebook))
+
+
 def test_nobody_submits_under_anothers_name(cluster, member):
     odd, guest = (cluster.api.as_user(name, ["all"]) for name in (ODD_USER, "guest"))
     own = re.search(r"queue-name to (\S+)\.$", refusal(odd, train("lab", namespace="lab")))[1]

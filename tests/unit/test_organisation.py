@@ -124,9 +124,10 @@ def test_a_queue_that_is_not_preemptible_can_borrow_nothing_at_all():
     assert policies == ["LowerPriority", "Never"]
 
 
-def test_quota_that_is_not_preemptible_shrinks_last():
+@pytest.mark.parametrize("owed", [{"quota": {"h100": 8}}, {"quota": {"h100": "50%"}}, {"share": 1}])
+def test_quota_that_is_not_preemptible_shrinks_last(owed):
     serving = {"name": "serving", "quota": {"h100": 6}, "preemptible": False}
-    teams = [{"name": "search", "quota": {"h100": 8}, "queues": [serving]}, {"name": "vision", "quota": {"h100": 8}}]
+    teams = [{"name": "search", **owed, "queues": [serving]}, {"name": "vision", "quota": {"h100": 8}}]
     assert gpus(plan(1, teams=teams, when_short="scale")) == {"search": 6, "search.serving": 6, "vision": 2}
 
 
@@ -238,6 +239,8 @@ def reserved(*entries):
             "[1].quota.h100: cannot be kept at 2027-01-12T00:00Z",
         ),
         (reserved({"team": "c", "quota": {"h100": 1}}), "[0].team: unknown team 'c'"),
+        ({**reserved({"team": "d", "quota": {"h100": 1}}), "departments": ["d"]}, "[0].team: unknown team 'd'"),
+        ({"teams": ["a", *team(queues=["q"])]}, "teams[1].name: duplicate"),
         (reserved({"team": "a"}), "[0]: needs either `team` and `quota`, or `maintenance`"),
         (reserved({"maintenance": ["h200"]}), "[0].maintenance[0]: unknown pool"),
         (reserved({"maintenance": ["h100"], "from": "2027-01-10T09:00"}), "[0].from: '2027-01-10T09:00' has no zone"),
@@ -267,6 +270,75 @@ def test_a_reservation_is_no_consent_for_another_edit(tmp_path):
     teams[0]["quota"], teams[1]["quota"] = {"h100": 12}, {"h100": 4}
     with pytest.raises(Failure, match="gpufleet_protect_running: waiting jobs would evict"):
         cluster.plan(variables)
+
+
+def running(tmp_path, variables, *jobs):
+    """A converged cluster with jobs, each as its team, its GPUs, and whether it runs."""
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(variables := {"gpufleet_pools": POOLS, "gpufleet_protect_running": True, **variables})
+    for name, size, runs in jobs:
+        cluster.run_job(f"{name}-{size}", name, name, "h100" if runs else None, {GPU: size})
+    return cluster, variables
+
+
+HALVES = [{"name": name, "quota": {"h100": 8}} for name in "ab"]
+
+
+def test_the_end_of_maintenance_needs_no_consent(tmp_path):
+    window = [{"name": "r", "maintenance": ["h100"], **WEEK}]
+    given = {"gpufleet_teams": HALVES, "gpufleet_reservations": window, "gpufleet_now": DURING}
+    cluster, variables = running(tmp_path, given, ("b", 16, True), ("a", 8, False))
+    assert "As a reservation begins or ends" in " ".join(cluster.plan({**variables, "gpufleet_now": WEEK["until"]})[2])
+
+
+@pytest.mark.parametrize("done", [1, 2])
+def test_a_run_that_is_interrupted_at_a_boundary_keeps_its_consent(tmp_path, done):
+    entries = [{"name": "r", "team": "a", "quota": {"h100": 12}, **WEEK}]
+    given = {"gpufleet_teams": HALVES, "gpufleet_reservations": entries, "gpufleet_now": "2027-01-01T00:00Z"}
+    cluster, variables = running(tmp_path, given, ("a", 8, True), ("b", 8, True), ("a", 4, False))
+    variables["gpufleet_now"] = DURING
+    cluster.run(cluster.plan(variables)[1]["queues"].ordered[:done])
+    cluster.converge(variables)
+    assert cluster.plan(variables)[1]["queues"].changes == []
+
+
+@pytest.mark.parametrize("lost", [["h100-2"], ["h100-1", "h100-2"]])
+def test_missing_nodes_excuse_only_a_reservation_that_was_possible(tmp_path, lost):
+    entries = [{"name": "r", "team": "a", "quota": {"h100": 10}, **WEEK}]
+    given = {"gpufleet_teams": [{"name": "a", "preemptible": False}, "b"], "gpufleet_reservations": entries}
+    given |= {"gpufleet_now": "2027-01-01T00:00Z", "gpufleet_when_short": "scale", "gpufleet_allow": ["shrink"]}
+    cluster, variables = running(tmp_path, given)
+    for node in lost:
+        cluster.api.remove("Node", node)
+    assert "they get what there is" in " ".join(cluster.plan(variables)[2])
+    entries[0]["quota"]["h100"] = 11
+    with pytest.raises(Failure, match="cannot be kept"):
+        cluster.plan(variables)
+
+
+def test_a_new_name_does_not_lift_the_guard_of_work_that_is_not_preemptible(tmp_path):
+    given = {"gpufleet_teams": team(quota={"h100": 8}, preemptible=False), "gpufleet_protect_running": False}
+    cluster, variables = running(tmp_path, given, ("a", 8, True))
+    renamed = {**given["gpufleet_teams"][0], "name": "z", "renamed_from": "a"}
+    cluster.plan({**variables, "gpufleet_teams": [renamed]})
+    with pytest.raises(Failure, match="ClusterQueue a: would exceed its quota"):
+        cluster.plan({**variables, "gpufleet_teams": [{**renamed, "quota": {"h100": 4}}]})
+
+
+def test_a_users_queue_stays_while_it_holds_work(tmp_path):
+    cluster, variables = running(tmp_path, recipe("Users take turns"))
+    cluster.run_job("train", "vision", "vision", "h100", queueName="user.ada")
+    cluster.converge({**variables, "gpufleet_teams": ["vision"]})
+    assert [queue["metadata"]["name"] for queue in cluster.api.of("LocalQueue")] == ["user.ada", "vision"]
+
+
+def test_a_queue_that_is_dropped_without_pruning_keeps_the_limits_and_leaves_the_network_cards(tmp_path):
+    queues = [{"name": "q", "quota": {"h100": 4}, "preemptible": False}]
+    cluster, variables = running(tmp_path, {"gpufleet_teams": team(max_gpus=2, queues=queues)})
+    variables |= {"gpufleet_teams": team(max_gpus=2), "gpufleet_prune": False}
+    cluster.converge(variables)
+    assert cluster.api.find("Namespace", "a")["metadata"]["annotations"]["gpufleet/max-gpus"] == "a=2,q=2"
+    assert cluster.plan(variables)[0].divisions["h100"].grants["a"].nominal["rdma/shared_mlx5"] == 126
 
 
 def test_an_interrupted_change_of_order_still_restarts_kueue(tmp_path):

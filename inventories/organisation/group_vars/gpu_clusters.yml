@@ -48,4 +48,4 @@ gpufleet_priority_classes:
 
 gpufleet_reservations:
   - {name: deadline, team: vision, quota: {h100: 50%}, from: 2027-01-10T09:00Z, until: 2027-01-17T09:00Z}
-  - {name: firmware, maintenance: [h100], from: 2027-02-01T06:00Z, until: 2027-02-01T12:00Z}
+  - {name: firmware, maintenance: [h100], from: 2027-02-01T06:00Z, until: 2027-02-01T12:00Z, lead_time: 48h}

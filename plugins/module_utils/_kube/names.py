@@ -76,8 +76,9 @@ RESTART_HOLD_ANNOTATION = "gpufleet/held-for-restart"
 PREEMPTIBLE_ANNOTATION = "gpufleet/preemptible"
 # On a ClusterQueue: the flavors that admit nothing for maintenance, comma-separated, each as flavor=end.
 MAINTENANCE_ANNOTATION = "gpufleet/maintenance"
-# On the teams' Cohort: the reservations of quota that are in force, comma-separated.
+# On the record of the pools, comma-separated: the reservations that are in force, and digests of all that passed.
 RESERVATIONS_ANNOTATION = "gpufleet/reservations"
+ACCEPTED_RESERVATIONS_ANNOTATION = "gpufleet/accepted-reservations"
 # On Kueue's Deployment, from before a queue's admissionScope changes until the restart that this needs.
 RESTART_DUE_ANNOTATION = "gpufleet/restart-due"
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -29,13 +29,16 @@ class Division:
     remainders: dict[str, Amounts]
 
 
-def divide(pool: Pool, settings: Settings, taken: Mapping[str, Amounts], problems: Problems) -> Division:
+def divide(
+    pool: Pool, settings: Settings, taken: Mapping[str, Amounts], problems: Problems, accepted: Collection[str] = ()
+) -> Division:
     """Divide a pool level by level, and then apply the reservations that are in force.
 
     `taken` holds the quota that other queues have on the pool's flavor, by the name to show for each.
+    `accepted` names the reservations that an earlier run has accepted.
     """
     organisation = Organisation(settings)
-    protected = _protected(pool, organisation) if settings.when_short == "scale" else {}
+    protected = _protected(pool, organisation) if settings.when_short == "scale" and not pool.autoscale_limits else {}
     top = Level(pool, organisation.children[None], pool.capacity, taken=taken)
     held, spare = divide_level(top, settings, protected, problems)
     for owner in organisation.owners:
@@ -44,7 +47,7 @@ def divide(pool: Pool, settings: Settings, taken: Mapping[str, Amounts], problem
                 Level(pool, below, held[owner.key], owner), settings, protected, problems
             )
             held |= parts
-    held, spare = reserve(pool, settings, organisation, (held, spare), problems)
+    held, spare = reserve(pool, settings, organisation, (held, spare), accepted, problems)
 
     grants: dict[str, Grant] = {}
     for owner in reversed(organisation.owners):

@@ -68,6 +68,7 @@ def divide_level(
 
     for resource in pool.units:
         hand_out(resource, {owner.key: owner.weight for owner in owners})
+        _keep_protected(level, resource, (owed, spare), protected, problems)
     sizes = {name: size_in(pool, amounts) for name, amounts in owed.items()}
     whole_size, promised_size = size_in(pool, available), sum(sizes.values())
     for resource in resources[len(pool.units) :]:
@@ -81,6 +82,34 @@ def divide_level(
         for name, size in proportional.items():
             owed[name][resource] = rounded(resource, available[resource] * size / whole_size)
     return owed, spare
+
+
+def _keep_protected(
+    level: Level,
+    resource: str,
+    parts: tuple[dict[str, Amounts], Amounts],
+    protected: Mapping[str, Amounts],
+    problems: Problems,
+) -> None:
+    """Raise the owners whose share or percentage has fallen below their protected quota, at the others' cost."""
+    owed, spare = parts
+    surplus = {key: amounts[resource] - protected.get(key, {}).get(resource, 0) for key, amounts in owed.items()}
+    lacking = {key: Fraction(-amount) for key, amount in surplus.items() if amount < 0}
+    giving = {key: Fraction(amount) for key, amount in surplus.items() if amount > 0}
+    from_spare = min(spare[resource], int(sum(lacking.values())))
+    from_others = int(min(sum(lacking.values()) - from_spare, sum(giving.values())))
+    if not from_spare + from_others:
+        return
+    spare[resource] -= from_spare
+    for key, amount in largest_remainder(from_others, giving).items() if from_others else ():
+        owed[key][resource] -= amount
+    for key, amount in largest_remainder(from_spare + from_others, lacking).items():
+        owed[key][resource] += amount
+    problems.warn(
+        f"In pool {level.pool.name}, the part of {join_truncated(sorted(lacking))} is less than its quota that is not "
+        f"preemptible. Until a run finds more, it gets {format_quantity(resource, from_spare + from_others)} "
+        f"{resource} from the others."
+    )
 
 
 def _scale_to_fit(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from fractions import Fraction
 
@@ -19,16 +19,25 @@ from .portions import largest_remainder, resolve_portion, rounded, size_in
 
 # What each owner has not passed on, and what is owed to nobody.
 Holdings = tuple[dict[str, Amounts], Amounts]
+# A resource, how much of it is reserved, and how much can be.
+Shortage = tuple[str, int, int]
 _SPARE = "~"
 
 
-def reserve(pool: Pool, settings: Settings, organisation: Organisation, held: Holdings, problems: Problems) -> Holdings:
+def reserve(
+    pool: Pool,
+    settings: Settings,
+    organisation: Organisation,
+    held: Holdings,
+    accepted: Collection[str],
+    problems: Problems,
+) -> Holdings:
     """Return the holdings under the reservations that are in force, and report any that cannot be kept later."""
-    now = settings.now
+    now, teams = settings.now, {owner.key for owner in organisation.owners if isinstance(owner, Team)}
     coming = [
         each
         for each in settings.reservations
-        if now and each.until > now and pool.name in each.quota and each.team in organisation.parent
+        if now and each.until > now and pool.name in each.quota and each.team in teams
     ]
     if not (now and coming):
         return held
@@ -38,40 +47,31 @@ def reserve(pool: Pool, settings: Settings, organisation: Organisation, held: Ho
     for time in sorted({max(now, each.start) for each in coming}):
         active = sorted((each for each in coming if each.holds_at(time)), key=lambda each: each.name)
         moves = _Moves(pool, organisation, held)
-        for resource, needed, most in moves.make((each.team or "", least[each.name]) for each in active):
-            last = max(active, key=lambda each: each.start)
-            if last.name not in reported:
-                reported.add(last.name)
-                _report(pool, settings, time, active, f"{_of(resource, needed)}, and {_of(resource, most)}", problems)
+        # Missing nodes must not stop the run that is to deal with them.
+        is_excused = settings.when_short == "scale" and all(each.name in accepted for each in active)
+        for short in moves.make((each.team or "", least[each.name]) for each in active):
+            if (last := max(active, key=lambda each: each.start).name) not in reported:
+                reported.add(last)
+                _report(pool, time, active, short, is_excused, problems)
         if time == now:
             result = moves.holdings()
     return result
 
 
-def _of(resource: str, amount: int) -> str:
-    return f"{format_quantity(resource, amount)} {resource}"
-
-
 def _report(
-    pool: Pool, settings: Settings, time: datetime, active: list[Reservation], amounts: str, problems: Problems
+    pool: Pool, time: datetime, active: list[Reservation], short: Shortage, is_excused: bool, problems: Problems
 ) -> None:
+    resource, needed, most = short
     cause = (
         f"cannot be kept at {format_instant(time)}. The reservations in force then "
-        f"({join_truncated(each.name for each in active)}) need {amounts} of the pool can be reserved."
+        f"({join_truncated(each.name for each in active)}) need {format_quantity(resource, needed)} {resource}, and "
+        f"{format_quantity(resource, most)} of the pool's can be reserved."
     )
     path = max(active, key=lambda each: each.start).quota[pool.name].path
-    # Missing nodes must not stop the run that is to deal with them. They cannot explain more than the fixed quotas.
-    if settings.when_short == "scale" and not pool.autoscale_limits and _is_short(pool, settings):
+    if is_excused:
         problems.warn(f"{path}: {cause} Until a run finds more nodes, they get what there is.")
     else:
         problems.error(path, f"{cause} Quota that is not preemptible, or is not of a team, does not give way.")
-
-
-def _is_short(pool: Pool, settings: Settings) -> bool:
-    """Tell whether the fixed quotas at the top exceed the pool, which shows that nodes are missing."""
-    top = (o for o in (*settings.departments, *settings.teams) if not o.department and pool.name in o.quota)
-    fixed = [resolve_portion(owner.quota[pool.name], pool, pool.capacity, Problems()) for owner in top]
-    return any(sum(each.get(unit, 0) for each in fixed) > pool.capacity.get(unit, 0) for unit in pool.units)
 
 
 class _Moves:
@@ -85,8 +85,8 @@ class _Moves:
     def holdings(self) -> Holdings:
         return {key: amounts for key, amounts in self.held.items() if key != _SPARE}, self.held[_SPARE]
 
-    def make(self, reserved: Iterable[tuple[str, dict[str, Fraction]]]) -> list[tuple[str, int, int]]:
-        """Make the moves. Return each resource that is short, with what is reserved and what can be."""
+    def make(self, reserved: Iterable[tuple[str, dict[str, Fraction]]]) -> list[Shortage]:
+        """Make the moves, and return what is short."""
         floors: dict[str, dict[str, int]] = {}
         for team, amounts in reserved:
             for resource, amount in amounts.items():
@@ -97,7 +97,7 @@ class _Moves:
         short += [self._raise_to(resource, of_teams) for resource, of_teams in sorted(floors.items())]
         return list(filter(None, short))
 
-    def _raise_to(self, resource: str, floors: dict[str, int]) -> tuple[str, int, int] | None:
+    def _raise_to(self, resource: str, floors: dict[str, int]) -> Shortage | None:
         has = {key: amounts.get(resource, 0) for key, amounts in self.held.items()}
         can_give = {key: amount for key, amount in has.items() if key not in self.fixed and key != _SPARE}
         lacking = {}
@@ -112,7 +112,7 @@ class _Moves:
         for key, amount in {**_split(from_others, can_give), _SPARE: from_spare}.items():
             self.held[key][resource] = has[key] - amount
         for team, amount in _split(from_spare + from_others, lacking).items():
-            self.held[team][resource] += amount
+            self.held[team][resource] = self.held[team].get(resource, 0) + amount
         missing = needed - from_spare - from_others
         return (resource, sum(floors.values()), sum(floors.values()) - missing) if missing else None
 

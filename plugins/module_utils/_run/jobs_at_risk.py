@@ -80,9 +80,8 @@ def _guard_unpreemptible(comparison: Comparison, workloads: list[Workload], unre
     context, live = comparison.context, comparison.context.snapshot.objects
     before, after, anyway = (_excesses(objects, workloads) for objects in (live, comparison.plan.after, unreserved))
     for name, excess in sorted(after.items()):
-        if not excess:
+        if not excess or not (jobs := sorted(str(each.job) for each in workloads if each.cluster_queue == name)):
             continue
-        jobs = sorted(str(each.job) for each in workloads if each.cluster_queue == name)
         text = f"would exceed its quota, so its work could be evicted until some ends: {join_truncated(jobs, 20)}."
         if name in before and anyway.get(name, Counter()) - before[name] and not context.allows("drain"):
             advice = "It is not preemptible. Stop some of that work first, or add `drain` to gpufleet_allow."
@@ -92,13 +91,14 @@ def _guard_unpreemptible(comparison: Comparison, workloads: list[Workload], unre
 
 
 def _excesses(objects: Objects, workloads: list[Workload]) -> dict[str, Counter[Key]]:
-    """Return what each queue that is not preemptible holds beyond its quota. One that is being renamed has none."""
-    excesses = {
-        Ref.of(queue).name: Counter({(flavor, r): -n for flavor, r, n in nominal_quotas(queue)})
-        for queue in objects.of("ClusterQueue")
-        if annotations_of(queue).get(PREEMPTIBLE_ANNOTATION) == "false"
-        and not queue["spec"].get("cohortName", "").endswith(RENAMED_SUFFIX)
-    }
+    """Return what each queue that is not preemptible holds beyond its quota. Two names of one queue count together."""
+    shared: dict[str, Counter[Key]] = defaultdict(Counter)
+    excesses = {}
+    for queue in objects.of("ClusterQueue"):
+        if annotations_of(queue).get(PREEMPTIBLE_ANNOTATION) == "false":
+            name, cohort = Ref.of(queue).name, queue["spec"].get("cohortName", "")
+            excesses[name] = shared[cohort if cohort.endswith(RENAMED_SUFFIX) else name]
+            excesses[name].subtract({(flavor, resource): n for flavor, resource, n in nominal_quotas(queue)})
     for workload in workloads:
         if workload.cluster_queue in excesses:
             excesses[workload.cluster_queue].update({key: n for key, n in workload.held.items() if key[1] != "pods"})

@@ -79,7 +79,11 @@ def _policy(integrations: Integrations) -> MutatingPolicy:
         "gpufleet-defaults",
         # The Jobs of a CronJob get theirs as they are made.
         [each for each in work_rules(integrations, "CREATE") if each["resources"] != ["cronjobs"]],
-        conditions={"outermost": outermost(integrations)},
+        conditions={
+            "outermost": outermost(integrations),
+            # An operator would take the labels off its service again, which Kueue refuses.
+            "no-operators-service": f"request.kind.group != 'apps' || size({cel.controllers_of('object')}) == 0",
+        },
         variables={
             "queue": queue_for_workloads(integrations),
             "priority": f"""variables.queue == '' || {label_for_workloads("object", PRIORITY_LABEL)} != ''

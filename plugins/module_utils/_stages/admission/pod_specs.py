@@ -20,8 +20,9 @@ TEMPLATE_CHANGED = f"""{cel.CREATING} || dyn(object).spec.?template != dyn(oldOb
 
 def outermost(integrations: Integrations) -> str:
     """Return CEL for whether the object is not part of other work, which was checked when it was submitted."""
-    return f"""size({cel.controllers_of("object")}) == 0
-        || (!{IS_POD} && request.kind.group != 'apps' && !{cel.owned_by("object", integrations.jobs)})"""
+    makers = [each for each in JOB_KINDS.values() if each.group in ("", "apps") and each.kind != "Pod"]
+    makers += [each for each in JOB_KINDS.values() if each.framework in integrations.pod_based and "." in each.group]
+    return "!" + cel.owned_by("object", sorted({*integrations.jobs, *(each.qualified for each in makers)}))
 
 
 def label_for_workloads(obj: str, key: str) -> str:
@@ -54,9 +55,9 @@ def work_rules(integrations: Integrations, *operations: str) -> list[Obj]:
     ]
 
 
-def pod_sets() -> str:
+def pod_sets(obj: str = "object") -> str:
     """Return CEL for the pairs of a number of pods and their spec. It is empty for a kind without templates."""
-    spec = "dyn(object).spec"
+    spec = f"dyn({obj}).spec"
 
     def pair(count: str, pod_spec: str) -> str:
         return f"[dyn(int({count})), dyn({pod_spec})]"
@@ -71,7 +72,7 @@ def pod_sets() -> str:
 
     role = pair(f"{spec}[field][role].?replicas.orValue(1)", f"{spec}[field][role].template.spec")
     roles = f"{spec}.map(field, field.endsWith('ReplicaSpecs'), {spec}[field].map(role, {role}))"
-    group_size = f"object.metadata.?annotations[?'{KUEUE_PREFIX}pod-group-total-count'].orValue('1')"
+    group_size = f"{obj}.metadata.?annotations[?'{KUEUE_PREFIX}pod-group-total-count'].orValue('1')"
     cases = {
         "request.kind.kind == 'CronJob'": f"[{of_job(f'{spec}.jobTemplate.spec')}]",
         "request.kind.group == 'batch'": f"[{of_job(spec)}]",

@@ -94,6 +94,10 @@ def _job_sizes(integrations: Integrations) -> Policy:
     inits, is_sidecar = "p[1].?initContainers.orValue([])", "c.?restartPolicy.orValue('') == 'Always'"
     sidecars = f"([0.0] + {inits}.map(c, {is_sidecar}, {devices})).sum()"
     peak = f"([([0.0] + p[1].containers.map(c, {devices})).sum()] + {inits}.map(c, !({is_sidecar}), {devices})).max()"
+
+    def total(sets: str) -> str:
+        return f"int(([0.0] + {sets}.map(p, ({ENDLESS} ? 1.0 : double(p[0])) * ({sidecars} + {peak}))).sum())"
+
     return Policy(
         "gpufleet-job-sizes",
         work_rules(integrations, "CREATE", "UPDATE"),
@@ -106,17 +110,18 @@ def _job_sizes(integrations: Integrations) -> Policy:
             "queue": queue_for_workloads(integrations),
             "most": of_queue(MAX_GPUS_ANNOTATION),
             "podSets": pod_sets(),
-            "asked": f"""int(([0.0] + variables.podSets.map(p,
-                ({ENDLESS} ? 1.0 : double(p[0])) * ({sidecars} + {peak}))).sum())""",
+            "asked": total("variables.podSets"),
+            "grown": f"""{CREATING} || {label_changed(QUEUE_LABEL)}
+                || variables.asked > {total(f"({pod_sets('oldObject')})")}""",
         },
         checks=[
             Check(
-                "variables.most < 0 || size(variables.podSets) > 0",
+                "variables.most < 0 || size(variables.podSets) > 0 || !variables.grown",
                 "Its queue limits the GPUs of one job, and no policy can tell how many this kind of work asks for. "
                 "Submit another kind, such as a Job or a JobSet.",
             ),
             Check(
-                "variables.most < 0 || variables.asked <= variables.most",
+                "variables.most < 0 || variables.asked <= variables.most || !variables.grown",
                 "This asks for more GPUs than its queue gives to one job.",
                 "variables.most < 0 ? '' : "
                 + truncated(

@@ -52,9 +52,15 @@ class TeamRules:
 
 def _limits(team: Team, targets: dict[str, str]) -> dict[str, str]:
     queues = {queue.key + suffix: queue for queue in team.all_queues for suffix in ("", AUTOSCALED_SUFFIX)}
+    # A further queue that is no longer listed, but is not pruned, follows the team.
+    reached = {
+        name: queues.get(target, team.all_queues[0])
+        for name, target in targets.items()
+        if target in queues or (target or "").startswith(f"{team.name}.")
+    }
 
     def listed(limit: Callable[[TeamQueue], int | None]) -> str:
-        limits = {name: limit(queues[target]) for name, target in targets.items() if target in queues}
+        limits = {name: limit(queue) for name, queue in reached.items()}
         return ",".join(f"{name}={value}" for name, value in limits.items() if value is not None)
 
     return {

@@ -8,11 +8,13 @@ from ..._engine.namespaces import listed_namespaces
 from ..._engine.shrink import check_shrink
 from ..._inventory.settings import Team
 from ..._inventory.wording import join_truncated
+from ..._kube.names import DEPARTMENT_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, stage_of
 from ..._kube.quantity import Amounts
 from ..._model.capacity import total
 from ..._model.division import divide
 from ..._model.fleet import Pool
+from ..queues.reservations import accepted_reservations
 from ..queues.team_queues import check_pool_names
 from .api import CONFIG, GPUS, KAI_KINDS, KaiNames, parent_name, queue_amount, queue_name
 from .config import plan_config
@@ -43,7 +45,9 @@ def plan_kai(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
             _check_pool(context, pool)
             others = _other_queues(context, pool, names)
             taken = {f"{Ref.of(queue)} (not in the inventory)": _quota(queue, pool) for queue in others}
-            plan.divisions[pool.name] = division = divide(pool, settings, taken, context.problems)
+            plan.divisions[pool.name] = division = divide(
+                pool, settings, taken, context.problems, accepted_reservations(context)
+            )
             beside = total(_quota(queue, pool) for queue in others if dig(queue, "spec", "parentQueue"))
             plan.objects += [shard(pool), *queues(pool, settings, division, beside, names)]
         if "queues" not in context.stages and not context.allows("shrink"):
@@ -127,11 +131,14 @@ def _other_queues(context: Context, pool: Pool, names: KaiNames) -> list[Obj]:
         parent,
         *(queue_name(team.name, pool.name) for team in (*context.settings.departments, *context.settings.teams)),
     }
+    queues = [q for q in context.snapshot.objects.of("Queue") if labels_of(q).get(names.pool_label) == pool.name]
+    # A department that is no longer listed holds only what its remaining teams do.
+    departments = {Ref.of(queue).name for queue in queues if DEPARTMENT_LABEL in labels_of(queue)}
     return [
         queue
-        for queue in context.snapshot.objects.of("Queue")
-        if labels_of(queue).get(names.pool_label) == pool.name and Ref.of(queue).name not in planned
-        if not (stage_of(queue) and context.settings.prune) and dig(queue, "spec", "parentQueue") in (None, "", parent)
+        for queue in queues
+        if Ref.of(queue).name not in planned | departments and not (stage_of(queue) and context.settings.prune)
+        if dig(queue, "spec", "parentQueue") in (None, "", parent, *departments)
     ]
 
 

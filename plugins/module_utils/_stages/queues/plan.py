@@ -15,8 +15,8 @@ from ..._inventory.problems import Problems
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kinds import QUEUEING_KINDS
 from ..._kube.kueue_api import nominal_quotas
-from ..._kube.names import COHORT, SYSTEM_NAMESPACE
-from ..._kube.objects import Obj, Objects, Ref, is_ours, new_object
+from ..._kube.names import COHORT, PREEMPTIBLE_ANNOTATION, SYSTEM_NAMESPACE
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, is_ours, new_object
 from ..._kube.quantity import Amounts
 from ..._model.division import divide
 from ..._model.fleet import Fleet, Pool, unlabelled_nodes
@@ -28,6 +28,7 @@ from .per_user import check_per_user
 from .placement import check_placement, pools_by_queue
 from .renaming import former_names, leftovers
 from .reservations import (
+    accepted_reservations,
     before_the_boundary,
     check_maintenance,
     next_boundary,
@@ -66,16 +67,21 @@ def _plan(context: Context, finishing: set[str], earlier: Objects) -> Desired:
     divisions = {}
     if not settings.invalid & {"pools", "exclude_nodes"}:
         check_pool_names(context, fleet.pools)
-        taken = _taken_by_other_queues(context, pools, written)
-        divisions = {name: divide(pool, settings, taken[name], context.problems) for name, pool in pools.items()}
+        taken, accepted = _taken_by_other_queues(context, pools, written), accepted_reservations(context)
+        divisions = {
+            name: divide(pool, settings, taken[name], context.problems, accepted) for name, pool in pools.items()
+        }
         if not context.allows("shrink"):
             check_shrink(context, fleet)
     by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
     of_teams = TeamQueues(context, pools, by_name, finishing)
     if settings.teams:
-        objects += [with_reservation_record(settings, obj) for obj in of_teams.plan(divisions)]
+        objects += of_teams.plan(divisions)
     objects += plan_tenancy(settings.teams, context.snapshot, context.problems)
-    objects += [new_object("Namespace", SYSTEM_NAMESPACE), pool_record(context, fleet)]
+    objects += [
+        new_object("Namespace", SYSTEM_NAMESPACE),
+        with_reservation_record(settings, pool_record(context, fleet)),
+    ]
 
     pruned = _prunable(context, objects)
     after = earlier.changed(objects, pruned)
@@ -129,8 +135,11 @@ def _taken_by_other_queues(
             holders[f"{Ref.of(obj)} (not in the inventory)"] = obj
     taken: dict[str, dict[str, Amounts]] = defaultdict(dict)
     for holder, obj in holders.items():
+        never_borrows = annotations_of(obj).get(PREEMPTIBLE_ANNOTATION) == "false"
         for flavor, resource, amount in nominal_quotas(obj):
-            taken[flavor].setdefault(holder, {})[resource] = amount
+            # Such a queue has the whole pool's network cards as its quota, without taking them from anyone.
+            if not (never_borrows and flavor in pools and "/" in resource and resource not in pools[flavor].units):
+                taken[flavor].setdefault(holder, {})[resource] = amount
     return taken
 
 

@@ -7,34 +7,58 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ..._engine.context import Context
+from ..._engine.shrink import RECORD
 from ..._engine.table import table
 from ..._inventory.instants import format_instant
-from ..._inventory.settings import Reservation, Settings
+from ..._inventory.settings import Portion, Reservation, Settings
 from ..._inventory.wording import join_truncated
 from ..._kube.kueue_api import flavor_names
-from ..._kube.names import COHORT, RESERVATIONS_ANNOTATION, TEAM_LABEL
-from ..._kube.objects import Obj, Objects, Ref, annotations_of, labels_of, with_metadata
+from ..._kube.names import ACCEPTED_RESERVATIONS_ANNOTATION, RESERVATIONS_ANNOTATION, TEAM_LABEL
+from ..._kube.objects import Obj, Objects, Ref, dig, digest, labels_of, with_metadata
 from ..._model.maintenance import closing_time
-
-_ROOT = Ref("Cohort", "", COHORT)
 
 
 def _in_force(settings: Settings) -> list[str]:
+    def start(each: Reservation) -> datetime:
+        return closing_time(each, None) if each.maintenance else each.start
+
     return sorted(
-        each.name for each in settings.reservations if each.team and settings.now and each.holds_at(settings.now)
+        each.name for each in settings.reservations if settings.now and start(each) <= settings.now < each.until
     )
 
 
-def with_reservation_record(settings: Settings, obj: Obj) -> Obj:
-    if Ref.of(obj) != _ROOT or not (names := _in_force(settings)):
-        return obj
-    return with_metadata(obj, "annotations", {RESERVATIONS_ANNOTATION: ",".join(names)})
+def _digest(each: Reservation) -> str:
+    def of(parts: dict[str, Portion]) -> Obj:
+        return {name: [str(part.quantity), str(part.percent), of(part.by_resource)] for name, part in parts.items()}
+
+    return digest([each.name, each.team, str(each.start), str(each.until), of(each.quota)])[:8]
+
+
+def with_reservation_record(settings: Settings, record: Obj) -> Obj:
+    """Add to the record of the pools, which a run writes last, what it has applied and found possible."""
+    entries = {
+        RESERVATIONS_ANNOTATION: ",".join(_in_force(settings)),
+        ACCEPTED_RESERVATIONS_ANNOTATION: ",".join(
+            sorted(_digest(each) for each in settings.reservations if each.team)
+        ),
+    }
+    given = {key: text for key, text in entries.items() if text}
+    return with_metadata(record, "annotations", given) if given else record
+
+
+def _recorded(live: Objects, key: str) -> list[str]:
+    return list(filter(None, (dig(live.get(RECORD), "metadata", "annotations", key) or "").split(",")))
+
+
+def accepted_reservations(context: Context) -> set[str]:
+    """Return the names of the reservations that an earlier run has accepted as they are."""
+    recorded = _recorded(context.snapshot.objects, ACCEPTED_RESERVATIONS_ANNOTATION)
+    return {each.name for each in context.settings.reservations if _digest(each) in recorded}
 
 
 def before_the_boundary(settings: Settings, live: Objects) -> Settings | None:
-    """Return the settings with the reservations of quota that the last run applied, or None if they are today's."""
-    root = live.get(_ROOT)
-    applied = list(filter(None, (annotations_of(root) if root else {}).get(RESERVATIONS_ANNOTATION, "").split(",")))
+    """Return the settings with the reservations that the last run applied, or None if they are today's."""
+    applied = _recorded(live, RESERVATIONS_ANNOTATION)
     if not settings.now or applied == _in_force(settings):
         return None
     always = datetime.max.replace(tzinfo=UTC)
@@ -96,6 +120,12 @@ def check_maintenance(context: Context, after: Objects) -> None:
         if context.kueue.ignores("pods"):
             cause = "needs a quota of pods, which resources.excludeResourcePrefixes in Kueue's configuration hides."
             context.problems.error(f"{each.path}.maintenance", cause)
+        queues = (queue for team in settings.teams for queue in team.all_queues)
+        if long := [queue.key for queue in queues if (queue.max_runtime or 0) > each.lead_time]:
+            context.problems.warn(
+                f"Jobs of {join_truncated(long)} can run into the maintenance {each.name}, as their max_runtime is "
+                "longer than its lead_time."
+            )
         others = (queue for queue in after.of("ClusterQueue") if TEAM_LABEL not in labels_of(queue))
         if names := sorted(Ref.of(queue).name for queue in others if flavor_names(queue) & set(each.maintenance)):
             context.problems.warn(

@@ -11,6 +11,7 @@ from ..._engine.shrink import RECORD
 from ..._engine.vacating import Vacating
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import is_held_for_restart, is_stopped
+from ..._kube.names import USER_QUEUE_PREFIX
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, with_stage_labels
 from ..._kube.readiness import not_active
 from ..._model.quota_tree import QuotaNode, QuotaTree
@@ -171,9 +172,23 @@ class _QueueSteps:
 
     def _prune(self, emptied: set[str]) -> None:
         """Delete what is no longer wanted. A flavor that loses every node is emptied like one that is deleted."""
-        pruned = [obj for obj in self.desired.pruned if not self._is_account_in_use(Ref.of(obj))]
+        pruned = [
+            obj
+            for obj in self.desired.pruned
+            if not (self._is_account_in_use(Ref.of(obj)) or self._is_users_queue_in_use(obj))
+        ]
         self._vacate({*map(Ref.of, pruned), *(Ref("ResourceFlavor", "", name) for name in emptied)}, [])
         delete_in_order(self.steps, self.comparer, pruned, self.context.settings.wait)
+
+    def _is_users_queue_in_use(self, obj: Obj) -> bool:
+        """Tell whether this is the LocalQueue of a user who no longer takes turns, but still has jobs in it."""
+        ref, target = Ref.of(obj), Ref("ClusterQueue", "", dig(obj, "spec", "clusterQueue") or "")
+        if ref.kind != "LocalQueue" or not ref.name.startswith(USER_QUEUE_PREFIX) or target not in self.after:
+            return False
+        jobs = [item.job for item in self.comparison.work if (item.namespace, item.local_queue) == ref[1:]]
+        if jobs:
+            self.context.problems.warn(f"{ref} takes no new work, but stays until these end: {join_truncated(jobs)}.")
+        return bool(jobs)
 
     def _is_account_in_use(self, ref: Ref) -> bool:
         """Tell whether jobs still run as this ServiceAccount. It loses its rights, but they need it to create pods."""

@@ -69,7 +69,8 @@ class TeamQueues:
         objects += [self._cohort(node, node.name in departments) for node in tree.cohorts.values()]
         _check_derived_resources(context, {resource for pool in pools.values() for resource in pool.capacity})
         kept = _kept_namespaces(context)
-        for team in (team for team in context.settings.teams if team.name in tree.queues):
+        # A name that is used twice has its own error, and only one place in the tree.
+        for team in (t for t in context.settings.teams if all(queue.key in tree.queues for queue in t.all_queues)):
             made = [obj for queue in team.all_queues for obj in self._queue(team, queue, tree.queues[queue.key], kept)]
             objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
             _check_team(context, team, pools, {pool: each.grants[team.name] for pool, each in divisions.items()})
