@@ -42,7 +42,7 @@ def test_an_inventory_reaches_its_cluster(cluster, example, home):
 @pytest.mark.parametrize("example", examples("job"), ids=str)
 def test_a_job_runs_under_the_variables_of_its_page(cluster, example):
     [variables] = (each.value for each in examples("variables") if each.page == example.page)
-    cluster.site({**variables, "gpufleet_allow": ["drain"]})
+    cluster.site({**variables, "gpufleet_allow": ["drain", "replace"]})
     submitted = cluster.submit(example.value)
     assert cluster.wait_running(submitted)[0].startswith("h100-")
     cluster.delete("Job", submitted["metadata"]["name"], submitted["metadata"]["namespace"])
@@ -52,7 +52,7 @@ def test_a_job_runs_under_the_variables_of_its_page(cluster, example):
 def test_a_playbook_runs(cluster, example):
     # Neither a team's queue nor a pool's flavor may have the names that the modules' example uses.
     variables = {"gpufleet_teams": ["other"], "gpufleet_allow": ["drain"]}
-    cluster.converge({**variables, "gpufleet_teams": ["another"]})
+    cluster.converge({"gpufleet_teams": ["another"], "gpufleet_allow": ["drain", "replace"]})
     assert cluster.playbook(cluster.write("play.yml", yaml.safe_dump(example.value)), variables).changed
 
 

@@ -19,6 +19,9 @@ class Desired:
     unmanage: list[MetadataPatch] = field(default_factory=list)
     # Live objects that are to be deleted.
     pruned: list[Obj] = field(default_factory=list)
+    # What a chart makes or takes with it, as far as later stages plan by it. The stage's own steps see to both.
+    arriving: list[Obj] = field(default_factory=list)
+    leaving: list[Obj] = field(default_factory=list)
     # Objects that only the server can validate, each with the path of the variable that it comes from.
     dry_run: dict[Ref, str] = field(default_factory=dict)
     # How the pools were divided between the teams, by pool.

@@ -35,7 +35,7 @@ class Plan:
         self.desired[stage] = desired = replace(
             desired, objects=[with_stage_labels(obj, stage) for obj in desired.objects]
         )
-        self.after = self.after.changed(desired.objects, desired.pruned)
+        self.after = self.after.changed([*desired.objects, *desired.arriving], [*desired.pruned, *desired.leaving])
 
     @property
     def active_stages(self) -> list[str]:

@@ -106,8 +106,6 @@ class StagePolicies:
     annotations: Mapping[str, Mapping[str, str]]
     # Warns of running work that the policies will refuse, given the patches for the namespaces.
     warn_of_running_work: Callable[[Comparison, list[MetadataPatch]], None]
-    # The PriorityClasses that its installation brings, which may not exist yet when the run reads the cluster.
-    priority_classes: Sequence[str] = ()
 
 
 def job_rules(integrations: Integrations, *operations: str) -> list[Obj]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
@@ -58,7 +58,12 @@ def plan_admission(context: Context, facts: AdmissionFacts | None, after: Object
         if namespace["metadata"]["name"] not in modes
         and (MODE_LABEL in labels_of(namespace) or without_annotations(namespace))
     ]
-    objects = _policy_objects(context, set(modes.values()), of_stages, facts or AdmissionFacts()) if modes else []
+    facts = facts or AdmissionFacts()
+    if facts.priorities:
+        # An earlier stage's chart may bring classes, or take them with it.
+        gone = set(live.names("PriorityClass")) - set(after.names("PriorityClass"))
+        facts = replace(facts, priorities=facts.priorities.changed(list(after.of("PriorityClass")), gone))
+    objects = _policy_objects(context, set(modes.values()), of_stages, facts) if modes else []
     pruned = prunable_objects(live, objects, "admission") if context.settings.prune else []
     warn_of_unkept_rules(context, modes)
     return AdmissionPlan(objects=objects, patches=patches, unmanage=unmanage, pruned=pruned, of_stages=of_stages)

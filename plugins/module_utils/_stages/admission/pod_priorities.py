@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..._engine.namespaces import listed_namespaces
@@ -35,6 +35,17 @@ class PodPriorities:
     # The values above 0, which Kueue takes for a job's priority. The global default is left out.
     values: dict[str, int] = field(default_factory=dict)
 
+    def changed(self, added: Sequence[Obj], removed: Collection[str] = ()) -> PodPriorities:
+        replaced = {*removed, *(obj["metadata"]["name"] for obj in added)}
+        harmless, preempting = set(self.harmless) - replaced, set(self.preempting) - replaced
+        values = {name: value for name, value in self.values.items() if name not in replaced}
+        for obj in added:
+            name, counts = obj["metadata"]["name"], obj["value"] > 0 and not obj.get("globalDefault")
+            (preempting if counts and obj.get("preemptionPolicy") != "Never" else harmless).add(name)
+            values |= {name: obj["value"]} if counts else {}
+        kept = [name for name in self.kept if name not in removed]
+        return PodPriorities(sorted(harmless), sorted(preempting), kept, dict(sorted(values.items())))
+
 
 def read_pod_priorities(reader: Reader) -> PodPriorities | None:
     """Return the classes as they are, or else as a run with more rights has recorded them. None if neither is known."""
@@ -51,12 +62,8 @@ def read_pod_priorities(reader: Reader) -> PodPriorities | None:
 
 
 def _survey(reader: Reader, recorded: PodPriorities | None, refusing: dict[str, Obj]) -> PodPriorities:
-    found, allowed = PodPriorities(), set(reader.settings.of(AdmissionSettings).allowed_pod_priority_classes)
-    for obj in sorted(reader.client.list_objects(KNOWN_KINDS["PriorityClass"]), key=Ref.of):
-        preempts = obj["value"] > 0 and obj.get("preemptionPolicy") != "Never" and not obj.get("globalDefault")
-        (found.preempting if preempts else found.harmless).append(obj["metadata"]["name"])
-        if obj["value"] > 0 and not obj.get("globalDefault"):
-            found.values[obj["metadata"]["name"]] = obj["value"]
+    found = PodPriorities().changed(reader.client.list_objects(KNOWN_KINDS["PriorityClass"]))
+    allowed = set(reader.settings.of(AdmissionSettings).allowed_pod_priority_classes)
     refused = {name for name in found.preempting if name not in allowed and not name.startswith(SYSTEM_PREFIX)}
     kept = refused.intersection(recorded.kept if recorded else ())
     entering = {name for name, obj in refusing.items() if not recorded or labels_of(obj).get(MODE_LABEL) != "deny"}

@@ -31,8 +31,6 @@ def priority_policies(
     listed = context.settings.of(AdmissionSettings).allowed_pod_priority_classes
     if found is None:
         return [_preempting(integrations, set(listed), "false")]
-    brought = {name for each in of_stages for name in each.priority_classes}.difference(found.harmless)
-    found = replace(found, preempting=sorted({*found.preempting, *brought}))
     if missing := sorted(set(listed).difference(found.harmless, found.preempting)):
         context.problems.warn(f"{VARIABLE} lists {join_truncated(missing)}, but the cluster has no such PriorityClass.")
     allowed, elsewhere = {*listed, *found.kept}, scheduled_elsewhere(of_stages)

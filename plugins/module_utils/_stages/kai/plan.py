@@ -55,6 +55,10 @@ def plan_kai(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
         check_team_rules(context, pools, plan.divisions)
     if settings.prune:
         plan.pruned = _prunable(context, plan.objects)
+    plan.arriving = [obj for obj in facts.release.objects if obj["kind"] == "PriorityClass"] if facts.release else []
+    if facts.release or CONFIG in map(Ref.of, plan.pruned):
+        dropped = {ref for ref in facts.recorded if ref.kind == "PriorityClass"} - set(map(Ref.of, plan.arriving))
+        plan.leaving = [obj for ref in dropped if (obj := context.snapshot.objects.get(ref))]
     return plan
 
 

@@ -42,7 +42,6 @@ def kai_policies(context: Context, objects: Objects) -> StagePolicies | None:
         scheduler_name=names.scheduler_name,
         annotations={team: {KAI_QUEUES_ANNOTATION: text} for team, text in queues.items()},
         warn_of_running_work=warn_of_stray_kai_work,
-        priority_classes=("build", "build-preemptible", "inference", "train"),
     )
 
 
