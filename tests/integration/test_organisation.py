@@ -6,6 +6,7 @@ import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing import import_inventory
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import differences
 
 from tests.sandbox import wait_for
 from tests.support.admission import create, path, refusal, service
@@ -121,7 +122,10 @@ def test_an_import_gives_the_same_tree(cluster):
     planned = cluster.converge({**plain, **imported}, ["queues"], check=True).stages["queues"].changes
     of_tree = [change for change in planned if change.ref.kind in ("Cohort", "ClusterQueue")]
     assert [change.action for change in of_tree] == ["update"] * 6
-    assert all(change.after["spec"] == cluster.get(change.ref.kind, change.ref.name)["spec"] for change in of_tree)
+    # The import leaves out the fields that hold Kueue's defaults.
+    for change in of_tree:
+        assert differences(change.after["spec"], change.before["spec"]) == []
+        assert change.after["spec"].get("resourceGroups") == change.before["spec"].get("resourceGroups")
 
 
 def test_a_further_queue_is_lent_to_its_team_first_and_comes_back(cluster):
@@ -131,9 +135,9 @@ def test_a_further_queue_is_lent_to_its_team_first_and_comes_back(cluster):
     flood(cluster, "search", 4, 2)
     settles_at(cluster, {"vision": 8, "search": 8}, 0)
     assert "gives one job at most 1" in refusal(cluster.api, job("big", "search", "notebooks", {GPU: 1}, 2))
-    *first, third = send(cluster, "search", "notebooks", 3, gpus=1)
-    for each in first:
+    for each in send(cluster, "search", "notebooks", 2, gpus=1):
         cluster.wait_running(each)
+    [third] = send(cluster, "search", "notebooks", 1, gpus=1, prefix="third")
     settles_at(cluster, {"vision": 8, "search": 8}, 2)
     assert not cluster.pods(third)
 

@@ -14,7 +14,9 @@ from tests.support.jobs import GPU, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABE
 from tests.support.memory_cluster import crd
 
 ODD_USER = "oidc:o'hara\\\"@example.com"
+FRAMEWORKS = ["batch/job", "jobset.x-k8s.io/jobset", "kubeflow.org/pytorchjob", "ray.io/raycluster"]
 VARIABLES = {
+    "gpufleet_kueue_config": {"integrations": {"frameworks": [*FRAMEWORKS, "pod", "deployment", "statefulset"]}},
     "gpufleet_pools": POOLS,
     "gpufleet_departments": ["product", {"name": "web", "department": "product"}],
     "gpufleet_priority_classes": [

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -29,6 +30,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry im
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 
 from tests.sandbox import Sandbox, programs, wait_for
+from tests.sandbox.settings import KUEUE_VERSION
 from tests.support.ansible import run_playbook
 
 KINDS = {**KNOWN_KINDS, **by_name(*KAI_KINDS, POD_GROUP_KIND, *KARPENTER_KINDS, NODE_CLAIM_KIND)}
@@ -179,9 +181,14 @@ class Cluster:
 
     def wait_pending(self, job):
         """Return Kueue's reason, once it has declined to admit the job."""
+        since = time.monotonic()
 
         def reason():
-            conditions = (self.workload(job) or {}).get("status", {}).get("conditions", [])
+            workload = self.workload(job)
+            conditions = (workload or {}).get("status", {}).get("conditions", [])
+            # Later releases skip a job that is like one which they have declined, and give it no condition.
+            if workload and not self.flavor(job) and KUEUE_VERSION != "v0.17.0" and time.monotonic() - since > 5:
+                return "Kueue has skipped it"
             return next(
                 (c["message"] for c in conditions if c["type"] == "QuotaReserved" and c["status"] == "False"), None
             )
