@@ -27,7 +27,7 @@ dependencies:
 
 additional_build_steps:
   append_final:
-    # Only for installing Kueue or KAI from a chart. kubernetes.core does not support Helm 4.
+    # Only for installing Kueue or KAI from a chart.
     - ARG HELM_VERSION=v3.19.0
     - >-
       RUN cd /tmp && arch=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')

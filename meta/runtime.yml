@@ -8,7 +8,6 @@ action_groups:
     - cohort
     - fleet_report
     - gpu_node_info
-    - helm_files
     - idle_gpu_info
     - inventory_import
     - job_explain

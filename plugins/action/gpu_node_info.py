@@ -9,6 +9,10 @@ from ..plugin_utils._action import ClusterAction
 
 class ActionModule(ClusterAction):
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
-        names = [f"gpufleet_{option}" for option in ("pools", "exclude_nodes", "capacity") if option not in args]
+        names = [
+            f"gpufleet_{option}"
+            for option in ("pools", "exclude_nodes", "capacity", "accelerators")
+            if option not in args
+        ]
         inherited = {name.removeprefix("gpufleet_"): value for name, value in self.variables(names).items()}
         return super().act({**inherited, **args})

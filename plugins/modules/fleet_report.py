@@ -23,6 +23,9 @@ options:
   name:
     description: The cluster's name in the page and in the names of the files. By default the host's.
     type: str
+  accelerators:
+    description: Further resources that are accelerators, like C(gpufleet_accelerators), which is the default.
+    type: raw
   rows:
     description: Most rows of teams, and most warnings, in RV(lines). By default C(gpufleet_report_rows), else 25.
     type: raw

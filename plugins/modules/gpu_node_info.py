@@ -21,6 +21,9 @@ options:
   exclude_nodes:
     description: Nodes that join no pool, written like C(gpufleet_exclude_nodes), which is the default.
     type: raw
+  accelerators:
+    description: Further resources that are accelerators, like C(gpufleet_accelerators), which is the default.
+    type: raw
   capacity:
     description: V(installed) or V(healthy), like C(gpufleet_capacity), which is the default.
     type: raw
@@ -66,7 +69,7 @@ nodes:
   contains:
     name: {description: The node's name., type: str}
     pool: {description: Its pool. Null when it is excluded or its driver has never been up., type: str}
-    vendor: {description: "V(nvidia), V(amd), V(intel), V(habana), V(aws), V(google) or V(none).", type: str}
+    vendor: {description: "The maker, such as V(nvidia), V(amd) or V(huawei), or else V(none).", type: str}
     model: {description: The accelerator's model. Null when unknown., type: str}
     resources: {description: Allocatable accelerators above zero., type: dict, sample: {nvidia.com/gpu: 8}}
     physical_gpus: {description: Cards or chips in the machine. Null when unknown., type: int}
@@ -85,7 +88,7 @@ from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.summary import node_data, pool_data
 from ..module_utils._stages.registry import plan_fleet, read_settings
 
-OPTIONS = ("pools", "exclude_nodes", "capacity")
+OPTIONS = ("pools", "exclude_nodes", "capacity", "accelerators")
 
 
 def run(module: ClusterModule) -> dict[str, Any]:

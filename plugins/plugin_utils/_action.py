@@ -10,10 +10,17 @@ from typing import Any
 from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
 
 from ..module_utils._kube import yaml_text
 from ..module_utils._kube.failure import Failure
 from ._variables import collect, variable_names
+
+try:
+    # From 2.19, ansible-core prints a failure's summary and then its result. By default both hold the whole message.
+    from ansible.module_utils._internal import _messages
+except ImportError:
+    _messages = None
 
 _CONNECTION_VARIABLES = {"kubeconfig": "gpufleet_kubeconfig", "context": "gpufleet_context"}
 # Anything longer is more likely an encoded kubeconfig, which no message may quote.
@@ -43,11 +50,15 @@ class ClusterAction(ActionBase):
         self.task_vars: dict[str, Any] = task_vars or {}
         result: dict[str, Any] = super().run(tmp, self.task_vars)
         try:
-            return {**result, **self.act(dict(self._task.args))}
+            result |= self.act(dict(self._task.args))
         except Failure as failure:
-            return {**result, "failed": True, "msg": str(failure)}
+            result |= {"failed": True, "msg": str(failure)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
+        # Whoever asks for detail gets Ansible's own report, with any traceback.
+        if result.get("failed") and _messages and Display().verbosity < 3:
+            result["exception"] = _messages.ErrorSummary(event=_messages.Event(msg="See `msg` below."))
+        return result
 
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
         return self.call(self._task.resolved_action.rpartition(".")[2], args)

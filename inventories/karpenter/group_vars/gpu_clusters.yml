@@ -8,7 +8,7 @@ gpufleet_fair_sharing: true
 
 gpufleet_pools:
   - name: burst
-    taint: true
+    taints: [{key: nvidia.com/gpu, effect: NoSchedule}]  # the one taint that NVIDIA's device plugin tolerates
     reserve: {cpu: 1, memory: 12Gi}  # what the kubelet and the GPU operator take of each node
     autoscale:
       provider: karpenter

@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 from .._kube.names import ADMISSION_GATE, DEFAULT_QUEUE, QUEUE_LABEL, QUEUES_ANNOTATION
-from .._model.discovery.resources import ACCELERATOR_PATTERN
+from .._model.discovery.resources import KNOWN, Accelerators
 from .._model.integrations import Integrations, resource_of
 from .._model.job_kinds import JOB_KINDS
 
@@ -70,6 +71,20 @@ def containers_of(spec: str) -> str:
     return f"({spec}.containers + {spec}.?initContainers.orValue([]))"
 
 
+def is_accelerator(resource: str) -> str:
+    """Return CEL for whether a resource is a known accelerator. `with_accelerators` adds the inventory's own."""
+    return f"{resource}.contains('/') && {resource}.matches({literal(KNOWN.pattern)})"
+
+
+def with_accelerators(value: Any, accelerators: Accelerators) -> Any:
+    """Return a policy, or a part of one, whose expressions know the declared accelerators too."""
+    if isinstance(value, dict):
+        return {key: with_accelerators(item, accelerators) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_accelerators(item, accelerators) for item in value]
+    return value.replace(literal(KNOWN.pattern), literal(accelerators.pattern)) if isinstance(value, str) else value
+
+
 def has_accelerators(spec: str) -> str:
     """Return CEL for whether a pod spec requests accelerators.
 
@@ -78,7 +93,7 @@ def has_accelerators(spec: str) -> str:
     spec = f"dyn({spec})"
     return f"""(size({spec}.?resourceClaims.orValue([])) > 0 || {containers_of(spec)}.exists(c,
         c.?resources.?limits.orValue({{}}).exists(r,
-            r.contains('/') && r.matches({literal(ACCELERATOR_PATTERN)}) && string(c.resources.limits[r]) != '0')))"""
+            {is_accelerator("r")} && string(c.resources.limits[r]) != '0')))"""
 
 
 def is_gated(pod: str) -> str:

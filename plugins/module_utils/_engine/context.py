@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
+from .._model.discovery.resources import Accelerators
 from .._model.fleet import Fleet, define_pools, measure_pools
 from .._model.kueue import Kueue, installed_kueue
 from .._model.snapshot import Snapshot
@@ -38,6 +39,10 @@ class Context:
 
     def allows(self, risk: str) -> bool:
         return risk in self.settings.allow
+
+    @cached_property
+    def accelerators(self) -> Accelerators:
+        return Accelerators(self.settings.accelerators)
 
     @cached_property
     def fleet(self) -> Fleet:

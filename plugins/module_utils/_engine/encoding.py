@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
-from itertools import groupby
-from typing import Any, cast
+from typing import Any
 
 from .._kube.packing import pack
-from .execute import HelmCall, Step
+from .execute import Step
 
-# No label, annotation or Helm option can have this name.
+# No label, annotation or Helm value can have this name.
 _TYPE = "$type"
 
 
@@ -25,20 +24,6 @@ def decode(value: Any, types: Mapping[str, Callable[..., Any]]) -> Any:
     if isinstance(value, dict) and _TYPE in value:
         return types[value[_TYPE]](**{name: decode(item, types) for name, item in value.items() if name != _TYPE})
     return [decode(item, types) for item in value] if isinstance(value, list) else value
-
-
-def module_calls(steps: Iterable[Step]) -> list[dict[str, Any]]:
-    """Group steps into the calls that the action plugin `apply` makes: one for each Helm step, and ours in between."""
-    calls: list[dict[str, Any]] = []
-    for is_helm, group in groupby(steps, lambda step: isinstance(step, HelmCall)):
-        if is_helm:
-            calls += [
-                {"helm": pack(step.options), "manifest": pack(step.manifest)}
-                for step in cast("Iterable[HelmCall]", group)
-            ]
-        else:
-            calls.append({"steps": pack_steps(group)})
-    return calls
 
 
 def pack_steps(steps: Iterable[Step]) -> str:

@@ -10,7 +10,6 @@ from functools import partial
 from .._inventory.problems import Problems
 from .._kube.client import Client, concurrently
 from .._kube.failure import Failure
-from .._kube.objects import Obj
 from .writes import Write, send_until_no_conflict
 
 _LONGEST_PAUSE = 1.0
@@ -44,15 +43,6 @@ class Writes(Step):
 
     def run(self, execution: Execution) -> None:
         concurrently(partial(send_until_no_conflict, execution.client), self.writes)
-
-
-@dataclass(frozen=True)
-class HelmCall(Step):
-    """Only the action plugin `apply` can run this, as it calls the module kubernetes.core.helm."""
-
-    options: Obj
-    # What Helm installs in place of the chart's own output.
-    manifest: str | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from .._inventory.wording import count
 from .._kube import yaml_text
 from .._kube.objects import Obj, compact_json, digest
 from .changes import Change, Steps
-from .encoding import module_calls
+from .encoding import pack_steps
 from .execute import Wait
 from .writes import Patch
 
@@ -25,7 +25,7 @@ def packed_stage(steps: Steps, timeout: int, with_diff: bool) -> dict[str, Any]:
         "outlook": "; ".join(outlook),
         "changes": list(map(str, steps.changes)),
         "diff": diffs(steps.changes) if with_diff else [],
-        "calls": module_calls(steps.ordered),
+        "steps": pack_steps(steps.ordered) if steps.ordered else None,
         "timeout": timeout,
     }
 

@@ -20,7 +20,7 @@ from .stage import Stages
 _LOSES_AN_ENTRY = re.compile(
     r"gpufleet_(pools|departments|teams|topologies|resource_flavors|cohorts|cluster_queues)"
     r"(?:\[\d+\](?:\.name|\.selector.*|\.spec|\.scheduler|\.autoscale.*)?)?"
-    r"|gpufleet_(exclude_nodes)\b.*"
+    r"|gpufleet_(exclude_nodes|accelerators)\b.*"
 )
 _BREAKS_THE_TREE = re.compile(r"gpufleet_(departments|teams)\[\d+\]\.department|gpufleet_departments\[\d+\]\.name")
 

@@ -9,7 +9,7 @@ from .._inventory.wording import join_truncated
 from .._kube.client import ApiError, Client
 from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS, QUEUEING_KINDS, KindInfo
-from .._kube.objects import Obj
+from .._kube.objects import Obj, Ref
 from .._run.pipeline import plan_run
 from .._stages.registry import STAGE_NAMES
 from .findings import Findings
@@ -43,6 +43,9 @@ def trial_plan(client: Client, variables: Obj, findings: Findings) -> None:
         errors = dict.fromkeys(map(str, problems.errors)) or [str(failure)]
         findings.notes += [f"site.yml would stop at this: {error}" for error in errors]
         return
+    pruned = (Ref.of(obj) for desired in plan.desired.values() for obj in desired.pruned)
+    if deleted := sorted(str(ref) for ref in pruned if ref.kind in QUEUEING_KINDS):
+        findings.notes.append(f"With these variables alone, site.yml will delete {join_truncated(deleted, 50)}.")
     flavors = {flavor.name for flavor in plan.context.settings.resource_flavors}
     if plan.fleet and (shared := sorted(flavors & plan.fleet.pools.keys())):
         findings.notes.append(

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .._inventory.wording import join_truncated
+from .._inventory.wording import join_truncated, nearest
 from .._kube import yaml_text
 from .._kube.download import fetch
-from .._kube.objects import Obj
+from .._kube.kinds import QUEUEING_KINDS
+from .._kube.limits import MAX_DEPTH, MAX_VALUES, is_too_large
+from .._kube.objects import Obj, dig
+from .._kube.yaml_reader import repeated_key
 from .findings import Findings
+from .kaiwo import KAIWO_KINDS
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_OUR_GROUPS = re.compile(rb"kueue\.x-k8s\.io/v|kaiwo\.silogen\.ai/v")
+_OUR_GROUPS = re.compile(rb"(kueue\.x-k8s\.io|kaiwo\.silogen\.ai)\\?/v")
 
 
 def read_files(sources: list[str], findings: Findings) -> list[tuple[Obj, str]]:
@@ -28,9 +33,10 @@ def read_files(sources: list[str], findings: Findings) -> list[tuple[Obj, str]]:
             content = None
             try:
                 content = fetch(str(path))
-                found += [(obj, name) for obj in _flattened(yaml_text.load_documents(content))]
+                found += [(obj, name) for obj in _flattened(_documents(path, content))]
             except ValueError as error:
-                if path != source and content is not None and not _OUR_GROUPS.search(content):
+                # In UTF-16, a zero byte stands beside each letter.
+                if path != source and content is not None and not _OUR_GROUPS.search(content.replace(b"\0", b"")):
                     skipped.append(name)
                 else:
                     advice = " If it is a template, render it first." if b"{{" in (content or b"") else ""
@@ -44,6 +50,24 @@ def read_files(sources: list[str], findings: Findings) -> list[tuple[Obj, str]]:
     return found
 
 
+def _documents(path: Path, content: bytes) -> list[Any]:
+    if path.suffix.lower() != ".json":
+        return yaml_text.load_documents(content, unique_keys=True)
+    try:
+        return [json.loads(content, object_pairs_hook=_with_unique_keys)]
+    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
+        raise ValueError(f"is not valid JSON: {error}") from error
+
+
+def _with_unique_keys(pairs: list[tuple[str, Any]]) -> Obj:
+    mapping: Obj = {}
+    for key, value in pairs:
+        if key in mapping:
+            raise ValueError(repeated_key(key).partition(".")[0])
+        mapping[key] = value
+    return mapping
+
+
 def _walk(folder: Path, findings: Findings) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         findings.problems.error(str(error.filename), f"cannot be read: {error.strerror}.")
@@ -55,14 +79,37 @@ def _walk(folder: Path, findings: Findings) -> Iterator[Path]:
         yield from (Path(parent, n) for n in sorted(names) if n.lower().endswith(_SUFFIXES) and not n.startswith("."))
 
 
-def _flattened(value: Any, inherited: Obj | None = None) -> Iterator[Obj]:
-    if isinstance(value, list):
+def _flattened(value: Any, inherited: Obj | None = None, depth: int = 0) -> Iterator[Obj]:
+    if isinstance(value, list) and depth < MAX_DEPTH:
         for item in value:
-            yield from _flattened(item, inherited)
-    elif isinstance(value, dict) and isinstance((obj := {**(inherited or {}), **value}).get("kind"), str):
-        if obj["kind"].endswith("List") and "items" in obj:
+            yield from _flattened(item, inherited, depth + 1)
+    elif isinstance(value, dict):
+        obj = {**inherited, **value} if inherited else value
+        _check_spelling(obj)
+        if not isinstance(kind := obj.get("kind"), str):
+            return
+        if kind.endswith("List") and "items" in obj:
             # The API server leaves both out of a typed list's items.
-            typed = {"apiVersion": obj.get("apiVersion"), "kind": obj["kind"].removesuffix("List")}
-            yield from _flattened(obj["items"], typed)
+            typed = {"apiVersion": obj.get("apiVersion"), "kind": kind.removesuffix("List")} if kind != "List" else None
+            yield from _flattened(obj["items"], typed, depth + 1)
+        elif kind in (*QUEUEING_KINDS, *KAIWO_KINDS) and is_too_large(obj):
+            raise ValueError(f"has a {kind} of over {MAX_VALUES:,} values or {MAX_DEPTH} levels")
         else:
             yield obj
+
+
+def _check_spelling(obj: Obj) -> None:
+    """Refuse what is meant to be an object or a list of them, but would be passed over."""
+    kind = obj.get("kind")
+    needed = "items" if str(kind).endswith("List") else None if isinstance(kind, str) and kind else "kind"
+    if not needed or obj.get(needed):
+        return
+    typed = next(
+        (key for key in obj if isinstance(key, str) and key != needed and nearest(key, [needed], strict=True)), None
+    )
+    is_ours = _OUR_GROUPS.search(str(obj.get("apiVersion")).encode(errors="replace"))
+    name = f" '{named}'" if isinstance(named := dig(obj, "metadata", "name"), str) else ""
+    if typed and (is_ours or needed == "items" or obj[typed] in (*QUEUEING_KINDS, *KAIWO_KINDS, "List")):
+        raise ValueError(f"has an object{name} with the key `{typed}`. Write `{needed}`")
+    if is_ours and needed == "kind":
+        raise ValueError(f"has an object{name} of {obj['apiVersion']} without a `kind`")

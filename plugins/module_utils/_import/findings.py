@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from .._inventory.problems import Problems
-from .._kube.objects import Obj, Objects, Ref
+from .._kube.names import MANAGED_BY_LABEL
+from .._kube.objects import Obj, Objects, Ref, is_ours
 from .._model.snapshot import Snapshot
 
 
@@ -33,4 +34,11 @@ class Findings:
         return self.live is not None and ref in self.live.objects
 
     def leave_out(self, ref: Ref, why: str) -> None:
-        self.not_carried.append(f"{ref}: {why}" + (" It stays in the cluster, unmanaged." if self.is_live(ref) else ""))
+        live = self.live.objects.get(ref) if self.live else None
+        fate = " It stays in the cluster, unmanaged." if live else ""
+        if live and is_ours(live):
+            fate = (
+                " An earlier run has adopted it, so site.yml will delete it with these variables. To keep it, remove "
+                f"the cause and import again, or take its label {MANAGED_BY_LABEL} off."
+            )
+        self.not_carried.append(f"{ref}: {why}{fate}")

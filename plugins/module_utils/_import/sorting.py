@@ -31,7 +31,7 @@ def sort_documents(documents: list[tuple[Obj, str]], findings: Findings) -> None
                 _add(obj, path, findings)
             else:
                 findings.problems.error(f"{path}.apiVersion", f"must be {KUEUE_GROUP}/v1beta2 or v1beta1.")
-        elif group == KUEUE_GROUP and (meant := nearest(kind, QUEUEING_KINDS, 0.85)):
+        elif group == KUEUE_GROUP and (meant := nearest(kind, QUEUEING_KINDS, strict=True)):
             findings.problems.error(f"{path}.kind", f"is not one of Kueue's. Did you mean '{meant}'?")
         elif group == f"config.{KUEUE_GROUP}" or (kind, name) == ("ConfigMap", "kueue-manager-config"):
             findings.not_carried.append(f"{path}: copy what you changed in it to gpufleet_kueue_config.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -71,6 +72,8 @@ def as_text(value: Any) -> str:
     if isinstance(value, dict | list):
         raise Invalid(f"must be text, not {describe(value)}.")
     if isinstance(value, str) and not value.startswith(NOT_TEXT):
+        if re.search("[\\ud800-\\udfff]", value):
+            raise Invalid(f"{describe(value)} holds half a character, from a wrong encoding or escape. Type it again.")
         return trimmed(value)
     read_as = str(value).removeprefix(NOT_TEXT)
     if read_as in ("True", "False"):
@@ -116,8 +119,31 @@ def as_structure(value: Any) -> Any:
 def as_mapping(value: Any) -> dict[str, Any]:
     mapping = as_structure(value)
     if not isinstance(mapping, dict):
-        raise Invalid(f"must be a mapping, not {describe(value)}.")
+        raise Invalid(f"must be a mapping, not {describe(value)}. {colon_hint(value)}".strip())
     return mapping
+
+
+def colon_hint(text: Any) -> str:
+    """Return a sentence for a key and a value that YAML took for one word, or nothing."""
+    match = re.fullmatch(r"([\w./-]+):([^\s/]\S{0,60})", text) if isinstance(text, str) else None
+    return f"Put a space after the colon: `{match[1]}: {match[2]}`." if match else ""
+
+
+def lacks_space(key: Any, value: Any, path: str, problems: Problems) -> bool:
+    """Report `{h100:8}`, which YAML reads as a key without a value."""
+    if hint := is_empty(value) and colon_hint(key):
+        problems.error(path, f"unknown key. {hint}")
+    return bool(hint)
+
+
+class WithEmptyKeys(dict[str, Any]):
+    """A mapping in which some keys were left empty. They set nothing, but must be known ones all the same."""
+
+    empty: Sequence[str] = ()
+
+
+def typed_keys(mapping: Mapping[str, Any]) -> list[str]:
+    return [*mapping, *getattr(mapping, "empty", ())]
 
 
 def mapping_shape(summary: str, *mappings: Keys | Entries) -> Shape:
@@ -227,6 +253,29 @@ class ListOf(Field):
         return replace(item, summary=summary, type="list", texts=(*texts, STRUCTURE_TEXT), items=Items(item, self.most))
 
 
+class Names(ListOf):
+    """Names of users or groups. They can hold commas and spaces, so a text is never split."""
+
+    def __init__(self, most_characters: int | None = None) -> None:
+        super().__init__(Text())
+        self.most_characters = most_characters
+
+    def convert(self, value: Any, path: str, problems: Problems) -> list[Any]:
+        names = super().convert(value, path, problems)
+        # A distinguished name, such as CN=alice,OU=ml, is one name.
+        for name in (name for name in names if re.search("[,;\n]", name) and "=" not in name):
+            several = ", ".join(part.strip() for part in re.split("[,;\n]+", name)[:3])[:100]
+            if not isinstance(as_structure(value), list):
+                raise Invalid(
+                    f"{describe(name)} would be one name. Write a list, as in [{several}]. If it is one, put it in "
+                    "a list of its own, in quotes."
+                )
+            problems.warn(f"{path}: {describe(name)} counts as one name. If it is several, give each an entry.")
+        if self.most_characters and (size := len(json.dumps(names, ensure_ascii=False))) > self.most_characters:
+            raise Invalid(f"takes {size:,} characters, and a policy has room for {self.most_characters:,}. List fewer.")
+        return names
+
+
 @dataclass
 class MapOf(Field):
     key: Field
@@ -235,14 +284,22 @@ class MapOf(Field):
     empty: Any = None
 
     def convert(self, value: Any, path: str, problems: Problems) -> dict[str, Any]:
-        result = {}
+        result, empty = {}, []
         for raw_key, raw_value in as_mapping(value).items():
             here = child(path, raw_key)
+            if lacks_space(raw_key, raw_value, here, problems):
+                continue
             key = self.key.read(raw_key, here, problems)
             item = self.empty if is_empty(raw_value) else self.value.read(raw_value, here, problems)
             if key is not None and item is not None:
                 result[key] = item
-        return result
+            elif key is not None and is_empty(raw_value):
+                empty.append(key)
+        if not empty:
+            return result
+        marked = WithEmptyKeys(result)
+        marked.empty = empty
+        return marked
 
     def shape(self) -> Shape:
         value = self.value.shape()
@@ -276,6 +333,8 @@ class Record(Field):
         given = as_mapping(given)
         values = {}
         for key, item in given.items():
+            if lacks_space(key, item, child(path, key), problems):
+                continue
             if key not in self.options:
                 problems.error(child(path, key), f"unknown {self.noun}. {suggest(str(key), self.options)}")
             elif (clean := self.options[key].field.read(item, child(path, key), problems)) is not None:
@@ -318,6 +377,7 @@ class AnyMapping(Field):
         if isinstance(value, dict):
             for key, item in value.items():
                 Text().read(key, child(path, key), problems)
+                lacks_space(key, item, child(path, key), problems)
                 self._check(item, child(path, key), problems)
         elif isinstance(value, list):
             for index, item in enumerate(value):

@@ -22,6 +22,7 @@ from .fields import (
     child,
     describe,
     is_empty,
+    lacks_space,
     mapping_shape,
     trimmed,
 )
@@ -130,14 +131,18 @@ class Amount(Field):
         return QUANTITY_SHAPE
 
 
+class _AsGiven(Field):
+    def convert(self, value: Any, path: str, problems: Problems) -> Any:
+        return value
+
+
 class Resources(Field):
     """A mapping of resource to quantity, read into amounts."""
 
     def convert(self, value: Any, path: str, problems: Problems) -> quantity.Amounts:
-        result = {}
-        for key, item in as_mapping(value).items():
-            resource = LABEL_KEY.read(key, child(path, key), problems)
-            if resource and (amount := Amount(resource).read(item, child(path, key), problems)) is not None:
+        result = MapOf(LABEL_KEY, _AsGiven()).convert(value, path, problems)
+        for resource in list(result):
+            if (amount := Amount(resource).read(result.pop(resource), child(path, resource), problems)) is not None:
                 result[resource] = amount
         return result
 
@@ -176,7 +181,13 @@ class Selector(Field):
         if given.keys() & _LABEL_SELECTOR.options.keys():
             selector = _LABEL_SELECTOR.convert(given, path, problems)
         else:
-            selector = {"matchExpressions": [self._label(key, item, path, problems) for key, item in given.items()]}
+            selector = {
+                "matchExpressions": [
+                    self._label(key, item, path, problems)
+                    for key, item in given.items()
+                    if not lacks_space(key, item, child(path, key), problems)
+                ]
+            }
         if len(problems.errors) > errors:
             return None
         for requirement in selector.get("matchExpressions", []):

@@ -16,6 +16,7 @@ from .fields import (
     as_boolean,
     as_number,
     as_structure,
+    colon_hint,
     describe,
     trimmed,
 )
@@ -76,7 +77,7 @@ class SwitchOr(Field):
 class PerPool(MapOf):
     def convert(self, value: Any, path: str, problems: Problems) -> dict[str, Any]:
         if not isinstance(as_structure(value), dict):
-            raise Invalid(f"must name the pool, as in {{h100: 8}}, not {describe(value)}.")
+            raise Invalid(f"must name the pool, as in {{h100: 8}}, not {describe(value)}. {colon_hint(value)}".strip())
         return super().convert(value, path, problems)
 
     def shape(self) -> Shape:

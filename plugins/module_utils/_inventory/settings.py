@@ -235,6 +235,7 @@ class Settings:
     # False excludes no node at all.
     exclude_nodes: Obj | bool | None = None
     capacity: str = "installed"
+    accelerators: list[str] = field(default_factory=list)
     departments: list[Department] = field(default_factory=list)
     teams: list[Team] = field(default_factory=list)
     reservations: list[Reservation] = field(default_factory=list)

@@ -14,6 +14,7 @@ from .fields import (
     Choice,
     ListOf,
     MapOf,
+    Names,
     Number,
     Option,
     Record,
@@ -69,8 +70,8 @@ _CAPS = SwitchOr(PerPool(Text(), SwitchOr(PortionField())))
 
 _MEMBERS = Record(
     {
-        "users": Option(ListOf(Text()), "User names, as the cluster authenticates them."),
-        "groups": Option(ListOf(Text()), "Group names."),
+        "users": Option(Names(), "User names, as the cluster authenticates them."),
+        "groups": Option(Names(), "Group names."),
         "service_accounts": Option(
             ListOf(_SERVICE_ACCOUNT, words=True),
             "A name is created in each of the team's namespaces. `namespace/name` is an account that exists elsewhere.",

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
-from .._kube.limits import MAX_POOLS, MAX_RESERVATIONS, MAX_TEAMS
+from .._kube.limits import MAX_ACCELERATORS, MAX_POOLS, MAX_RESERVATIONS, MAX_TEAMS
 from .._kube.objects import Obj
 from .fields import (
     AnyMapping,
@@ -16,6 +17,7 @@ from .fields import (
     Number,
     Option,
     Record,
+    Text,
     as_boolean,
     boolean_shape,
 )
@@ -53,6 +55,17 @@ class ExcludedNodes(Selector):
 
     def shape(self) -> Shape:
         return super().shape() | boolean_shape(False)
+
+
+_ACCELERATOR = r"[a-z0-9*][a-z0-9.*-]{0,99}/[A-Za-z0-9*][A-Za-z0-9._*-]{0,62}"
+
+
+def _bad_accelerator(text: str) -> str | None:
+    if not re.fullmatch(_ACCELERATOR, text):
+        return "is not a resource name such as acme.com/npu. Of patterns, only * works, as in acme.com/npu-*."
+    if text.count("*") > 3:
+        return "has more than three *."
+    return None if re.search("[a-z0-9]", text.partition("/")[0]) else "would match every maker's devices."
 
 
 _WRITTEN = Record(
@@ -104,7 +117,13 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
     pool = Record({**_POOL_OPTIONS, **pool_options}, PoolSettings, with_path=True)
     return {
         "pools": Option(ListOf(pool, most=MAX_POOLS), "Declared pools. Other nodes are pooled by discovery."),
-        "exclude_nodes": Option(ExcludedNodes(), "Nodes that join no pool, besides tainted control-plane nodes."),
+        "exclude_nodes": Option(ExcludedNodes(), "Nodes that join no pool, besides control-plane and system nodes."),
+        "accelerators": Option(
+            ListOf(
+                Text(_bad_accelerator, _ACCELERATOR, "a resource name or pattern"), words=True, most=MAX_ACCELERATORS
+            ),
+            "Resources that are accelerators, besides the known ones. In a name, * stands for any text.",
+        ),
         "capacity": Option(Choice(("installed", "healthy")), "Which devices count toward quota."),
         "departments": Option(ListOf(DEPARTMENT, words=True, most=MAX_TEAMS), "Groups of teams that share a quota."),
         "teams": Option(ListOf(TEAM, words=True, most=MAX_TEAMS), "The teams and what each is owed."),
@@ -129,5 +148,5 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
 
 
 # Groups of variables, by which a stage declares what it reads.
-POOLING = ("pools", "exclude_nodes", "capacity")
+POOLING = ("pools", "exclude_nodes", "capacity", "accelerators")
 QUEUE_LISTS = ("departments", "teams", "cluster_queues", "priority_classes")

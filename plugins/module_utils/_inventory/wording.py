@@ -2,16 +2,50 @@
 
 from __future__ import annotations
 
-import difflib
+import math
+import re
 from collections.abc import Iterable
 
 
-def nearest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    by_lower_case = {name.lower(): name for name in known}
-    # By its letters alone, `a100` is nearer to `h100` than to `nvidia-a100-sxm4-80gb`.
-    containing = sorted(lower for lower in by_lower_case if f"-{word.lower()}-" in f"-{lower}-")
-    close = containing or difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=cutoff)
-    return by_lower_case[close[0]] if close else None
+def nearest(word: str, known: Iterable[str], strict: bool = False) -> str | None:
+    """Return the name that `word` may be a slip for, or unless `strict`, a part or a short form of."""
+    typed, words = "".join(_words(word)), _words(word)
+    most = min(2, len(typed) // 4) or int(len(typed) == 3)
+
+    def distance(name: str) -> float:
+        own = _words(name)
+        if (edits := _edits(typed, "".join(own), most)) == 0:
+            return 0
+        if not strict and len(typed) > 1 and f"-{'-'.join(words)}-" in f"-{'-'.join(own)}-":
+            return 0.5
+        if edits <= most and not _is_other_model(typed, "".join(own)):
+            return edits
+        is_short_form = len(words) <= len(own) and all(map(str.startswith, own, words))
+        return 3 if not strict and is_short_form and len(typed) > 3 and not typed[-1].isdigit() else math.inf
+
+    best = min(((distance(name), len(name), name) for name in known), default=None)
+    return best[2] if best and best[0] < math.inf else None
+
+
+def _words(name: str) -> list[str]:
+    return re.split("[-_/. ]+", name.lower())
+
+
+def _is_other_model(typed: str, name: str) -> bool:
+    """In a short name with a digit, every character counts: an a100 is no misspelt h100."""
+    return len(typed) == len(name) <= 5 and any(map(str.isdigit, typed)) and sorted(typed) != sorted(name)
+
+
+def _edits(one: str, other: str, most: int) -> int:
+    """Count the letters to add, drop, change or swap with their neighbour. Any result above `most` means more."""
+    if one == other or not most or abs(len(one) - len(other)) > most:
+        return 0 if one == other else most + 1
+    same = next((i for i, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+    one, other = one[same:], other[same:]
+    ways = [(one[1:], other), (one, other[1:]), (one[1:], other[1:])]
+    if one[:2] == other[1::-1]:
+        ways.append((one[2:], other[2:]))
+    return 1 + min(_edits(left, right, most - 1) for left, right in ways)
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -16,6 +16,7 @@ from .failure import Failure
 from .kinds import KindInfo
 from .names import FIELD_MANAGER
 from .objects import Obj
+from .yaml_text import json_for_yaml
 
 try:
     import urllib3
@@ -59,7 +60,7 @@ class ApiError(Failure):
 class Client:
     def __init__(self, connection: Connection, webhook_seconds: float = RETRY_SECONDS) -> None:
         connection.configuration.connection_pool_maxsize = CONCURRENCY
-        self._connection = connection
+        self.connection = connection
         self._http = RESTClientObject(connection.configuration).pool_manager
         self._slots = threading.BoundedSemaphore(CONCURRENCY)
         self._webhook_seconds = webhook_seconds
@@ -142,7 +143,7 @@ class Client:
         accept: str = "application/json",
     ) -> Obj:
         url = f"{self.host}{path}?{urlencode(query)}" if query else self.host + path
-        data = None if body is None else json.dumps(body, ensure_ascii=False).encode()
+        data = None if body is None else json_for_yaml(body).encode()
         started, attempt = time.monotonic(), 0
         while True:
             status, answer, retry_after = self._send(method, url, data, content_type, accept)
@@ -160,7 +161,7 @@ class Client:
         self, method: str, url: str, data: bytes | None, content_type: str, accept: str
     ) -> tuple[int, Obj, float]:
         headers = HTTPHeaderDict({"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": "gpufleet.kueue"})
-        headers.extend(self._connection.headers())
+        headers.extend(self.connection.headers())
         if data is not None:
             headers["Content-Type"] = content_type
         timeout = urllib3.Timeout(connect=CONNECT_SECONDS, read=READ_SECONDS if self._has_answered else CONNECT_SECONDS)
@@ -193,6 +194,11 @@ class Client:
 
     def _explain(self, method: str, path: str, status: int, detail: str) -> str:
         attempt, detail = f"Cannot {_VERBS[method]} {path}", detail.rstrip(".")
+        if "Missing Authority Key Identifier" in detail:
+            return (
+                f"The certificate of {self.host} lacks an Authority Key Identifier, as older EKS and GKE clusters' do. "
+                "Python 3.13 and later refuse it. Use Python 3.12, or rotate the cluster's CA."
+            )
         if "CERTIFICATE_VERIFY_FAILED" in detail:
             return f"The certificate of {self.host} is not trusted ({detail}). Check the CA in the credentials."
         if status == 0:
@@ -201,6 +207,8 @@ class Client:
             )
         if status == 401:
             return f"{self.host} rejected the credentials (401 Unauthorized). Renew the token, or check the kubeconfig."
+        if status == 403 and '"system:anonymous"' in detail:
+            return f"{attempt}: no credentials were sent to {self.host}. Log in, or check the kubeconfig's user."
         if status == 403 and ("cannot " in detail or "not currently held" in detail):
             return f"{attempt}: {detail[:600]}. Grant this permission and run again."
         if _is_webhook_failure(status, detail):
@@ -208,6 +216,11 @@ class Client:
         if status in _TRANSIENT and not _is_about_schema(status, detail):
             return f"{attempt}: the API server keeps failing ({detail}). Run again when it has recovered."
         return f"{attempt}: {detail}."
+
+
+def is_proxied(configuration: Any) -> bool:
+    """Tell whether requests go through the configured proxy, which NO_PROXY can exclude a server from."""
+    return isinstance(RESTClientObject(configuration).pool_manager, urllib3.ProxyManager)
 
 
 def _is_about_schema(status: int, detail: str) -> bool:

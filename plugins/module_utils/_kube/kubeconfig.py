@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 from pathlib import Path
 
+from .client import is_proxied
 from .connection import Connection
 from .objects import Obj
 
@@ -19,7 +20,7 @@ def as_kubeconfig(connection: Connection) -> Obj:
         "insecure-skip-tls-verify": not configuration.verify_ssl,
         "certificate-authority-data": configuration.verify_ssl and _embedded(configuration.ssl_ca_cert),
         "tls-server-name": getattr(configuration, "tls_server_name", None),
-        "proxy-url": configuration.proxy,
+        "proxy-url": configuration.proxy if is_proxied(configuration) else None,
     }
     headers = [(name.lower(), value) for name, value in connection.headers()]
     scheme, _, secret = dict(headers).get("authorization", "").partition(" ")

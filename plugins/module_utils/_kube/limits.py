@@ -9,10 +9,16 @@ MAX_TEAMS = 5_000
 MAX_FURTHER_QUEUES = 32
 MAX_RESERVATIONS = 200
 MAX_DEPARTMENT_LEVELS = 8
+MAX_ACCELERATORS = 30
 MAX_POOLS = 256
 MAX_OVERLAYS = 200
 MAX_LIST_LENGTH = 10_000
 MAX_MANIFEST_BYTES = 32 * 2**20
+# The API server's limits: characters of a CEL expression, bytes of all annotations, and bytes of an object, less room
+# for what the server adds.
+MAX_EXPRESSION = 100_000
+MAX_ANNOTATION_BYTES = 256 * 2**10
+MAX_OBJECT_BYTES = 1_400_000
 # Values and nesting after YAML aliases are expanded.
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 100

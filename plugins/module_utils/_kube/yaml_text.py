@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from functools import cache
+import json
+import re
 from typing import Any
 
-from .limits import MAX_DEPTH, MAX_VALUES, is_too_large
+from .yaml_reader import YamlReader
 
 try:
     import yaml
@@ -14,23 +15,24 @@ except ImportError:
     pass
 
 
-@cache
-def _loader() -> Any:
-    loader: Any = type("PlainLoader", (getattr(yaml, "CSafeLoader", yaml.SafeLoader),), {})
-    for tag in ("timestamp", "value"):
-        loader.add_constructor(f"tag:yaml.org,2002:{tag}", lambda _, node: node.value)
-    return loader
+# YAML forbids these characters, or takes them for line breaks.
+_NOT_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
-def load_documents(text: str | bytes) -> list[Any]:
+def load_documents(text: str | bytes, unique_keys: bool = False) -> list[Any]:
     """Return the documents that are not empty, or raise ValueError."""
     try:
-        documents = [document for document in yaml.load_all(text, _loader()) if document is not None]
-    except (yaml.YAMLError, RecursionError) as error:
+        return [document for document in YamlReader(text, unique_keys).documents() if document is not None]
+    except yaml.YAMLError as error:
         raise ValueError("is not valid YAML: " + " ".join(str(error).split())) from error
-    if is_too_large(documents):
-        raise ValueError(f"expands to over {MAX_VALUES:,} values or {MAX_DEPTH} levels. Check its YAML aliases")
-    return documents
+
+
+def json_for_yaml(value: Any) -> str:
+    """Return JSON that a YAML parser reads alike, as those of Helm and of the API server's apply must.
+
+    They refuse the pair of escapes that JSON has for an emoji, so other characters stay as they are.
+    """
+    return _NOT_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, ensure_ascii=False))
 
 
 def load(text: str | bytes) -> Any:

@@ -12,16 +12,18 @@ from .._inventory.settings import PoolSettings, Settings
 from .._inventory.wording import count, join_truncated, suggest
 from .._kube.names import AUTOSCALER_LABEL, POOL_LABEL
 from .._kube.node import Node
-from .._kube.objects import Obj
 from .._kube.quantity import Amounts
 from .._kube.selectors import selector_matches
 from .autoscale_limits import AutoscaleLimits
 from .capacity import Daemon, counted_resources, installed_resources, step_of, total, usable
-from .discovery.hardware import Hardware, discover
+from .discovery.hardware import Hardware, discover, platform_suffix
 from .discovery.pools import Assignment, assign_pools
-from .discovery.resources import countable, is_accelerator
+from .discovery.resources import KNOWN, Accelerators
+from .discovery.vendors.nvidia import MOST_CARDS
 from .node_patches import node_patch, patched, without_our_labels
 from .patches import MetadataPatch, taint_id
+from .pool_checks import awaited_daemons, check_reserve, warn_of_shut_out
+from .shared_cards import ENDLESS, size_resources
 from .snapshot import Snapshot
 from .taints import lasting_taints, pool_taint, pool_taints
 
@@ -46,6 +48,9 @@ class Pool:
     # For an autoscaled pool: its declared node. The amounts above are computed from it, not from `nodes`.
     template: Node | None = None
     autoscale_limits: AutoscaleLimits | None = None
+    accelerators: Accelerators = KNOWN
+    # What jobs state the size of their part of a card in, though no node has it.
+    sizes: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -59,8 +64,22 @@ class Pool:
     def most_devices(self) -> int:
         """Return the most units that one pod can get."""
         devices = [unit for unit in self.units if unit != "cpu"]
-        nodes = [self.template] if self.template else self.nodes
-        return max((node.capacity.get(unit, 0) for node in nodes for unit in devices), default=0)
+        return max((node.capacity.get(unit, 0) for node in self.typical_nodes for unit in devices), default=0)
+
+    @property
+    def typical_nodes(self) -> list[Node]:
+        return [self.template] if self.template else self.nodes
+
+    @cached_property
+    def is_sliced(self) -> bool:
+        """Tell whether a job that asks for a device may get only part of a card."""
+        parts = not self.template and any(each.sharing not in ("none", "mig-mixed") for each in self.hardware)
+        return parts or self.most_devices > MOST_CARDS
+
+    @cached_property
+    def is_foreign(self) -> bool:
+        """Tell whether all its nodes have an architecture or operating system that most images cannot run on."""
+        return bool(self.typical_nodes) and all(platform_suffix(node.labels) for node in self.typical_nodes)
 
     @cached_property
     def is_cpu_only(self) -> bool:
@@ -75,6 +94,7 @@ class Fleet:
     assignment: Assignment
     pools: dict[str, Pool]
     patches: list[MetadataPatch]
+    accelerators: Accelerators = KNOWN
 
     def lasting(self, nodes: Iterable[Node]) -> list[Node]:
         """Leave out the nodes that come and go with an autoscaler."""
@@ -85,15 +105,16 @@ class Fleet:
 def define_pools(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:
     """Decide which pools there are, and which pool each node belongs in."""
     plain = [without_our_labels(node) for node in snapshot.nodes]
-    hardware = discover(plain, snapshot.resource_slices)
+    accelerators = Accelerators(settings.accelerators)
+    hardware = discover(plain, snapshot.resource_slices, accelerators)
     assignment = _assign(plain, hardware, settings)
-    pools = {name: Pool(PoolSettings(name)) for name in assignment.pool_of.values() if name}
+    pools = {name: Pool(PoolSettings(name), accelerators=accelerators) for name in assignment.pool_of.values() if name}
     for entry in settings.pools:
         if not entry.selector and entry.name not in pools and not settings.invalid:
             cause = f"is required, as discovery found no pool '{entry.name}'. {suggest(entry.name, pools)}"
             problems.error(f"{entry.path}.selector", cause)
-    pools |= {entry.name: Pool(entry) for entry in settings.pools}
-    return Fleet([], hardware, assignment, dict(sorted(pools.items())), [])
+    pools |= {entry.name: Pool(entry, accelerators=accelerators) for entry in settings.pools}
+    return Fleet([], hardware, assignment, dict(sorted(pools.items())), [], accelerators)
 
 
 def measure_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems: Problems) -> None:
@@ -105,11 +126,13 @@ def measure_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems
             left = _measure(pool, [pool.template], autoscale.max_nodes, daemons, "installed", problems)
             node = installed_resources(pool.template)
             pool.autoscale_limits = AutoscaleLimits(autoscale.provider, autoscale.max_nodes, node, left)
-            pool.units = countable(filter(is_accelerator, node)) or ["cpu"]
+            pool.units = fleet.accelerators.countable(node) or ["cpu"]
         else:
             _measure(pool, pool.nodes, 1, daemons, settings.capacity, problems)
             pool.units = _units(pool, fleet)
             _warn_of_pool(pool, problems)
+        pool.sizes = [r for r in size_resources(pool.units, pool.typical_nodes, daemons) if r not in pool.capacity]
+        pool.capacity |= dict.fromkeys(pool.sizes, ENDLESS)
         if settings.strict_isolation and pool.uses_kueue:
             pool.capacity["pods"] = _pod_slots(pool, daemons)
     _warn_of_nodes(fleet, problems)
@@ -176,8 +199,7 @@ def _measure(
 ) -> Amounts:
     """Set the pool's amounts, counting each node `times` times. Return what is left for jobs, counted once."""
     settings = pool.settings
-    ours = pool_taints(settings)
-    our_ids = {taint_id(taint) for taint in (*ours, pool_taint(pool.name))}
+    our_ids = {taint_id(taint) for taint in (*pool_taints(settings), pool_taint(pool.name))}
     counted, left, resident = [], [], {}
     for node in nodes:
         # Our taints evict nothing, so the daemons that they shut out go on running.
@@ -191,45 +213,33 @@ def _measure(
     capacity = total(left)
     pool.capacity = {r: capacity.get(r, 0) * times // step_of(r) * step_of(r) for r in pool.installed}
 
-    for resource in settings.reserve:
-        path = f"{settings.path}.reserve.{resource}"
-        if nodes and not any(resource in node.capacity for node in nodes):
-            problems.error(path, f"no node of the pool has this resource. {suggest(resource, pool.installed)}")
-        elif pool.counted.get(resource) and not capacity.get(resource) and resource in ("cpu", "memory"):
-            problems.error(path, "leaves nothing for jobs. It is taken off each node, not off the pool.")
-    blocking: list[Obj] = [taint for taint in ours if taint["effect"] == "NoSchedule"]
-    if shut_out := sorted(name for name, daemon in resident.items() if not daemon.tolerates(blocking)):
-        problems.warn(
-            f"Pool {pool.name}: the DaemonSets {join_truncated(shut_out, 10)} do not tolerate "
-            f"{join_truncated(taint['key'] for taint in blocking)}. Their pods go on running, but cannot come back "
-            "after an update or start on new nodes. Give them the toleration, above all the GPU driver and device "
-            "plugin."
-        )
+    check_reserve(settings, nodes, pool.counted, capacity, problems)
+    awaited = awaited_daemons(pool.template, daemons) if pool.template else []
+    warn_of_shut_out(settings, [*resident.values(), *awaited], problems)
     return capacity
 
 
 def _pod_slots(pool: Pool, daemons: list[Daemon]) -> int:
     """Return how many pods the pool's nodes hold beside those of DaemonSets."""
-    nodes = [pool.template] if pool.template else pool.nodes
     slots = sum(
         max(
             0,
             node.allocatable.get("pods", _DEFAULT_POD_SLOTS)
             - sum(d.runs_on(node, lasting_taints(node)) for d in daemons),
         )
-        for node in nodes
+        for node in pool.typical_nodes
     )
     return slots * (pool.autoscale_limits.max_nodes if pool.autoscale_limits else 1)
 
 
 def _units(pool: Pool, fleet: Fleet) -> list[str]:
-    if devices := countable(filter(is_accelerator, pool.installed)):
+    if devices := pool.accelerators.countable(pool.installed):
         return devices
     described = [fleet.hardware[node.name] for node in pool.nodes]
     driver_is_down = len(pool.hardware) < len(pool.nodes) or any(h.pool_name is None for h in described)
     if pool.nodes and not driver_is_down:
         return ["cpu"]
-    return countable({resource for node in pool.nodes for resource in node.capacity if is_accelerator(resource)})[:1]
+    return pool.accelerators.countable({resource for node in pool.nodes for resource in node.capacity})[:1]
 
 
 def _warn_of_pool(pool: Pool, problems: Problems) -> None:

@@ -12,7 +12,6 @@ from .._inventory.settings import Owner, Settings
 from .._inventory.wording import join_truncated
 from .._kube.quantity import Amounts, format_quantity
 from .capacity import step_of, total
-from .discovery.resources import is_accelerator
 from .fleet import Pool
 from .portions import largest_remainder, resolve_portion, rounded, shown, size_in
 
@@ -159,7 +158,7 @@ def _check_promises(
     }
     # Ignore resources that pools do not count, such as pods.
     promises |= {
-        holder: {r: amount for r, amount in amounts.items() if r in pool.capacity or is_accelerator(r)}
+        holder: {r: amount for r, amount in amounts.items() if r in pool.capacity or r in pool.accelerators}
         for holder, amounts in level.taken.items()
     }
     for resource in sorted({resource for amounts in promises.values() for resource in amounts}):

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from fractions import Fraction
 from functools import cache
 
+from .._inventory.fields import typed_keys
 from .._inventory.kubernetes_fields import Amount
 from .._inventory.problems import Problems
 from .._inventory.settings import Portion
 from .._inventory.wording import suggest
 from .._kube.quantity import Amounts, format_quantity
 from .capacity import step_of
-from .discovery.resources import is_accelerator
 from .fleet import Pool
 
 _PARTITIONS_PER_CARD = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
@@ -41,11 +41,24 @@ def resolve_portion(portion: Portion, pool: Pool, whole: Amounts, problems: Prob
             example = ", ".join(f"{unit}: 1" for unit in pool.units)
             problems.error(portion.path, f"the pool has several kinds of device. Write a percentage, or {{{example}}}.")
             return {}
+        if pool.units == ["cpu"] and not pool.is_cpu_only and Amount("").read(portion.quantity, portion.path, problems):
+            cause = "the pool's devices are published only through DRA, and have no quota. For cores, write {cpu: 8}."
+            problems.error(portion.path, cause)
+            return {}
         parts = dict.fromkeys(pool.units or ["devices"], portion)
     resolved = {}
-    for resource, part in parts.items():
-        if portion.by_resource and pool.units and resource not in (*pool.capacity, *pool.units):
-            problems.error(part.path, f"pool {pool.name} has no such resource. {suggest(resource, pool.capacity)}")
+    for resource in typed_keys(parts):
+        part = parts.get(resource)
+        if (
+            portion.quantity is None
+            and portion.percent is None
+            and pool.units
+            and resource not in (*pool.capacity, *pool.units)
+        ):
+            cause = f"pool {pool.name} has no such resource. {suggest(resource, pool.capacity)}"
+            problems.error(f"{portion.path}.{resource}", cause)
+        elif not part:
+            continue
         elif part.percent is not None:
             exact = whole.get(resource, 0) * part.percent / 100
             resolved[resource] = exact if step_of(resource) == 1 else Fraction(rounded(resource, exact))
@@ -61,7 +74,7 @@ def resolve_caps(
     if cap is True:
         return {}
     # A share of a node's one network card rounds to nothing, so a limit on such a device would strand jobs.
-    limited = [r for r in {**pool.capacity, **dict.fromkeys(pool.units)} if "/" not in r or is_accelerator(r)]
+    limited = [r for r in {**pool.capacity, **dict.fromkeys(pool.units)} if "/" not in r or r in pool.accelerators]
     if cap is False:
         return dict.fromkeys(limited, 0)
     limits = {resource: math.floor(exact) for resource, exact in resolve_portion(cap, pool, whole, problems).items()}

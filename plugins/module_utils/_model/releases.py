@@ -33,6 +33,7 @@ class Feature:
 
 PARTIAL_ADMISSION = Feature(Version(0, 5), "PartialAdmission")
 LENDING_LIMIT = Feature(Version(0, 9), "LendingLimit")
+VISIBILITY = Feature(Version(0, 9), "VisibilityOnDemand")
 HIERARCHICAL_COHORTS = Feature(Version(0, 11), "HierarchicalCohorts")
 DEFAULT_LOCAL_QUEUE = Feature(Version(0, 12), "LocalQueueDefaulting")
 TOPOLOGY_AWARE_SCHEDULING = Feature(Version(0, 14), "TopologyAwareScheduling")
@@ -51,12 +52,10 @@ MUTABLE_FLAVOR_TAINTS = Feature(Version(0, 17))
 MUTABLE_FLAVOR_LABELS = Feature(Version(0, 20))
 # The Configuration may have fields that our table of them lacks.
 UNLISTED_CONFIG_FIELDS = Feature(Version(0, 18))
+WITHOUT_MXJOB = Feature(Version(0, 11))
 WAITS_FOR_PODS_BY_DEFAULT = Feature(Version(0, 19))
 DEFAULT_PRIORITY_CLASS = Feature(Version(0, 20))
 ONLY_V1BETA2 = Feature(Version(0, 20))
-
-# Feature gates with which Kueue refuses to start from that release on.
-REMOVED_GATES = dict.fromkeys(("DynamicResourceAllocation", "LendingLimit", "LocalQueueDefaulting"), Version(0, 19))
 
 
 # With this gate on, these releases look for tolerations only in a job and not in its flavor. So with a topology they

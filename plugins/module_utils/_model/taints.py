@@ -11,7 +11,7 @@ from .._kube.names import POOL_TAINT
 from .._kube.node import Node
 from .._kube.objects import Obj
 from .._kube.selectors import tolerates
-from .discovery.resources import is_accelerator
+from .discovery.resources import KNOWN, Accelerators
 from .patches import taint_id
 
 # Set while a node starts, is repaired or goes away. Jobs must keep off for as long as they last.
@@ -50,7 +50,9 @@ def pool_taints(settings: PoolSettings) -> list[Obj]:
     return [*settings.taints, pool_taint(settings.name)] if settings.taint else settings.taints
 
 
-def hardware_taints(settings: PoolSettings, nodes: Sequence[Node], recorded: str | None) -> list[str] | None:
+def hardware_taints(
+    settings: PoolSettings, nodes: Sequence[Node], recorded: str | None, accelerators: Accelerators = KNOWN
+) -> list[str] | None:
     """Return the taints that come with a pool's nodes, as `key:effect`, or None if it has never had a node.
 
     A taint that arrives later on a working pool is more likely maintenance, unless it names an accelerator.
@@ -62,15 +64,20 @@ def hardware_taints(settings: PoolSettings, nodes: Sequence[Node], recorded: str
         taint_id(taint)
         for taint, names in _nodes_by_taint(nodes)
         if taint["key"] not in listed
-        and (_is_accelerator_taint(taint) or (recorded is None and len(names) == len(nodes)))
+        and (_is_accelerator_taint(taint, accelerators) or (recorded is None and len(names) == len(nodes)))
     }
     return sorted(found | {item for item in (recorded or "").split() if ":" in item})
 
 
 def pool_tolerations(
-    settings: PoolSettings, nodes: Sequence[Node], of_hardware: list[str], problems: Problems
+    settings: PoolSettings,
+    nodes: Sequence[Node],
+    of_hardware: list[str],
+    problems: Problems,
+    left_to_jobs: Sequence[Obj] = (),
 ) -> list[Obj]:
-    exact = sorted({*of_hardware, *map(taint_id, settings.taints)})
+    own = set(map(taint_id, left_to_jobs))
+    exact = sorted({*set(of_hardware) - own, *map(taint_id, settings.taints)})
     tolerations = [
         # Always present, so that turning `taint` on strands no job that is already admitted.
         {**pool_taint(settings.name), "operator": "Equal"},
@@ -81,7 +88,7 @@ def pool_tolerations(
         *({"key": key, "operator": "Exists"} for key in sorted(set(settings.tolerate))),
     ]
     for taint, names in _nodes_by_taint(nodes):
-        if not tolerates(tolerations, taint):
+        if not tolerates(tolerations, taint) and taint_id(taint) not in own:
             problems.warn(
                 f"Pool {settings.name}: no queued job can run on {join_truncated(names)}, because of the taint "
                 f"{taint_id(taint)}. Their resources still count toward quota. To use them, list the key under the "
@@ -90,9 +97,9 @@ def pool_tolerations(
     return tolerations
 
 
-def _is_accelerator_taint(taint: Obj) -> bool:
+def _is_accelerator_taint(taint: Obj, accelerators: Accelerators) -> bool:
     # AKS's guide taints GPU nodes with sku=gpu.
-    return is_accelerator(taint["key"]) or (taint["key"], taint.get("value")) == ("sku", "gpu")
+    return taint["key"] in accelerators or (taint["key"], taint.get("value")) == ("sku", "gpu")
 
 
 def _nodes_by_taint(nodes: Sequence[Node]) -> list[tuple[Obj, list[str]]]:

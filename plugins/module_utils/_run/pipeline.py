@@ -16,6 +16,7 @@ from .._engine.plan import Comparison, Plan
 from .._engine.read import look_up, read_api, read_hardware
 from .._engine.reader import Reader, our_objects
 from .._engine.settings import needed_kueue_config, settings_from
+from .._engine.sizes import check_sizes
 from .._engine.stage import Stages, needs_pools
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
@@ -117,6 +118,7 @@ def _compare(comparison: Comparison, facts: Mapping[str, Any]) -> dict[str, Step
     for name, wanted in desired.items():
         if not context.allows("adopt"):
             check_adoption(name, wanted.objects, context.snapshot.objects, context.problems)
+        check_sizes(steps[name].changes, context.problems)
         check_by_dry_run(comparison.client, wanted.dry_run, steps[name].changes, context.problems)
     if not context.allows("replace"):
         check_replacement(comparison.comparer.immutable_fields, context.problems)

@@ -13,7 +13,6 @@ from .._kube.kueue_api import nominal_quotas
 from .._kube.objects import Ref
 from .._kube.quantity import GI, Amounts, format_quantity, is_bytes
 from .._model.capacity import counted_resources
-from .._model.discovery.resources import is_accelerator
 from .._model.division import Division
 from .._model.fleet import Fleet, Pool
 from .._model.quota_tree import Grant
@@ -38,7 +37,9 @@ def pool_data(fleet: Fleet) -> list[dict[str, Any]]:
             "model": _uniform([hardware.model for hardware in pool.hardware]),
             "sharing": _uniform([hardware.sharing for hardware in pool.hardware]),
             "units": pool.units,
-            "resources": {resource: amount for resource, amount in pool.counted.items() if is_accelerator(resource)},
+            "resources": {
+                resource: amount for resource, amount in pool.counted.items() if resource in pool.accelerators
+            },
             "capacity": spelt(pool.capacity),
         }
         for pool in fleet.pools.values()
@@ -55,7 +56,7 @@ def node_data(fleet: Fleet, capacity: str) -> list[dict[str, Any]]:
                 "name": node.name,
                 "pool": pool,
                 **{field: getattr(hardware, field) for field in described},
-                "counts_toward_quota": bool(pool) and any(map(is_accelerator, counted_resources(node, capacity))),
+                "counts_toward_quota": bool(pool) and bool(fleet.accelerators.among(counted_resources(node, capacity))),
                 "warnings": list(hardware.warnings),
             }
         )

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from .._engine.encoding import decode
-from .._engine.execute import HelmCall, Step, Writes
+from .._engine.execute import Step, Writes
+from .._engine.helm_call import HelmCall
 from .._engine.vacating import RequireIdle, Vacating, WaitUntilDrained
 from .._engine.waits import WaitForWebhook, WaitUntilGone, WaitUntilReady
 from .._engine.writes import Apply, Delete, EnsureNamespace, Patch
+from .._kube.helm.chart import Chart
 from .._kube.kinds import KindInfo
 from .._kube.packing import unpack
 from .admission.in_force import WaitUntilInForce
@@ -17,7 +19,7 @@ from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
 
 STEP_TYPES = (
-    *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall),
+    *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall, Chart),
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
     *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce, MarkWorkStarted),
     *(HoldQueues, RestartKueue, WaitUntilQueuesLoaded, RemoveProbe, ReleaseQueues),

@@ -282,7 +282,7 @@ argument_specs:
                 type: dict
               expire_after:
                 description:
-                  - The age at which a node is drained. Never by default.
+                  - The age at which a node is drained. Never by default, but 480h in EKS Auto Mode.
                   - Must be Never, or a duration such as 30m, 1h30m or 7d.
                 type: str
               termination_grace_period:
@@ -516,9 +516,15 @@ argument_specs:
                     type: str
       gpufleet_exclude_nodes:
         description:
-          - Nodes that join no pool, besides tainted control-plane nodes.
+          - Nodes that join no pool, besides control-plane and system nodes.
           - Must be labels, a LabelSelector, or text such as a=b,!c, or false.
         type: raw
+      gpufleet_accelerators:
+        description:
+          - Resources that are accelerators, besides the known ones. In a name, * stands for any text.
+          - Must be a list, each entry a resource name or pattern.
+        type: list
+        elements: str
       gpufleet_capacity:
         description:
           - Which devices count toward quota.

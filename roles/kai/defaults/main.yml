@@ -14,9 +14,13 @@
 ## labels, topology, reserve, scheduler, shard and autoscale.
 # gpufleet_pools: []
 
-## Nodes that join no pool, besides tainted control-plane nodes. It must be labels, a LabelSelector, or text such as
+## Nodes that join no pool, besides control-plane and system nodes. It must be labels, a LabelSelector, or text such as
 ## a=b,!c, or false.
 # gpufleet_exclude_nodes:
+
+## Resources that are accelerators, besides the known ones. In a name, * stands for any text. It must be a list, each
+## entry a resource name or pattern.
+# gpufleet_accelerators: []
 
 ## Which devices count toward quota. It is installed or healthy.
 # gpufleet_capacity: installed

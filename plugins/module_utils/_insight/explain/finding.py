@@ -23,6 +23,8 @@ CAUSES = {
     "no_flavor": "every flavor is ruled out",
     "never_fits": "it can never fit",
     "invalid_request": "Kueue refuses its requests",
+    "pods_refused": "its pods are refused",
+    "missing_priority_class": "its priority class is missing",
     "time_limit": "it has reached its time limit",
     "deactivated": "it is deactivated",
     "missing_object": "its pods need an object that is missing",

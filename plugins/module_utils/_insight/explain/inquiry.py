@@ -65,7 +65,7 @@ def _nodes_matter(live: Live, namespace: str) -> bool:
 
 
 def _read_jobs(client: Client, live: Live, namespace: str) -> list[Job]:
-    """List the jobs of every kind that Kueue can queue, whether or not its integration is enabled."""
+    """List the jobs of every kind that Kueue can queue, enabled or not, and Deployments whose pods are refused."""
     wanted = {*Integrations.of(Kueue(live.snapshot.api)).jobs, *Integrations.of(live.kueue).jobs}
     kinds: dict[str, KindInfo] = {}
     for group in sorted({name.partition("/")[0] for name in wanted}):
@@ -83,4 +83,6 @@ def _read_jobs(client: Client, live: Live, namespace: str) -> list[Job]:
             live.notes.append(f"Listing {kind.plural} is forbidden, so those without a Workload are left out.")
             return []
 
-    return [job for jobs in concurrently(read, kinds.values()) for job in jobs]
+    listed = concurrently(read, [*kinds.values(), KNOWN_KINDS["Deployment"]])
+    # A Deployment's pods are explained one by one, unless it has none to show for it.
+    return [job for jobs in listed for job in jobs if job.refusal or job.ref.kind != "Deployment"]

@@ -17,7 +17,7 @@ class Lookups:
     def __init__(self, client: Client) -> None:
         self._client, self._left = client, MOST_REQUESTS
         self._forbidden: set[tuple[str, str]] = set()
-        self.exists, self.warnings = cache(self._exists), cache(self._warnings)
+        self.exists, self.warnings, self.names = cache(self._exists), cache(self._warnings), cache(self._names)
 
     def is_forbidden(self, ref: Ref) -> bool:
         return (ref.kind, ref.namespace) in self._forbidden
@@ -36,6 +36,15 @@ class Lookups:
             if error.status == 400:
                 return False
             raise
+
+    def _names(self, kind: str) -> list[str] | None:
+        """Return the names of a cluster-scoped kind, or None if they may not be listed."""
+        try:
+            return sorted(obj["metadata"]["name"] for obj in self._client.list_objects(_KINDS[kind]))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return None
 
     def _warnings(self, namespace: str, reason: str) -> list[Obj]:
         """Return one page of the namespace's events with this reason, or none if they may not be read."""

@@ -9,7 +9,7 @@ from functools import cached_property
 from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL
 from ..._kube.node import Node
-from ..._kube.objects import Obj
+from ..._kube.objects import Obj, Ref, compact_json, dig
 from ..._kube.pod_spec import selects_node
 from ..._kube.quantity import Amounts
 from ..._model.scheduling.flavor_rules import untolerated
@@ -27,6 +27,7 @@ _HOPELESS = "Waiting will not help."
 class Nodes:
     def __init__(self, live: Live) -> None:
         self._live = live
+        self._misrouted: dict[str, str | None] = {}
 
     @cached_property
     def _taken(self) -> dict[str, Counter[str]]:
@@ -39,6 +40,32 @@ class Nodes:
         """Say why an autoscaler has added no node for a pod, where it still could."""
         autoscale_limits = self._live.autoscale_limits.get(pool)
         return awaited_node(self._live, pool, autoscale_limits, requests) if autoscale_limits else None
+
+    def misrouted(self, placement: Obj, requests: Amounts) -> str | None:
+        """Return advice for a pod whose own selector matches no node of the pool that Kueue chose for it."""
+        key = compact_json([placement, requests])
+        if key not in self._misrouted:
+            self._misrouted[key] = self._advice_on_selector(placement, requests)
+        return self._misrouted[key]
+
+    def _advice_on_selector(self, placement: Obj, requests: Amounts) -> str | None:
+        nodes, selector = self._live.snapshot.nodes, placement.get("nodeSelector") or {}
+        flavor = self._live.snapshot.objects.get(Ref("ResourceFlavor", "", selector.get(POOL_LABEL, "")))
+        if not flavor or any(selects_node(placement, node.name, node.labels) for node in nodes):
+            return None
+        added = dig(flavor, "spec", "nodeLabels") or {}
+        own = {**placement, "nodeSelector": {key: value for key, value in selector.items() if key not in added}}
+        if not (meant := [node for node in nodes if selects_node(own, node.name, node.labels)]):
+            return "No node of the cluster has what it selects. Submit it again with another selector or affinity."
+        names = join_truncated(node.name for node in meant)
+        if not (able := [node for node in meant if _slots(node, requests, Counter())]):
+            return f"It selects {names}, where one of its pods never fits. Submit it again with smaller pods."
+        if not (pools := sorted({node.labels[POOL_LABEL] for node in able if POOL_LABEL in node.labels})):
+            return f"It selects {names}, which is in no pool. Submit it again for other nodes."
+        return (
+            f"It selects {names}, in the pool {join_truncated(pools)}, but Kueue chooses a pool without looking at "
+            f"that. Submit it again, and also select `{POOL_LABEL}: {pools[0]}`."
+        )
 
     def placing(self, placement: Obj, requests: Amounts) -> list[str]:
         """Say what keeps one pod off the nodes."""

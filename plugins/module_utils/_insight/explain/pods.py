@@ -29,7 +29,8 @@ def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
         return Finding(
             "pods_unplaced",
             f"{standing}, but there is no node for {part(unplaced)}.",
-            "Submit it again with smaller pods, or for a pool whose nodes suit them. An administrator can free, "
+            nodes.misrouted(first.placement or {}, first.requests)
+            or "Submit it again with smaller pods, or for a pool whose nodes suit them. An administrator can free, "
             "uncordon or add nodes, or give the pool a `topology`, so that Kueue checks nodes before it admits.",
             [
                 f"The scheduler says {quoted(first.complaint)}."

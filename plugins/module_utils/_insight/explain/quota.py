@@ -145,7 +145,7 @@ class Quota:
         groups = self._queues.spec("ClusterQueue", queue).get("resourceGroups") or []
         covered = [resource for group in groups for resource in group["coveredResources"]]
         asked = join_truncated(measure(resource, amount) for resource, amount in sorted(uncovered.items()))
-        hints = [f"Did you mean {match}?" for r in uncovered if (match := nearest(r, covered, 0.85))]
+        hints = [f"Did you mean {match}?" for r in uncovered if (match := nearest(r, covered, strict=True))]
         return Finding(
             "resource_not_covered",
             f"It asks for {asked}, for which ClusterQueue {queue} has no quota.",

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from ..._inventory.wording import join_truncated
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import dig
 from ..._kube.selectors import selector_matches
-from ..._model.discovery.resources import is_accelerator
+from ..._model.discovery.resources import KNOWN
 from ..._model.integrations import Integrations
 from ..report.records import Job, Pod
-from ..report.wording import selector_text
+from ..report.wording import quoted, selector_text
 from .finding import Finding, kueue_down
 from .kai import explain_kai
 from .missing import with_missing
@@ -19,6 +20,9 @@ from .workloads import Explainer
 
 def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods: list[Pod]) -> Finding:
     """Explain a job or pods that have no Workload. `job` is None for pods with another owner, or none."""
+    if job and job.refusal:
+        advice = "Change its pod template as the message says. Kubernetes then tries again by itself."
+        return Finding("pods_refused", f"The API server refuses its pods: {quoted(job.refusal)}.", advice)
     if job and job.finished:
         return Finding("finished", "It has finished.")
     if not (job.suspended if job else any(f"{KUEUE_GROUP}/admission" in pod.gates for pod in pods)):
@@ -46,6 +50,8 @@ def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods
             f"It is suspended, and {job.integration} is not among Kueue's integrations.",
             "An administrator should add it to integrations.frameworks in gpufleet_kueue_config.",
         )
+    if missing := job and _missing_priority_class(explainer, job):
+        return missing
     if live.kueue_state == "down":
         return kueue_down()
     return Finding(
@@ -55,13 +61,28 @@ def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods
     )
 
 
+def _missing_priority_class(explainer: Explainer, job: Job) -> Finding | None:
+    for ref in job.priority_classes:
+        of_kueue = ref.kind == "WorkloadPriorityClass"
+        names = explainer.live.snapshot.objects.names(ref.kind) if of_kueue else explainer.lookups.names(ref.kind)
+        if names is not None and ref.name not in names:
+            usable = sorted(name for name in names if not name.startswith("system-"))
+            return Finding(
+                "missing_priority_class",
+                f"It names the {ref}, which does not exist, so Kueue makes no Workload for it. Waiting will not help.",
+                "Delete it and submit it again with a class that exists, or with none.",
+                [f"These exist: {join_truncated(usable, 20)}." if usable else f"There is no {ref.kind} to use."],
+            )
+    return None
+
+
 def _not_held(explainer: Explainer, namespace: str, pods: list[Pod]) -> Finding:
     if any(map(explainer.live.kai.schedules, pods)):
         return explain_kai(explainer.live, explainer.nodes, pods)
     stuck = stuck_pods(pods, explainer.nodes, "It goes through no queue")
     if stuck and stuck.cause == "pods_unplaced":
         stuck.advice = "Submit it again with smaller pods or another selector or tolerations, or free or add nodes."
-        if explainer.live.kueue_state != "absent" and any(is_accelerator(r) for p in pods for r in p.requests):
+        if explainer.live.kueue_state != "absent" and any(r in KNOWN for p in pods for r in p.requests):
             # Kueue refuses a queue label on work that has started.
             choice = explainer.routing.choice(namespace, "Delete it and submit it again, setting")
             stuck.advice = f"Only queued jobs get a pool's tolerations. {choice}"

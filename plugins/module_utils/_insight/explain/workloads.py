@@ -178,7 +178,7 @@ class Explainer:
                 [f"Kueue says {quoted(said)}."],
                 lambda: self._domains(queue, asks),
             )
-        if workload.reserved.reason == "Waiting":
+        if workload.reserved.reason in ("Waiting", "WaitingForPodsReady"):
             return Finding(
                 "behind_others",
                 "Kueue admits one job at a time (waitForPodsReady), and an admitted job's pods are not ready yet.",

@@ -16,7 +16,7 @@ from ..._kube.node import Node
 from ..._kube.objects import Obj, Ref, dig, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._model.discovery.hardware import Hardware, discover
-from ..._model.discovery.resources import countable, vendor_of
+from ..._model.discovery.resources import KNOWN
 from ..._model.job_kinds import JOB_KINDS
 from .parts import part_of_card
 
@@ -83,7 +83,7 @@ def holder(pod: Obj, around: Surroundings) -> Holder | None:
     if not (node := spec.get("nodeName")) or dig(pod, "status", "phase") in ("Succeeded", "Failed"):
         return None
     requests, hardware = pod_requests(spec), around.hardware.get(node)
-    resources = countable(requests)
+    resources = KNOWN.countable(requests)
     if not resources and not (spec.get("resourceClaims") and hardware and hardware.dra_devices):
         return None
     labels = around.nodes[node].labels if node in around.nodes else {}
@@ -97,7 +97,7 @@ def holder(pod: Obj, around: Surroundings) -> Holder | None:
         around.teams.get(ref.namespace, ref.namespace),
         _workload(pod, around.job_owners),
         datetime.fromisoformat(started).timestamp() if started else None,
-        vendor_of(resources[0]) if resources else hardware.vendor if hardware else None,
+        KNOWN.vendor_of(resources[0]) if resources else hardware.vendor if hardware else None,
         devices,
         sum(requests[resource] * part for resource, (part, _) in sizes.items()) / devices if devices else 1,
         max((sharers for _, sharers in sizes.values()), default=1),

@@ -12,6 +12,7 @@ from ..._inventory.fields import Number, Text
 from ..._inventory.problems import Problems
 from ..._kube.client import Client
 from ..._kube.packing import pack
+from ..._stages.install.visibility import read_dead_apis, visibility_warnings
 from ..._stages.registry import read_settings
 from .live import read_live
 from .page import sheet_page
@@ -22,17 +23,23 @@ from .text import sheet_lines
 OPTIONS = {
     "pools": "gpufleet_pools",
     "exclude_nodes": "gpufleet_exclude_nodes",
+    "accelerators": "gpufleet_accelerators",
     "rows": "gpufleet_report_rows",
     "dir": "gpufleet_report_dir",
 }
 
 
 def fleet_report(params: Mapping[str, Any], connect: Callable[[], Client], problems: Problems) -> dict[str, Any]:
-    settings = read_settings({OPTIONS[name]: params.get(name) for name in ("pools", "exclude_nodes")}, problems)
+    settings = read_settings(
+        {OPTIONS[name]: params.get(name) for name in ("pools", "exclude_nodes", "accelerators")}, problems
+    )
     rows = Number(1, 100_000).read(params.get("rows"), OPTIONS["rows"], problems) or MOST_ROWS
     folder = Text().read(params.get("dir"), OPTIONS["dir"], problems)
     problems.raise_errors()
-    sheet = balance_sheet(read_live(connect()), settings)
+    client = connect()
+    live = read_live(client)
+    live.notes += visibility_warnings(read_dead_apis(client, live.snapshot))
+    sheet = balance_sheet(live, settings)
     result = {"changed": False, "report": sheet, "lines": sheet_lines(sheet, rows)}
     if folder:
         cluster = params.get("name") or "cluster"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from sys import intern
 
 from ..._kube.kinds import KUEUE_GROUP
-from ..._kube.names import QUEUE_LABEL
+from ..._kube.names import PRIORITY_LABEL, QUEUE_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of, dig, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts
@@ -93,6 +94,10 @@ class Job:
     created: str
     suspended: bool
     finished: bool
+    # The WorkloadPriorityClass that it names, or else the PriorityClasses of its pods.
+    priority_classes: tuple[Ref, ...] = ()
+    # For a Deployment: why the API server refuses its pods.
+    refusal: str = ""
 
     @classmethod
     def from_object(cls, obj: Obj) -> Job:
@@ -104,7 +109,23 @@ class Job:
             created=obj["metadata"]["creationTimestamp"],
             suspended=bool(dig(obj, "spec", "suspend") or dig(obj, "spec", "runPolicy", "suspend")),
             finished=any(Condition.of(obj, kind).holds for kind in ("Complete", "Completed", "Succeeded", "Failed")),
+            priority_classes=_priority_classes(obj),
+            refusal=failure.message if (failure := Condition.of(obj, "ReplicaFailure")).holds else "",
         )
+
+
+def _priority_classes(obj: Obj) -> tuple[Ref, ...]:
+    if name := labels_of(obj).get(PRIORITY_LABEL):
+        return (Ref("WorkloadPriorityClass", "", name),)
+    return tuple(Ref("PriorityClass", "", name) for name in sorted(set(_pod_classes(obj.get("spec")))))
+
+
+def _pod_classes(value: object) -> Iterator[str]:
+    if isinstance(value, dict) and "containers" in value:
+        yield from filter(None, [value.get("priorityClassName")])
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _pod_classes(item)
 
 
 def _start_failure(status: Obj) -> str:

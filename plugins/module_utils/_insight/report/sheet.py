@@ -13,7 +13,7 @@ from ..._kube.names import POOL_LABEL
 from ..._kube.objects import Obj, Ref, condition
 from ..._kube.quantity import is_bytes
 from ..._kube.selectors import has_labels
-from ..._model.discovery.resources import is_accelerator
+from ..._model.discovery.resources import Accelerators
 from ..._model.quota_tree import Key
 from ..._model.scheduling.queues import Queues, fit
 from ..._model.scheduling.workload import Workload
@@ -31,16 +31,17 @@ TEAM_FIGURES = ("promised", "in_use", "borrowed", "unused", "waiting")
 def balance_sheet(live: Live, settings: Settings) -> Obj:
     pools, warnings = take_stock(live, settings)
     queues = Queues(live.snapshot.objects, live.kueue, live.unfinished, maintenance=False)
-    accounts, jobs = _accounts(live, queues)
+    accelerators = Accelerators(settings.accelerators)
+    accounts, jobs = _accounts(live, queues, accelerators)
     admitted = Counter({name: len(workloads) for name, workloads in queues.ledger.holders.items()})
-    in_kai = _add_kai(live, pools, accounts, admitted, jobs)
+    in_kai = _add_kai(live, pools, accounts, admitted, jobs, accelerators)
     departments = Departments(live, queues.ledger.tree, pools)
     kept = {
-        name: {key: amount for key, amount in remainder.items() if amount > 0 and _is_listed(key[1])}
+        name: {key: amount for key, amount in remainder.items() if amount > 0 and _is_listed(key[1], accelerators)}
         for name, remainder in departments.remainders.items()
     }
     keys = set[Key]().union(*accounts.values(), *kept.values())
-    line_of, lines = _lines(keys, pools, queues, live.kai.pools)
+    line_of, lines = _lines(keys, pools, queues, live.kai.pools, accelerators)
 
     totals: dict[Line, Counter[str]] = {line: Counter() for line in lines}
     by_team: dict[str, dict[Line, Counter[str]]] = {name: defaultdict(Counter) for name in accounts}
@@ -59,8 +60,8 @@ def balance_sheet(live: Live, settings: Settings) -> Obj:
             totals[line_of[key]].update(promised=amount, unused=amount)
             for above in departments.lineage(name):
                 by_department[above][line_of[key]].update(promised=amount)
-    with_devices = {pool for names, resource in lines if is_accelerator(resource) for pool in names}
-    rows = {line: _pool_row(line, pools, totals[line], with_devices) for line in sorted(lines)}
+    with_devices = {pool for names, resource in lines if resource in accelerators for pool in names}
+    rows = {line: _pool_row(line, pools, totals[line], with_devices, accelerators) for line in sorted(lines)}
     teams = [
         {
             "name": name,
@@ -103,18 +104,20 @@ def _as_one(by_line: dict[Line, Counter[str]]) -> dict[Line, Counter[str]]:
     }
 
 
-def _is_listed(resource: str) -> bool:
-    return resource in ("cpu", "memory") or is_accelerator(resource)
+def _is_listed(resource: str, accelerators: Accelerators) -> bool:
+    return resource in ("cpu", "memory") or resource in accelerators
 
 
-def _accounts(live: Live, queues: Queues) -> tuple[dict[str, dict[Key, Counter[str]]], Counter[str | None]]:
+def _accounts(
+    live: Live, queues: Queues, accelerators: Accelerators
+) -> tuple[dict[str, dict[Key, Counter[str]]], Counter[str | None]]:
     """Return each queue's figures and its number of waiting jobs. The key None counts jobs that suit no pool."""
     ledger, known = queues.ledger, queues.objects.names("ClusterQueue")
     accounts: dict[str, dict[Key, Counter[str]]] = {name: defaultdict(Counter) for name in {*known, *ledger.used}}
     for name, account in accounts.items():
         nominal, used = ledger.nominal(name), ledger.used[name]
         for key in {*nominal, *used}:
-            if (nominal[key] or used[key]) and _is_listed(key[1]):
+            if (nominal[key] or used[key]) and _is_listed(key[1], accelerators):
                 account[key].update(_quota_figures(nominal[key], used[key]))
     jobs: Counter[str | None] = Counter()
     for workload in live.unfinished:
@@ -123,7 +126,7 @@ def _accounts(live: Live, queues: Queues) -> tuple[dict[str, dict[Key, Counter[s
             wanted = _wanted(workload, name, queues) if name in known else []
             jobs.update([name] if wanted else [name, None])
             for key, amount in wanted:
-                if _is_listed(key[1]):
+                if _is_listed(key[1], accelerators):
                     accounts[name][key]["waiting"] += amount
     return accounts, jobs
 
@@ -143,6 +146,7 @@ def _add_kai(
     accounts: dict[str, dict[Key, Counter[str]]],
     admitted: Counter[str],
     waiting: Counter[str | None],
+    accelerators: Accelerators,
 ) -> set[str]:
     """Add KAI's queues to their teams' accounts, with the pool in the place of a flavor. Return those teams."""
     kai = live.kai
@@ -151,7 +155,7 @@ def _add_kai(
         admitted[team] += len(kai.running[name])
         waiting[team] += len(kai.waiting[name])
         advertised = pools[pool].figures["installed"] if pool in pools else ()
-        for resource in filter(_is_listed, {*advertised, *kai.used[name], *kai.wanted[name]}):
+        for resource in (r for r in {*advertised, *kai.used[name], *kai.wanted[name]} if _is_listed(r, accelerators)):
             figures = _quota_figures(queue_amount(queue, resource, "quota") or 0, kai.used[name][resource])
             if any(figures.values()) or kai.wanted[name][resource]:
                 account[pool, resource].update({**figures, "waiting": kai.wanted[name][resource]})
@@ -180,7 +184,7 @@ def _wanted(workload: Workload, queue: str, queues: Queues) -> list[tuple[Key, i
 
 
 def _lines(
-    keys: Iterable[Key], pools: dict[str, Stock], queues: Queues, kai_pools: set[str]
+    keys: Iterable[Key], pools: dict[str, Stock], queues: Queues, kai_pools: set[str], accelerators: Accelerators
 ) -> tuple[dict[Key, Line], set[Line]]:
     """Return the line of each flavor and resource, and all lines. Pools that one flavor spans share a line."""
 
@@ -194,7 +198,10 @@ def _lines(
         return [name for name, pool in pools.items() if any(has_labels(labels, node.labels) for node in pool.nodes)]
 
     joined: dict[tuple[str, str], tuple[str, ...]] = {
-        (name, r): (name,) for name, pool in pools.items() for r in pool.figures["installed"] if _is_listed(r)
+        (name, r): (name,)
+        for name, pool in pools.items()
+        for r in pool.figures["installed"]
+        if _is_listed(r, accelerators)
     }
     homes = {}
     for flavor, resource in sorted(keys):
@@ -207,7 +214,9 @@ def _lines(
     return line_of, {(names, resource) for (_, resource), names in joined.items()}
 
 
-def _pool_row(line: Line, pools: dict[str, Stock], quota: Counter[str], with_devices: set[str]) -> Obj:
+def _pool_row(
+    line: Line, pools: dict[str, Stock], quota: Counter[str], with_devices: set[str], accelerators: Accelerators
+) -> Obj:
     names, resource = line
     stocks = [pools[name] for name in names if name in pools]
     has = {name: sum(stock.figures[name][resource] for stock in stocks) for name in FIGURES}
@@ -217,7 +226,7 @@ def _pool_row(line: Line, pools: dict[str, Stock], quota: Counter[str], with_dev
         "pool": " + ".join(names),
         "resource": resource,
         "unit": "millicores" if resource == "cpu" else "bytes" if is_bytes(resource) else "devices",
-        "main": is_accelerator(resource) or (resource == "cpu" and not with_devices.issuperset(names)),
+        "main": resource in accelerators or (resource == "cpu" and not with_devices.issuperset(names)),
         "nodes": sum(len(stock.nodes) for stock in stocks),
         **has,
         **{name: quota[name] for name in TEAM_FIGURES},

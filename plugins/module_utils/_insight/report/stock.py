@@ -11,7 +11,6 @@ from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL, POOL_TAINT
 from ..._kube.node import Node
 from ..._model.capacity import Daemon, counted_resources, installed_resources, usable
-from ..._model.discovery.resources import is_accelerator
 from ..._model.taints import lasting_taints
 from ..._stages.registry import plan_fleet
 from .live import Live
@@ -46,7 +45,7 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
         name = node.labels.get(POOL_LABEL) or fleet.assignment.pool_of[node.name]
         installed, working = installed_resources(node), counted_resources(node, "healthy")
         if not name:
-            if any(map(is_accelerator, installed)):
+            if fleet.accelerators.among(installed):
                 left_out.append(node.name)
             continue
         pool = declared.get(name) or PoolSettings(name)

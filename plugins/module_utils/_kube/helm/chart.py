@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from ..download import is_url, shown
 from ..objects import Obj, dig
 
 _TIMEOUT_SECONDS = 120
+# Helm 4 writes these before the output when it fetches from a registry.
+_PROGRESS = re.compile(rb"\A((Pulled|Digest): .*\n)+")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class Chart:
     reference: str
     # None for a folder or an archive, which holds one version only.
     version: str | None
+    # The program's major version.
+    helm: int = 3
+
+    @property
+    def selection(self) -> list[str]:
+        return [f"--version={self.version}"] if self.version else []
 
     def default_values(self) -> Obj:
         """Return the chart's default values. Like `render`, raise ValueError with the cause."""
@@ -33,10 +42,9 @@ class Chart:
         return self._helm(["template", name, *target, *flags, "--values=-"], yaml_text.dump(values))
 
     def _helm(self, arguments: list[str], given: str = "") -> bytes:
-        version = [f"--version={self.version}"] if self.version else []
         try:
             result = subprocess.run(
-                [self.binary, *arguments, *version, "--", self.reference],
+                [self.binary, *arguments, *self.selection, "--", self.reference],
                 input=given.encode(),
                 capture_output=True,
                 timeout=_TIMEOUT_SECONDS,
@@ -48,10 +56,24 @@ class Chart:
         except OSError as error:
             raise ValueError(f"cannot be loaded, because {self.binary} does not run: {error.strerror}") from error
         if result.returncode:
-            stderr = result.stderr.decode(errors="replace").replace(self.reference, shown(self.reference))
-            cause = " ".join(stderr.rpartition("Error: ")[2].split())[:400].rstrip(".")
-            raise ValueError(f"cannot be loaded by Helm: {cause}")
-        return result.stdout
+            raise ValueError(f"cannot be loaded by Helm: {cause_in(result.stderr, self.reference)}")
+        return _PROGRESS.sub(b"", result.stdout)
+
+
+def cause_in(stderr: bytes, reference: str) -> str:
+    text = stderr.decode(errors="replace").replace(reference, shown(reference))
+    return " ".join(text.rpartition("Error: ")[2].split())[:800].rstrip(".")
+
+
+def major_version(binary: str) -> int | None:
+    try:
+        command = [binary, "version", "--short"]
+        answer = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return int(match[1]) if (match := re.match(rb"v([0-9]+)\.", answer.stdout)) else None
 
 
 def is_single_version(reference: str) -> bool:

@@ -37,7 +37,11 @@ _AWS_FAMILIES = {
     "g5g": Offer("nvidia", "t4g"),
     "g6": Offer("nvidia", "l4"),
     "g6e": Offer("nvidia", "l40s"),
+    "g6f": Offer("nvidia", "l4", "fraction"),
+    "g7": Offer("nvidia", "rtx-pro-4500"),
+    "g7e": Offer("nvidia", "rtx-pro-6000"),
     "gr6": Offer("nvidia", "l4"),
+    "gr6f": Offer("nvidia", "l4", "fraction"),
     "inf1": Offer("aws", "inferentia"),
     "inf2": Offer("aws", "inferentia2"),
     "p3": Offer("nvidia", "v100-16gb"),
@@ -48,10 +52,13 @@ _AWS_FAMILIES = {
     "p5e": Offer("nvidia", "h200"),
     "p5en": Offer("nvidia", "h200"),
     "p6-b200": Offer("nvidia", "b200"),
+    "p6-b300": Offer("nvidia", "b300"),
     "trn1": Offer("aws", "trainium"),
     "trn1n": Offer("aws", "trainium"),
     "trn2": Offer("aws", "trainium2"),
 }
+# How much of an L4's memory each size of a fractional family gets.
+_L4_PARTS = {"large": "3gb", "xlarge": "3gb", "2xlarge": "6gb", "4xlarge": "11gb"}
 _AWS_SIZE = re.compile(r"([a-z0-9-]+)\.(?:[0-9]*x?large|metal.*)")
 
 # Azure sizes whose name omits the model or its variant.
@@ -99,7 +106,12 @@ def _karpenter(labels: Mapping[str, str], stems: tuple[str, ...]) -> Offer | Non
 def _instance_type(name: str) -> Offer | None:
     if not name.startswith("standard_n"):
         match = _AWS_SIZE.fullmatch(name)
-        return _AWS_FAMILIES.get(match[1]) if match else None
+        found = _AWS_FAMILIES.get(match[1]) if match else None
+        return (
+            found._replace(fraction=_L4_PARTS.get(name.partition(".")[2], "fraction"))
+            if found and found.fraction
+            else found
+        )
     size = name.removeprefix("standard_")
     for pattern, model in _AZURE_SIZES:
         if pattern.fullmatch(size):

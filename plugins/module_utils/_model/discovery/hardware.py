@@ -7,22 +7,21 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._kube.node import Node
-from ..node_labels import INSTANCE_TYPE
+from ..node_labels import INSTANCE_TYPE, USUAL_PLATFORM
 from .cloud import CLOUD_PREFIXES, Offer, offer
 from .dra import Published, published
 from .registry import VENDORS
-from .resources import countable, is_accelerator, vendor_of
+from .resources import KNOWN, Accelerators, looks_like_accelerator
 from .text import dns_label, slug
 from .vendor import SEVERAL_MODELS, Reading, Vendor, View
+from .vendors.others import plain_vendor
 
 CPU_POOL = "cpu"
 NO_VENDOR = "none"
 RESOURCE_FACT = "resource="
 _MOST_MODEL_LABELS = 4
-_OS, _ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 _READ_PREFIXES = (
-    _OS,
-    _ARCH,
+    *USUAL_PLATFORM,
     *CLOUD_PREFIXES,
     *(key for v in VENDORS for key in (*v.model_keys, *v.markers, *v.marker_prefixes, *v.label_prefixes)),
 )
@@ -58,7 +57,9 @@ class _Found:
         return bool(self.view.units or self.dra) and not self.reading.for_virtual_machines
 
 
-def discover(nodes: Sequence[Node], resource_slices: Sequence[dict[str, Any]]) -> dict[str, Hardware]:
+def discover(
+    nodes: Sequence[Node], resource_slices: Sequence[dict[str, Any]], accelerators: Accelerators = KNOWN
+) -> dict[str, Hardware]:
     """Return each node's hardware by name. No result depends on another node."""
     through_dra = published(resource_slices)
     # A fleet has thousands of nodes but few kinds of them, so each kind is read once and its result shared.
@@ -67,31 +68,38 @@ def discover(nodes: Sequence[Node], resource_slices: Sequence[dict[str, Any]]) -
     result = {}
     for node in nodes:
         labels = {key: value for key, value in node.labels.items() if key in keys}
-        capacity, allocatable = _accelerators(node.capacity), _accelerators(node.allocatable)
+        capacity, allocatable = _devices(node.capacity, accelerators), _devices(node.allocatable, accelerators)
         dra = through_dra.get(node.name, {})
         kind = (node.ready, *(tuple(part.items()) for part in (labels, capacity, allocatable, dra)))
         if kind not in kinds:
-            kinds[kind] = _hardware(Node("", labels, capacity=capacity, allocatable=allocatable, ready=node.ready), dra)
+            bare = Node("", labels, capacity=capacity, allocatable=allocatable, ready=node.ready)
+            kinds[kind] = _hardware(bare, dra, accelerators)
         result[node.name] = kinds[kind]
     return result
 
 
-def _hardware(node: Node, dra: Mapping[str, Published]) -> Hardware:
-    resources, installed = _above_zero(node.allocatable), _above_zero(node.capacity)
-    found = _find(node.labels, resources | installed, resources, dra)
+def _hardware(node: Node, dra: Mapping[str, Published], accelerators: Accelerators) -> Hardware:
+    resources, installed = _above_zero(node.allocatable, accelerators), _above_zero(node.capacity, accelerators)
+    found = _find(node.labels, resources | installed, resources, dra, accelerators)
     warnings = [] if node.ready else ["The node is not Ready, so its status may be stale; check its kubelet."]
+    if unknown := _unknown_devices(node, found):
+        warnings.append(
+            f"{', '.join(unknown)} may be an accelerator, but discovery does not know it, so pods can take it outside "
+            "the queues. If it is one, list it in gpufleet_accelerators."
+        )
     if not found:
-        return Hardware(NO_VENDOR, None, {}, {}, 0, "none", tuple(warnings), {}, {}, _cpu_pool(node.labels))
+        pool = dns_label(CPU_POOL, platform_suffix(node.labels))
+        return Hardware(NO_VENDOR, None, {}, {}, 0, "none", tuple(warnings), {}, {}, pool)
 
     advertised = [each for each in found if each.advertised]
     main = (advertised or found)[0]
     for position, each in enumerate(found):
         # Do not warn of an integrated GPU: one with no model and no driver, listed after the real cards.
         if position <= found.index(main) or each.advertised or each.reading.model:
-            warnings += _warnings(each)
+            warnings += _warnings(each, accelerators, blames_driver=not unknown)
     physical = main.reading.physical
     if not main.view.units and not main.dra:
-        physical = 0 if any(vendor_of(name) == main.vendor.name for name in node.capacity) else None
+        physical = 0 if any(accelerators.vendor_of(name) == main.vendor.name for name in node.capacity) else None
     return Hardware(
         vendor=main.vendor.name,
         model=None if main.reading.several_models else main.reading.model,
@@ -107,35 +115,46 @@ def _hardware(node: Node, dra: Mapping[str, Published]) -> Hardware:
     )
 
 
-def _accelerators(amounts: Mapping[str, int]) -> dict[str, int]:
-    return {name: amounts[name] for name in sorted(filter(is_accelerator, amounts))}
+def _devices(amounts: Mapping[str, int], accelerators: Accelerators) -> dict[str, int]:
+    """Keep the accelerators, and what may be one."""
+    return {r: amounts[r] for r in sorted(amounts) if "/" in r and (r in accelerators or looks_like_accelerator(r))}
 
 
-def _above_zero(amounts: Mapping[str, int]) -> dict[str, int]:
-    return {name: count for name, count in amounts.items() if count > 0}
+def _above_zero(amounts: Mapping[str, int], accelerators: Accelerators) -> dict[str, int]:
+    return {name: count for name, count in amounts.items() if count > 0 and name in accelerators}
+
+
+def _unknown_devices(node: Node, found: Sequence[_Found]) -> list[str]:
+    """Return what looks like an accelerator. Beside a known one of the same domain, it is its memory or its cores."""
+    if any(each.reading.for_virtual_machines for each in found):
+        return []
+    described = {name.partition("/")[0] for each in found for name in each.view.units}
+    return [name for name, count in node.capacity.items() if count > 0 and name.partition("/")[0] not in described]
 
 
 def _find(
-    labels: Mapping[str, str], units: Mapping[str, int], healthy: Mapping[str, int], dra: Mapping[str, Published]
+    labels: Mapping[str, str],
+    units: Mapping[str, int],
+    healthy: Mapping[str, int],
+    dra: Mapping[str, Published],
+    accelerators: Accelerators,
 ) -> list[_Found]:
     cloud = offer(labels)
-    registered = set(map(vendor_of, units))
+    vendor_of = {name: accelerators.vendor_of(name) or "" for name in units}
+    registered = set(vendor_of.values())
     found = []
-    for vendor in VENDORS:
+    for vendor in (*VENDORS, *map(plain_vendor, sorted(registered - {each.name for each in VENDORS}))):
         offered = cloud if cloud and cloud.vendor == vendor.name else None
         devices = dra.get(vendor.dra_driver or "")
         if not (vendor.name in registered or devices or offered or _is_marked(vendor, labels)):
             continue
-        view = View(labels, _own(vendor, units), _own(vendor, healthy), offered or Offer(vendor.name))
+        own = ({r: n for r, n in amounts.items() if vendor_of[r] == vendor.name} for amounts in (units, healthy))
+        view = View(labels, next(own), next(own), offered or Offer(vendor.name))
         reading = vendor.read(view)
         if devices and not view.units:
             _describe_by_dra(vendor, devices, reading)
         found.append(_Found(vendor, view, reading, devices))
     return found
-
-
-def _own(vendor: Vendor, amounts: Mapping[str, int]) -> dict[str, int]:
-    return {name: count for name, count in amounts.items() if vendor_of(name) == vendor.name}
 
 
 def _is_marked(vendor: Vendor, labels: Mapping[str, str]) -> bool:
@@ -153,9 +172,9 @@ def _describe_by_dra(vendor: Vendor, devices: Published, reading: Reading) -> No
     reading.suffixes = ["dra"]
 
 
-def _cpu_pool(labels: Mapping[str, str]) -> str:
-    system, architecture = labels.get(_OS), labels.get(_ARCH)
-    return dns_label(CPU_POOL, None if system == "linux" else system, None if architecture == "amd64" else architecture)
+def platform_suffix(labels: Mapping[str, str]) -> str:
+    """Return a node's operating system and architecture, as far as they are unusual."""
+    return "-".join(labels[key] for key, usual in USUAL_PLATFORM.items() if labels.get(key, usual) != usual)
 
 
 def _name(found: _Found) -> str:
@@ -187,7 +206,7 @@ def _facts(found: _Found) -> list[str]:
     ]
 
 
-def _warnings(found: _Found) -> list[str]:
+def _warnings(found: _Found, accelerators: Accelerators, blames_driver: bool) -> list[str]:
     title, view = found.vendor.title, found.view
     if found.reading.for_virtual_machines:
         return [f"The {title} devices are set aside for virtual machines; check that no container job needs them."]
@@ -202,13 +221,13 @@ def _warnings(found: _Found) -> list[str]:
             f"The {title} devices are published only through DRA, so Kueue's quota does not count them; "
             "check whether they need a quota of their own."
         )
-    elif not view.units:
+    elif not view.units and blames_driver:
         warnings.append(
             f"The labels show {title} hardware but no device is advertised; check the driver and the device plugin."
         )
     warnings += [
         f"Not every installed {name} is allocatable; check the devices' health and the device plugin."
-        for name in countable(view.units)
+        for name in accelerators.countable(view.units)
         if view.healthy.get(name, 0) < view.units[name]
     ]
     return warnings

@@ -10,12 +10,15 @@ from typing import Any
 from ..._kube.names import POOL_LABEL
 from ..._kube.node import Node
 from ..._kube.selectors import selector_matches
-from .hardware import CPU_POOL, NO_VENDOR, RESOURCE_FACT, Hardware
+from .hardware import CPU_POOL, NO_VENDOR, RESOURCE_FACT, Hardware, platform_suffix
 from .registry import VENDORS
+from .text import dns_label
 
 HARDWARE_ANNOTATION = "gpufleet/hardware"
 
 _CONTROL_PLANE = frozenset({"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"})
+# Taints of nodes that a cluster keeps for its own services, and of those that stand for a serverless service.
+_SYSTEM_TAINTS = frozenset({"CriticalAddonsOnly", "eks.amazonaws.com/compute-type", "virtual-kubelet.io/provider"})
 _LABELLER_DOMAINS = frozenset(key.partition("/")[0] for v in VENDORS for key in (*v.markers, *v.marker_prefixes))
 
 Selector = dict[str, Any]
@@ -46,19 +49,21 @@ def assign_pools(
     remembered: dict[str, str] = {}
     overlaps: dict[tuple[str, ...], list[str]] = defaultdict(list)
     selectors = dict(declared)
+    selected = {n.name: tuple(name for name, each in declared if selector_matches(each, n.labels)) for n in nodes}
+    discovered = _discovered_pools([n for n in nodes if not (selected[n.name] or _is_excluded(n, exclude))], hardware)
     for node in sorted(nodes, key=lambda node: node.name):
-        if _is_excluded(node, exclude):
+        selecting = selected[node.name]
+        if _is_excluded(node, exclude) or (exclude is not False and not selecting and _is_for_the_system(node)):
             pool_of[node.name] = None
             excluded.add(node.name)
             continue
         now = hardware[node.name]
         last_pool, memory = _history(node, selectors)
         outage = _has_outage(now, frozenset(memory.split()))
-        selecting = tuple(name for name, selector in declared if selector_matches(selector, node.labels))
         if len(selecting) > 1:
             overlaps[selecting].append(node.name)
 
-        pool = selecting[0] if selecting else now.pool_name
+        pool = selecting[0] if selecting else discovered[node.name]
         if outage and last_pool and (not selecting or _would_win(last_pool, selecting[0], selectors, node)):
             pool = last_pool
         pool_of[node.name] = pool
@@ -78,6 +83,28 @@ def _is_excluded(node: Node, exclude: Selector | bool | None) -> bool:
     return any(role in node.labels for role in _CONTROL_PLANE) and any(
         taint.get("key") in _CONTROL_PLANE and taint.get("effect") == "NoSchedule" for taint in node.taints
     )
+
+
+def _is_for_the_system(node: Node) -> bool:
+    return node.labels.get("eks.amazonaws.com/compute-type") == "fargate" or any(
+        taint.get("key") in _SYSTEM_TAINTS and taint.get("effect") != "PreferNoSchedule" for taint in node.taints
+    )
+
+
+def _discovered_pools(nodes: Sequence[Node], hardware: Mapping[str, Hardware]) -> dict[str, str | None]:
+    """Name each node's pool. An accelerator pool that would mix platforms is split, and then stays so."""
+    suffixes: dict[str | None, set[str]] = defaultdict(set)
+    for node in nodes:
+        suffixes[hardware[node.name].pool_name].add(platform_suffix(node.labels))
+    had = {node.labels.get(POOL_LABEL) for node in nodes}
+    names = {}
+    for node in nodes:
+        name = hardware[node.name].pool_name
+        if name and hardware[node.name].vendor != NO_VENDOR and (suffix := platform_suffix(node.labels)):
+            apart = dns_label(name, suffix)
+            name = apart if len(suffixes[name]) > 1 or apart in had else name
+        names[node.name] = name
+    return names
 
 
 def _history(node: Node, selectors: Mapping[str, Selector]) -> tuple[str | None, str]:

@@ -8,6 +8,7 @@ from .vendors.gaudi import GAUDI
 from .vendors.intel import INTEL
 from .vendors.neuron import NEURON
 from .vendors.nvidia import NVIDIA
+from .vendors.others import OTHERS
 from .vendors.tpu import TPU
 
 VENDORS: tuple[Vendor, ...] = (
@@ -15,6 +16,7 @@ VENDORS: tuple[Vendor, ...] = (
     GAUDI,
     NEURON,
     TPU,
+    *OTHERS,
     # Last, because these two also build GPUs into their processors.
     AMD,
     INTEL,

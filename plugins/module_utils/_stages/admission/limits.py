@@ -63,7 +63,7 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
             )
         )
         # Pods are left out, as their controllers would get the warning.
-        if name != "pod":
+        if name not in ("pod", "service"):
             needed = {key: text for key, text in variables.items() if key not in _ONLY_FOR_REFUSALS}
             policies.append(
                 Policy(
@@ -98,6 +98,14 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
     if integrations.pod_based:
         pod_set, matched = _pod_set("''", "1", "object.spec"), rule("", ["pods"], "CREATE", "UPDATE")
         add("pod", matched, f"({moved}) && {cel.is_gated('object')}", queue_of("object"), f"[{pod_set}]")
+        queue = let("own", queue_of("object"), f"own != '' ? own : {queue_of('dyn(object).spec.template')}")
+        pod_set = _pod_set(
+            "''", "[int(dyn(object).spec.?replicas.orValue(1)), 1].min()", "dyn(object).spec.template.spec"
+        )
+        changed = f"{moved} || dyn(object).spec.template != dyn(oldObject).spec.template"
+        add(
+            "service", rule("apps", ["deployments", "statefulsets"], "CREATE", "UPDATE"), changed, queue, f"[{pod_set}]"
+        )
     return policies
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from ..._engine.cel import with_accelerators
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
 from ..._engine.mutating_policy import MutatingKinds
@@ -97,4 +98,5 @@ def _policy_objects(
     objects = [policy.object(exempt) for policy in policies]
     objects += [policy.binding(mode) for mode in sorted(modes) for policy in policies]
     objects += (mutating := default_objects(context, integrations, facts.mutating))
+    objects = with_accelerators(objects, context.accelerators)
     return [*objects, *sentinel(current_revision(objects, context.snapshot.objects), bool(mutating))]

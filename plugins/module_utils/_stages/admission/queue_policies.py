@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._engine import cel
-from ..._engine.cel import CREATING, TRUSTED, let, literal, truncated
+from ..._engine.cel import CREATING, TRUSTED, let, truncated
 from ..._engine.policy import Check, Policy
 from ..._inventory.settings import Settings
 from ..._kube.names import (
@@ -15,7 +15,6 @@ from ..._kube.names import (
     TIME_LIMIT_LABEL,
     USERS_PREFIX,
 )
-from ..._model.discovery.resources import ACCELERATOR_PATTERN
 from ..._model.integrations import Integrations
 from .pod_specs import IS_POD, SPECS, label_changed, label_for_workloads, pod_sets, queue_for_workloads, work_rules
 from .requests import number
@@ -89,7 +88,7 @@ def _time_limits(integrations: Integrations, supplies_defaults: bool) -> Policy:
 
 def _job_sizes(integrations: Integrations) -> Policy:
     limits = "c.?resources.?limits.orValue({})"
-    devices = f"""([0.0] + {limits}.map(r, r.contains('/') && r.matches({literal(ACCELERATOR_PATTERN)}),
+    devices = f"""([0.0] + {limits}.map(r, {cel.is_accelerator("r")},
         {number("c.resources.limits[r]")})).sum()"""
     inits, is_sidecar = "p[1].?initContainers.orValue([])", "c.?restartPolicy.orValue('') == 'Always'"
     sidecars = f"([0.0] + {inits}.map(c, {is_sidecar}, {devices})).sum()"

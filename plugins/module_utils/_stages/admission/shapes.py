@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from ..._kube.names import POOL_LABEL
 from ..._kube.node import Node
 from ..._model.capacity import step_of
-from ..._model.discovery.resources import is_accelerator
 from ..._model.fleet import Fleet
 from ..._model.node_labels import PROVISIONER_LABELS
 
@@ -45,7 +44,7 @@ class Shapes:
 
     def largest(self, nodes: Iterable[Node], resources: Sequence[str]) -> list[Shape]:
         # Devices sort first, so that the shapes which must be merged are those with the fewest devices.
-        known = sorted(self._advertised.intersection(resources), key=lambda r: (not is_accelerator(r), r))
+        known = sorted(self._advertised.intersection(resources), key=lambda r: (r not in self._fleet.accelerators, r))
         # A device that is unhealthy for now still counts.
         sizes = {tuple((n.capacity if "/" in r else n.allocatable).get(r, 0) for r in known) for n in nodes}
         steps = [step_of(resource) for resource in known]

@@ -1,4 +1,7 @@
-"""Warns of running services that would lose their next pods when a namespace enters the mode deny."""
+"""Warns of running services that would lose their next pods when a namespace enters the mode deny.
+
+The same goes for namespaces in that mode when more resources come to count as accelerators.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,11 @@ from collections.abc import Iterable
 
 from ..._engine.context import Context
 from ..._engine.plan import Comparison
+from ..._engine.policy import POLICY
 from ..._inventory.wording import join_truncated
 from ..._kube.names import DEFAULT_QUEUE, MODE_LABEL, QUEUE_LABEL, QUEUES_ANNOTATION
 from ..._kube.objects import Obj, Ref, dig, labels_of
 from ..._kube.pod_spec import pod_requests
-from ..._model.discovery.resources import is_accelerator
 from ..._model.integrations import JOB, Integrations
 from ..._model.patches import MetadataPatch
 
@@ -18,6 +21,8 @@ from ..._model.patches import MetadataPatch
 def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], other_schedulers: set[str]) -> None:
     context, read = comparison.context, comparison.read
     integrations = Integrations.of(context.kueue)
+    pattern = context.accelerators.pattern
+    same_accelerators = any(pattern in str(policy["spec"]) for policy in context.snapshot.objects.of(POLICY))
     # Each namespace that enters the mode deny, and whether its unlabelled work is queued.
     entering = {
         patch.ref.name: integrations.defaulting
@@ -25,7 +30,7 @@ def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], o
         for patch in patches
         if patch.labels[MODE_LABEL] == "deny"
         and (live := context.snapshot.objects.get(patch.ref))
-        and labels_of(live).get(MODE_LABEL) != "deny"
+        and not (same_accelerators and labels_of(live).get(MODE_LABEL) == "deny")
     }
     queues_pods = "pod" in integrations.pod_based
     without_default = {name for name, has_default in entering.items() if not has_default}
@@ -35,7 +40,7 @@ def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], o
             obj
             for obj in (*read("Deployment"), *read("StatefulSet"), *context.snapshot.daemon_sets)
             if obj["metadata"]["namespace"] in namespaces
-            and _has_accelerators(obj["spec"]["template"]["spec"])
+            and _has_accelerators(context, obj["spec"]["template"]["spec"])
             and not (obj["kind"].lower() in integrations.pod_based and _names_queue(obj))
             and not (queues_pods and _names_queue(obj["spec"]["template"]))
             and obj["spec"]["template"]["spec"].get("schedulerName") not in other_schedulers
@@ -64,5 +69,5 @@ def _names_queue(obj: Obj) -> bool:
     return bool(dig(obj, "metadata", "labels", QUEUE_LABEL))
 
 
-def _has_accelerators(spec: Obj) -> bool:
-    return bool(spec.get("resourceClaims")) or any(map(is_accelerator, pod_requests(spec)))
+def _has_accelerators(context: Context, spec: Obj) -> bool:
+    return bool(spec.get("resourceClaims") or context.accelerators.among(pod_requests(spec)))

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..._inventory.durations import Duration
-from ..._inventory.fields import Boolean, ListOf, Option, Text
+from ..._inventory.fields import Boolean, ListOf, Names, Option
 from ..._inventory.kubernetes_fields import OBJECT_NAME
 from ..._inventory.team_variables import ADMISSION_MODE
+from ..._kube.limits import MAX_EXPRESSION
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,9 @@ class AdmissionSettings:
 
 ADMISSION_VARIABLES = {
     "admission_mode": Option(ADMISSION_MODE, "What happens to work that breaks a policy."),
-    "admission_exempt_users": Option(ListOf(Text()), "Users and service accounts that no policy applies to."),
+    "admission_exempt_users": Option(
+        Names(MAX_EXPRESSION - 100), "Users and service accounts that no policy applies to."
+    ),
     "admission_check_node_size": Option(Boolean(), "Refuse pods that are larger than any node of today."),
     "allowed_pod_priority_classes": Option(
         ListOf(OBJECT_NAME, words=True), "PriorityClasses that teams' pods may name, although they can evict others."

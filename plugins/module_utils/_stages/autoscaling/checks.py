@@ -11,7 +11,7 @@ from ..._inventory.settings import PoolSettings, Settings
 from ..._inventory.wording import join_truncated
 from ..._kube.names import POOL_LABEL
 from ..._kube.objects import dig
-from ..._model.discovery.resources import is_accelerator
+from ..._model.discovery.resources import KNOWN
 from ..._model.node_labels import INSTANCE_TYPE
 from .requirements import EXO_NODE_POOL, NODE_POOL, Allowed, by_label
 from .variables import EVERY_POOL, NodeOverlay, bad_karpenter_label, node_overlays
@@ -127,7 +127,7 @@ def _check_exostellar(autoscale: Autoscale, exostellar: Exostellar, problems: Pr
             problems.warn(
                 f"{where}: {key} names a family that the workers lack. They have {join_truncated(sorted(families))}."
             )
-    if any(map(is_accelerator, autoscale.node)):
+    if KNOWN.among(autoscale.node):
         problems.warn(f"{autoscale.path}.node has accelerators, for which Exostellar documents no support.")
 
 

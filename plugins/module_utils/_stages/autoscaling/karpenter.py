@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from ..._engine.context import Context
 from ..._inventory.autoscale_settings import Autoscale
+from ..._inventory.durations import Duration
+from ..._inventory.problems import Problems
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, Ref, dig, new_object
 from ..._kube.quantity import amounts, format_quantity
@@ -13,15 +15,18 @@ from .kinds import NODE_CLASSES, NODE_POOL_KIND
 from .read import AutoscalingFacts
 from .template import disruption, launch_requirements, template_labels, without_empty
 
+_EKS_AUTO_MODE = "eks.amazonaws.com"
+_LONGEST_EKS_LIFE = 21 * 86_400
+
 
 def node_pool(context: Context, facts: AutoscalingFacts, pool: Pool, autoscale: Autoscale) -> Obj:
     settings = pool.settings
+    node_class = _node_class(context, facts, autoscale)
     machine = {
-        "nodeClassRef": _node_class(context, facts, autoscale),
+        "nodeClassRef": node_class,
         "taints": pool_taints(settings),
         "startupTaints": autoscale.startup_taints,
-        # Karpenter's own default drains every node after 30 days, whatever runs on it.
-        "expireAfter": autoscale.expire_after or "Never",
+        "expireAfter": _expire_after(context, autoscale, node_class),
         "terminationGracePeriod": autoscale.termination_grace_period,
     }
     template = {
@@ -36,6 +41,22 @@ def node_pool(context: Context, facts: AutoscalingFacts, pool: Pool, autoscale: 
     _warn_of_other_limits(context, pool, limits)
     spec = {"template": template, "limits": limits, "disruption": disruption(autoscale), "weight": autoscale.weight}
     return new_object(NODE_POOL_KIND, pool.name, spec=without_empty(spec))
+
+
+def _expire_after(context: Context, autoscale: Autoscale, node_class: Obj) -> str:
+    if node_class.get("group") != _EKS_AUTO_MODE:
+        # Karpenter's own default drains every node after 30 days, whatever runs on it.
+        return autoscale.expire_after or "Never"
+    path, grace = f"{autoscale.path}.expire_after", autoscale.termination_grace_period or "24h"
+    most = (_LONGEST_EKS_LIFE - (Duration().read(grace, "", Problems()) or 0)) // 3600
+    limit = f"EKS Auto Mode ends every node after 21 days, of which {grace} are for draining it"
+    if not autoscale.expire_after:
+        context.problems.warn(
+            f"{limit}. So jobs are evicted from nodes that are {most}h old. To accept that, set {path}."
+        )
+    elif (Duration().read(autoscale.expire_after, "", Problems()) or _LONGEST_EKS_LIFE) > most * 3600:
+        context.problems.error(path, f"must be at most {most}h: {limit}.")
+    return autoscale.expire_after or f"{max(most, 1)}h"
 
 
 def _warn_of_other_limits(context: Context, pool: Pool, ours: Obj) -> None:

@@ -265,7 +265,9 @@ _AUTOSCALE = Record(
         "requirements": Option(Requirements(min_values=True), "What else a new node must be like."),
         "startup_taints": Option(ListOf(_STARTUP_TAINT), "Taints that something removes once a node is up."),
         "annotations": Option(MapOf(LABEL_KEY, Text(), empty=""), "Annotations for new nodes."),
-        "expire_after": Option(_DURATION_OR_NEVER, "The age at which a node is drained. Never by default."),
+        "expire_after": Option(
+            _DURATION_OR_NEVER, "The age at which a node is drained. Never by default, but 480h in EKS Auto Mode."
+        ),
         "termination_grace_period": Option(GoDuration(), "How long a drain may take before pods are killed."),
         "disruption": Option(_DISRUPTION, "When nodes are removed."),
         "weight": Option(Number(1, 100), "Karpenter tries heavier pools first."),

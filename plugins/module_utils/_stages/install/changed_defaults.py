@@ -15,13 +15,13 @@ from .release import Release
 from .variables import InstallSettings
 
 
-def changed_defaults(context: Context, installed: Installation) -> Iterator[str]:
+def changed_defaults(context: Context, installed: Installation | None) -> Iterator[str]:
     kueue, target = context.kueue, context.kueue.version
 
     def gains(feature: Feature) -> bool:
-        return feature.is_known_in(target) and not feature.is_in(installed.version)
+        return feature.is_known_in(target) and not (installed and feature.is_in(installed.version))
 
-    if installed.config is not None:
+    if installed and installed.config is not None:
         before, after = _frameworks(installed.config), _frameworks(kueue.config)
         if dropped := [name for name in before if name not in after]:
             yield (

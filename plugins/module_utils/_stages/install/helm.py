@@ -73,3 +73,4 @@ class HelmPlan:
     values: Obj
     history: HelmHistory
     objects: list[Obj]
+    version: str | None

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable
 
 from ..._engine.changes import Change, Steps
 from ..._engine.comparer import Comparer
+from ..._engine.helm_call import HelmCall
 from ..._engine.helm_steps import add_helm_call
 from ..._engine.writes import Patch
 from ..._kube.helm.ownership import HELM_LABEL, KEEP, is_in_release, ownership
@@ -15,23 +15,27 @@ from ..._kube.objects import Obj, Ref, annotations_of, digest
 from .helm import HelmPlan
 
 
-def manifest_text(objects: Iterable[Obj]) -> str:
-    """Return the objects as JSON documents. Helm and PyYAML disagree on what plain YAML words such as `y` mean."""
-    return "".join(f"---\n{json.dumps(obj, indent=1, sort_keys=True)}\n" for obj in objects)
-
-
 def is_recorded(helm: HelmPlan) -> bool:
     """Tell whether Helm's last revision is the wanted one, so that any difference is a hand edit."""
     history = helm.history
-    return history.is_ours and history.is_deployed and history.manifest == manifest_text(helm.objects)
+    return history.is_ours and history.is_deployed and _content(history.objects) == _content(helm.objects)
+
+
+def _content(objects: list[Obj]) -> str:
+    # Helm records the objects in an order of its own.
+    return digest(sorted(objects, key=Ref.of))
 
 
 def add_helm_step(steps: Steps, helm: HelmPlan, comparer: Comparer) -> None:
-    history, manifest = helm.history, manifest_text(helm.objects)
+    history = helm.history
     # Helm refuses to go on after a run that was killed, until the record of that run is gone.
     steps.write(map(comparer.deleting, history.unfinished), shown=False)
     steps.write(_preparations(helm, comparer), shown=False)
-    add_helm_call(steps, helm.chart, history, helm.values, digest(manifest), {}, manifest)
+    # The chart scopes only some of the webhooks, and protects no CRD. So Helm installs the objects as planned.
+    version = helm.version or "v0.0.0"
+    metadata = {"apiVersion": "v2", "name": "kueue", "version": version.removeprefix("v"), "appVersion": version}
+    call = HelmCall(helm.chart, history.name, history.namespace, helm.values, helm.objects, metadata)
+    add_helm_call(steps, call, history, _content(helm.objects))
 
 
 def _preparations(helm: HelmPlan, comparer: Comparer) -> Iterable[Change]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from ..._engine.namespaces import NAME_LABEL
-from ..._inventory.fields import Boolean, Field, ListOf, MapOf, Number, Text, child, describe
+from ..._inventory.durations import GoDuration
+from ..._inventory.fields import Boolean, Choice, Field, ListOf, MapOf, Number, Text, child, describe, is_empty
 from ..._inventory.kubernetes_fields import Selector
 from ..._inventory.problems import Problems
 from ..._inventory.wording import nearest, suggest
@@ -16,16 +18,29 @@ from ..._model.job_kinds import GATED_FRAMEWORKS, SUSPENDED_FRAMEWORKS
 from ..._model.releases import (
     NODE_TAINTS_GATE,
     RECOVERY_TIMEOUT_BY_DEFAULT,
-    REMOVED_GATES,
     UNLISTED_CONFIG_FIELDS,
     WAITS_FOR_PODS_BY_DEFAULT,
+    WITHOUT_MXJOB,
     misjudges_node_taints,
 )
+from .feature_gates import check_gate_names, check_gates
 
 VARIABLE = "gpufleet_kueue_config"
 
+
+class _Duration(GoDuration):
+    """What Go reads stays as it is, so that Kueue need not restart. Days and weeks, which Go lacks, become hours."""
+
+    def convert(self, value: Any, path: str, problems: Problems) -> str:
+        text = str(value).strip()
+        is_valid = re.fullmatch(r"0|(([0-9]{1,6}(\.[0-9]*)?|\.[0-9]+)(ns|us|ms|s|m|h))+", text)
+        return text if is_valid else super().convert(value, path, problems)
+
+
+_DURATION = _Duration()
 _SELECTOR = "managedJobsNamespaceSelector"
 _SWITCH, _COUNT, _TEXT, _TEXTS = Boolean(), Number(0, 2**31 - 1), Text(), ListOf(Text(), words=True)
+_STRATEGIES = ["LessThanOrEqualToFinalShare", "LessThanInitialShare"]
 _FIELDS: dict[str, Any] = {
     "apiVersion": _TEXT,
     "kind": _TEXT,
@@ -37,7 +52,7 @@ _FIELDS: dict[str, Any] = {
     "webhook": {"port": _COUNT, "host": _TEXT, "certDir": _TEXT},
     "leaderElection": {
         "leaderElect": _SWITCH,
-        **dict.fromkeys(("leaseDuration", "renewDeadline", "retryPeriod"), _TEXT),
+        **dict.fromkeys(("leaseDuration", "renewDeadline", "retryPeriod"), _DURATION),
         **dict.fromkeys(("resourceLock", "resourceName", "resourceNamespace"), _TEXT),
     },
     "metrics": {
@@ -48,42 +63,52 @@ _FIELDS: dict[str, Any] = {
     },
     "health": dict.fromkeys(("healthProbeBindAddress", "readinessEndpointName", "livenessEndpointName"), _TEXT),
     "controller": {"groupKindConcurrency": MapOf(_TEXT, _COUNT), "cacheSyncTimeout": None},
-    "tls": {"minVersion": _TEXT, "cipherSuites": _TEXTS},
+    "tls": {"minVersion": _TEXT, "cipherSuites": _TEXTS, "curvePreferences": None},
     "internalCertManagement": {"enable": _SWITCH, "webhookServiceName": _TEXT, "webhookSecretName": _TEXT},
     "waitForPodsReady": {
         "enable": _SWITCH,
-        "timeout": _TEXT,
+        "timeout": _DURATION,
         "blockAdmission": _SWITCH,
-        "recoveryTimeout": _TEXT,
+        "recoveryTimeout": _DURATION,
         "requeuingStrategy": {
-            "timestamp": _TEXT,
+            "timestamp": Choice(("Eviction", "Creation")),
             **dict.fromkeys(("backoffLimitCount", "backoffBaseSeconds", "backoffMaxSeconds"), _COUNT),
         },
     },
     "clientConnection": {"qps": None, "burst": _COUNT},
     "integrations": {"frameworks": _TEXTS, "externalFrameworks": _TEXTS, "labelKeysToCopy": _TEXTS, "podOptions": None},
-    "multiKueue": dict.fromkeys(
-        ("gcInterval", "origin", "workerLostTimeout", "dispatcherName", "externalFrameworks", "clusterProfile")
-    ),
-    "fairSharing": {"enable": _SWITCH, "preemptionStrategies": _TEXTS},
-    "admissionFairSharing": {"usageHalfLifeTime": _TEXT, "usageSamplingInterval": _TEXT, "resourceWeights": None},
+    "multiKueue": {
+        **dict.fromkeys(("gcInterval", "workerLostTimeout"), _DURATION),
+        **dict.fromkeys(("origin", "dispatcherName", "externalFrameworks", "clusterProfile")),
+        "incrementalDispatcherConfig": None,
+    },
+    "fairSharing": {"enable": _SWITCH, "preemptionStrategies": ListOf(Choice(_STRATEGIES), words=True)},
+    "admissionFairSharing": {
+        "usageHalfLifeTime": _DURATION,
+        "usageSamplingInterval": _DURATION,
+        "resourceWeights": None,
+    },
     "resources": {
         "excludeResourcePrefixes": _TEXTS,
         "transformations": None,
         "deviceClassMappings": None,
-        "quotaCheckStrategy": _TEXT,
+        "quotaCheckStrategy": Choice(("BlockUndeclared", "IgnoreUndeclared")),
     },
-    "objectRetentionPolicies": {"workloads": {"afterFinished": _TEXT, "afterDeactivatedByKueue": _TEXT}},
+    "objectRetentionPolicies": {"workloads": {"afterFinished": _DURATION, "afterDeactivatedByKueue": _DURATION}},
     "visibilityServer": {"bindAddress": _TEXT, "bindPort": _COUNT},
     "queueVisibility": None,
 }
-# Only the oldest releases know MXJob.
-_FRAMEWORKS = (*SUSPENDED_FRAMEWORKS, *GATED_FRAMEWORKS, "kubeflow.org/mxjob")
+_FRAMEWORKS = (*SUSPENDED_FRAMEWORKS, *GATED_FRAMEWORKS)
+_MXJOB = "kubeflow.org/mxjob"
 _GONE_IN_V1BETA2 = {
     ("queueVisibility",): "Remove it.",
     ("integrations", "podOptions"): "Use managedJobsNamespaceSelector.",
     ("fairSharing", "enable"): "Remove it: fairSharing is on whenever it is present.",
-    ("waitForPodsReady", "enable"): "Remove it: waitForPodsReady is on whenever it is present.",
+    (
+        "waitForPodsReady",
+        "enable",
+    ): "Remove it: waitForPodsReady is on whenever it is present. From 0.19 it is always on, "
+    "unless featureGates.DisableWaitForPodsReady is true.",
 }
 
 
@@ -94,6 +119,11 @@ def merged_config(release_config: Obj, overrides: Obj, version: Version | None, 
     if _SELECTOR in config:
         config[_SELECTOR] = Selector().read(config[_SELECTOR], f"{VARIABLE}.{_SELECTOR}", problems) or {}
     _check_names(config, version, strict, problems)
+    _check_values(config, problems)
+    if isinstance(gates := overrides.get("featureGates"), dict):
+        check_gate_names(
+            [name for name in gates if is_empty(gates[name])], version, f"{VARIABLE}.featureGates", problems
+        )
     if str(config.get("apiVersion")).endswith("/v1beta2"):
         _check_v1beta2(config, version, problems)
     return config
@@ -103,12 +133,13 @@ def _read(given: Obj, known: dict[str, Any], path: str, strict: bool, problems: 
     result = {}
     for key, value in given.items():
         here, reader = child(path, key), known.get(key)
-        if key not in known and (strict or nearest(key, known, cutoff=0.85)):
+        if key not in known and (strict or nearest(key, known, strict=True)):
             problems.error(here, f"Kueue has no such setting, and would not start. {suggest(key, known)}")
         elif key not in known:
             problems.warn(f"{here} is a setting that this collection does not know. Kueue must, or it will not start.")
         if isinstance(reader, Field):
             value = reader.read(value, here, problems)
+            value = dict(value) if isinstance(value, dict) else value
         elif isinstance(reader, dict) and isinstance(value, dict):
             value = _read(value, reader, here, strict, problems)
         elif isinstance(reader, dict) and value is not None:
@@ -121,14 +152,28 @@ def _read(given: Obj, known: dict[str, Any], path: str, strict: bool, problems: 
 
 def _check_names(config: Obj, version: Version | None, strict: bool, problems: Problems) -> None:
     for name in dig(config, "integrations", "frameworks") or []:
-        if name not in _FRAMEWORKS and (strict or nearest(name, _FRAMEWORKS, cutoff=0.9)):
+        if name == _MXJOB:
+            if WITHOUT_MXJOB.is_in(version):
+                cause = f"Kueue has had no '{name}' since {WITHOUT_MXJOB.since}, and would not start. Remove it."
+                problems.error(f"{VARIABLE}.integrations.frameworks", cause)
+        elif name not in _FRAMEWORKS and (strict or nearest(name, _FRAMEWORKS, strict=True)):
             cause = f"Kueue has no framework '{name}', and would not start. {suggest(name, _FRAMEWORKS)}"
             problems.error(f"{VARIABLE}.integrations.frameworks", cause)
-    for gate in config.get("featureGates") or {}:
-        if version and gate in REMOVED_GATES and version.series >= REMOVED_GATES[gate].series:
-            problems.error(
-                f"{VARIABLE}.featureGates.{gate}", f"is gone from {version}, which would not start. Remove it."
-            )
+    check_gates(config.get("featureGates") or {}, version, f"{VARIABLE}.featureGates", problems)
+
+
+def _check_values(config: Obj, problems: Problems) -> None:
+    strategies = dig(config, "fairSharing", "preemptionStrategies") or []
+    if len(strategies) > 1 and strategies != _STRATEGIES:
+        cause = f"must be one strategy, or [{', '.join(_STRATEGIES)}] in this order."
+        problems.error(f"{VARIABLE}.fairSharing.preemptionStrategies", cause)
+    interval = dig(config, "admissionFairSharing", "usageSamplingInterval") or ""
+    if "admissionFairSharing" in config and not re.search("[1-9]", interval):
+        problems.error(f"{VARIABLE}.admissionFairSharing.usageSamplingInterval", "must be above zero, as in 5m.")
+    if dig(config, "resources", "quotaCheckStrategy") == "IgnoreUndeclared" and dig(
+        config, "resources", "excludeResourcePrefixes"
+    ):
+        problems.error(f"{VARIABLE}.resources.excludeResourcePrefixes", "cannot go with IgnoreUndeclared. Remove it.")
 
 
 def _check_v1beta2(config: Obj, version: Version | None, problems: Problems) -> None:

@@ -41,7 +41,8 @@ from .read import LISTED_KINDS, InstallFacts
 from .release import Release
 from .upgrade import check_upgrade
 from .variables import InstallSettings
-from .webhooks import scoped
+from .visibility import is_switched_off, visibility_warnings
+from .webhooks import for_kueue
 
 # On the ConfigMap and on the pod template, so that the controller restarts exactly when its configuration is written.
 REVISION_ANNOTATION = "gpufleet/config-revision"
@@ -57,6 +58,8 @@ class InstallPlan(Desired):
 def plan_install(context: Context, facts: InstallFacts, objects: Objects) -> InstallPlan:
     plan = _plan_release(context, facts.release) if facts.release else InstallPlan()
     check_kueue(context)
+    pruned = {Ref.of(obj).name for obj in plan.pruned}
+    context.problems.warnings += visibility_warnings(name for name in facts.dead_apis if name not in pruned)
     if context.settings.of(InstallSettings).is_external:
         check_external(context, facts.webhook_configurations)
     return plan
@@ -76,16 +79,22 @@ def _plan_release(context: Context, release: Release) -> InstallPlan:
     _check_controller(context, release)
     check_upgrade(context, release)
     check_takeover(context, history, objects if release.chart else None)
-    if installed := context.snapshot.kueue:
-        context.problems.warnings += changed_defaults(context, installed)
-        if not (history.is_ours or is_ours(installed.deployment)):
-            context.problems.warnings += lost_by_adoption(context, installed, release)
+    installed = context.snapshot.kueue
+    context.problems.warnings += changed_defaults(context, installed)
+    if installed and not (history.is_ours or is_ours(installed.deployment)):
+        context.problems.warnings += lost_by_adoption(context, installed, release)
 
     patches = keep_in_scope(context)
     patches += _manage_suspended_jobs(context, {patch.ref for patch in patches})
     pruned = _dropped(context, release, objects)
     if release.chart:
-        helm = HelmPlan(release.chart, release.values, history, [in_release(obj, history) for obj in objects])
+        helm = HelmPlan(
+            release.chart,
+            release.values,
+            history,
+            [in_release(obj, history) for obj in objects],
+            release.version and str(release.version),
+        )
         return InstallPlan(patches=patches, pruned=pruned, helm=helm)
     # Without its records, Helm can no longer uninstall what is now ours.
     return InstallPlan(objects, patches, pruned=[*pruned, *history.records])
@@ -131,8 +140,8 @@ def _objects(context: Context, release: Release) -> list[Obj]:
         elif obj["kind"] == CRD:
             obj = _versioned(obj, release)
         elif obj.get("webhooks"):
-            obj = scoped(obj, config["managedJobsNamespaceSelector"])
-        if _is_served(obj, context, release):
+            obj = for_kueue(obj, config["managedJobsNamespaceSelector"])
+        if not is_switched_off(obj, context.kueue) and _is_served(obj, context, release):
             objects.append(_without_filled_fields(with_namespace(obj, snapshot.kinds, release.namespace)))
     return objects
 

@@ -23,6 +23,7 @@ from .helm import chart_config, helm_values
 from .kueue_config import controller_config, with_needs
 from .release import Release, load_release, release_of, target_version, with_version
 from .variables import CHART, InstallSettings
+from .visibility import read_dead_apis
 from .webhooks import WEBHOOK_KINDS
 
 # Listed in Kueue's namespace alone, so that nobody needs the right to list every Secret.
@@ -44,9 +45,16 @@ class InstallFacts:
     # For an uninstall: our Helm release, and those of its objects that exist.
     history: HelmHistory = field(default_factory=HelmHistory)
     recorded: list[Ref] = field(default_factory=list)
+    # The visibility APIServices that are unavailable.
+    dead_apis: list[str] = field(default_factory=list)
 
 
 def read_install(reader: Reader) -> InstallFacts:
+    facts = _read_kueue(reader)
+    return facts if reader.uninstalling else replace(facts, dead_apis=read_dead_apis(reader.client, reader.snapshot))
+
+
+def _read_kueue(reader: Reader) -> InstallFacts:
     client, snapshot, settings = reader.client, reader.snapshot, reader.settings.of(InstallSettings)
     if settings.is_external:
         return InstallFacts(webhook_configurations=[] if reader.uninstalling else _webhook_configurations(reader))

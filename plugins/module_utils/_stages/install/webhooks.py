@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._engine.namespaces import NAME_LABEL
 from ..._kube.kinds import KUEUE_GROUP
-from ..._kube.objects import Obj
+from ..._kube.objects import Obj, with_metadata
 from ..._kube.selectors import selector_matches
 
 WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
@@ -14,10 +14,11 @@ def is_for_workloads(webhook: Obj) -> bool:
     return {group for rule in webhook.get("rules") or [] for group in rule.get("apiGroups") or []} != {KUEUE_GROUP}
 
 
-def scoped(configuration: Obj, selector: Obj) -> Obj:
+def for_kueue(configuration: Obj, selector: Obj) -> Obj:
+    """Scope the webhooks, and tell AKS to leave their selectors alone. It would rewrite them after every run."""
     hooks = configuration["webhooks"]
     return {
-        **configuration,
+        **with_metadata(configuration, "annotations", {"admissions.enforcer/disabled": "true"}),
         "webhooks": [{**hook, "namespaceSelector": selector} if is_for_workloads(hook) else hook for hook in hooks],
     }
 

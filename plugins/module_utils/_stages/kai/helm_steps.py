@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._engine.changes import Change, Steps
 from ..._engine.context import Context
+from ..._engine.helm_call import HelmCall
 from ..._engine.helm_steps import add_helm_call
 from ..._engine.plan import Comparison
 from ..._engine.writes import Patch
@@ -31,8 +32,7 @@ def add_kai_install(
         present = [ref for obj in made_once if (ref := Ref.of(obj)) in comparer.live]
         kept = (Change("update", ref, None, None, Patch(comparer.path(ref), annotations=KEEP)) for ref in present)
         steps.write(kept, shown=False)
-        timeout = {"timeout": f"{context.settings.wait_timeout}s"}
-        add_helm_call(steps, release.chart, history, release.values, content, timeout)
+        add_helm_call(steps, HelmCall(release.chart, history.name, history.namespace, release.values), history, content)
         # Helm patches from its own records, and so can miss a hand edit.
         steps.write((change for change in changes if change.action == "update"), shown=False)
         new = [obj for obj in (*release.crds, *made_once) if Ref.of(obj) not in comparer.live]

@@ -8,7 +8,6 @@ from ..._engine.context import Context
 from ..._kube.names import POOL_LABEL
 from ..._kube.objects import Obj, new_object, with_metadata
 from ..._model.capacity import total
-from ..._model.discovery.resources import is_accelerator
 from ..._model.fleet import Pool
 from ..._model.quota_tree import Grant
 from ..._model.releases import EXACT_FAIR_SHARES
@@ -30,9 +29,11 @@ def ballast(context: Context, pools: Mapping[str, Pool]) -> Grant | None:
     cohort gets a great deal of every other resource, in a flavor that no queue lists and no node has.
     """
     capacity = total(pool.capacity for pool in pools.values())
-    if not context.settings.of(SharingSettings).fair_sharing or not any(map(is_accelerator, capacity)):
+    if not context.settings.of(SharingSettings).fair_sharing or not context.accelerators.among(capacity):
         return None
-    return Grant({r: min(n * _BALLAST_FACTOR, _MOST_BALLAST) for r, n in capacity.items() if not is_accelerator(r)})
+    return Grant(
+        {r: min(n * _BALLAST_FACTOR, _MOST_BALLAST) for r, n in capacity.items() if r not in context.accelerators}
+    )
 
 
 def ballast_flavor() -> Obj:
@@ -57,7 +58,9 @@ def check_fair_sharing(context: Context) -> None:
 def sharing_advice(context: Context, pools: Mapping[str, Pool]) -> list[str]:
     """Return a line for an inventory whose teams compete for accelerators, and that has decided on neither setting."""
     settings = context.settings
-    contended = len(settings.teams) > 1 and any(is_accelerator(unit) for pool in pools.values() for unit in pool.units)
+    contended = len(settings.teams) > 1 and any(
+        unit in pool.accelerators for pool in pools.values() for unit in pool.units
+    )
     if not contended or settings.given & {"placement", "fair_sharing"}:
         return []
     return [

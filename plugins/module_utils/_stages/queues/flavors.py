@@ -9,9 +9,10 @@ from ..._kube.names import POOL_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
 from ..._model.discovery.registry import VENDORS
 from ..._model.fleet import Pool
-from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE
+from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE, without_platform
 from ..._model.releases import NODE_TAINTS_GATE, TOPOLOGY_AWARE_SCHEDULING, misjudges_node_taints
 from ..._model.taints import hardware_taints, lasting_taints, pool_tolerations
+from .platforms import platform_labels, platform_taints
 from .variables import SharingSettings
 
 # Kueue gives a topology-aware flavor to an ordinary job only if every flavor of the queue has a topology.
@@ -22,16 +23,21 @@ TAINTS_ANNOTATION = "gpufleet/hardware-taints"
 def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
     topology_aware = _all_get_a_topology(context, pools)
     objects: dict[Ref, Obj] = {}
+    flavors = {pool.name: context.snapshot.objects.get(Ref("ResourceFlavor", "", pool.name)) for pool in pools}
+    specs = {name: live.get("spec", {}) for name, live in flavors.items() if live and is_ours(live)}
+    platforms = platform_labels(context, pools, specs)
     for pool in pools:
-        live = context.snapshot.objects.get(Ref("ResourceFlavor", "", pool.name))
-        current = live.get("spec", {}) if live and is_ours(live) else None
+        live, current = flavors[pool.name], specs.get(pool.name)
         recorded = annotations_of(live).get(TAINTS_ANNOTATION) if live else None
-        taints = None if pool.autoscale_limits else hardware_taints(pool.settings, pool.nodes, recorded)
+        taints = (
+            None if pool.autoscale_limits else hardware_taints(pool.settings, pool.nodes, recorded, pool.accelerators)
+        )
         spec = (
             _declared_spec(pool, context)
             if pool.autoscale_limits
             else _discovered_spec(pool, current, taints or [], context)
         )
+        spec["nodeLabels"] = {**spec["nodeLabels"], **platforms[pool.name]}
         flavor = new_object("ResourceFlavor", pool.name, spec=spec)
         made = [pool.autoscale_limits.recorded_on(flavor) if pool.autoscale_limits else flavor]
         if taints is not None:
@@ -42,6 +48,7 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
             made.append(new_object("Topology", name, spec={"levels": levels}))
             _check_levels(pool, context)
             _warn_of_misjudged_taints(pool, context)
+            _warn_of_unplaceable_sizes(pool, context)
         for obj in made:
             path = f"{pool.settings.path or f'Pool {pool.name}'} ({obj['kind']})"
             checked_object(obj, context.kueue.api, path, context.problems)
@@ -74,14 +81,16 @@ def _all_get_a_topology(context: Context, pools: list[Pool]) -> bool:
 
 def _discovered_spec(pool: Pool, current: Obj | None, taints: list[str], context: Context) -> Obj:
     labels = {POOL_LABEL: pool.name, **_model_labels(pool, current, context)}
-    had = dig(current, "nodeLabels") or {}
+    had = without_platform(dig(current, "nodeLabels") or {})
     is_frozen = context.settings.of(SharingSettings).places_on_nodes and dig(current, "topologyName")
     if is_frozen and POOL_LABEL in had and had.items() <= labels.items():
         # One more label is not worth replacing the flavor: with a topology, Kueue checks selectors against the nodes.
         labels = had
+    left_to_jobs = platform_taints(context, pool, current)
     return {
         "nodeLabels": labels,
-        "tolerations": pool_tolerations(pool.settings, pool.nodes, taints, context.problems),
+        "tolerations": pool_tolerations(pool.settings, pool.nodes, taints, context.problems, left_to_jobs),
+        **({"nodeTaints": left_to_jobs} if left_to_jobs else {}),
     }
 
 
@@ -105,7 +114,9 @@ def _model_labels(pool: Pool, current: Obj | None, context: Context) -> dict[str
     """Return the model labels that all nodes share. Kueue matches a node selector only against a flavor's labels."""
     described = [hardware.model_labels for hardware in pool.hardware if hardware.pool_name]
     if not described:
-        return {key: value for key, value in (dig(current, "nodeLabels") or {}).items() if key != POOL_LABEL}
+        return {
+            key: value for key, value in without_platform(dig(current, "nodeLabels") or {}).items() if key != POOL_LABEL
+        }
     uniform = {key: value for key, value in described[0].items() if all(d.get(key) == value for d in described)}
     if differing := sorted({key for labels in described for key in labels} - uniform.keys()):
         context.problems.warn(
@@ -141,4 +152,13 @@ def _warn_of_misjudged_taints(pool: Pool, context: Context) -> None:
         context.problems.warn(
             f"Pool {pool.name}: Kueue {kueue.version} takes tainted nodes for failed ones, and evicts jobs from them "
             f"as they start. Upgrade it, or set featureGates.{NODE_TAINTS_GATE} to false in its configuration."
+        )
+
+
+def _warn_of_unplaceable_sizes(pool: Pool, context: Context) -> None:
+    if pool.sizes:
+        context.problems.warn(
+            f"Pool {pool.name}: Kueue places pods on its nodes, and none of them advertises "
+            f"{join_truncated(pool.sizes)}. So jobs that ask for those never start. Have the nodes advertise them, "
+            "or use gpufleet_placement: quota and no topology."
         )

@@ -9,7 +9,6 @@ from ..._inventory.durations import Duration
 from ..._inventory.problems import Problems
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, dig
-from ..._model.discovery.resources import is_accelerator
 from ..._model.fleet import Pool
 from ..._model.releases import ADMISSION_FAIR_SHARING, rounds_usage_samples
 from ..install.checks import how_to_configure
@@ -47,7 +46,9 @@ def check_per_user(context: Context, pools: Mapping[str, Pool]) -> None:
 def _warn_of_distortions(context: Context, config: Obj, pools: Mapping[str, Pool]) -> None:
     resources = {resource for pool in pools.values() for resource in pool.capacity}
     unweighted = resources - set(config.get("resourceWeights") or ())
-    if others := sorted(each for each in unweighted if not (is_accelerator(each) or context.kueue.ignores(each))):
+    if others := sorted(
+        each for each in unweighted if not (each in context.accelerators or context.kueue.ignores(each))
+    ):
         context.problems.warn(
             f"When users take turns, each unit of {join_truncated(others)} counts as much as a GPU. Give them the "
             f"weight 0 in {SECTION}.resourceWeights of Kueue's configuration, such as through gpufleet_kueue_config."

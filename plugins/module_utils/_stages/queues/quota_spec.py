@@ -12,35 +12,34 @@ from ..._kube.objects import Obj, dig
 from ..._kube.quantity import format_quantity
 from ..._model.fleet import Pool
 from ..._model.maintenance import ENDLESS_PODS
+from ..._model.node_labels import without_platform
 from ..._model.quota_tree import Grant
 from .variables import SharingSettings
 
 _STANDARD_RESOURCES = ("cpu", "memory")
 
 
-def flavor_preference(pool: Pool, grant: Grant, flavor: Obj) -> tuple[int | str, ...]:
+def flavor_preference(pool: Pool, grant: Grant, flavor: Obj, wants_lesser: bool) -> tuple[int | str, ...]:
     """Return the sort key of a flavor in a team's ClusterQueue.
 
     Kueue takes the first flavor whose quota fits, whatever its nodes are like. CPU pools come first, to keep CPU jobs
-    off GPU nodes. The team's own pools follow, as nobody can reclaim those. Existing nodes come before those that an
-    autoscaler would launch. A flavor without a model label may match any model, so it comes late. Large nodes come
-    early, as any pod fits there.
+    off GPU nodes. Whole cards on the usual platform come before slices and other platforms, unless the team's quota
+    names only those (`wants_lesser`). Then the team's own pools come first, as nobody can reclaim those. Existing nodes
+    come before those that an autoscaler would launch. A flavor without a model label may match any model, so it comes
+    late. Large nodes come early, as any pod fits there.
     """
     owed = sum(grant.nominal.get(unit, 0) for unit in pool.units)
     if pool.is_cpu_only:
-        # Pools of another architecture follow `cpu`, as most images cannot run there.
-        return (
-            0,
-            pool.name.startswith("cpu-") and not pool.settings.selector,
-            bool(pool.autoscale_limits),
-            -owed,
-            pool.name,
-        )
+        # Pools of another platform come last of all, as most images cannot run there.
+        return (2 if pool.is_foreign else 0, bool(pool.autoscale_limits), -owed, pool.name)
     return (
         1,
+        not wants_lesser,
+        pool.is_foreign,
+        pool.is_sliced,
         not owed,
         bool(pool.autoscale_limits),
-        len(flavor["spec"]["nodeLabels"]) == 1,
+        len(without_platform(flavor["spec"]["nodeLabels"])) == 1,
         -pool.most_devices,
         -owed,
         pool.name,

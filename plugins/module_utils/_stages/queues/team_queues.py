@@ -9,6 +9,7 @@ from datetime import datetime
 
 from ..._engine.context import Context
 from ..._engine.namespaces import selector_of
+from ..._inventory.fields import typed_keys
 from ..._inventory.organisation import user_queue
 from ..._inventory.settings import Team, TeamQueue
 from ..._inventory.wording import join_truncated, suggest
@@ -34,11 +35,11 @@ def check_pool_names(context: Context, pools: Iterable[str]) -> None:
         for owner in settings.owners
         for option, per_pool in (("quota", owner.quota), ("borrow", owner.borrow), ("lend", owner.lend))
         if isinstance(per_pool, dict)
-        for name in per_pool
+        for name in typed_keys(per_pool)
     }
     # A pool may be removed once its reservations are over.
     for each in (each for each in settings.reservations if settings.now and each.until > settings.now):
-        named |= {f"{each.path}.quota.{name}": name for name in each.quota}
+        named |= {f"{each.path}.quota.{name}": name for name in typed_keys(each.quota)}
         named |= {f"{each.path}.maintenance[{index}]": name for index, name in enumerate(each.maintenance)}
     for path, name in named.items():
         if name not in known:
@@ -91,8 +92,11 @@ class TeamQueues:
     def _queue(self, team: Team, queue: TeamQueue, node: QuotaNode, kept: Mapping[str, list[str]]) -> list[Obj]:
         """Return a queue's ClusterQueue and LocalQueues, and those of its twin for autoscaled pools."""
         context, pools, made = self.context, self.pools, []
+        named = [pools[name] for name in queue.quota or team.quota if name in pools and not pools[name].is_cpu_only]
+        lesser = {pool.name for pool in named} if all(pool.is_foreign or pool.is_sliced for pool in named) else set()
         order = sorted(
-            node.grants, key=lambda name: flavor_preference(pools[name], node.grants[name], self.flavors[name])
+            node.grants,
+            key=lambda name: flavor_preference(pools[name], node.grants[name], self.flavors[name], name in lesser),
         )
         owed = {
             name: node.grants[name] if queue.preemptible else never_borrowing(node.grants[name], pools[name])

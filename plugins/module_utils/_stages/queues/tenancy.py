@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._inventory.fields import typed_keys
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Team
 from ..._inventory.wording import suggest
@@ -36,6 +37,7 @@ _COUNTED = {
     **{name: f"count/{name}.apps" for name in ("daemonsets", "deployments", "replicasets", "statefulsets")},
     "jobsets": "count/jobsets.jobset.x-k8s.io",
 }
+_LONGEST_RESOURCE = 63
 _DEFAULTABLE = ("cpu", "memory", "ephemeral-storage")
 
 
@@ -95,12 +97,15 @@ def _bindings(team: Team, namespace: str) -> list[Obj]:
 
 def _hard_limits(team: Team, snapshot: Snapshot, problems: Problems) -> dict[str, str]:
     hard = {}
-    for name, most in team.limits.objects.items():
+    for name in typed_keys(team.limits.objects):
         path = f"{team.path}.limits.objects.{name}"
         if name in _DEFAULTABLE or name.startswith(("requests.", "limits.")):
             problems.error(path, "is not a kind of object. Compute is Kueue's to limit: use the team's quota.")
+        elif len(name) > _LONGEST_RESOURCE:
+            problems.error(path, f"has {len(name)} characters, and a ResourceQuota takes {_LONGEST_RESOURCE} at most.")
         elif name in _COUNTED or "." in name:
-            hard[_COUNTED.get(name, f"count/{name}")] = str(most)
+            if name in team.limits.objects:
+                hard[_COUNTED.get(name, f"count/{name}")] = str(team.limits.objects[name])
             if name not in _COUNTED and (group := name.partition(".")[2]) not in snapshot.groups:
                 problems.warn(f"{path} limits nothing, as the cluster has no API group {group}.")
         else:
@@ -112,7 +117,7 @@ def _hard_limits(team: Team, snapshot: Snapshot, problems: Problems) -> dict[str
 
 def _default_requests(team: Team, problems: Problems) -> dict[str, str]:
     requests = team.limits.default_requests
-    for resource in requests.keys() - set(_DEFAULTABLE):
+    for resource in set(typed_keys(requests)) - set(_DEFAULTABLE):
         path = f"{team.path}.limits.default_requests.{resource}"
         problems.error(path, f"cannot be a default for every container. {suggest(resource, _DEFAULTABLE)}")
     return {resource: format_quantity(resource, amount) for resource, amount in requests.items()}

@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..cloud import GKE_ACCELERATOR, GPU_NAME_KEYS
 from ..text import number, slug
 from ..vendor import SEVERAL_MODELS, Reading, Vendor, View, pci_markers
+from .nvidia_contradictions import contradictions
 from .nvidia_mig import fewest_cards, packed_cards
 
 _GPU, _SHARED, _MIG = "nvidia.com/gpu", "nvidia.com/gpu.shared", "nvidia.com/mig-"
@@ -24,7 +25,18 @@ _SHARING_KEYS = {
     "gke-partition": _GKE_PARTITION,
 }
 # More units than this are shares of cards, not cards.
-_MOST_CARDS = 16
+MOST_CARDS = 16
+# Device plugins that hand out parts of NVIDIA's cards under a name of their own.
+_SHARING_PLUGINS = (
+    "volcano.sh/vgpu-number",
+    "volcano.sh/gpu-memory",
+    "volcano.sh/gpu-number",
+    "aliyun.com/gpu-mem",
+    "tencent.com/vcuda-core",
+    "tke.cloud.tencent.com/qgpu-core",
+)
+# The device plugin and HAMi can name the resource after the model, as in nvidia.com/a100 or nvidia.com/gpu-v100.
+_BY_MODEL = "(gpu[-_]|nvidia-|tesla-|geforce-|quadro-)?((g[bh]|[abhklptv])[0-9]|[rg]tx)[a-z0-9._-]*"
 _BRAND = re.compile("^(nvidia-)?(tesla-)?")
 
 _FEWER = "Fewer NVIDIA GPUs are advertised than the labels describe; check for a failed card or stale labels."
@@ -111,12 +123,35 @@ def _read(view: View) -> Reading:
         reading.warnings.append(_MIG_FAILED)
     if labelled.profile == "INVALID":
         reading.warnings.append(_MIG_INVALID)
-    units = {name: n for name, n in view.units.items() if not _is_leftover(name, view, labelled)}
+    reading.warnings += contradictions(view)
+    renamed = sorted(name for name in view.units if _usual_name(name) not in (name, None))
+    usual = replace(view, units=_under_usual_names(view.units), healthy=_under_usual_names(view.healthy))
+    units = {name: n for name, n in usual.units.items() if not _is_leftover(name, usual, labelled)}
     if any(name.startswith(_MIG) for name in units):
-        _read_mig_mixed(view, units, labelled, reading)
+        _read_mig_mixed(usual, units, labelled, reading)
     elif units:
-        _read_one_size(view, units, labelled, reading)
+        _read_one_size(usual, units, labelled, reading)
+    elif plugin := next((name for name in _SHARING_PLUGINS if name in view.units), None):
+        reading.sharing, reading.physical = "partitioned", labelled.count
+        reading.suffixes.append(plugin.partition("/")[0].split(".")[-2])
+    if renamed:
+        reading.suffixes += ["as", *(["gpu"] if _GPU in view.healthy else []), *(n.partition("/")[2] for n in renamed)]
     return reading
+
+
+def _usual_name(resource: str) -> str | None:
+    """Return the name that NVIDIA's plugin gives such devices by default, or None for another plugin's parts."""
+    if resource in _SHARING_PLUGINS:
+        return None
+    return resource if resource.startswith(_MIG) else _SHARED if resource.endswith(".shared") else _GPU
+
+
+def _under_usual_names(units: Mapping[str, int]) -> dict[str, int]:
+    summed: dict[str, int] = {}
+    for resource, amount in units.items():
+        if name := _usual_name(resource):
+            summed[name] = summed.get(name, 0) + amount
+    return summed
 
 
 def _is_leftover(name: str, view: View, labelled: _Labels) -> bool:
@@ -159,13 +194,16 @@ def _read_one_size(view: View, units: Mapping[str, int], labelled: _Labels, read
     strategy, shares, count, total = labelled.strategy, labelled.shares, labelled.count, sum(units.values())
     if _SHARED in units and strategy == "none":
         strategy = "time-slicing"
-    if count and shares > 1 and units == {_GPU: count}:
+    if labelled.profile and count and total < count and view.labels.get("nvidia.com/mig.config") == "all-disabled":
+        # The labeller still describes the slices of before.
+        labelled, count = replace(labelled, profile=""), None
+    if count and strategy != "none" and units == {_GPU: count}:
         strategy, shares = "none", 1
         reading.warnings.append(_SHARING_NOT_APPLIED)
     elif count and shares == 1 and total > count and total % count == 0:
         if strategy != "none":
             shares = total // count
-        elif total > _MOST_CARDS and not labelled.profile:
+        elif total > MOST_CARDS and not labelled.profile:
             strategy, shares = "time-slicing", total // count
             reading.warnings.append(_UNLABELLED_SHARING)
 
@@ -221,7 +259,13 @@ NVIDIA = Vendor(
     name="nvidia",
     title="NVIDIA",
     generic_model="gpu",
-    resource_pattern="nvidia[.]com/(gpu([.]shared)?|mig-[0-9][a-z0-9.-]*)",
+    resource_pattern="|".join(
+        [
+            f"nvidia[.]com/(v?gpu([.]shared)?|mig-[0-9][a-z0-9.-]*|{_BY_MODEL})",
+            *(name.replace(".", "[.]") for name in _SHARING_PLUGINS),
+        ]
+    ),
+    overlapping=(_GPU, *_SHARING_PLUGINS),
     read=_read,
     model_keys=(_PRODUCT, GKE_ACCELERATOR, *GPU_NAME_KEYS, _GKE_PARTITION, _GKE_STRATEGY),
     markers=pci_markers("10de") | {_PRODUCT, _COUNT, "nvidia.com/gpu.present", "cloud.google.com/gke-gpu"},

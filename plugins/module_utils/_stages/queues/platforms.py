@@ -1,0 +1,74 @@
+"""Keeps jobs on nodes of their own architecture and operating system, in a cluster that has several."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from ..._engine.context import Context
+from ..._inventory.wording import join_truncated
+from ..._kube.objects import Obj, dig
+from ..._model.fleet import Pool
+from ..._model.node_labels import USUAL_PLATFORM
+from ..._model.patches import taint_id
+
+
+def platform_labels(context: Context, pools: Sequence[Pool], current: Mapping[str, Obj]) -> dict[str, dict[str, str]]:
+    """Return the labels by which Kueue routes a job that selects a platform. `current` holds today's flavor specs.
+
+    Kueue can take a flavor without a label for a mismatch once another has it, so all flavors get it or none does.
+    """
+    had = {pool.name: dig(current.get(pool.name), "nodeLabels") or {} for pool in pools}
+    frozen = {name for name, spec in current.items() if spec.get("topologyName")}
+    labels: dict[str, dict[str, str]] = {pool.name: {} for pool in pools}
+    for key in USUAL_PLATFORM:
+        values = {pool.name: {node.labels.get(key, "") for node in pool.typical_nodes} for pool in pools}
+        is_mixed = len(set[str]().union(*values.values()) - {""}) > 1
+        unsure = [name for name, found in values.items() if len(found) > 1 or "" in found]
+        if is_mixed and unsure:
+            context.problems.warn(
+                f"The nodes differ in {key}, and {join_truncated(unsure)} can have more than one value of it. So a "
+                "job may get a pool in which it finds no node, or one that cannot run its image. Give each value a "
+                "pool of its own, with a selector or an autoscaler's requirement."
+            )
+        is_wanted = is_mixed or any(key in each for each in had.values())
+        is_possible = not unsure and all(key in had[name] for name in frozen if values[name])
+        for name, found in values.items():
+            if is_wanted and is_possible and found:
+                labels[name][key] = min(found)
+            elif key in had[name] and (name in frozen or not found):
+                labels[name][key] = had[name][key]
+    return labels
+
+
+def platform_taints(context: Context, pool: Pool, current: Obj | None) -> list[Obj]:
+    """Return the taints that keep other platforms' images off a pool. Only a job itself may tolerate them.
+
+    If no usual pool has the same kind of device, jobs that ask for it are meant for this one, and the flavor does.
+    """
+    had = [taint for taint in dig(current, "nodeTaints") or [] if taint["key"] not in pool.settings.tolerate]
+    if not pool.nodes:
+        return had
+    others = (other for other in context.fleet.pools.values() if other.typical_nodes and not other.is_foreign)
+    has_rival = any(pool.is_cpu_only or set(other.units) & set(pool.units) for other in others)
+    first, listed = pool.nodes[0], {*pool.settings.tolerate, *(taint["key"] for taint in pool.settings.taints)}
+    unusual = {first.labels.get(key, usual) for key, usual in USUAL_PLATFORM.items()} - set(USUAL_PLATFORM.values())
+    taints = [
+        {"key": taint["key"], "value": taint["value"], "effect": taint["effect"]}
+        for taint in first.taints
+        if taint.get("value") in unusual and taint["effect"] != "PreferNoSchedule" and taint["key"] not in listed
+        if (has_rival or had) and all(taint_id(taint) in map(taint_id, node.taints) for node in pool.nodes)
+    ]
+    if current is None or had or not taints:
+        return had if dig(current, "topologyName") else taints
+    keys = join_truncated(taint["key"] for taint in taints)
+    if current.get("topologyName"):
+        context.problems.warn(
+            f"Pool {pool.name}: its flavor tolerates {keys}, so jobs for other platforms may land there. A flavor "
+            "with a topology cannot change. Give the pool another name, or accept this with its `tolerate`."
+        )
+        return []
+    context.problems.warn(
+        f"Pool {pool.name}: from now on it admits only jobs that tolerate {keys} themselves. To admit all as before, "
+        "list the key under the pool's `tolerate`."
+    )
+    return taints
