@@ -4,6 +4,7 @@ pytest.register_assert_rewrite("tests.support")
 
 # These start many clusters or whole playbooks, which would take `make test` past half an hour.
 EXTENDED = {
+    "accepted",
     "advice",
     "api_versions",
     "faults",

@@ -1,4 +1,7 @@
-"""Kueue as a Helm release, on one cluster that each test leaves as the next one expects it."""
+"""Kueue as a Helm release, on one cluster that each test leaves as the next one expects it.
+
+Helm 4 installs it, and Helm 3 makes one of the upgrades.
+"""
 
 import json
 import os
@@ -32,7 +35,7 @@ def cluster(tmp_path_factory):
         cluster.base |= {
             "gpufleet_kueue_install": "helm",
             "gpufleet_kueue_chart": str(programs.kueue_release().chart),
-            "gpufleet_kueue_helm_binary": str(programs.binary("helm")),
+            "gpufleet_kueue_helm_binary": str(programs.binary("helm4")),
         }
         yield cluster
 
@@ -79,7 +82,8 @@ def test_a_changed_configuration_restarts_once_with_a_token_from_the_environment
     box, starts = cluster.box, cluster.box.kueue_starts()
     cluster.base["gpufleet_kueue_config"] = {"clientConnection": {"qps": 70}}
     env = {"K8S_AUTH_HOST": box.server, "K8S_AUTH_API_KEY": box.token, "K8S_AUTH_SSL_CA_CERT": box.ca_file}
-    run = cluster.tasks(ROLE, {"gpufleet_kubeconfig": None}, "-vvv", env=env)
+    helm3 = {"gpufleet_kueue_helm_binary": str(programs.binary("helm"))}
+    run = cluster.tasks(ROLE, {"gpufleet_kubeconfig": None, **helm3}, "-vvv", env=env)
     assert box.token not in run.output
     assert live_config(cluster)["clientConnection"] == {"qps": 70, "burst": 100}
     assert (releases(cluster), box.kueue_starts()) == ([("2", "deployed")], starts + 1)

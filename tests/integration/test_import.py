@@ -154,3 +154,21 @@ def test_a_hosts_other_variables_are_never_hidden(tmp_path):
     (folder / "localhost").mkdir(parents=True)
     run_playbook("gpufleet.kueue.import", "-e", f"gpufleet_import_src={KAIWO} gpufleet_import_dest={folder}")
     assert [str(file.relative_to(folder)) for file in folder.rglob("*.yml")] == ["localhost/gpufleet_import.yml"]
+
+
+def test_a_second_import_says_that_an_adopted_queue_will_be_deleted(cluster):
+    cluster.create("ClusterQueue", "second", spec={"namespaceSelector": {}})
+    wait_for("the queue", lambda: condition(cluster.get("ClusterQueue", "second"), "Active").get("status") == "True")
+    cluster.converge({**variables_in(import_live(cluster)["content"]), "gpufleet_allow": ["adopt"]})
+    checks = {"admissionChecksStrategy": {"admissionChecks": [{"name": "retired"}]}}
+    cluster.patch("ClusterQueue", "second", {"spec": checks})
+    wait_for("the queue", lambda: condition(cluster.get("ClusterQueue", "second"), "Active").get("status") == "False")
+
+    result = import_live(cluster)
+    [said] = (text for text in result["not_carried"] if text.startswith("ClusterQueue second"))
+    assert "site.yml will delete it" in said
+    assert "delete ClusterQueue second" in cluster.converge(variables_in(result["content"]), check=True).changes
+
+    cluster.patch("ClusterQueue", "second", {"metadata": {"labels": {"app.kubernetes.io/managed-by": None}}})
+    assert "delete ClusterQueue second" not in cluster.converge(variables_in(result["content"]), check=True).changes
+    cluster.delete("ClusterQueue", "second")

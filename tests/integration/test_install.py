@@ -9,6 +9,7 @@ import yaml
 
 from tests.sandbox import fleet, programs, wait_for
 from tests.support.cluster import started
+from tests.support.insight import report
 from tests.support.jobs import job
 from tests.support.lifecycle import (
     CONFIG_KEY,
@@ -75,6 +76,26 @@ def test_filled_fields_and_an_unavailable_visibility_api_are_left_alone(cluster)
 
     run = cluster.tasks([{"ansible.builtin.import_role": {"name": "gpufleet.kueue.install"}}])
     assert (run.changed, run.writes) == (0, [])
+    assert "no namespace can be deleted" in run.text
+    assert "no namespace can be deleted" in " ".join(report(cluster)["report"]["notes"])
+
+
+def test_without_its_gate_the_visibility_api_is_not_installed(cluster):
+    off = {"gpufleet_kueue_config": {"featureGates": {"VisibilityOnDemand": False}}}
+    assert not [text for text in cluster.converge(off).warnings if "visibility" in text]
+    assert not [name for name in cluster.names("APIService") if "visibility" in name]
+    cluster.create("Namespace", "brief")
+    cluster.delete("Namespace", "brief")
+    wait_for("the namespace to go", lambda: not cluster.get("Namespace", "brief"), 90)
+    cluster.assert_converged(off)
+    cluster.converge()
+
+
+def test_aks_is_told_to_leave_the_webhooks_alone(cluster):
+    for kind in ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"):
+        assert [obj["metadata"]["annotations"]["admissions.enforcer/disabled"] for obj in cluster.list(kind)] == [
+            "true"
+        ]
 
 
 def test_the_controller_restarts_exactly_when_its_configuration_changes(cluster):

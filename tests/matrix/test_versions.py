@@ -53,11 +53,10 @@ def clusters(tmp_path_factory):
             name: stack.enter_context(started(tmp_path_factory, fleet.mixed(), kubernetes=version))
             for name, version in KUBERNETES.items()
         }
-        # Besides its credentials, the collection uses kubernetes.core for Helm.
         clusters["newest"].base |= {
             "gpufleet_kueue_install": "helm",
             "gpufleet_kueue_chart": str(programs.kueue_release().chart),
-            "gpufleet_kueue_helm_binary": str(programs.binary("helm")),
+            "gpufleet_kueue_helm_binary": str(programs.binary("helm4")),
         }
         yield clusters
 
@@ -78,10 +77,8 @@ def test_a_fleet_converges_in_one_run_although_one_cluster_is_down(core, cluster
 
     first = runner.run("site.yml", {"down": host_variables(clusters["newest"], unreachable, 1), **hosts}, {}, ok=False)
     assert recap(first) == {"down": (0, 1), "oldest": (4, 0), "newest": (4, 0)}, first.output
-    assert "Cannot reach the API server" in first.text
-    # The module helm of kubernetes.core 6.6 announces this on every call, whether or not the value is read.
-    unavoidable = "[DEPRECATION WARNING]: The 'status.values' return value"
-    assert "DEPRECATION" not in first.text.replace(unavoidable, "")
+    assert first.text.count("Cannot reach the API server") == 1
+    assert "DEPRECATION" not in first.text
     assert first.artifacts["kueue_plan"].keys() == clusters.keys()
     for name, cluster in clusters.items():
         assert cluster.api.get("/version")["gitVersion"].startswith(f"v{KUBERNETES[name]}")

@@ -14,7 +14,7 @@ FLEETS = {"mixed": fleet.mixed(), "cpu": fleet.cpu_only(), "none": []}
 
 
 def prepare(args: argparse.Namespace) -> None:
-    for name in ("etcd", "kube-apiserver", "kubectl", "helm"):
+    for name in ("etcd", "kube-apiserver", "kubectl", "helm", "helm4"):
         programs.binary(name, args.kubernetes)
     programs.kueue_binary(args.kueue_version)
     programs.kueue_release(args.kueue_version)

@@ -33,11 +33,12 @@ class KueueRelease:
 
 
 def binary(name: str, kubernetes: str = KUBERNETES_VERSION) -> Path:
-    """Return the path of helm, kubectl, prometheus, etcd or a kube-* server."""
+    """Return the path of helm, helm4, kubectl, prometheus, etcd or a kube-* server."""
     server = ("kubernetes-server", kubernetes)
     packages = {
         "etcd": ("etcd", "3.4.16"),  # The newest on conda-forge.
-        "helm": ("kubernetes-helm", "3"),  # kubernetes.core does not support Helm 4.
+        "helm": ("kubernetes-helm", "3"),
+        "helm4": ("kubernetes-helm", "4"),
         "kube-apiserver": server,
         "kube-controller-manager": server,
         "kube-scheduler": server,
@@ -46,7 +47,7 @@ def binary(name: str, kubernetes: str = KUBERNETES_VERSION) -> Path:
     }
     if name not in packages:
         raise SandboxError(f"No program {name!r}; there are {', '.join(packages)}")
-    return conda(*packages[name]) / "bin" / name
+    return conda(*packages[name]) / "bin" / name.removesuffix("4")
 
 
 def kueue_binary(version: str = KUEUE_VERSION) -> Path:

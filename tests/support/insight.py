@@ -16,8 +16,8 @@ def client_of(cluster, kubeconfig=None):
     return Client(connect({"kubeconfig": str(kubeconfig or cluster.box.kubeconfig)}))
 
 
-def report(cluster):
-    return fleet_report({"name": "sandbox"}, lambda: client_of(cluster), Problems())
+def report(cluster, **options):
+    return fleet_report({"name": "sandbox", **options}, lambda: client_of(cluster), Problems())
 
 
 def shell(cluster, who, command):

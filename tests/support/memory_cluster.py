@@ -6,7 +6,8 @@ import json
 
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.encoding import pack_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import HelmCall, run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.helm_call import HelmCall
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import QUEUEING_KINDS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_run
@@ -87,7 +88,8 @@ class MemoryCluster:
         (folder / "crds.yaml").write_text(yaml.safe_dump_all(_KAI_CRDS, explicit_start=True))
         helm = folder / "helm"
         helm.write_text(
-            '#!/bin/sh\ncd "${0%/*}"\ncat chart.yaml\ncase "$*" in *--include-crds*) cat crds.yaml;; esac\n'
+            '#!/bin/sh\n[ "$1" = version ] && exec echo v3.19.0\n'
+            'cd "${0%/*}"\ncat chart.yaml\ncase "$*" in *--include-crds*) cat crds.yaml;; esac\n'
         )
         helm.chmod(0o755)
         self.base = {"gpufleet_kueue_manifest": str(folder / "kueue.yaml"), "gpufleet_kueue_helm_binary": str(helm)}
@@ -104,7 +106,7 @@ class MemoryCluster:
     def run(self, steps):
         for step in steps:
             if isinstance(step, HelmCall):
-                self._install_kai(step.options["release_values"])
+                self._install_kai(step.values)
             else:
                 run_steps(self.api, [step], 0)
 

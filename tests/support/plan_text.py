@@ -3,7 +3,8 @@
 import json
 from dataclasses import asdict
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import HelmCall, Wait, Writes
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import Wait, Writes
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.helm_call import HelmCall
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Apply, Delete, Patch
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import digest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
@@ -34,7 +35,7 @@ def _step(step):
     if isinstance(step, AnnotateServices):
         return ["write", f"  annotate the Services in {step.namespace} {_json(step.wanted)}"]
     if isinstance(step, HelmCall):
-        return [f"helm {_json({key: value for key, value in step.options.items() if key != 'binary_path'})}"]
+        return [f"helm {step.namespace}/{step.name} {step.chart.reference} {step.chart.version} {_json(step.values)}"]
     if not isinstance(step, Wait):
         return [type(step).__name__]
     given = asdict(step)

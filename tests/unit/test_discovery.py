@@ -9,11 +9,7 @@ import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.hardware import discover
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.resources import (
-    ACCELERATOR_PATTERN,
-    countable,
-    is_accelerator,
-)
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.resources import KNOWN
 
 DATA = Path(__file__).parents[1] / "data"
 NODES = {o["metadata"]["name"]: Node.from_object(o) for o in yaml.safe_load((DATA / "nodes.yaml").read_text())["items"]}
@@ -33,6 +29,10 @@ def look(labels, capacity=None, allocatable=None, slices=()):
 def gfd(product, count, replicas=1, strategy="none"):
     values = {"product": product, "count": count, "replicas": replicas, "sharing-strategy": strategy}
     return {f"nvidia.com/gpu.{key}": str(value) for key, value in values.items()}
+
+
+def mig(config):
+    return {"nvidia.com/mig.config": config, "nvidia.com/mig.config.state": "success"}
 
 
 def karpenter(name, memory, count=1, domain="karpenter.k8s.aws"):
@@ -92,25 +92,27 @@ def test_no_node_depends_on_another():
 
 ACCELERATORS = """nvidia.com/gpu nvidia.com/gpu.shared nvidia.com/mig-1g.10gb.me nvidia.com/mig-1g.5gb.shared
     nvidia.com/mig-1c.3g.20gb amd.com/gpu amd.com/cpx_nps4 gpu.intel.com/xe gpu.intel.com/i915 habana.ai/gaudi
-    aws.amazon.com/neuroncore aws.amazon.com/neurondevice google.com/tpu"""
+    aws.amazon.com/neuroncore aws.amazon.com/neurondevice google.com/tpu
+    nvidia.com/a100 nvidia.com/gpu-v100 nvidia.com/rtx4090.shared huawei.com/Ascend910 huawei.com/Ascend310P-2c
+    aliyun.com/gpu-mem volcano.sh/vgpu-number cambricon.com/mlu370"""
 OTHERS = """cpu rdma/shared_mlx5 nvidia.com/gpumem nvidia.com/hostdev nvidia.com/GA102GL_A10 nvidiaxcom/gpu amd.com/nic
     gpu.intel.com/i915_monitoring gpu.intel.com/monitoring gpu.intel.com/millicores vpc.amazonaws.com/efa
-    x.nvidia.com/gpu"""
+    x.nvidia.com/gpu huawei.com/Ascend910B-memory volcano.sh/vgpu-cores nvidia.com/gpucores nvidia.com/rdma_a"""
 
 
 @pytest.mark.parametrize("name", ACCELERATORS.split() + OTHERS.split())
 def test_accelerator_names(name):
-    assert is_accelerator(name) == bool(re.search(ACCELERATOR_PATTERN, name)) == (name in ACCELERATORS.split())
+    assert (name in KNOWN) == bool(re.search(KNOWN.pattern, name)) == (name in ACCELERATORS.split())
 
 
 def test_pattern_fits_in_a_cel_string():
-    assert not re.search(r"""[\\'"]|\(\?""", ACCELERATOR_PATTERN)
+    assert not re.search(r"""[\\'"]|\(\?""", KNOWN.pattern)
 
 
 def test_countable_names():
     neuron = ["aws.amazon.com/neuroncore", "aws.amazon.com/neurondevice", "aws.amazon.com/neuron"]
-    assert [countable(neuron[:n]) for n in (1, 2, 3)] == [[name] for name in neuron]
-    assert countable(NODES["node-07"].capacity) == sorted(FLEET["node-07"].resources)
+    assert [KNOWN.countable(neuron[:n]) for n in (1, 2, 3)] == [[name] for name in neuron]
+    assert KNOWN.countable(NODES["node-07"].capacity) == sorted(FLEET["node-07"].resources)
 
 
 GKE_MIG = {"cloud.google.com/gke-accelerator": "nvidia-tesla-a100", "cloud.google.com/gke-gpu-partition-size": "1g.5gb"}
@@ -121,16 +123,40 @@ SOUND = [
     ("nvidia-gpu", {}, {GPU: 4}, 4, "none"),
     ("nvidia-gpu-shared-renamed", {}, {f"{GPU}.shared": 8}, None, "time-slicing"),
     ("nvidia-l4-mps-x4", gfd("NVIDIA-L4-SHARED", 2, 4, "mps"), {GPU: 8}, 2, "mps"),
-    ("nvidia-l4-shared-x4-renamed-whole", gfd("NVIDIA-L4", 2, 4), {GPU: 1, f"{GPU}.shared": 4}, 2, "time-slicing"),
+    (
+        "nvidia-l4-shared-x4-renamed-whole",
+        gfd("NVIDIA-L4", 2, 4, "time-slicing"),
+        {GPU: 1, f"{GPU}.shared": 4},
+        2,
+        "time-slicing",
+    ),
     ("nvidia-a100-40gb-mig-1g10gb", gfd("A100-40GB-MIG-1g.10gb", 28), {GPU: 28}, 7, "mig-single"),
     ("nvidia-a100-80gb-mig-1g10gb", gfd("A100-80GB-MIG-1g.10gb", 28), {GPU: 28}, 4, "mig-single"),
     ("nvidia-a100-80gb-mig-1g10gb", gfd("A100-80GB-MIG-1g.10gb", 5), {GPU: 5}, None, "mig-single"),
-    ("nvidia-a100-mig-3g20gb-shared-x2", gfd("A100-MIG-3g.20gb-SHARED", 4, 2), {GPU: 8}, 2, "mig-single"),
+    (
+        "nvidia-a100-mig-3g20gb-shared-x2",
+        gfd("A100-MIG-3g.20gb-SHARED", 4, 2, "time-slicing"),
+        {GPU: 8},
+        2,
+        "mig-single",
+    ),
     ("nvidia-h100-mig-mixed-1g10gb", ALL_SLICED, {GPU: 0, "nvidia.com/mig-1g.10gb": 7}, 1, "mig-mixed"),
     ("nvidia-a100-40gb-mig-1g5gb", GKE_MIG, {GPU: 14}, 2, "mig-single"),
     ("nvidia-a100-40gb", karpenter("a100", 40960, 8), {GPU: 8}, 8, "none"),
     ("nvidia-a100-80gb", karpenter("a100", 81920, 8, "eks.amazonaws.com"), {GPU: 8}, 8, "none"),
     ("nvidia-l4-3gb", karpenter("l4", 2861, 0), {GPU: 1}, None, "partitioned"),
+    ("nvidia-l4-6gb", {TYPE: "g6f.2xlarge"}, {GPU: 1}, None, "partitioned"),
+    ("nvidia-rtx-pro-6000", {TYPE: "g7e.12xlarge"}, {GPU: 2}, 2, "none"),
+    ("nvidia-b300", {TYPE: "p6-b300.48xlarge"}, {GPU: 8}, 8, "none"),
+    ("nvidia-gb300-mig-1g35gb", gfd("NVIDIA-GB300-MIG-1g.35gb", 28), {GPU: 28}, 4, "mig-single"),
+    ("nvidia-h200-mig-1g35gb", gfd("NVIDIA-H200-MIG-1g.35gb", 28), {GPU: 28}, 7, "mig-single"),
+    ("nvidia-rtx-mig-1g24gbgfx", gfd("RTX-MIG-1g.24gb.gfx", 8), {GPU: 8}, 2, "mig-single"),
+    ("nvidia-a100-as-a100", gfd("NVIDIA-A100", 8), {"nvidia.com/a100": 8}, 8, "none"),
+    ("nvidia-gpu-as-gpu-v100", {}, {GPU: 0, "nvidia.com/gpu-v100": 4}, 4, "none"),
+    ("nvidia-gpu-aliyun", {}, {"aliyun.com/gpu-mem": 40, "aliyun.com/gpu-count": 4}, None, "partitioned"),
+    ("nvidia-l4-volcano", gfd("NVIDIA-L4", 8), {GPU: 0, "volcano.sh/vgpu-number": 80}, 8, "partitioned"),
+    ("huawei-ascend910", {}, {"huawei.com/Ascend910": 8}, None, "none"),
+    ("cpu", {}, {"nvidia.com/hostdev": 8, "devices.kubevirt.io/kvm": 1000, "acme.com/input": 1}, 0, "none"),
     ("nvidia-a10g", {TYPE: "g5.12xlarge"}, {GPU: 4}, 4, "none"),
     ("nvidia-a100-80gb", {TYPE: "Standard_NC24ads_A100_v4"}, {GPU: 1}, 1, "none"),
     ("nvidia-v100-16gb", {TYPE: "Standard_NC6s_v3"}, {GPU: 1}, 1, "none"),
@@ -173,7 +199,18 @@ SUSPECT = [
     ("driver", "intel-gpu", labels_of("node-11"), {"gpu.intel.com/i915": 1}),
     ("Fewer", "nvidia-l4", gfd("NVIDIA-L4", 8), {GPU: 7}),
     ("several times", "nvidia-l4-shared-x100", gfd("NVIDIA-L4", 1), {GPU: 100}),
-    ("advertised once", "nvidia-l4", gfd("NVIDIA-L4-SHARED", 2, 4), {GPU: 2}),
+    ("advertised once", "nvidia-l4", gfd("NVIDIA-L4-SHARED", 2, 4, "time-slicing"), {GPU: 2}),
+    ("disagree", "nvidia-l4-shared-x4", gfd("NVIDIA-L4", 2, 4), {GPU: 8}),
+    ("disagree", "nvidia-l4", gfd("NVIDIA-L4-SHARED", 2), {GPU: 2}),
+    ("not shared", "nvidia-l4-shared-x4-renamed", gfd("NVIDIA-L4", 2), {f"{GPU}.shared": 8}),
+    ("renamed", "nvidia-l4-mps-x4-renamed", gfd("NVIDIA-L4-SHARED", 2, 4, "mps"), {f"{GPU}.shared": 8}),
+    ("never reports", "nvidia-a100", {**gfd("A100", 2), "nvidia.com/mig.config.state": "invalid"}, {GPU: 2}),
+    ("are whole", "nvidia-a100", {**gfd("A100", 2), **mig("all-1g.5gb")}, {GPU: 2}),
+    ("all-disabled", "nvidia-a100", {**gfd("A100-MIG-1g.5gb", 14), **mig("all-disabled")}, {GPU: 2}),
+    ("present is false", "nvidia-l4", {**gfd("NVIDIA-L4", 2), "nvidia.com/gpu.present": "false"}, {GPU: 2}),
+    ("cloud's labels say t4", "nvidia-l4", {**gfd("NVIDIA-L4", 1), TYPE: "g4dn.xlarge"}, {GPU: 1}),
+    ("acme.com/npu may be", "cpu", {}, {"acme.com/npu": 2}),
+    ("nvidia.com/big may be", None, gfd("NVIDIA-L4", 2), {"nvidia.com/big": 2}),
     ("stale", "nvidia-h100-mig-mixed-1g10gb-7g80gb", ALL_SLICED, STALE_MIG),
     ("repartition", "amd-mi300x-cpx-24gb", labels_of("node-13"), {AMD: 64}),
     ("repartition", "amd-mi300x", labels_of("node-15"), {AMD: 8}),

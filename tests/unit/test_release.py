@@ -3,13 +3,19 @@
 import hashlib
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.encoding import pack_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.helm_call import HelmCall
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.helm_steps import find_chart
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import download
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.helm.chart import Chart
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install import release
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.variables import InstallSettings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 
 from tests.support.lifecycle import manifest_text, served
 from tests.support.releases import small_release
@@ -81,28 +87,42 @@ def test_other_content_is_refused(tmp_path, content, cause):
     assert cause in load(kueue_manifest=str(path))[1]
 
 
+def helm_of(tmp_path, version):
+    """A program that says this version, and records every other call in the file `calls`."""
+    program = tmp_path / "helm"
+    program.write_text(f'#!/bin/sh\n[ "$1" = version ] && exec echo {version}\necho "$@" >>{tmp_path}/calls\n')
+    program.chmod(0o755)
+    return str(program)
+
+
 @pytest.mark.parametrize(
-    ("settings", "cause"),
+    ("version", "chart", "cause"),
     [
-        ({"kueue_helm_binary": "no-such-helm"}, "there is no program"),
-        ({"kueue_chart": "--debug"}, "must not start with a dash"),
-        ({"kueue_chart": "it's"}, "hold a quote"),
-        ({"kueue_chart": "$HOME/chart"}, "dollar sign"),
+        (None, "kueue", "there is no program"),
+        ("v5.0.0", "kueue", "is Helm 5. Install Helm 3 or 4"),
+        ("Client: v2.17.0", "kueue", "does not answer"),
+        ("v3.19.0", "--debug", "must not start with a dash"),
     ],
 )
-def test_text_that_helm_would_misread_is_refused(settings, cause):
+def test_a_helm_or_a_chart_that_cannot_work_stops_the_plan(tmp_path, version, chart, cause):
     problems = Problems()
-    given = InstallSettings(**{"kueue_helm_binary": "true", **settings})
-    assert find_chart(given.kueue_helm_binary, given.kueue_chart, "chart", "0.19.2", problems) is None
+    assert find_chart(helm_of(tmp_path, version) if version else "no-such-helm", chart, "chart", "1", problems) is None
     assert cause in str(problems.errors[0])
 
 
 def test_only_a_chart_reference_is_given_a_version(tmp_path):
-    def version(**settings):
-        given = InstallSettings(kueue_helm_binary="true", **settings)
-        return find_chart(given.kueue_helm_binary, given.kueue_chart, "chart", "0.19.2", Problems()).version
+    def version(chart):
+        return find_chart(helm_of(tmp_path, "v4.2.0"), chart, "chart", "0.19.2", Problems()).version
 
-    assert (version(), version(kueue_chart=str(tmp_path))) == ("0.19.2", None)
+    assert (version(InstallSettings().kueue_chart), version(str(tmp_path))) == ("0.19.2", None)
+
+
+def test_adjacent_helm_steps_all_run_and_text_stays_text(tmp_path):
+    chart = find_chart(helm_of(tmp_path, "v3.19.0"), "it's $HOME", "chart", "1", Problems())
+    steps = unpack_steps(pack_steps(HelmCall(chart, name, "ns", {}) for name in "ab"))
+    run_steps(Client(connect({"host": "https://127.0.0.1:1", "api_key": "unused"})), steps, 1)
+    calls = (tmp_path / "calls").read_text().splitlines()
+    assert [call.partition(" -- ")[2] for call in calls] == ["a it's $HOME", "b it's $HOME"]
 
 
 def test_helms_failure_becomes_one_line(tmp_path):

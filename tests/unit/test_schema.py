@@ -53,7 +53,7 @@ PROBES = [
 
 # Refusals that take more than a pattern or a range.
 BEYOND_A_SCHEMA = re.compile(
-    "|".join(
+    "would be one name||".join(
         (
             r"means [\d,.e+-]+ (bytes|cores)",
             "comes only in whole units",

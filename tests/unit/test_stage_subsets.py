@@ -41,7 +41,7 @@ def test_every_change_belongs_to_a_stage_that_runs(name, tmp_path):
     variables["gpufleet_teams"].append("audio")
     for stages in SUBSETS:
         result = result_of_plan(cluster, variables, stages)
-        busy = {stage for stage, planned in result["_stages"].items() if planned["changes"] or planned["calls"]}
+        busy = {stage for stage, planned in result["_stages"].items() if planned["changes"] or planned["steps"]}
         # site.yml skips the optional roles that the result does not list.
         assert busy <= result["stages"].keys() <= set(stages), stages
         assert busy or not {"node_pools", "queues"} & set(stages), stages
@@ -55,8 +55,8 @@ def test_limits_follow_the_queues_without_the_admission_stage(name, tmp_path):
     cluster.api.add([fleet.a100("a100-3")])
     asked = [stage for stage in STAGE_NAMES if stage != "admission"]
     result = result_of_plan(cluster, variables, asked)
-    for call in (call for stage in result["stages"] for call in result["_stages"][stage]["calls"]):
-        cluster.run(unpack_steps(call["steps"]))
+    for packed in filter(None, (result["_stages"][stage]["steps"] for stage in result["stages"])):
+        cluster.run(unpack_steps(packed))
     refreshed = limits(cluster)
     cluster.converge(variables)
     assert stale != refreshed == limits(cluster)

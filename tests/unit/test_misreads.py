@@ -1,0 +1,186 @@
+"""Input as people type and save it gives the clean result, or an error that names the cause."""
+
+import json
+import tracemalloc
+
+import pytest
+import yaml
+from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing import import_inventory
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.wording import nearest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import yaml_text
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+
+from tests.sandbox import fleet
+from tests.support.planning import Planned
+
+POOL = "gpufleet_pools: [{name: h100, selector: nvidia.com/gpu.family=hopper, %s}]\n"
+
+
+def planned(text):
+    variables = yaml.safe_load(text if "gpufleet_pools" in text else POOL % "taint: false" + text)
+    return Planned(variables, [fleet.h100("h100-1")])
+
+
+def team(keys):
+    return f"gpufleet_teams: [{{name: a, {keys}}}]"
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        (team("quota: {h100:8}"), "quota.h100:8: unknown key. Put a space after the colon: `h100: 8`."),
+        (team("quota: h100:8"), "Put a space after the colon"),
+        (team("share:2"), "`share: 2`"),
+        (team("borrow: {h100:8}"), "`h100: 8`"),
+        (team("spec: {stopPolicy:Hold}"), "`stopPolicy: Hold`"),
+        (POOL % "reserve: {cpu:2}", "`cpu: 2`"),
+        (POOL % "labels: {tier:gold}", "`tier: gold`"),
+        ("gpufleet_exclude_nodes: {tier:gold}", "`tier: gold`"),
+        (team("quota: {h10O0: }"), "quota.h10O0: unknown pool."),
+        (team("lend: {nope: }"), "lend.nope: unknown pool."),
+        (team("quota: {h100: {nvidia.com/gpus: }}"), "Did you mean 'nvidia.com/gpu'?"),
+        (team("limits: {objects: {jobz: }}"), "Did you mean 'jobs'?"),
+        (team("limits: {default_requests: {memroy: }}"), "Did you mean 'memory'?"),
+        (POOL % "reserve: {memroy: }", "Did you mean 'memory'?"),
+        (POOL % "reserve: {nvidia.com/gpu: 9}", "is more than any node has, which is at most 8."),
+        (team("members: {users: 'alice, bob'}"), "would be one name. Write a list, as in [alice, bob]."),
+        (team("members: {groups: 'ml;ops'}"), "would be one name"),
+        (team(f"limits: {{objects: {{{'a' * 60}.io.co: 1}}}}"), "has 66 characters"),
+        (f"gpufleet_admission_exempt_users: {[f'{n:040}' for n in range(3000)]}", "a policy has room for 99,900"),
+        ("gpufleet_accelerators: [gpu]", "is not a resource name"),
+        ("gpufleet_accelerators: ['*/*']", "every maker's"),
+        ("gpufleet_accelerators: ['acme.com/(a|b)']", "only * works"),
+    ],
+    ids=lambda text: text[-40:],
+)
+def test_a_slip_is_an_error(text, error):
+    assert error in planned(text).errors
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        team("quota: {h100: }"),
+        team("members: {users: 'CN=alice,OU=ml', groups: ['Doe, John', 'oidc:ml']}"),
+        POOL % "reserve: {nvidia.com/gpu: 8, cpu: }",
+    ],
+)
+def test_what_only_looks_like_one_is_not(text):
+    assert planned(text).errors == ""
+
+
+@pytest.mark.parametrize(
+    ("typed", "known", "meant"),
+    [
+        ("qouta", "quota queues", "quota"),
+        ("borrowWeight", "borrow borrow_weight", "borrow_weight"),
+        ("a100", "h100 nvidia-a100-sxm4-80gb", "nvidia-a100-sxm4-80gb"),
+        ("h10", "h100 cpu", "h100"),
+        ("a100", "h100 cpu", None),
+        ("gpufleet_colour", "gpufleet_cohorts gpufleet_pools gpufleet_allow", None),
+        ("priority", "preemptible pod_security", None),
+        ("weight", "wait", None),
+    ],
+)
+def test_a_suggestion_is_like_what_was_typed(typed, known, meant):
+    assert nearest(typed, known.split()) == meant
+
+
+CLASSES = [
+    {
+        "apiVersion": "kueue.x-k8s.io/v1beta2",
+        "kind": "WorkloadPriorityClass",
+        "metadata": {"name": name},
+        "value": 1,
+        "description": "\U0001f680",
+    }
+    for name in "ab"
+]
+AS_YAML = yaml.safe_dump_all(CLASSES, allow_unicode=True)
+AS_JSON = json.dumps({"apiVersion": "v1", "kind": "List", "items": CLASSES})
+
+
+def imported(folder, name, content):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return import_inventory([str(folder)], None, Problems())
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.yaml", AS_YAML.replace("\n", "\r\n").encode("utf-16")),
+        ("a.yaml", AS_YAML.encode("utf-8-sig")),
+        ("a.json", AS_JSON),
+        ("a.json", AS_JSON.replace("/", "\\/").encode("utf-16")),
+    ],
+    ids=["PowerShell", "Notepad", "escaped emoji", "escaped slashes"],
+)
+def test_a_file_as_it_is_saved_gives_the_clean_result(tmp_path, name, content):
+    classes = yaml.safe_load(imported(tmp_path, name, content)["content"])["gpufleet_priority_classes"]
+    assert classes == [{"name": name, "value": 1, "description": "\U0001f680"} for name in "ab"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.yaml", AS_YAML.replace("---\n", ""), "at line 7 has the key 'apiVersion' twice .* put a line `---`"),
+        ("a.yaml", AS_YAML.replace("---\n", "").encode("utf-16"), "twice"),
+        ("a.yaml", AS_YAML.encode("utf-16-le"), "is not valid YAML"),
+        ("a.yaml", AS_YAML.replace("kind:", "Kind:", 1), "'a' with the key `Kind`. Write `kind`"),
+        ("a.yaml", AS_YAML.replace("kind:", "type:", 1), "without a `kind`"),
+        ("a.yaml", AS_JSON, "invalid Unicode character escape"),
+        ("a.json", AS_JSON.replace("items", "Items"), "Write `items`"),
+        ("a.json", AS_JSON.replace('"value"', '"value": 2, "value"'), "the key 'value' twice"),
+        ("a.json", AS_JSON * 2, "Extra data"),
+    ],
+    ids=range(9),
+)
+def test_no_object_is_lost_in_silence(tmp_path, name, content, cause):
+    (tmp_path / "good.yaml").write_text(yaml.safe_dump({**CLASSES[0], "metadata": {"name": "good"}}))
+    with pytest.raises(Failure, match=cause):
+        imported(tmp_path, name, content)
+
+
+@pytest.mark.parametrize("item", ["a,", "[],", "{a},"])
+@pytest.mark.parametrize("suffix", ["]", ""], ids=["valid", "cut short"])
+def test_a_dense_file_takes_under_100_times_its_size(item, suffix):
+    text = f"[{item * 20_000}{suffix}".encode()
+    tracemalloc.start()
+    try:
+        if suffix:
+            assert len(yaml_text.load(text)) == 20_000
+        else:
+            with pytest.raises(ValueError, match="not valid YAML"):
+                yaml_text.load(text)
+        assert tracemalloc.get_traced_memory()[1] < 100 * len(text)
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a: &x {b: 1, c: [yes, ~, 0x1f, 1.5, '1', !!str 2]}\nd: {<<: *x, b: 2}\ne: {<<: [{f: 1}, {f: 2, g: 3}]}",
+        "- |\n  text\n- ? k\n  : v\n- {}\n- {'<<': 1}",
+    ],
+)
+def test_yaml_is_read_as_pyyaml_reads_it(text):
+    assert yaml_text.load(text) == yaml.safe_load(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[" * 500, "nested over 100"),
+        ("&a [*a]", "before its anchor"),
+        ("- &n0 [a]\n" + "".join(f"- &n{n + 1} [*n{n}, *n{n}]\n" for n in range(30)), "expands to over"),
+        ("a: !!python/name:os.system x", "has the tag"),
+        ("a: !!int x", "is no int"),
+        ("{[a]: b}", "as a key"),
+    ],
+    ids=range(6),
+)
+def test_yaml_that_kubernetes_cannot_hold_is_refused(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        yaml_text.load(text)
