@@ -50,7 +50,18 @@ releases:
           ``preemptible``, ``max_gpus``, ``max_runtime``, ``default_runtime``, ``per_user`` and ``spec``. A priority
           class's ``teams`` and ``default``. See
           `An organisation's rules <https://github.com/gpufleet/kueue/blob/main/docs/organisation.md>`__.
+        - >-
+          ``gpufleet_accelerators``, and pools for renamed GPUs, sharing plugins and other makers' accelerators. Nodes that
+          have one leave the pool ``cpu``, and pods need a queue for it. See
+          `Discovery <https://github.com/gpufleet/kueue/blob/main/docs/discovery.md>`__.
       minor_changes:
+        - Helm 4 works. The run calls the helm program itself, and the private module ``helm_files`` is gone.
+        - >-
+          A run warns of an unavailable visibility API, of labels that contradict a node's resources, and of the eviction
+          after 30 minutes in a fresh Kueue 0.19.
+        - >-
+          ``explain`` names a missing priority class, a Deployment whose pods are refused, and the pool of a host that a
+          job is pinned to.
         - A Deployment whose rollout would stall at full quota gets a warning, and ``explain`` names such a stall.
         - >-
           The policies refuse a priority class or a topology level that does not exist, and warn of a job that Kueue may
@@ -81,5 +92,18 @@ releases:
         - A restart of Kueue, or quota that moved between teams, could get more GPUs admitted than there are.
         - A changed ``admissionScope`` of a hand-written queue had no effect until Kueue restarted. The run now restarts it.
         - The advice for an older Deployment that names no queue did not work.
+        - Jobs got slices while whole cards were free, and went to system nodes or to nodes of another architecture.
+        - The Karpenter example's taint shut NVIDIA's device plugin out, and EKS Auto Mode got a node life that it refuses.
+        - Feature gates and durations on which Kueue does not start passed validation.
+        - Kueue's webhooks were not marked for AKS to leave alone, so no run there was idempotent.
+        - >-
+          ``{h100:8}``, an unknown key with no value, ``users: "alice, bob"``, a ``reserve`` above a node's size and a
+          plain quota on a DRA pool were misread in silence.
+        - >-
+          ``import`` lost objects of files with a slip in them, took too much memory, and said that a queue stayed which
+          ``site.yml`` then deleted.
+        - Control characters, very long lists and long resource names passed the plan and failed after the first write.
+        - A failing exec plugin, a proxy that ``NO_PROXY`` excludes and a short-lived token were handled wrongly.
+        - Errors were printed twice, and "Did you mean" offered unlike names.
         - Only the first of two adjacent Helm steps ran.
         - A ``pools.json`` of a newer format is refused by name. Its format was never read.
