@@ -210,6 +210,7 @@ def test_one_users_hundred_jobs_do_not_hold_up_a_colleagues(cluster):
     starts = cluster.box.kueue_starts()
     apply(cluster, variables)
     assert cluster.box.kueue_starts() == starts + 1
+    assert "gpufleet/Recounted" in [each["type"] for each in cluster.workload(earlier)["status"]["conditions"]]
 
     ada, bo = cluster.api.as_user("ada", []), cluster.api.as_user("bo@example.com", [])
     *_, last = send(cluster, "vision", "user.ada", 100, 8, "ada", ada)

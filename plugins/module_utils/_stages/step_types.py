@@ -14,7 +14,7 @@ from .._kube.packing import unpack
 from .admission.in_force import WaitUntilInForce
 from .autoscaling.node_replacement import NodeDisruption, RequireSparedNodes
 from .install.restart_hold import HoldQueues, ReleaseQueues, RemoveProbe, RestartKueue, WaitUntilQueuesLoaded
-from .install.started_work import MarkWorkStarted
+from .install.started_work import MarkWorkStarted, RecountPlacedWork
 from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
 
@@ -22,7 +22,7 @@ STEP_TYPES = (
     *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall, Chart),
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
     *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce, MarkWorkStarted),
-    *(HoldQueues, RestartKueue, WaitUntilQueuesLoaded, RemoveProbe, ReleaseQueues),
+    *(HoldQueues, RestartKueue, WaitUntilQueuesLoaded, RecountPlacedWork, RemoveProbe, ReleaseQueues),
 )
 
 

@@ -1,13 +1,16 @@
-"""Keeps Kueue from evicting running jobs when it begins to wait for pods."""
+"""Keeps a restarted Kueue from misjudging the jobs that were running before."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from ..._engine.execute import Execution, Step, Writes
 from ..._engine.writes import Apply, Write
+from ..._kube.client import ApiError, concurrently
 from ..._kube.kinds import KindInfo
-from ..._kube.objects import Obj, condition, new_condition, new_object
+from ..._kube.names import FIELD_MANAGER
+from ..._kube.objects import Obj, condition, dig, new_condition, new_object
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,36 @@ def _unmarked(obj: Obj) -> Obj | None:
     if holds["Admitted"] and not holds["PodsReady"] and not holds["Finished"]:
         return {key: obj["metadata"][key] for key in ("namespace", "name", "uid")}
     return None
+
+
+@dataclass(frozen=True)
+class RecountPlacedWork(Step):
+    """Touches every Workload that Kueue has placed on nodes, so that it counts what the pods hold there.
+
+    From 0.17.5, a starting Kueue that meets such a Workload before its ClusterQueue takes pods that state only limits
+    for empty ones, and places new jobs on their nodes. Any change of the Workload corrects that.
+    """
+
+    workloads: KindInfo
+
+    def run(self, execution: Execution) -> None:
+        touched = new_condition("gpufleet/Recounted", "KueueRestarted", datetime.now(UTC).isoformat())
+        # Under our usual name, this apply would take away the condition that MarkWorkStarted has set.
+        query = {"fieldManager": f"{FIELD_MANAGER}-recount", "force": "true"}
+
+        def touch(metadata: Obj) -> None:
+            body = {**new_object(self.workloads, ""), "metadata": metadata, "status": {"conditions": [touched]}}
+            path = f"{self.workloads.path(metadata['namespace'], metadata['name'])}/status"
+            try:
+                execution.client.request("PATCH", path, query, body, "application/apply-patch+yaml")
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+
+        concurrently(touch, list(filter(None, execution.client.list_as(self.workloads, _placed))))
+
+
+def _placed(obj: Obj) -> Obj | None:
+    is_placed = any("topologyAssignment" in each for each in dig(obj, "status", "admission", "podSetAssignments") or [])
+    is_over = condition(obj, "Finished").get("status") == "True"
+    return {key: obj["metadata"][key] for key in ("namespace", "name")} if is_placed and not is_over else None

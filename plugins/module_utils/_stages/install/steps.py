@@ -19,7 +19,7 @@ from .helm_steps import add_helm_step, is_recorded
 from .plan import InstallPlan, is_restart_pending
 from .read import InstallFacts
 from .restart_hold import HoldQueues, ReleaseQueues, RemoveProbe, WaitUntilQueuesLoaded
-from .started_work import MarkWorkStarted
+from .started_work import MarkWorkStarted, RecountPlacedWork
 from .upgrade import needs_new_controller
 from .webhooks import WEBHOOK_KINDS
 
@@ -94,6 +94,8 @@ def release_queues(steps: Steps, comparison: Comparison, held: list[Obj], wait: 
     if held:
         kind = comparison.comparer.kinds["ClusterQueue"]
         steps.add(WaitUntilQueuesLoaded("Kueue to load the queues", kind))
+        if any(dig(flavor, "spec", "topologyName") for flavor in comparison.comparer.live.of("ResourceFlavor")):
+            steps.add(RecountPlacedWork(comparison.comparer.kinds["Workload"]))
         steps.add(RemoveProbe("Kueue to remove an empty queue", kind))
         steps.add(ReleaseQueues(kind, sorted(Ref.of(queue).name for queue in held)))
         # One that was inactive for another reason is for the stage `queues` to repair.
