@@ -92,7 +92,8 @@ releases:
         - A restart of Kueue, or quota that moved between teams, could get more GPUs admitted than there are.
         - A changed ``admissionScope`` of a hand-written queue had no effect until Kueue restarted. The run now restarts it.
         - The advice for an older Deployment that names no queue did not work.
-        - Jobs got slices while whole cards were free, and went to system nodes or to nodes of another architecture.
+        - Jobs got slices while whole cards were free, and went to nodes of another architecture.
+        - System nodes joined the pool ``cpu``. New ones do not, and a run names those that did, for you to exclude.
         - The Karpenter example's taint shut NVIDIA's device plugin out, and EKS Auto Mode got a node life that it refuses.
         - Feature gates and durations on which Kueue does not start passed validation.
         - Kueue's webhooks were not marked for AKS to leave alone, so no run there was idempotent.

@@ -39,7 +39,6 @@ def checked(text, version=PINNED_KUEUE, base=BASE):
         ("waitForPodsReady: {enable: false}", "featureGates.DisableWaitForPodsReady"),
         ("waitForPodsReady: {requeuingStrategy: {timestamp: Now}}", "is not one of"),
         ("fairSharing: {preemptionStrategies: [LessThanInitialShare, LessThanOrEqualToFinalShare]}", "in this order"),
-        ("admissionFairSharing: {usageHalfLifeTime: 1h}", "must be above zero"),
     ],
 )
 def test_what_would_crash_the_default_release_is_refused(text, cause):
@@ -62,6 +61,11 @@ def test_what_a_release_accepts_passes_in_silence(text, version):
 def test_a_gate_that_is_newer_than_the_table_only_draws_a_warning():
     assert "does not know" in checked("featureGates: {BrandNew: true}", Version(0, 19, 9))[2]
     assert "no such feature gate" in checked("featureGates: {DisableWaitForPodsReady: true}", OLDER)[1]
+
+
+@pytest.mark.parametrize(("version", "known"), [((16, 5), False), ((16, 6), True), ((17, 0), False), ((18, 0), True)])
+def test_a_gate_that_came_with_patches_is_known_from_those_on(version, known):
+    assert (checked("featureGates: {FinishOrphanedWorkloads: false}", Version(0, *version))[1] == "") == known
 
 
 @pytest.mark.parametrize(

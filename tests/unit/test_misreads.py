@@ -81,6 +81,9 @@ def test_what_only_looks_like_one_is_not(text):
         ("gpufleet_colour", "gpufleet_cohorts gpufleet_pools gpufleet_allow", None),
         ("priority", "preemptible pod_security", None),
         ("weight", "wait", None),
+        ("gpu", "cpu", None),
+        ("nvidia-a100", "nvidia-h100", None),
+        ("l40", "l4", None),
     ],
 )
 def test_a_suggestion_is_like_what_was_typed(typed, known, meant):
@@ -133,8 +136,15 @@ def test_a_file_as_it_is_saved_gives_the_clean_result(tmp_path, name, content):
         ("a.json", AS_JSON.replace("items", "Items"), "Write `items`"),
         ("a.json", AS_JSON.replace('"value"', '"value": 2, "value"'), "the key 'value' twice"),
         ("a.json", AS_JSON * 2, "Extra data"),
+        ("a.json", AS_JSON.replace('"kind": "List", ', ""), "needs `kind: List` and `items`"),
+        ("a.json", AS_JSON.replace("List", "list"), "needs `kind: List`"),
+        ("a.json", AS_JSON.replace("items", "objects"), "objects under `objects`"),
+        ("a.yaml", "apiVersion:kueue.x-k8s.io/v1beta2\nkind:Cohort", "space after each colon"),
+        ("a.yaml", AS_YAML.replace("\nvalue", "\n  value"), "metadata.value: is indented too far"),
+        ("a.yaml", AS_YAML.replace("x-k8s", "k8s"), "apiVersion: must be kueue.x-k8s.io/v1beta2"),
+        ("a.yaml", AS_YAML + "spec: [" + "a," * 50_000 + "]", "of over 50,000 values"),
     ],
-    ids=range(9),
+    ids=range(16),
 )
 def test_no_object_is_lost_in_silence(tmp_path, name, content, cause):
     (tmp_path / "good.yaml").write_text(yaml.safe_dump({**CLASSES[0], "metadata": {"name": "good"}}))

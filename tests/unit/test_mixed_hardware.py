@@ -106,3 +106,62 @@ def test_a_device_plugin_that_launched_nodes_would_shut_out_is_named(taint, name
     problems = Problems()
     warn_of_shut_out(PoolSettings("p", **taint), awaited_daemons(Node("t", capacity={GPU: 1}), daemons), problems)
     assert ["DaemonSets gpu/plugin do not" in text for text in problems.warnings] == [True] * named
+
+
+def test_cpu_pools_come_first_where_all_nodes_are_arm():
+    nodes = [arm("cpu"), arm("gpu", resources={GPU: 1})]
+    assert order(Planned({"gpufleet_teams": [{"name": "a", "quota": {"nvidia-gpu": 1}}]}, nodes), "a") == [
+        "cpu-arm64",
+        "nvidia-gpu",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("labels", "taint", "pool"),
+    [
+        ({"kubernetes.io/os": "windows"}, {"key": "os", "value": "Windows", "effect": "NoSchedule"}, "cpu-windows"),
+        ({ARCH: "arm64"}, {"key": ARCH, "effect": "NoSchedule"}, "cpu-arm64"),
+    ],
+)
+def test_a_platforms_taint_holds_in_any_spelling_and_beside_a_node_without_it(labels, taint, pool):
+    nodes = [fleet.node("usual"), fleet.node("tainted", labels, taints=[taint])]
+    before = Planned({}, nodes)
+    for planned in (before, Planned({}, [*nodes, fleet.node("open", labels)], before.objects)):
+        assert planned.spec("ResourceFlavor", pool)["nodeTaints"] == [taint]
+        assert taint["key"] not in tolerated(planned, pool)
+
+
+def test_a_platforms_taint_that_the_inventory_sets_is_left_to_jobs_too():
+    declared = {"gpufleet_pools": [{"name": "arm", "selector": {ARCH: "arm64"}, "taints": [ARM_TAINT]}]}
+    planned = Planned(declared, [fleet.node("usual"), arm("other", tainted=False)])
+    assert (planned.spec("ResourceFlavor", "arm")["nodeTaints"], ARCH in tolerated(planned, "arm")) == (
+        [ARM_TAINT],
+        False,
+    )
+
+
+def test_a_system_node_that_is_in_a_pool_stays_with_a_warning():
+    node = system("addons")
+    opened = Planned({"gpufleet_pools": [{"name": "cpu", "tolerate": ["CriticalAddonsOnly"]}]}, [node])
+    assert (pools(opened), "system nodes" in opened.warnings) == ({"addons": "cpu"}, False)
+    node["metadata"]["labels"]["gpufleet/pool"] = "cpu"
+    kept = Planned({}, [node])
+    assert (pools(kept), "Pool cpu has the system nodes addons" in kept.warnings) == ({"addons": "cpu"}, True)
+
+
+def test_a_node_keeps_its_pool_when_a_release_comes_to_know_its_instance_type():
+    labels = {"node.kubernetes.io/instance-type": "g7e.2xlarge"}
+    assert pools(Planned({}, [fleet.node("n", labels, {GPU: 1})])) == {"n": "nvidia-rtx-pro-6000"}
+    node, facts = (
+        fleet.node("n", {**labels, "gpufleet/pool": "nvidia-gpu"}, {GPU: 1}),
+        f"nvidia.plugin=up resource={GPU}",
+    )
+    node["metadata"]["annotations"] = {"gpufleet/hardware": facts}
+    assignment = Planned({}, [node]).plan.fleet.assignment
+    assert (assignment.pool_of, assignment.remembered) == ({"n": "nvidia-gpu"}, {"n": facts})
+
+
+def test_hamis_shares_come_after_whole_cards_or_the_plan_warns():
+    nodes = [fleet.node("shared", {"gpu": "on"}, {GPU: 10}), fleet.node("whole", resources={GPU: 8})]
+    assert "HAMi shares the cards of shared, but not" in Planned({}, nodes).warnings
+    assert order(Planned({"gpufleet_pools": [{"name": "hami", "selector": "gpu=on"}]}, nodes)) == ["nvidia-gpu", "hami"]

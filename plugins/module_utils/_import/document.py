@@ -45,7 +45,11 @@ def remarks(findings: Findings) -> list[str]:
 def render(objects: Obj, findings: Findings) -> str:
     parts = [f"{HEADER}\n{_comment(['', *_wrapped(_ADOPTION), *remarks(findings)])}---"]
     parts += [_comment(_wrapped(why)) + _dump({name: value}) for name, (value, why) in findings.settings.items()]
-    parts += [_dump({name: entries}) for name, entries in objects.items()]
+    # PyYAML needs far more memory than the text takes, so it gets one entry at a time.
+    parts += [
+        f"{name}:\n" + "".join(_dump({name: [entry]}).partition("\n")[2] for entry in entries)
+        for name, entries in objects.items()
+    ]
     return "\n".join(parts)
 
 

@@ -13,7 +13,7 @@ from .._inventory.wording import join_truncated, nearest
 from .._kube import yaml_text
 from .._kube.download import fetch
 from .._kube.kinds import QUEUEING_KINDS
-from .._kube.limits import MAX_DEPTH, MAX_VALUES, is_too_large
+from .._kube.limits import MAX_DEPTH, MAX_VALUES, MAX_VALUES_OF_OBJECT, is_too_large
 from .._kube.objects import Obj, dig
 from .._kube.yaml_reader import repeated_key
 from .findings import Findings
@@ -21,6 +21,8 @@ from .kaiwo import KAIWO_KINDS
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 _OUR_GROUPS = re.compile(rb"(kueue\.x-k8s\.io|kaiwo\.silogen\.ai)\\?/v")
+
+_MOST_VALUES = {**dict.fromkeys(QUEUEING_KINDS, MAX_VALUES_OF_OBJECT), **dict.fromkeys(KAIWO_KINDS, MAX_VALUES)}
 
 
 def read_files(sources: list[str], findings: Findings) -> list[tuple[Obj, str]]:
@@ -83,17 +85,20 @@ def _flattened(value: Any, inherited: Obj | None = None, depth: int = 0) -> Iter
     if isinstance(value, list) and depth < MAX_DEPTH:
         for item in value:
             yield from _flattened(item, inherited, depth + 1)
+    elif isinstance(value, str) and value.startswith("apiVersion:") and _names_our_group(value):
+        raise ValueError("has an object that YAML reads as one text. Put a space after each colon")
     elif isinstance(value, dict):
         obj = {**inherited, **value} if inherited else value
         _check_spelling(obj)
+        _check_list(obj)
         if not isinstance(kind := obj.get("kind"), str):
             return
         if kind.endswith("List") and "items" in obj:
             # The API server leaves both out of a typed list's items.
             typed = {"apiVersion": obj.get("apiVersion"), "kind": kind.removesuffix("List")} if kind != "List" else None
             yield from _flattened(obj["items"], typed, depth + 1)
-        elif kind in (*QUEUEING_KINDS, *KAIWO_KINDS) and is_too_large(obj):
-            raise ValueError(f"has a {kind} of over {MAX_VALUES:,} values or {MAX_DEPTH} levels")
+        elif (most := _MOST_VALUES.get(kind)) and is_too_large(obj, most):
+            raise ValueError(f"has a {kind} of over {most:,} values or {MAX_DEPTH} levels")
         else:
             yield obj
 
@@ -107,9 +112,24 @@ def _check_spelling(obj: Obj) -> None:
     typed = next(
         (key for key in obj if isinstance(key, str) and key != needed and nearest(key, [needed], strict=True)), None
     )
-    is_ours = _OUR_GROUPS.search(str(obj.get("apiVersion")).encode(errors="replace"))
+    is_ours = _names_our_group(obj.get("apiVersion"))
     name = f" '{named}'" if isinstance(named := dig(obj, "metadata", "name"), str) else ""
     if typed and (is_ours or needed == "items" or obj[typed] in (*QUEUEING_KINDS, *KAIWO_KINDS, "List")):
         raise ValueError(f"has an object{name} with the key `{typed}`. Write `{needed}`")
     if is_ours and needed == "kind":
         raise ValueError(f"has an object{name} of {obj['apiVersion']} without a `kind`")
+
+
+def _check_list(obj: Obj) -> None:
+    """Refuse what holds Kueue's objects but is no List. Other kinds that embed some are passed over."""
+    kind = str(obj.get("kind") or "")
+    if not (kind.lower().endswith("list") or (not kind and "items" in obj)):
+        return
+    for key, items in obj.items():
+        is_read = key == "items" and kind.endswith("List")
+        if not is_read and isinstance(items, list) and any(_names_our_group(dig(item, "apiVersion")) for item in items):
+            raise ValueError(f"has objects under `{key}` that would be lost. A list needs `kind: List` and `items`")
+
+
+def _names_our_group(text: Any) -> bool:
+    return isinstance(text, str) and bool(_OUR_GROUPS.search(text.encode(errors="replace")))

@@ -26,8 +26,8 @@ def sort_documents(documents: list[tuple[Obj, str]], findings: Findings) -> None
         path = f"{file}: {kind} {name}".removeprefix(": ").strip()
         if kind in KAIWO_KINDS:
             of_kaiwo.append((obj, path))
-        elif kind in QUEUEING_KINDS and (group == KUEUE_GROUP or not group):
-            if group and version in _KUEUE_VERSIONS:
+        elif kind in QUEUEING_KINDS and ("kueue" in group.lower() or not group):
+            if group == KUEUE_GROUP and version in _KUEUE_VERSIONS:
                 _add(obj, path, findings)
             else:
                 findings.problems.error(f"{path}.apiVersion", f"must be {KUEUE_GROUP}/v1beta2 or v1beta1.")
@@ -54,6 +54,8 @@ def sort_documents(documents: list[tuple[Obj, str]], findings: Findings) -> None
 def _add(obj: Obj, path: str, findings: Findings) -> None:
     errors = len(findings.problems.errors)
     metadata = conform(obj.get("metadata") or {}, _METADATA, f"{path}.metadata", findings.problems)
+    for key in metadata.keys() & {"spec", "value", "description"} if isinstance(metadata, dict) else ():
+        findings.problems.error(f"{path}.metadata.{key}", "is indented too far. It belongs beside `metadata`.")
     if len(findings.problems.errors) > errors:
         return
     metadata.pop("managedFields", None)

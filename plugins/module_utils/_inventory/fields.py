@@ -271,6 +271,8 @@ class Names(ListOf):
                     "a list of its own, in quotes."
                 )
             problems.warn(f"{path}: {describe(name)} counts as one name. If it is several, give each an entry.")
+        if isinstance(lone := as_structure(value), str) and re.fullmatch(r"[^\s=]+( +[^\s=]+)+", trimmed(lone)):
+            problems.warn(f"{path}: {describe(lone)} counts as one name. Write a list to say that, or to name several.")
         if self.most_characters and (size := len(json.dumps(names, ensure_ascii=False))) > self.most_characters:
             raise Invalid(f"takes {size:,} characters, and a policy has room for {self.most_characters:,}. List fewer.")
         return names

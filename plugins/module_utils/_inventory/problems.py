@@ -8,6 +8,8 @@ from .._kube.failure import Failure
 from .wording import count
 
 MAX_ERRORS_SHOWN = 50
+# More would only cost memory.
+_MAX_ERRORS = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Problems:
 
     def error(self, path: str, message: str) -> None:
         self.errors.append(Problem(path, message))
+        if len(self.errors) >= _MAX_ERRORS:
+            self.raise_errors()
 
     def warn(self, text: str) -> None:
         self.warnings.append(text)
@@ -44,7 +48,8 @@ class Problems:
         errors = list(dict.fromkeys(self.errors))
         if not errors:
             return
-        lines = [f"Nothing was changed. Found {count(len(errors), 'problem')}:"]
+        stopped = ", and stopped looking" if len(self.errors) >= _MAX_ERRORS else ""
+        lines = [f"Nothing was changed. Found {count(len(errors), 'problem')}{stopped}:"]
         lines += [f"- {error}" for error in errors[:MAX_ERRORS_SHOWN]]
         if len(errors) > MAX_ERRORS_SHOWN:
             lines.append(f"- and {len(errors) - MAX_ERRORS_SHOWN} more")

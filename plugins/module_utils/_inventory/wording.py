@@ -18,7 +18,7 @@ def nearest(word: str, known: Iterable[str], strict: bool = False) -> str | None
             return 0
         if not strict and len(typed) > 1 and f"-{'-'.join(words)}-" in f"-{'-'.join(own)}-":
             return 0.5
-        if edits <= most and not _is_other_model(typed, "".join(own)):
+        if edits <= most and not _is_other_hardware(words, own):
             return edits
         is_short_form = len(words) <= len(own) and all(map(str.startswith, own, words))
         return 3 if not strict and is_short_form and len(typed) > 3 and not typed[-1].isdigit() else math.inf
@@ -31,9 +31,14 @@ def _words(name: str) -> list[str]:
     return re.split("[-_/. ]+", name.lower())
 
 
-def _is_other_model(typed: str, name: str) -> bool:
-    """In a short name with a digit, every character counts: an a100 is no misspelt h100."""
-    return len(typed) == len(name) <= 5 and any(map(str.isdigit, typed)) and sorted(typed) != sorted(name)
+def _is_other_hardware(typed: list[str], own: list[str]) -> bool:
+    """In a short word, one character is the point: an a100 is no misspelt h100, nor a gpu a misspelt cpu."""
+    return len(typed) == len(own) and any(
+        sorted(one) != sorted(other)
+        and not other.startswith(one)
+        and (len(one) == len(other) <= 3 or (len(one) <= 5 and re.fullmatch("[a-z]*[0-9]+[a-z]?", one)))
+        for one, other in zip(typed, own, strict=True)
+    )
 
 
 def _edits(one: str, other: str, most: int) -> int:

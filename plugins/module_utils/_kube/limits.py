@@ -22,9 +22,11 @@ MAX_OBJECT_BYTES = 1_400_000
 # Values and nesting after YAML aliases are expanded.
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 100
+# Of one imported object. Kueue's CRDs allow far fewer.
+MAX_VALUES_OF_OBJECT = 50_000
 
 
-def is_too_large(value: Any) -> bool:
+def is_too_large(value: Any, most: int = MAX_VALUES) -> bool:
     """Tell whether expanding a value's aliases would exceed the limits, without expanding them."""
     sizes: dict[int, int] = {}
 
@@ -43,4 +45,4 @@ def is_too_large(value: Any) -> bool:
             sizes[id(item)] = total
         return sizes[id(item)]
 
-    return size(value, 0) > MAX_VALUES
+    return size(value, 0) > most

@@ -17,13 +17,13 @@ from .._kube.selectors import selector_matches
 from .autoscale_limits import AutoscaleLimits
 from .capacity import Daemon, counted_resources, installed_resources, step_of, total, usable
 from .discovery.hardware import Hardware, discover, platform_suffix
-from .discovery.pools import Assignment, assign_pools
+from .discovery.pools import SYSTEM_TAINTS, Assignment, assign_pools
 from .discovery.resources import KNOWN, Accelerators
 from .discovery.vendors.nvidia import MOST_CARDS
 from .node_patches import node_patch, patched, without_our_labels
 from .patches import MetadataPatch, taint_id
-from .pool_checks import awaited_daemons, check_reserve, warn_of_shut_out
-from .shared_cards import ENDLESS, size_resources
+from .pool_checks import awaited_daemons, check_reserve, warn_of_shut_out, warn_of_system_nodes
+from .shared_cards import ENDLESS, size_resources, warn_of_partial_sharing
 from .snapshot import Snapshot
 from .taints import lasting_taints, pool_taint, pool_taints
 
@@ -74,7 +74,7 @@ class Pool:
     def is_sliced(self) -> bool:
         """Tell whether a job that asks for a device may get only part of a card."""
         parts = not self.template and any(each.sharing not in ("none", "mig-mixed") for each in self.hardware)
-        return parts or self.most_devices > MOST_CARDS
+        return parts or bool(self.sizes) or self.most_devices > MOST_CARDS
 
     @cached_property
     def is_foreign(self) -> bool:
@@ -131,6 +131,9 @@ def measure_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems
             _measure(pool, pool.nodes, 1, daemons, settings.capacity, problems)
             pool.units = _units(pool, fleet)
             _warn_of_pool(pool, problems)
+            if settings.exclude_nodes is not False:
+                warn_of_system_nodes(pool.settings, pool.nodes, problems)
+            warn_of_partial_sharing(pool.name, pool.units, pool.nodes, daemons, problems)
         pool.sizes = [r for r in size_resources(pool.units, pool.typical_nodes, daemons) if r not in pool.capacity]
         pool.capacity |= dict.fromkeys(pool.sizes, ENDLESS)
         if settings.strict_isolation and pool.uses_kueue:
@@ -155,7 +158,11 @@ def _assign(nodes: list[Node], hardware: dict[str, Hardware], settings: Settings
 
     launched = {node.name: launch_pool(node) for node in nodes if AUTOSCALER_LABEL in node.labels}
     found = assign_pools(
-        [node for node in nodes if node.name not in launched], hardware, declared, settings.exclude_nodes
+        [node for node in nodes if node.name not in launched],
+        hardware,
+        declared,
+        settings.exclude_nodes,
+        [pool.name for pool in pools if SYSTEM_TAINTS.intersection(pool.tolerate)],
     )
     return replace(
         found,

@@ -1,4 +1,4 @@
-"""What is wrong with a pool's `reserve`, and which DaemonSets its taints shut out."""
+"""What is wrong with a pool: its `reserve`, system nodes in it, and DaemonSets that its taints shut out."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from .._kube.node import Node
 from .._kube.objects import dig
 from .._kube.quantity import Amounts, format_quantity
 from .capacity import Daemon, installed_resources
+from .discovery.pools import SYSTEM_TAINTS, is_for_the_system
 from .discovery.registry import VENDORS
 from .discovery.resources import KNOWN
 from .taints import pool_taints
@@ -38,6 +39,15 @@ def check_reserve(
             problems.error(path, f"is more than any node has, which is at most {most}. {each_node}")
         elif smaller:
             problems.warn(f"{path} is more than {join_truncated(smaller)} has. {each_node}")
+
+
+def warn_of_system_nodes(pool: PoolSettings, nodes: Sequence[Node], problems: Problems) -> None:
+    if not SYSTEM_TAINTS.intersection(pool.tolerate) and (names := [n.name for n in nodes if is_for_the_system(n)]):
+        problems.warn(
+            f"Pool {pool.name} has the system nodes {join_truncated(names)}, so jobs may compete with the cluster's "
+            "own services. Select them in gpufleet_exclude_nodes, which may need the consent `shrink`. To keep them, list "
+            "their taint under the pool's `tolerate`."
+        )
 
 
 def awaited_daemons(template: Node, daemons: Iterable[Daemon]) -> list[Daemon]:

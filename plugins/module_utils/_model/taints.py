@@ -77,7 +77,7 @@ def pool_tolerations(
     left_to_jobs: Sequence[Obj] = (),
 ) -> list[Obj]:
     own = set(map(taint_id, left_to_jobs))
-    exact = sorted({*set(of_hardware) - own, *map(taint_id, settings.taints)})
+    exact = sorted({*of_hardware, *map(taint_id, settings.taints)} - own)
     tolerations = [
         # Always present, so that turning `taint` on strands no job that is already admitted.
         {**pool_taint(settings.name), "operator": "Equal"},

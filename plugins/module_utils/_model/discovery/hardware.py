@@ -11,7 +11,7 @@ from ..node_labels import INSTANCE_TYPE, USUAL_PLATFORM
 from .cloud import CLOUD_PREFIXES, Offer, offer
 from .dra import Published, published
 from .registry import VENDORS
-from .resources import KNOWN, Accelerators, looks_like_accelerator
+from .resources import KNOWN, Accelerators, looks_like_accelerator, looks_like_measure
 from .text import dns_label, slug
 from .vendor import SEVERAL_MODELS, Reading, Vendor, View
 from .vendors.others import plain_vendor
@@ -125,11 +125,16 @@ def _above_zero(amounts: Mapping[str, int], accelerators: Accelerators) -> dict[
 
 
 def _unknown_devices(node: Node, found: Sequence[_Found]) -> list[str]:
-    """Return what looks like an accelerator. Beside a known one of the same domain, it is its memory or its cores."""
+    """Return what looks like an accelerator. Beside a known one of its domain, a measure is part of that."""
     if any(each.reading.for_virtual_machines for each in found):
         return []
-    described = {name.partition("/")[0] for each in found for name in each.view.units}
-    return [name for name, count in node.capacity.items() if count > 0 and name.partition("/")[0] not in described]
+    known = {name for each in found for name in each.view.units}
+    domains = {name.partition("/")[0] for name in known}
+    return [
+        name
+        for name, count in node.capacity.items()
+        if count > 0 and name not in known and not (name.partition("/")[0] in domains and looks_like_measure(name))
+    ]
 
 
 def _find(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ HARDWARE_ANNOTATION = "gpufleet/hardware"
 
 _CONTROL_PLANE = frozenset({"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"})
 # Taints of nodes that a cluster keeps for its own services, and of those that stand for a serverless service.
-_SYSTEM_TAINTS = frozenset({"CriticalAddonsOnly", "eks.amazonaws.com/compute-type", "virtual-kubelet.io/provider"})
+SYSTEM_TAINTS = frozenset({"CriticalAddonsOnly", "eks.amazonaws.com/compute-type", "virtual-kubelet.io/provider"})
 _LABELLER_DOMAINS = frozenset(key.partition("/")[0] for v in VENDORS for key in (*v.markers, *v.marker_prefixes))
 
 Selector = dict[str, Any]
@@ -42,6 +42,7 @@ def assign_pools(
     hardware: Mapping[str, Hardware],
     declared: Sequence[tuple[str, Selector]],
     exclude: Selector | bool | None,
+    open_to_system_nodes: Collection[str] = (),
 ) -> Assignment:
     """Place each node: exclusion first, then declared pools, then its last pool during an outage, then discovery."""
     pool_of: dict[str, str | None] = {}
@@ -53,7 +54,9 @@ def assign_pools(
     discovered = _discovered_pools([n for n in nodes if not (selected[n.name] or _is_excluded(n, exclude))], hardware)
     for node in sorted(nodes, key=lambda node: node.name):
         selecting = selected[node.name]
-        if _is_excluded(node, exclude) or (exclude is not False and not selecting and _is_for_the_system(node)):
+        # A system node that is in a pool already may run jobs, so it stays until someone decides otherwise.
+        is_wanted = selecting or POOL_LABEL in node.labels or discovered.get(node.name) in open_to_system_nodes
+        if _is_excluded(node, exclude) or (exclude is not False and not is_wanted and is_for_the_system(node)):
             pool_of[node.name] = None
             excluded.add(node.name)
             continue
@@ -64,13 +67,18 @@ def assign_pools(
             overlaps[selecting].append(node.name)
 
         pool = selecting[0] if selecting else discovered[node.name]
+        newly_named = not selecting and last_pool not in (None, *selectors) and _is_newly_named(now, memory)
+        if newly_named:
+            pool = last_pool
         if outage and last_pool and (not selecting or _would_win(last_pool, selecting[0], selectors, node)):
             pool = last_pool
         pool_of[node.name] = pool
         if pool and outage:
             unsettled.add(node.name)
         if pool and (outage or now.vendor != NO_VENDOR):
-            remembered[node.name] = (outage and memory) or " ".join(sorted(now.facts)) or f"{now.vendor}.plugin=down"
+            remembered[node.name] = (
+                ((outage or newly_named) and memory) or " ".join(sorted(now.facts)) or f"{now.vendor}.plugin=down"
+            )
     return Assignment(pool_of, frozenset(excluded), frozenset(unsettled), remembered, dict(overlaps))
 
 
@@ -85,9 +93,9 @@ def _is_excluded(node: Node, exclude: Selector | bool | None) -> bool:
     )
 
 
-def _is_for_the_system(node: Node) -> bool:
+def is_for_the_system(node: Node) -> bool:
     return node.labels.get("eks.amazonaws.com/compute-type") == "fargate" or any(
-        taint.get("key") in _SYSTEM_TAINTS and taint.get("effect") != "PreferNoSchedule" for taint in node.taints
+        taint.get("key") in SYSTEM_TAINTS and taint.get("effect") != "PreferNoSchedule" for taint in node.taints
     )
 
 
@@ -120,6 +128,12 @@ def _has_outage(now: Hardware, before: frozenset[str]) -> bool:
         return bool(before) or now.vendor != NO_VENDOR
     # One resource name fewer, with everything else in place, is a new layout rather than an outage.
     return now.facts < before and any(not fact.startswith(RESOURCE_FACT) for fact in before - now.facts)
+
+
+def _is_newly_named(now: Hardware, memory: str) -> bool:
+    """Tell whether all that is new is the model behind the instance type, as when a release comes to know that type."""
+    before = set(memory.split())
+    return before < now.facts and all(".cloud-model=" in fact for fact in now.facts - before)
 
 
 def _would_win(pool: str, rival: str, selectors: Mapping[str, Selector], node: Node) -> bool:

@@ -12,7 +12,17 @@ from .text import slug
 
 _DEVICE_WORDS = re.compile("gpu|cuda|accel|(?<![a-z])v?([ntxipdl]pu|gcu|dcu|mlu|fpga)s?(?![a-z])")
 # NVIDIA's network operator names its resources in the same domain as GPUs.
-_NETWORK_WORDS = re.compile("rdma|sriov|roce|hostdev|mlnx|nic|net|(?<![a-z])(ib|vf|sf|cx|bf|dpu)(?![a-z])")
+_NETWORK_WORDS = re.compile(
+    "rdma|sriov|roce|hostdev|mlnx|(?<![a-z])(v?nics?|net(work|dev)?|ib|vf|sf|cx|bf|dpu)(?![a-z])|^p[0-9]$"
+)
+# Nearly all that these makers advertise is an accelerator.
+_MAKERS = {"cerebras", "groq", "hailo", "sambanova", "tenstorrent", "xilinx", *(vendor.name for vendor in VENDORS)} - {
+    "aws",
+    "google",
+    "ibm",
+    "intel",
+}
+_MEASURE_WORDS = re.compile("mem|core|count|monitor|tiles|percent|priority")
 
 
 @dataclass(frozen=True)
@@ -61,4 +71,9 @@ def looks_like_accelerator(resource: str) -> bool:
     domain, slash, name = resource.lower().partition("/")
     if not slash or _NETWORK_WORDS.search(name):
         return False
-    return domain == "nvidia.com" or bool(_DEVICE_WORDS.search(resource.lower()))
+    return domain.split(".")[-2:][0] in _MAKERS or bool(_DEVICE_WORDS.search(resource.lower()))
+
+
+def looks_like_measure(resource: str) -> bool:
+    """Tell whether a resource may be the memory, the cores or the number of a card rather than a card."""
+    return bool(_MEASURE_WORDS.search(resource.lower().partition("/")[2]))

@@ -167,9 +167,6 @@ def _check_values(config: Obj, problems: Problems) -> None:
     if len(strategies) > 1 and strategies != _STRATEGIES:
         cause = f"must be one strategy, or [{', '.join(_STRATEGIES)}] in this order."
         problems.error(f"{VARIABLE}.fairSharing.preemptionStrategies", cause)
-    interval = dig(config, "admissionFairSharing", "usageSamplingInterval") or ""
-    if "admissionFairSharing" in config and not re.search("[1-9]", interval):
-        problems.error(f"{VARIABLE}.admissionFairSharing.usageSamplingInterval", "must be above zero, as in 5m.")
     if dig(config, "resources", "quotaCheckStrategy") == "IgnoreUndeclared" and dig(
         config, "resources", "excludeResourcePrefixes"
     ):
@@ -185,8 +182,9 @@ def _check_v1beta2(config: Obj, version: Version | None, problems: Problems) -> 
             f"{VARIABLE}.fairSharing.preemptionStrategies", "is required, as in [LessThanOrEqualToFinalShare]."
         )
     timeout_has_default = WAITS_FOR_PODS_BY_DEFAULT.is_in(version)
-    if "waitForPodsReady" in config and not config["waitForPodsReady"].get("timeout") and not timeout_has_default:
-        problems.error(f"{VARIABLE}.waitForPodsReady.timeout", "is required, as in 10m.")
+    has_timeout = re.search("[1-9]", dig(config, "waitForPodsReady", "timeout") or "")
+    if "waitForPodsReady" in config and not (has_timeout or timeout_has_default):
+        problems.error(f"{VARIABLE}.waitForPodsReady.timeout", "is required, and above zero, as in 10m.")
 
 
 def controller_config(base: Obj, overrides: Obj, version: Version | None, namespace: str, problems: Problems) -> Obj:

@@ -6,6 +6,7 @@ from ..._engine.context import Context
 from ..._inventory.kueue_objects import HOSTNAME_LABEL, checked_object
 from ..._inventory.wording import join_truncated
 from ..._kube.names import POOL_LABEL
+from ..._kube.node import Node
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
 from ..._model.discovery.registry import VENDORS
 from ..._model.fleet import Pool
@@ -33,7 +34,7 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
             None if pool.autoscale_limits else hardware_taints(pool.settings, pool.nodes, recorded, pool.accelerators)
         )
         spec = (
-            _declared_spec(pool, context)
+            _declared_spec(pool, current, context)
             if pool.autoscale_limits
             else _discovered_spec(pool, current, taints or [], context)
         )
@@ -86,15 +87,10 @@ def _discovered_spec(pool: Pool, current: Obj | None, taints: list[str], context
     if is_frozen and POOL_LABEL in had and had.items() <= labels.items():
         # One more label is not worth replacing the flavor: with a topology, Kueue checks selectors against the nodes.
         labels = had
-    left_to_jobs = platform_taints(context, pool, current)
-    return {
-        "nodeLabels": labels,
-        "tolerations": pool_tolerations(pool.settings, pool.nodes, taints, context.problems, left_to_jobs),
-        **({"nodeTaints": left_to_jobs} if left_to_jobs else {}),
-    }
+    return {"nodeLabels": labels, **_taint_fields(pool, pool.nodes, taints, current, context)}
 
 
-def _declared_spec(pool: Pool, context: Context) -> Obj:
+def _declared_spec(pool: Pool, current: Obj | None, context: Context) -> Obj:
     """Return an autoscaled pool's flavor spec.
 
     No label comes from today's nodes, as an autoscaler launches no node for a label that its template lacks.
@@ -104,10 +100,13 @@ def _declared_spec(pool: Pool, context: Context) -> Obj:
     taints = [f"{unit}:NoSchedule" for unit in pool.units if unit != "cpu"]
     starting = {taint["key"] for taint in pool.settings.autoscale.startup_taints} if pool.settings.autoscale else ()
     settled = [node for node in pool.nodes if node.ready and not any(t["key"] in starting for t in node.taints)]
-    return {
-        "nodeLabels": {POOL_LABEL: pool.name, **models},
-        "tolerations": pool_tolerations(pool.settings, settled, taints, context.problems),
-    }
+    return {"nodeLabels": {POOL_LABEL: pool.name, **models}, **_taint_fields(pool, settled, taints, current, context)}
+
+
+def _taint_fields(pool: Pool, nodes: list[Node], of_hardware: list[str], current: Obj | None, context: Context) -> Obj:
+    left_to_jobs = platform_taints(context, pool, current)
+    tolerations = pool_tolerations(pool.settings, nodes, of_hardware, context.problems, left_to_jobs)
+    return {"tolerations": tolerations, **({"nodeTaints": left_to_jobs} if left_to_jobs else {})}
 
 
 def _model_labels(pool: Pool, current: Obj | None, context: Context) -> dict[str, str]:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from ..._engine.context import Context
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, dig
+from ..._model.discovery.hardware import platform_suffix
 from ..._model.fleet import Pool
 from ..._model.node_labels import USUAL_PLATFORM
 from ..._model.patches import taint_id
@@ -46,18 +48,21 @@ def platform_taints(context: Context, pool: Pool, current: Obj | None) -> list[O
     If no usual pool has the same kind of device, jobs that ask for it are meant for this one, and the flavor does.
     """
     had = [taint for taint in dig(current, "nodeTaints") or [] if taint["key"] not in pool.settings.tolerate]
-    if not pool.nodes:
+    if not (nodes := pool.typical_nodes):
         return had
     others = (other for other in context.fleet.pools.values() if other.typical_nodes and not other.is_foreign)
     has_rival = any(pool.is_cpu_only or set(other.units) & set(pool.units) for other in others)
-    first, listed = pool.nodes[0], {*pool.settings.tolerate, *(taint["key"] for taint in pool.settings.taints)}
-    unusual = {first.labels.get(key, usual) for key, usual in USUAL_PLATFORM.items()} - set(USUAL_PLATFORM.values())
-    taints = [
-        {"key": taint["key"], "value": taint["value"], "effect": taint["effect"]}
-        for taint in first.taints
-        if taint.get("value") in unusual and taint["effect"] != "PreferNoSchedule" and taint["key"] not in listed
-        if (has_rival or had) and all(taint_id(taint) in map(taint_id, node.taints) for node in pool.nodes)
+    holders = Counter(taint_id(taint) for node in nodes for taint in node.taints)
+    unusual = set(platform_suffix(nodes[0].labels).split("-")) if pool.is_foreign and (has_rival or had) else set()
+    of_all = [
+        {key: taint[key] for key in ("key", "value", "effect") if taint.get(key)}
+        for taint in nodes[0].taints
+        if unusual and (taint["key"] in USUAL_PLATFORM or (taint.get("value") or "").lower() in unusual)
+        if taint["effect"] != "PreferNoSchedule" and taint["key"] not in pool.settings.tolerate
+        if holders[taint_id(taint)] == len(nodes)
     ]
+    # A node that joins without the taint does not open the others.
+    taints = of_all or [taint for taint in had if holders[taint_id(taint)]]
     if current is None or had or not taints:
         return had if dig(current, "topologyName") else taints
     keys = join_truncated(taint["key"] for taint in taints)

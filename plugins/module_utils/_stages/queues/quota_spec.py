@@ -30,12 +30,11 @@ def flavor_preference(pool: Pool, grant: Grant, flavor: Obj, wants_lesser: bool)
     """
     owed = sum(grant.nominal.get(unit, 0) for unit in pool.units)
     if pool.is_cpu_only:
-        # Pools of another platform come last of all, as most images cannot run there.
+        # Pools of another platform follow all others, as most images cannot run there.
         return (2 if pool.is_foreign else 0, bool(pool.autoscale_limits), -owed, pool.name)
     return (
-        1,
+        3 if pool.is_foreign and not wants_lesser else 1,
         not wants_lesser,
-        pool.is_foreign,
         pool.is_sliced,
         not owed,
         bool(pool.autoscale_limits),

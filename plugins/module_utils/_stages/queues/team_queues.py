@@ -92,8 +92,7 @@ class TeamQueues:
     def _queue(self, team: Team, queue: TeamQueue, node: QuotaNode, kept: Mapping[str, list[str]]) -> list[Obj]:
         """Return a queue's ClusterQueue and LocalQueues, and those of its twin for autoscaled pools."""
         context, pools, made = self.context, self.pools, []
-        named = [pools[name] for name in queue.quota or team.quota if name in pools and not pools[name].is_cpu_only]
-        lesser = {pool.name for pool in named} if all(pool.is_foreign or pool.is_sliced for pool in named) else set()
+        lesser = _lesser_pools_asked_for(queue.quota or team.quota, node.grants, pools)
         order = sorted(
             node.grants,
             key=lambda name: flavor_preference(pools[name], node.grants[name], self.flavors[name], name in lesser),
@@ -151,6 +150,18 @@ class TeamQueues:
             new_object("ClusterQueue", former, spec={**inside, **heavy, **quota_spec(context, whole, pools)}),
             new_object("ClusterQueue", queue, spec={**inside, **light, **quota_spec(context, nothing, pools)}),
         ]
+
+
+def _lesser_pools_asked_for(named: Iterable[str], grants: Mapping[str, Grant], pools: Mapping[str, Pool]) -> set[str]:
+    """Return the pools in which `quota` gives devices, if all are slices or foreign although better ones exist."""
+    best = {name for name, pool in pools.items() if not (pool.is_cpu_only or pool.is_foreign or pool.is_sliced)}
+    owed = {
+        name
+        for name in named
+        if name in grants and not pools[name].is_cpu_only and any(map(grants[name].nominal.get, pools[name].units))
+    }
+    is_mixed = best or not any(pools[name].is_foreign for name in owed)
+    return owed if is_mixed and not owed & best else set()
 
 
 def _local_queue_names(team: Team, queue: TeamQueue, cluster_queue: str) -> list[str]:

@@ -36,7 +36,10 @@ _SHARING_PLUGINS = (
     "tke.cloud.tencent.com/qgpu-core",
 )
 # The device plugin and HAMi can name the resource after the model, as in nvidia.com/a100 or nvidia.com/gpu-v100.
-_BY_MODEL = "(gpu[-_]|nvidia-|tesla-|geforce-|quadro-)?((g[bh]|[abhklptv])[0-9]|[rg]tx)[a-z0-9._-]*"
+_BY_MODEL = (
+    "(gpu[-_]|nvidia-|tesla-|geforce-|quadro-)?"
+    "(((g[bh]|[abhklptv])[0-9][0-9]|[rg]tx)[a-z0-9]*|a2|l2|l4|t4g?)([._-][a-z0-9._-]*)?"
+)
 _BRAND = re.compile("^(nvidia-)?(tesla-)?")
 
 _FEWER = "Fewer NVIDIA GPUs are advertised than the labels describe; check for a failed card or stale labels."
