@@ -46,7 +46,8 @@ def clean_objects(findings: Findings) -> Objects:
         elif findings.is_live(ref):
             findings.leave_out(ref, f"site.yml would refuse it. {problems.errors[0]}")
         else:
-            findings.problems.errors += problems.errors
+            for error in problems.errors:
+                findings.problems.error(error.path, error.message)
     return kept
 
 

@@ -45,8 +45,8 @@ def warn_of_system_nodes(pool: PoolSettings, nodes: Sequence[Node], problems: Pr
     if not SYSTEM_TAINTS.intersection(pool.tolerate) and (names := [n.name for n in nodes if is_for_the_system(n)]):
         problems.warn(
             f"Pool {pool.name} has the system nodes {join_truncated(names)}, so jobs may compete with the cluster's "
-            "own services. Select them in gpufleet_exclude_nodes, which may need the consent `shrink`. To keep them, list "
-            "their taint under the pool's `tolerate`."
+            "own services. Select them in gpufleet_exclude_nodes, which may need the consent `shrink`. To keep them, "
+            "list their taint under the pool's `tolerate`."
         )
 
 
