@@ -51,7 +51,10 @@ def share_fairly(cluster):
 
 def main():
     say("Starting a real control plane with 16 H100s, 8 A100s, 8 MI300Xs and two CPU nodes")
-    with tempfile.TemporaryDirectory(prefix="gpufleet-demo-") as folder, Sandbox(folder) as box:
+    with (
+        tempfile.TemporaryDirectory(prefix="gpufleet-demo-") as folder,
+        Sandbox(folder, visibility=Sandbox.visibility_works()) as box,
+    ):
         box.add_nodes(fleet.mixed())
         cluster = Cluster(box)
         say("ansible-playbook site.yml -i inventories/teams")

@@ -159,7 +159,8 @@ def test_the_assets_come_and_go(cluster):
 
 def test_external_only_checks(cluster):
     with cluster.no_writes():
-        assert cluster.converge(EXTERNAL, INSTALL).warnings == []
+        [warning] = cluster.converge(EXTERNAL, INSTALL).warnings
+    assert "visibility API does not answer" in warning
     hooks = cluster.get(*MUTATING)["webhooks"]
     cluster.patch(*MUTATING, {"webhooks": [{**hook, "namespaceSelector": {}} for hook in hooks]})
     with cluster.no_writes():

@@ -113,7 +113,7 @@ def test_the_example_previews_converges_and_then_changes_nothing(without_kai):
 
     run = cluster.example("kai")
     assert run.changed == preview.changed
-    assert "WARNING" not in run.output
+    assert run.warnings == []
     config = cluster.get("Config", "kai-config")
     assert is_true(config, "Ready")
     assert {entry["manager"] for entry in config["metadata"]["managedFields"] if "subresource" not in entry} == {

@@ -49,7 +49,7 @@ def test_the_example_previews_then_converges_under_the_shipped_roles(cluster):
 
     run = cluster.example("karpenter", "-e", f"gpufleet_kubeconfig={applier.kubeconfig}")
     assert run.changed == preview.changed
-    assert "WARNING" not in run.output
+    assert run.warnings == []
     node_pool = cluster.get("NodePool", "burst")
     assert is_true(node_pool, "Ready")
     assert node_pool["spec"]["limits"] == {"nodes": "3", GPU: "12"}

@@ -26,6 +26,11 @@ class Run:
         return sum(map(int, re.findall(r": ok=\d+\s+changed=(\d+)", self.output)))
 
     @property
+    def warnings(self) -> list[str]:
+        """Without the one about the visibility API, which a sandbox does not serve unless it is asked to."""
+        return [text for text in self.text.split("[WARNING]")[1:] if not text.startswith(": Kueue's visibility API")]
+
+    @property
     def text(self) -> str:
         """The output on one line, whatever way Ansible has wrapped and quoted it."""
         return " ".join(self.output.replace("\\n", " ").replace("''", "'").split())
