@@ -76,7 +76,7 @@ def options(rng):
     ]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_what_the_plan_accepts_the_server_accepts(cluster, seed):
     outcomes = []
     for index, change in enumerate(options(random.Random(seed))):

@@ -92,7 +92,7 @@ def awx():
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with started(tmp_path_factory, fleet.mixed()) as cluster:
+    with started(tmp_path_factory, fleet.mixed(), mutating_policies=True) as cluster:
         cluster.create("Namespace", "research")
         yield cluster
 
@@ -281,6 +281,10 @@ def test_the_accounts_suffice_for_day_two(controller, cluster, first_apply):
         "gpufleet_pools": [{**TEAMS["gpufleet_pools"][0], "topology": levels}, TEAMS["gpufleet_pools"][1]],
         "gpufleet_teams": [{**TEAMS["gpufleet_teams"][0], "members": members, "limits": limits}, "research"],
         "gpufleet_cohorts": [{"name": "spare", "spec": {}}],
+        "gpufleet_priority_classes": [
+            *TEAMS["gpufleet_priority_classes"],
+            {"name": "usual", "value": 1, "default": True},
+        ],
     }
     controller.converge(everything)
     less = {"gpufleet_admission_mode": "disabled", "gpufleet_allow": ["drain", "replace"]}

@@ -263,7 +263,9 @@ def test_every_kind_that_site_applies_is_covered(planned):
     roles = yaml.safe_load_all((ROOT / "awx/rbac/apply.yaml").read_text())
     rules = [rule for role in roles for rule in role.get("rules", []) if "create" in rule["verbs"]]
     granted = {resource for rule in rules for resource in rule["resources"]}
-    assert granted - {path.split("/")[-2] for path in planned} == {"*"}
+    # test_mutating_policies.py has these two, which need a feature gate.
+    elsewhere = {"mutatingadmissionpolicies", "mutatingadmissionpolicybindings"}
+    assert granted - {path.split("/")[-2] for path in planned} == {"*", *elsewhere}
 
 
 @pytest.mark.parametrize("kind", ALL_KINDS)

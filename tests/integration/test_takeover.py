@@ -206,6 +206,7 @@ def test_plan_and_apply_still_return_every_key(release, cluster, states, tmp_pat
         tasks = [
             {"gpufleet.kueue.apply": {"stage": "queues"}, "register": "alone"},
             {"gpufleet.kueue.plan": {}, "register": "planned"},
+            {"gpufleet.kueue.apply": {"stage": "install"}},
             {"gpufleet.kueue.apply": {"stage": "node_pools"}},
             {"gpufleet.kueue.apply": {"stage": "queues"}, "register": "applied"},
             {"ansible.builtin.copy": {"content": content, "dest": str(results)}, "check_mode": False, "diff": False},
