@@ -135,7 +135,7 @@ def test_an_account_that_cannot_write_still_plans(cluster):
     given = {**variables(userdata="true"), "gpufleet_kubeconfig": str(account(cluster.box, "plan").kubeconfig)}
     outcome = cluster.converge(given, check=True)
     assert outcome.changes == ["update ExoNodeClass elastic"]
-    assert "has not validated ExoNodeClass elastic" in outcome.warnings[0]
+    assert "has not validated ExoNodeClass elastic" in outcome.warnings[-1]
 
 
 def test_a_node_is_used_changes_nothing_and_is_guarded(cluster):

@@ -54,7 +54,7 @@ def test_the_example_previews_then_converges_under_the_shipped_roles(cluster):
     assert is_true(node_pool, "Ready")
     assert node_pool["spec"]["limits"] == {"nodes": "3", GPU: "12"}
     assert node_pool["spec"]["template"]["metadata"]["labels"]["gpufleet/pool"] == "burst"
-    assert node_pool["spec"]["template"]["spec"]["taints"][0]["key"] == "gpufleet/pool"
+    assert node_pool["spec"]["template"]["spec"]["taints"][0]["key"] == GPU
     assert [is_true(overlay, "Ready") for overlay in cluster.list("NodeOverlay")] == [True, True]
     quotas = [
         cluster.quota(team, "burst", r) for team in ("vision", "speech") for r in (GPU, "cpu", "example.com/fuse")
@@ -101,7 +101,7 @@ def test_changes_that_replace_or_terminate_name_the_node_and_need_consent(cluste
     [node] = launched(cluster)
     for given, words in (
         (variables(pool={"labels": {"tier": "gold"}}), "the template changes in labels"),
-        (variables(pool={"taint": False}), "the template changes in taints"),
+        (variables(pool={"taint": True}), "the template changes in taints"),
         (variables(expire_after="24h"), "the template changes in expireAfter"),
         (variables(requirements={"karpenter.sh/capacity-type": "spot"}), "they do not meet the new requirements"),
         (variables(disruption={"consolidation_policy": "WhenEmptyOrUnderutilized"}), "consolidate nodes that are in"),

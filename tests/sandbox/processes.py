@@ -13,8 +13,10 @@ from .settings import Layout
 
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
-# Less garbage collection, and no threads that spin while they look for work.
-_LEAN_GO = {"GOGC": "400", "GOMAXPROCS": "1"}
+# Less garbage collection, as the cores run out long before the memory.
+_GO = {"GOGC": "400", "GOMEMLIMIT": "6GiB"}
+# No threads that spin while they look for work.
+_LEAN_GO = {**_GO, "GOMAXPROCS": "1"}
 
 Process = subprocess.Popen[bytes]
 
@@ -22,7 +24,7 @@ Process = subprocess.Popen[bytes]
 class Processes:
     def __init__(self, layout: Layout, lean: bool = False) -> None:
         self._layout = layout
-        self._env = _LEAN_GO if lean else {}
+        self._env = _LEAN_GO if lean else _GO
         self._running: dict[str, Process] = {}
         self._lock = threading.Lock()
         self._closed = False

@@ -23,12 +23,13 @@ def plan_of(variables, snapshot, stages, problems, release=None):
 
 
 class Planned:
-    def __init__(self, variables, nodes, live=(), daemon_sets=(), stages=("node_pools", "queues")):
+    def __init__(self, variables, nodes, live=(), daemon_sets=(), stages=("node_pools", "queues"), slices=()):
         problems = Problems()
         snapshot = Snapshot(
             nodes=[Node.from_object(node) for node in nodes],
             objects=Objects(live),
             daemon_sets=list(daemon_sets),
+            resource_slices=list(slices),
             api=API,
         )
         self.plan = plan_of(variables, snapshot, stages, problems)

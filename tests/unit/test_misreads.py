@@ -194,3 +194,19 @@ def test_yaml_is_read_as_pyyaml_reads_it(text):
 def test_yaml_that_kubernetes_cannot_hold_is_refused(text, cause):
     with pytest.raises(ValueError, match=cause):
         yaml_text.load(text)
+
+
+def test_a_number_for_a_pool_of_dra_devices_does_not_mean_cores():
+    spec = {
+        "driver": "gpu.nvidia.com",
+        "nodeName": "n",
+        "pool": {"name": "n", "generation": 1},
+        "devices": [{"name": "a"}],
+    }
+
+    def errors(quota):
+        variables = {"gpufleet_teams": [{"name": "a", "quota": {"nvidia-gpu-dra": quota}}]}
+        return Planned(variables, [fleet.node("n")], slices=[{"apiVersion": "resource.k8s.io/v1", "spec": spec}]).errors
+
+    assert "published only through DRA" in errors(4)
+    assert errors({"cpu": 4}) == errors("50%") == ""

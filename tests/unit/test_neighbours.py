@@ -7,6 +7,7 @@ from random import Random
 import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.node_replacement import (
@@ -29,6 +30,7 @@ from ansible_collections.gpufleet.kueue.plugins.plugin_utils._variables import c
 
 from tests.sandbox import fleet
 from tests.support.jobs import GPU
+from tests.support.memory_cluster import MemoryCluster, crd, made
 from tests.support.neighbours import example
 from tests.support.overlays import CAPACITY_TYPE, CORES, FUSE, TABLE, TYPE, inventory, on_g, random_overlays
 from tests.support.planning import Planned
@@ -446,3 +448,28 @@ def test_team_settings_that_kai_lacks_are_named():
     warnings = Planned(typed(kai(rest=teams)), fleet.mixed(), stages=WITH_KAI).warnings
     assert "lend the idle quota of a all the same" in warnings
     assert "Kueue claims every job of b" in warnings
+
+
+@pytest.mark.parametrize(
+    ("given", "outcome"),
+    [
+        ({}, "480h"),
+        ({"termination_grace_period": "48h"}, "456h"),
+        ({"expire_after": "7d"}, "168h"),
+        ({"expire_after": "21d"}, None),
+        ({"expire_after": "Never"}, None),
+    ],
+)
+def test_nodes_of_eks_auto_mode_live_at_most_21_days(tmp_path, given, outcome):
+    cluster, variables = MemoryCluster(tmp_path, "karpenter"), example("karpenter")
+    cluster.api.add([crd("eks.amazonaws.com/v1", "NodeClass"), made("eks.amazonaws.com/v1", "NodeClass", "default")])
+    node_class = {"group": "eks.amazonaws.com", "kind": "NodeClass", "name": "default"}
+    variables["gpufleet_pools"][0]["autoscale"] |= {"node_class": node_class, **given}
+    if not outcome:
+        with pytest.raises(Failure, match="expire_after: must be at most 480h"):
+            cluster.plan(variables)
+        return
+    plan, _, warnings = cluster.plan(variables)
+    [pool] = plan.after.of("NodePool")
+    assert pool["spec"]["template"]["spec"]["expireAfter"] == outcome
+    assert ("jobs are evicted" in " ".join(warnings)) == ("expire_after" not in given)
