@@ -46,17 +46,17 @@ class YamlReader:
                 yield self._value(self._loader.get_event(), 0)
 
     def _value(self, event: Any, depth: int) -> Any:
-        if type(event) is yaml.AliasEvent:
+        if isinstance(event, yaml.AliasEvent):
             return self._alias(event, depth)
         if depth > MAX_DEPTH:
             raise _error(event, f"is nested over {MAX_DEPTH} levels deep")
         before, deepest = self._values, self._deepest
         self._values, self._deepest = before + 1, depth
-        if type(event) is yaml.ScalarEvent:
+        if isinstance(event, yaml.ScalarEvent):
             value = self._scalar(event)
         elif event.tag not in (None, "!", f"{_TAG}seq", f"{_TAG}map"):
             raise _error(event, f"has the tag {event.tag}, which Kubernetes does not know")
-        elif type(event) is yaml.SequenceStartEvent:
+        elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
         else:
             value = self._mapping(depth + 1)
@@ -94,7 +94,7 @@ class YamlReader:
             key, value = self._value(event, depth), self._value(self._loader.get_event(), depth)
             if isinstance(key, dict | list):
                 raise _error(event, "has a mapping or a list as a key")
-            if key == "<<" and type(event) is yaml.ScalarEvent and not event.style:
+            if key == "<<" and isinstance(event, yaml.ScalarEvent) and not event.style:
                 for part in value if isinstance(value, list) else [value]:
                     if not isinstance(part, dict):
                         raise _error(event, "merges something that is not a mapping")
@@ -106,7 +106,7 @@ class YamlReader:
         return {**merged, **own} if merged else own
 
     def _until(self, end: type) -> Iterator[Any]:
-        while type(event := self._loader.get_event()) is not end:
+        while not isinstance(event := self._loader.get_event(), end):
             yield event
 
 
