@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import fleet, wait_for
+from tests.sandbox import fleet, programs, wait_for
 from tests.sandbox.settings import OLDEST_KUBERNETES
 from tests.support.admission import create, cron_job, denial, job_set, path, refusal, service
 from tests.support.cluster import started
@@ -394,7 +394,7 @@ def test_pruning_gives_the_pool_to_kueue_and_kai_comes_back_with_other_names_and
     cluster.assert_converged(plain)
 
     config = {"namespace": "gpu-scheduler", "scheduler_name": "gpus", "pool_label": "gpufleet/pool", "replicas": 2}
-    cluster.site(variables(kai_config=config))
+    cluster.site(variables(kai_config=config, kueue_helm_binary=str(programs.binary("helm4"))))
     cluster.assert_converged(variables(kai_config=config))
     assert cluster.get("Deployment", "gpus-h100", "gpu-scheduler")["spec"]["replicas"] == 2
     made = labelled(

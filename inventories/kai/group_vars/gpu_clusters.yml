@@ -1,6 +1,6 @@
 ---
 # yaml-language-server: $schema=../../../meta/variables.schema.json
-# KAI Scheduler keeps the quota of the H100s. Kueue keeps that of every other pool. Needs Helm 3.
+# KAI Scheduler keeps the quota of the H100s. Kueue keeps that of every other pool. Needs Helm 3 or 4.
 
 # On a full cluster: admit a job only when all its pods fit real nodes, and share spare GPUs by weight.
 gpufleet_placement: nodes

@@ -8,7 +8,7 @@ requirements:
   - >-
     The manifest is downloaded from GitHub, unless `gpufleet_kueue_manifest` names another path or URL.
   - >-
-    `gpufleet_kueue_install: helm` needs Helm 3.
+    `gpufleet_kueue_install: helm` needs Helm 3 or 4.
   - >-
     `gpufleet_kueue_prometheus` needs the CRD of ServiceMonitor.
 example: |

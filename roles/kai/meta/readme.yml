@@ -6,7 +6,7 @@ about: >-
 manual: docs/kai.md
 requirements:
   - >-
-    Helm 3 is needed, unless someone else installs KAI 0.16 or later and `gpufleet_kai_install` is `external`.
+    Helm 3 or 4 is needed, unless someone else installs KAI 0.16 or later and `gpufleet_kai_install` is `external`.
   - >-
     Jobs find their nodes only once the role `node_pools` has labelled them.
   - >-
