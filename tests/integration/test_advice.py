@@ -103,6 +103,8 @@ def submit_again(cluster, api, old, new):
     if workload:
         # The garbage collector ignores Workloads for the first 30 s of their CRD.
         cluster.delete("Workload", workload["metadata"]["name"], workload["metadata"]["namespace"])
+        # Kueue would give a new job of the same name the old Workload's node selector.
+        wait_for("the old Workload to go", lambda: not cluster.workload(old))
     cluster.wait_running(again := create(api, new))
     return again
 
