@@ -53,8 +53,9 @@ PROBES = [
 
 # Refusals that take more than a pattern or a range.
 BEYOND_A_SCHEMA = re.compile(
-    "would be one name||".join(
+    "|".join(
         (
+            "would be one name",
             r"means [\d,.e+-]+ (bytes|cores)",
             "comes only in whole units",
             "In and NotIn need values",
