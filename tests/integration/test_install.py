@@ -165,8 +165,8 @@ def test_external_only_checks(cluster):
     cluster.patch(*MUTATING, {"webhooks": [{**hook, "namespaceSelector": {}} for hook in hooks]})
     with cluster.no_writes():
         warnings = cluster.converge({**EXTERNAL, "gpufleet_kueue_config": {"webhook": {"port": 1}}}, INSTALL).warnings
-    assert "refused in unmanaged namespaces too" in warnings[0]
-    assert "differs in webhook.port" in warnings[1]
+    assert "refused in unmanaged namespaces too" in warnings[1]
+    assert "differs in webhook.port" in warnings[2]
     assert "the cluster runs v0.17.0" in cluster.refusal({**EXTERNAL, "gpufleet_kueue_version": "0.19.2"}, INSTALL)
 
 
