@@ -71,6 +71,9 @@ rules:
   - apiGroups: [""]
     resources: [limitranges, namespaces, resourcequotas, serviceaccounts]
     verbs: [get, list]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
   - apiGroups: [admissionregistration.k8s.io]
     resources:
       - mutatingadmissionpolicies
@@ -91,6 +94,9 @@ rules:
     verbs: [list]
   - apiGroups: [ray.io]
     resources: [rayclusters, rayjobs, rayservices]
+    verbs: [list]
+  - apiGroups: [leaderworkerset.x-k8s.io]
+    resources: [leaderworkersets]
     verbs: [list]
   - apiGroups: [sparkoperator.k8s.io]
     resources: [sparkapplications]

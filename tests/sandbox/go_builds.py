@@ -5,6 +5,7 @@ substitutes, and without two controllers that the sandbox never starts. docs/san
 """
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import cache
@@ -54,12 +55,14 @@ def build_kueue(version: str, target: Path) -> None:
     go("build", "-o", str(target), "./cmd/kueue", cwd=source)
 
 
-def build_with_kueue_libraries(module: str, version: str, commands: list[str], target: Path) -> None:
+def build_with_kueue_libraries(
+    module: str, version: str, commands: list[str], target: Path, other_versions: Mapping[str, str] | None = None
+) -> None:
     """Kueue's versions of the Kubernetes libraries are already in Go's build cache, which saves most of the time."""
     template = "{{with .Module}}{{.Path}} {{.Version}}{{end}}"
     listed = go("list", "-deps", "-f", template, *_SHARED_LIBRARIES, cwd=_edited_kueue()).splitlines()
     targets = {line.split()[0]: line for line in listed if line}
-    substitutes = {**_SHARED_SUBSTITUTES, **_NEIGHBOUR_SUBSTITUTES}
+    substitutes = {**_SHARED_SUBSTITUTES, **_NEIGHBOUR_SUBSTITUTES, **(other_versions or {})}
     targets |= {name: str(_substitute(name, used)) for name, used in substitutes.items()}
     replacements = (f"replace {name} => {replacement}" for name, replacement in sorted(targets.items()))
     lines = ["module sandbox", f"go {_NEIGHBOURS_GO}", f"require {module} {version}", *replacements, ""]

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
 from .._kube.names import ADMISSION_GATE, DEFAULT_QUEUE, QUEUE_LABEL, QUEUES_ANNOTATION
 from .._model.discovery.resources import KNOWN, Accelerators
 from .._model.integrations import Integrations, resource_of
-from .._model.job_kinds import JOB_KINDS
+from .._model.job_kinds import UNKNOWN_MPIJOB
 
 CREATING = "request.operation == 'CREATE'"
 # Members have rights in their own namespaces only. Controllers and administrators have them everywhere.
@@ -28,6 +27,11 @@ def literal(value: object) -> str:
 def let(name: str, value: str, body: str) -> str:
     """Return CEL that evaluates `body` with `name` bound to `value`. Kubernetes has no cel.bind."""
     return f"[{value}].map({name}, {body})[0]"
+
+
+def cel_map(**fields: str) -> str:
+    """Return a CEL map literal. Its values are dyn, as Kubernetes wants them all to have one type."""
+    return "{" + ", ".join(f"'{name}': dyn({value})" for name, value in fields.items()) + "}"
 
 
 def truncated(text: str) -> str:
@@ -50,7 +54,8 @@ def controllers_of(obj: str) -> str:
 
 
 def framework_of(owner: str) -> str:
-    return f"{owner}.apiVersion.split('/')[0] + '/' + {owner}.kind.lowerAscii()"
+    is_unknown = f"{owner}.kind == 'MPIJob' && {owner}.apiVersion == '{UNKNOWN_MPIJOB}'"
+    return f"({is_unknown} ? '' : {owner}.apiVersion.split('/')[0] + '/' + {owner}.kind.lowerAscii())"
 
 
 def owned_by(obj: str, kinds: Iterable[str]) -> str:
@@ -98,48 +103,6 @@ def has_accelerators(spec: str) -> str:
 
 def is_gated(pod: str) -> str:
     return f"{pod}.spec.?schedulingGates.orValue([]).exists(g, g.name == '{ADMISSION_GATE}')"
-
-
-def pods_at_once(job_spec: str) -> str:
-    parallelism = f"{job_spec}.?parallelism.orValue(1)"
-    return f"[int({parallelism}), int({job_spec}.?completions.orValue({parallelism}))].min()"
-
-
-def templates_of(obj: str) -> str:
-    """Return CEL for the list of the object's pod templates.
-
-    The kind decides where to look: a field that a CRD merely tolerates must not pass for a template.
-    """
-    alike: dict[tuple[tuple[str, ...], str], list[str]] = defaultdict(list)
-    for each in JOB_KINDS.values():
-        if each.templates:
-            alike[each.templates, each.templates_need].append(f"{each.group}/{each.kind}")
-    cases = []
-    for (paths, needed), kinds in alike.items():
-        applies = f"(request.kind.group + '/' + request.kind.kind) in {literal(kinds)}"
-        if needed:
-            applies += f" && {_optional(f'dyn({obj})', needed)}.hasValue()"
-        cases.append(f"{applies} ? dyn({' + '.join(_values_at(f'dyn({obj})', path) for path in paths)}) : ")
-    return f"({''.join(cases)}dyn([]))"
-
-
-def _optional(value: str, path: str) -> str:
-    return value + "".join(f".?{name}" for name in path.split("."))
-
-
-def _values_at(value: str, path: str) -> str:
-    """Return CEL for the list of values at a path of JobKind.templates."""
-    if "[]." in path:
-        items, _, rest = path.partition("[].")
-        return f"{_optional(value, items)}.orValue([]).map(item, item.{rest})"
-    if "{}." in path:
-        mapping, _, rest = path.partition("{}.")
-        return let("roles", f"{_optional(value, mapping)}.orValue({{}})", f"roles.map(role, roles[role].{rest})")
-    return f"({_optional(value, path)}.hasValue() ? [{value}.{path}] : [])" if path else f"[{value}]"
-
-
-def scheduled_by(obj: str, scheduler: str) -> str:
-    return f"{templates_of(obj)}.exists(t, t.?spec.?schedulerName.orValue('') == {literal(scheduler)})"
 
 
 def label_of(obj: str, key: str) -> str:

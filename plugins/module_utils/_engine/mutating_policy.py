@@ -8,8 +8,11 @@ from dataclasses import dataclass, field
 from .._kube.client import Client
 from .._kube.kinds import KindInfo, Order
 from .._kube.objects import Obj, dig, new_object
+from .._model.releases import MUTATING_POLICIES_IN_ALPHA, MUTATING_POLICIES_IN_BETA, MUTATING_POLICIES_IN_V1
 from .._model.snapshot import Snapshot
 from .policy import EVERYTHING, matching_spec, one_line
+from .read import ignoring_forbidden
+from .reader import Reader, our_objects
 
 _GROUP = "admissionregistration.k8s.io"
 _POLICIES = "mutatingadmissionpolicies"
@@ -23,13 +26,47 @@ class MutatingKinds:
 
 def read_mutating_kinds(client: Client, snapshot: Snapshot) -> MutatingKinds | None:
     """Return the kinds in the best version that has them. Before Kubernetes 1.36, a server has none by default."""
-    for api_version in (f"{_GROUP}/{version}" for version in snapshot.groups.get(_GROUP, [])):
+    is_stable = snapshot.kubernetes >= MUTATING_POLICIES_IN_V1
+    for api_version in (f"{_GROUP}/{each}" for each in snapshot.groups.get(_GROUP, []) if is_stable or each != "v1"):
         if any(item["name"] == _POLICIES for item in dig(client.get(f"/apis/{api_version}"), "resources") or []):
             return MutatingKinds(
                 KindInfo("MutatingAdmissionPolicy", api_version, _POLICIES, order=Order.DEFINITION),
                 KindInfo("MutatingAdmissionPolicyBinding", api_version, "mutatingadmissionpolicybindings"),
             )
     return None
+
+
+def read_mutating_policies(reader: Reader, needed: bool) -> MutatingKinds | None:
+    """List our mutating policies. Unless they are `needed`, an account may lack the right."""
+    with ignoring_forbidden(not needed):
+        if kinds := read_mutating_kinds(reader.client, reader.snapshot):
+            reader.list_all(our_objects((kinds.policy, kinds.binding)))
+            reader.snapshot.other_kinds |= {kind.key: kind for kind in (kinds.policy, kinds.binding)}
+        return kinds
+    return None
+
+
+def how_to_enable(snapshot: Snapshot) -> str:
+    """Return the cause and the remedy for a setting that needs mutating policies."""
+    cause = "needs MutatingAdmissionPolicies, which this cluster does not serve."
+    version = "v1beta1" if snapshot.kubernetes >= MUTATING_POLICIES_IN_BETA else "v1alpha1"
+    if snapshot.kubernetes >= MUTATING_POLICIES_IN_V1:
+        return f"{cause} Do not turn them off in the API server's --feature-gates or --runtime-config."
+    if snapshot.kubernetes < MUTATING_POLICIES_IN_ALPHA:
+        return f"{cause} Upgrade Kubernetes: it has them from 1.32 behind a feature gate, and by default from 1.36."
+    return (
+        f"{cause} Start the API server with --feature-gates=MutatingAdmissionPolicy=true and "
+        f"--runtime-config={_GROUP}/{version}=true, or upgrade to Kubernetes 1.36."
+    )
+
+
+def add(pointer: str, value: str) -> str:
+    return f"JSONPatch{{op: 'add', path: {pointer}, value: {value}}}"
+
+
+def add_entry(pointer: str, key: str, value: str) -> str:
+    """Return CEL for the patch that sets a key of the mapping at `pointer`. The key and the value are CEL too."""
+    return add(f"{pointer} + '/' + jsonpatch.escapeKey({key})", value)
 
 
 @dataclass(frozen=True)
@@ -40,14 +77,14 @@ class MutatingPolicy:
     patches: list[str]
     variables: dict[str, str] = field(default_factory=dict)
     conditions: dict[str, str] = field(default_factory=dict)
-    failure_policy: str = "Fail"
 
     def object(self, kinds: MutatingKinds, exempt_users: Sequence[str] = ()) -> Obj:
-        spec = matching_spec(self.rules, self.conditions, self.variables, self.failure_policy, exempt_users)
+        # An object that a policy cannot evaluate goes through as it is.
+        spec = matching_spec(self.rules, self.conditions, self.variables, "Ignore", exempt_users)
         mutations = [{"patchType": "JSONPatch", "jsonPatch": {"expression": one_line(each)}} for each in self.patches]
         # A second pass would append to lists again.
         return new_object(kinds.policy, self.name, spec={**spec, "mutations": mutations, "reinvocationPolicy": "Never"})
 
-    def binding(self, kinds: MutatingKinds, namespace_selector: Obj) -> Obj:
-        selected = {**EVERYTHING, "namespaceSelector": namespace_selector}
+    def binding(self, kinds: MutatingKinds, **selectors: Obj) -> Obj:
+        selected = {**EVERYTHING, **selectors}
         return new_object(kinds.binding, self.name, spec={"policyName": self.name, "matchResources": selected})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._engine.installation import read_installation
+from .._engine.mutating_policy import read_mutating_kinds
 from .._engine.read import read_api, read_kueue_api, read_queueing_objects
 from .._inventory.problems import Problems
 from .._inventory.wording import join_truncated
@@ -22,6 +23,7 @@ def read_live(client: Client, findings: Findings) -> list[tuple[Obj, str]]:
     read_queueing_objects(client, snapshot)
     snapshot.objects.add(client.list_objects(KNOWN_KINDS["Namespace"]))
     snapshot.kueue = read_installation(client)
+    findings.mutates = bool(read_mutating_kinds(client, snapshot))
     objects = [obj for kind in QUEUEING_KINDS for obj in snapshot.objects.of(kind)]
     for name, group in KAIWO_KINDS.items():
         if versions := snapshot.groups.get(group):

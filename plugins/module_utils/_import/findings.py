@@ -15,6 +15,8 @@ class Findings:
     problems: Problems
     # The source, when it is a cluster.
     live: Snapshot | None = None
+    # Whether that cluster serves mutating policies.
+    mutates: bool = False
     # Kueue's objects, as v1beta2.
     objects: Objects = field(default_factory=Objects)
     # Where each was read, for messages.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from .._engine.mutating_policy import how_to_enable
 from .._inventory.crd_schema import conform
 from .._inventory.wording import join_truncated
 from .._kube.kueue_api import canonical
@@ -34,9 +35,8 @@ _QUEUE_CONFIG = _closed_record(
 
 # Why a setting of KaiwoConfig has no variable, by its path or else its section.
 _NO_VARIABLE = {
-    "ray": "KaiwoJobs and KaiwoServices have no counterpart",
-    "storage": "KaiwoJobs and KaiwoServices have no counterpart",
-    "scheduling": "jobs name their own scheduler, and only Kueue preempts",
+    "storage": "no job gets a claim of its own. Make a shared one, and list it in gpufleet_workload_defaults.volumes",
+    "scheduling": "only Kueue preempts",
     "gpuPreemption": "idle GPUs are reported, and no job is stopped",
     "resourceMonitoring": "idle GPUs are reported, and no job is stopped",
     "nodes": "GPUs are discovered, and a pool is tainted by `taint` in gpufleet_pools",
@@ -124,7 +124,31 @@ def read_config(config: Obj, path: str, findings: Findings) -> None:
     carry("resourceMonitoring.lowUtilizationThreshold", "gpufleet_idle_threshold")
     carry("resourceMonitoring.targetNamespaces", "gpufleet_idle_namespaces")
     carry("nodes.excludeMasterNodesFromNodePools", "gpufleet_exclude_nodes", "node-role.kubernetes.io/control-plane")
+    _carry_defaults(values, findings)
     for setting, value in values.items():
         if value not in (None, "", []):
             why = _NO_VARIABLE.get(str(setting).partition(".")[0], "it is not known")
             findings.not_carried.append(f"KaiwoConfig {setting} ({value}): {why}.")
+
+
+def _carry_defaults(values: dict[str, Any], findings: Findings) -> None:
+    """Move the settings that are workload defaults out of `values`."""
+    ray = {"image": values.pop("ray.defaultRayImage", None), "head_memory": values.pop("ray.headPodMemory", None)}
+    scheduler = values.pop("scheduling.kubeSchedulerName", None)
+    # Kaiwo takes a memory of 0 for none.
+    defaults = {"scheduler_name": scheduler, "ray": {key: item for key, item in ray.items() if item and item != "0"}}
+    if not (defaults := {key: item for key, item in defaults.items() if item}):
+        return
+    if findings.live and not findings.mutates:
+        cause = f"gpufleet_workload_defaults {how_to_enable(findings.live)}"
+        findings.not_carried.append(f"KaiwoConfig's defaults ({compact_json(defaults)}): {cause}")
+        return
+    findings.settings["gpufleet_workload_defaults"] = (
+        defaults,
+        "From KaiwoConfig's scheduling and ray. The cluster must serve MutatingAdmissionPolicies.",
+    )
+    if scheduler:
+        findings.notes.append(
+            f"Every job that names no scheduler will get {scheduler}, and not only those whose pods Kaiwo wrote. "
+            "Remove scheduler_name from gpufleet_workload_defaults before you uninstall that scheduler with Kaiwo."
+        )

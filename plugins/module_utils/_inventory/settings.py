@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from .._kube.objects import Obj
 from .._kube.quantity import Amounts
 from .autoscale_settings import Autoscale
+from .workload_defaults import MultiNode, WorkloadDefaults
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,9 @@ class Team(Owner):
     max_runtime: int | None = None
     default_runtime: int | None = None
     per_user: bool = False
+    multi_node: MultiNode | None = None
+    # True follows gpufleet_workload_defaults, and False has none.
+    workload_defaults: WorkloadDefaults | bool = True
     queues: list[TeamQueue] = field(default_factory=list)
     spec: Obj = field(default_factory=dict)
     # None follows gpufleet_admission_mode.

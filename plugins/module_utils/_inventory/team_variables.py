@@ -46,6 +46,7 @@ from .settings import (
     Team,
     TeamQueue,
 )
+from .workload_defaults import MULTI_NODE, WORKLOAD_DEFAULTS
 
 _ROLE_PATTERN = r"[A-Za-z0-9][A-Za-z0-9:._-]{0,200}"
 ADMISSION_MODE = Choice(("deny", "warn", "audit", "disabled"), booleans={False: "disabled"})
@@ -159,6 +160,10 @@ TEAM = _WithRules(
         "default_queue": Option(Boolean(), "Queue unlabelled work instead of refusing it."),
         **_RULES,
         "per_user": Option(Boolean(), "Its listed users take turns, by their recent use of GPUs."),
+        "multi_node": Option(MULTI_NODE, "Keep the pods of its jobs close together, such as in one rack."),
+        "workload_defaults": Option(
+            SwitchOr(WORKLOAD_DEFAULTS), "Merged over gpufleet_workload_defaults. With false, it gets none."
+        ),
         "queues": Option(
             ListOf(_QUEUE, words=True, most=MAX_FURTHER_QUEUES), "Further queues, carved out of its quota."
         ),

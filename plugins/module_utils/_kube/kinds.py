@@ -99,6 +99,7 @@ KNOWN_KINDS = by_name(
     KindInfo("FlowSchema", _FLOW_CONTROL, "flowschemas"),
     KindInfo("Job", "batch/v1", "jobs", True),
     KindInfo("LimitRange", "v1", "limitranges", True),
+    KindInfo("PersistentVolumeClaim", "v1", "persistentvolumeclaims", True),
     KindInfo("MutatingWebhookConfiguration", _ADMISSION, "mutatingwebhookconfigurations", order=Order.WEBHOOK),
     KindInfo("Namespace", "v1", "namespaces", order=Order.CONTAINER),
     KindInfo("Node", "v1", "nodes"),

@@ -50,10 +50,12 @@ DEFAULT_RUNTIMES_ANNOTATION = "gpufleet/default-runtimes"
 MAX_GPUS_ANNOTATION = "gpufleet/max-gpus"
 # The LocalQueues in place of which a listed user must name their own, comma-separated.
 SHARED_QUEUES_ANNOTATION = "gpufleet/shared-queues"
+# The workload defaults, in the format that docs/defaults.md describes.
+WORKLOAD_DEFAULTS_ANNOTATION = "gpufleet/workload-defaults"
 QUEUE_ANNOTATIONS = (
     *(QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION, PRIORITIES_ANNOTATION, LEVELS_ANNOTATION, SHARED_QUEUES_ANNOTATION),
     *(DENIED_PRIORITIES_ANNOTATION, HIGHEST_PRIORITY_ANNOTATION, DEFAULT_PRIORITY_ANNOTATION),
-    *(MAX_RUNTIMES_ANNOTATION, DEFAULT_RUNTIMES_ANNOTATION, MAX_GPUS_ANNOTATION),
+    *(MAX_RUNTIMES_ANNOTATION, DEFAULT_RUNTIMES_ANNOTATION, MAX_GPUS_ANNOTATION, WORKLOAD_DEFAULTS_ANNOTATION),
 )
 # Followed by the name of a user's LocalQueue. The value is that user's name.
 USERS_PREFIX = "users.gpufleet/"
@@ -63,8 +65,9 @@ LIMITS_PREFIX = "limits.gpufleet/"
 LIMITS_FORMAT = "v1"
 # On the policy for pods' priorities: the PriorityClasses as last seen, and those that stay allowed, as JSON.
 POD_PRIORITIES_ANNOTATION = "gpufleet/pod-priority-classes"
-# On the probe's policy, while the stage has mutating policies.
-MUTATES_ANNOTATION = "gpufleet/mutates"
+# On a job: what the defaults have filled in, and its owner's wish to get none for its pods.
+FILLED_IN_ANNOTATION = "gpufleet/filled-in"
+SKIP_DEFAULTS_ANNOTATION = "gpufleet/skip-defaults"
 PROBE_LABEL = "gpufleet/probe"
 # Ends the name of a team's second queue, which leads to autoscaled pools. No team's name has a dot.
 AUTOSCALED_SUFFIX = ".autoscaled"
@@ -91,3 +94,6 @@ PARENT_ANNOTATION = f"{KUEUE_PREFIX}pod-suspending-parent"
 PRIORITY_LABEL = f"{KUEUE_PREFIX}priority-class"
 TIME_LIMIT_LABEL = f"{KUEUE_PREFIX}max-exec-time-seconds"
 MIN_PARALLELISM_ANNOTATION = f"{KUEUE_PREFIX}job-min-parallelism"
+
+# The container runtimes give a container the devices that these name, whatever it has requested.
+DEVICE_VARIABLES = ("AMD_VISIBLE_DEVICES", "HABANA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .._kube.objects import dig
-from .job_kinds import GATED_FRAMEWORKS, JOB_KINDS, SUSPENDED_FRAMEWORKS, plural_of
+from .job_kinds import GATED_FRAMEWORKS, JOB_KINDS, SUSPENDED_FRAMEWORKS, JobKind, plural_of
 from .kueue import Kueue
 from .releases import DEFAULT_LOCAL_QUEUE
 
-JOB, JOBSET = JOB_KINDS["Job"].framework, JOB_KINDS["JobSet"].framework
+JOB = JOB_KINDS["Job"].framework
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Integrations:
             pod_based=sorted(names.intersection(GATED_FRAMEWORKS)),
             defaulting=kueue.has(DEFAULT_LOCAL_QUEUE),
         )
+
+    def reach(self, kind: JobKind) -> bool:
+        """Tell whether a queue label on an object of this kind gets its work queued."""
+        framework = "pod" if kind.kind == "Notebook" else kind.framework
+        return framework in self.jobs or framework in self.pod_based
 
     @property
     def followed_owners(self) -> list[str]:

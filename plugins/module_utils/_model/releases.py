@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from .._kube.version import Version
 
 OLDEST_KUBERNETES = (1, 30)
+MUTATING_POLICIES_IN_ALPHA, MUTATING_POLICIES_IN_BETA, MUTATING_POLICIES_IN_V1 = (1, 32), (1, 34), (1, 36)
 OLDEST_KUEUE = Version(0, 10)
 PINNED_KUEUE = Version(0, 19, 2)
 # The first release whose chart can leave the Config and the shards to someone else.
@@ -38,6 +39,8 @@ HIERARCHICAL_COHORTS = Feature(Version(0, 11), "HierarchicalCohorts")
 DEFAULT_LOCAL_QUEUE = Feature(Version(0, 12), "LocalQueueDefaulting")
 TOPOLOGY_AWARE_SCHEDULING = Feature(Version(0, 14), "TopologyAwareScheduling")
 ADMISSION_FAIR_SHARING = Feature(Version(0, 15), "AdmissionFairSharing")
+# A leader and its workers can ask for one place in a topology together.
+POD_SET_GROUPS = Feature(Version(0, 15))
 CONVERSION_WEBHOOK = Feature(Version(0, 15))
 # Earlier releases round a fair share to thousandths, and so take a small one for none.
 EXACT_FAIR_SHARES = Feature(Version(0, 15))

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
 
 from .._engine.changes import Change, Steps
 from .._engine.plan import Comparison
+from .._engine.running_work import read_running
 from .._inventory.wording import count, join_truncated
-from .._kube.client import ApiError, concurrently
-from .._kube.kinds import KindInfo
+from .._kube.client import concurrently
 from .._kube.names import DEFAULT_QUEUE, QUEUE_LABEL
-from .._kube.objects import Obj, Objects, Ref, condition, dig, labels_of
+from .._kube.objects import Obj, Objects, Ref, dig, labels_of
 from .._kube.selectors import selector_matches
 from .._model.integrations import Integrations
 from .._model.job_kinds import JOB_KINDS, JobKind
 from .._model.kueue import Kueue, installed_kueue
 
 _SERVICES = (JOB_KINDS["Deployment"], JOB_KINDS["StatefulSet"])
-_ENDED = ("Complete", "Completed", "Succeeded", "Failed")
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,6 @@ class _Scope:
         return labelled or self.unlabelled
 
 
-class _Running(NamedTuple):
-    ref: Ref
-    labelled: bool
-
-
 def guard_unqueued_work(comparison: Comparison, steps: Mapping[str, Steps]) -> None:
     context = comparison.context
     if not (stage := steps.get("queues") or steps.get("install")):
@@ -58,11 +52,12 @@ def guard_unqueued_work(comparison: Comparison, steps: Mapping[str, Steps]) -> N
         kind
         for kind in JOB_KINDS.values()
         if (kind.queueing == "suspend" or kind in _SERVICES)
-        and set(kind.versions) & set(snapshot.groups.get(kind.group, ()))
+        and kind.version in snapshot.groups.get(kind.group, ())
         and any(gains(pair, kind, labelled) for pair in pairs for labelled in (True, False))
     ]
     jobs, services = list[Ref](), list[Ref]()
-    for kind, found in zip(kinds, concurrently(lambda kind: _read_running(comparison, kind), kinds), strict=True):
+    read = partial(read_running, comparison.client, Integrations.of(context.kueue).jobs, context.problems)
+    for kind, found in zip(kinds, concurrently(read, kinds), strict=True):
         taken = (e.ref for e in found if e.ref.namespace in scopes and gains(scopes[e.ref.namespace], kind, e.labelled))
         (services if kind in _SERVICES else jobs).extend(taken)
     if jobs and "Workload" in snapshot.api.kinds:
@@ -94,34 +89,6 @@ def _scope(kueue: Kueue, integrations: Integrations, namespace: Obj, objects: Ob
         bool(dig(kueue.config, "manageJobsWithoutQueueName")),
         integrations.defaulting and Ref("LocalQueue", namespace["metadata"]["name"], DEFAULT_QUEUE) in objects,
     )
-
-
-def _read_running(comparison: Comparison, kind: JobKind) -> list[_Running]:
-    context = comparison.context
-    version = [each for each in kind.versions if each in context.snapshot.groups[kind.group]][-1]
-    queued_owners = {each.kind for each in JOB_KINDS.values() if each.framework in Integrations.of(context.kueue).jobs}
-
-    def keep(obj: Obj) -> _Running | None:
-        if kind in _SERVICES:
-            runs = bool(dig(obj, "status", "readyReplicas"))
-        else:
-            suspended = dig(obj, "spec", "suspend") or dig(obj, "spec", "runPolicy", "suspend")
-            ended = any(condition(obj, name).get("status") == "True" for name in _ENDED)
-            runs = not (suspended or ended or dig(obj, "status", "jobDeploymentStatus") in _ENDED)
-        # Kueue goes by the outermost job.
-        is_child = any(owner["kind"] in queued_owners for owner in obj["metadata"].get("ownerReferences") or [])
-        return _Running(Ref.of(obj), bool(labels_of(obj).get(QUEUE_LABEL))) if runs and not is_child else None
-
-    try:
-        listed = comparison.client.list_as(KindInfo(kind.kind, f"{kind.group}/{version}", kind.plural, True), keep)
-    except ApiError as error:
-        # Several kinds share a group, and each has its own CRD.
-        if error.status not in (403, 404):
-            raise
-        if error.status == 403:
-            context.problems.warn(f"This account may not list {kind.plural}. Kueue may stop those outside a queue.")
-        return []
-    return list(filter(None, listed))
 
 
 def _guard_jobs(comparison: Comparison, jobs: list[Ref], steps: Steps) -> None:

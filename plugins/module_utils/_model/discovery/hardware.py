@@ -20,7 +20,8 @@ CPU_POOL = "cpu"
 NO_VENDOR = "none"
 RESOURCE_FACT = "resource="
 _MOST_MODEL_LABELS = 4
-_READ_PREFIXES = (
+# Discovery goes by these labels and by the devices, and by nothing else on a node.
+READ_PREFIXES = (
     *USUAL_PLATFORM,
     *CLOUD_PREFIXES,
     *(key for v in VENDORS for key in (*v.model_keys, *v.markers, *v.marker_prefixes, *v.label_prefixes)),
@@ -63,7 +64,7 @@ def discover(
     """Return each node's hardware by name. No result depends on another node."""
     through_dra = published(resource_slices)
     # A fleet has thousands of nodes but few kinds of them, so each kind is read once and its result shared.
-    keys = {key for key in set().union(*(node.labels for node in nodes)) if key.startswith(_READ_PREFIXES)}
+    keys = {key for key in set().union(*(node.labels for node in nodes)) if key.startswith(READ_PREFIXES)}
     kinds: dict[tuple[object, ...], Hardware] = {}
     result = {}
     for node in nodes:

@@ -16,7 +16,7 @@ from .text import dns_label
 
 HARDWARE_ANNOTATION = "gpufleet/hardware"
 
-_CONTROL_PLANE = frozenset({"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"})
+CONTROL_PLANE = frozenset({"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"})
 # Taints of nodes that a cluster keeps for its own services, and of those that stand for a serverless service.
 SYSTEM_TAINTS = frozenset({"CriticalAddonsOnly", "eks.amazonaws.com/compute-type", "virtual-kubelet.io/provider"})
 _LABELLER_DOMAINS = frozenset(key.partition("/")[0] for v in VENDORS for key in (*v.markers, *v.marker_prefixes))
@@ -88,8 +88,8 @@ def _is_excluded(node: Node, exclude: Selector | bool | None) -> bool:
         return False
     if isinstance(exclude, dict) and selector_matches(exclude, node.labels):
         return True
-    return any(role in node.labels for role in _CONTROL_PLANE) and any(
-        taint.get("key") in _CONTROL_PLANE and taint.get("effect") == "NoSchedule" for taint in node.taints
+    return any(role in node.labels for role in CONTROL_PLANE) and any(
+        taint.get("key") in CONTROL_PLANE and taint.get("effect") == "NoSchedule" for taint in node.taints
     )
 
 

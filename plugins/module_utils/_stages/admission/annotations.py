@@ -18,9 +18,11 @@ from ..._kube.names import (
     QUEUES_ANNOTATION,
     TEAM_LABEL,
     USERS_PREFIX,
+    WORKLOAD_DEFAULTS_ANNOTATION,
 )
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, labels_of, stage_of
 from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
+from .default_record import DefaultRecords
 from .record import Records
 from .shapes import Shapes
 from .team_rules import TeamRules
@@ -53,13 +55,14 @@ def plan_annotations(
         obj["metadata"]["name"]: labels_of(obj).get(TEAM_LABEL) for obj in context.snapshot.objects.of("Namespace")
     }
     teams |= listed_namespaces(context.settings)
-    rules = TeamRules(context.settings)
+    rules, defaults = TeamRules(context.settings), DefaultRecords(context, after)
     priorities = ",".join(sorted(after.names("WorkloadPriorityClass")))
-    return {
+    annotations = {
         name: {
             **without_annotations(context.snapshot.objects.get(Ref("Namespace", "", name))),
             **_annotations(context, name, dict(sorted(queues[name].items())), records),
             **rules.annotations(teams.get(name), queues[name]),
+            WORKLOAD_DEFAULTS_ANNOTATION: defaults.of(name, teams.get(name), queues[name]),
             PRIORITIES_ANNOTATION: priorities,
             LEVELS_ANNOTATION: _topology_levels(context, after, queues[name]) or None,
             **{
@@ -68,6 +71,8 @@ def plan_annotations(
         }
         for name in namespaces
     }
+    defaults.warn()
+    return annotations
 
 
 def without_annotations(namespace: Obj | None) -> dict[str, str | None]:

@@ -1,100 +1,121 @@
-"""Gives a job the default priority class and time limit, where the cluster has mutating policies."""
+"""The mutating policy that gives the outermost object of a new job what it leaves out."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..._engine import cel
+from ..._engine.cel import literal
 from ..._engine.context import Context
-from ..._engine.mutating_policy import MutatingKinds, MutatingPolicy, read_mutating_kinds
-from ..._engine.policy import ACTIONS, POLICY
-from ..._engine.reader import Reader, our_objects
-from ..._inventory.settings import Settings
-from ..._inventory.wording import join_truncated
+from ..._engine.mutating_policy import MutatingKinds, MutatingPolicy, add, add_entry
+from ..._engine.policy import ACTIONS, StagePolicies
 from ..._kube.names import (
     DEFAULT_PRIORITY_ANNOTATION,
     DEFAULT_RUNTIMES_ANNOTATION,
+    FILLED_IN_ANNOTATION,
     MODE_LABEL,
-    MUTATES_ANNOTATION,
     PRIORITY_LABEL,
     QUEUE_LABEL,
+    SHARED_QUEUES_ANNOTATION,
     TIME_LIMIT_LABEL,
 )
-from ..._kube.objects import Obj, dig
+from ..._kube.objects import Obj
 from ..._model.integrations import Integrations
-from .pod_specs import IS_POD, label_for_workloads, outermost, queue_for_workloads, work_rules
+from . import pod_defaults
+from .default_checks import needs_mutating
+from .operator_kinds import IS_UNKNOWN_MPIJOB, uses_ray_cluster
+from .pod_specs import IS_POD, label_for_workloads, outermost, work_rules
 from .priority_policies import NAMED_BY_CLIENT
 from .priority_rights import pod_classes
-from .queue_policies import ENDLESS, IS_PLAIN
+from .queue_policies import ENDLESS, IS_PLAIN, USERS_OWN_QUEUE
 from .team_rules import annotation, of_queue
 from .variables import AdmissionSettings
 
+# Its Jobs get their defaults as they are made, but only it knows its user.
+_IS_CRON_JOB = "(request.kind.kind == 'CronJob')"
+# The variables that hold a label's default, each with the label and the words for the job's annotation.
+_LABELS = {
+    "usersQueue": (QUEUE_LABEL, "queue"),
+    "priority": (PRIORITY_LABEL, "priority"),
+    "seconds": (TIME_LIMIT_LABEL, "time limit"),
+}
 
-def wanted_defaults(settings: Settings) -> list[str]:
-    """Return the paths of the settings that need a mutating policy."""
-    queues = (queue for team in settings.teams for queue in (team.all_queues[0], *team.queues))
-    return [
-        *(f"{each.path}.default" for each in settings.priority_classes if each.default),
-        *(f"{each.path}.default_runtime" for each in queues if each.default_runtime),
+
+def default_objects(
+    context: Context, integrations: Integrations, kinds: MutatingKinds, of_stages: Sequence[StagePolicies]
+) -> list[Obj]:
+    """Return one policy for all defaults, as some depend on others and policies run in no fixed order."""
+    elsewhere = " || ".join(f"({each.takes_over})" for each in of_stages) or "false"
+    variables, patches = _label_variables(integrations, elsewhere), _label_patches()
+    filled = " + ".join(f"(variables.{name} == '' ? [] : ['{words}'])" for name, (_, words) in _LABELS.items())
+    if needs_mutating(context.settings):
+        variables |= pod_defaults.variables(f"!{_IS_CRON_JOB} && !{IS_PLAIN}", elsewhere)
+        filled += f" + (size(variables.pods) == 0 ? [] : {pod_defaults.FILLED})"
+        patches.append(f"(size(variables.pods) == 0 ? [] : {pod_defaults.PATCHES})")
+    annotations = literal("/metadata/annotations")
+    patches += [
+        f"(has(object.metadata.annotations) ? [] : [{add(annotations, '{}')}])",
+        "[" + add_entry(annotations, literal(FILLED_IN_ANNOTATION), "variables.filled.join(', ')") + "]",
     ]
-
-
-def read_defaults(reader: Reader) -> MutatingKinds | None:
-    """List our mutating policies. Whoever has never had any needs neither the requests nor the rights for that."""
-    policies = reader.snapshot.objects.of(POLICY)
-    has_some = any(dig(policy, "metadata", "annotations", MUTATES_ANNOTATION) for policy in policies)
-    if not (has_some or wanted_defaults(reader.settings)):
-        return None
-    if kinds := read_mutating_kinds(reader.client, reader.snapshot):
-        reader.snapshot.other_kinds |= {kind.key: kind for kind in (kinds.policy, kinds.binding)}
-        reader.list_all(our_objects((kinds.policy, kinds.binding)))
-    return kinds
-
-
-def default_objects(context: Context, integrations: Integrations, kinds: MutatingKinds | None) -> list[Obj]:
-    if not (wanted := wanted_defaults(context.settings)):
-        return []
-    if not kinds:
-        context.problems.warn(
-            f"{join_truncated(wanted)}: the cluster has no MutatingAdmissionPolicy, which Kubernetes has by default "
-            "from 1.36. So no job gets a default, and each must carry its own label."
-        )
-        return []
-    policy, exempt = _policy(integrations), context.settings.of(AdmissionSettings).admission_exempt_users
+    policy = MutatingPolicy(
+        "gpufleet-defaults",
+        work_rules(integrations, "CREATE"),
+        conditions={
+            "outermost": outermost(integrations),
+            # An operator would undo the changes to its service, which Kueue refuses.
+            "no-operators-service": f"""size({cel.controllers_of("object")}) == 0
+                || !(request.kind.group == 'apps' || request.kind.kind in ['LeaderWorkerSet', 'Notebook'])""",
+            "own-pods": f"!{IS_UNKNOWN_MPIJOB} && !{uses_ray_cluster('object')}",
+        },
+        variables={**variables, "filled": filled},
+        patches=[f"size(variables.filled) == 0 ? [] : {' + '.join(patches)}"],
+    )
     selector = {"matchExpressions": [{"key": MODE_LABEL, "operator": "In", "values": sorted(ACTIONS)}]}
-    return [policy.object(kinds, exempt), policy.binding(kinds, selector)]
+    exempt = context.settings.of(AdmissionSettings).admission_exempt_users
+    return [policy.object(kinds, exempt), policy.binding(kinds, namespaceSelector=selector)]
 
 
-def _policy(integrations: Integrations) -> MutatingPolicy:
+def _label_variables(integrations: Integrations, elsewhere: str) -> dict[str, str]:
     own_queue = f"{cel.label_of('object', QUEUE_LABEL)}.hasValue()"
     template_queue = f"{cel.label_of('dyn(object).spec.template', QUEUE_LABEL)}.hasValue()"
     # A service's label reaches its pods only if Kueue queues the service itself.
     on_template = f"""request.kind.group in ['apps', ''] && !{IS_POD}
         && (!(request.kind.kind in ['Deployment', 'StatefulSet']) || (!{own_queue} && {template_queue}))"""
     names_pod_class = f"size({pod_classes('object')}) > 0 && (!{IS_POD} || {NAMED_BY_CLIENT})"
+    or_default = f"queue != '' ? queue : {cel.default_queue(integrations)}"
+    return {
+        "named": label_for_workloads("object", QUEUE_LABEL),
+        "usersQueue": f"""variables.named != '' || {annotation(SHARED_QUEUES_ANNOTATION)} == '' || {IS_PLAIN}
+            || {elsewhere} ? '' : {USERS_OWN_QUEUE}""",
+        "queue": cel.let("queue", "variables.named + variables.usersQueue", or_default),
+        "priority": f"""variables.queue == '' || {_IS_CRON_JOB} || {annotation(DEFAULT_PRIORITY_ANNOTATION)} == ''
+            || {label_for_workloads("object", PRIORITY_LABEL)} != '' || ({names_pod_class})
+            ? '' : string({annotation(DEFAULT_PRIORITY_ANNOTATION)})""",
+        "seconds": cel.let(
+            "n",
+            of_queue(DEFAULT_RUNTIMES_ANNOTATION),
+            f"""n < 0 || {_IS_CRON_JOB} || {ENDLESS} || {IS_PLAIN}
+                || {cel.label_of("object", TIME_LIMIT_LABEL)}.hasValue() ? '' : string(n)""",
+        ),
+        "labelled": f"{_IS_CRON_JOB} ? '/spec/jobTemplate' : {on_template} ? '/spec/template' : ''",
+    }
 
-    def label(path: str, key: str, value: str) -> str:
-        escaped = key.replace("/", "~1")
-        return f"{value} == '' ? [] : [JSONPatch{{op: 'add', path: {path} + '/labels/{escaped}', value: {value}}}]"
 
-    return MutatingPolicy(
-        "gpufleet-defaults",
-        # The Jobs of a CronJob get theirs as they are made.
-        [each for each in work_rules(integrations, "CREATE") if each["resources"] != ["cronjobs"]],
-        conditions={
-            "outermost": outermost(integrations),
-            # An operator would take the labels off its service again, which Kueue refuses.
-            "no-operators-service": f"request.kind.group != 'apps' || size({cel.controllers_of('object')}) == 0",
-        },
-        variables={
-            "queue": queue_for_workloads(integrations),
-            "priority": f"""variables.queue == '' || {label_for_workloads("object", PRIORITY_LABEL)} != ''
-                || ({names_pod_class}) ? '' : string({annotation(DEFAULT_PRIORITY_ANNOTATION)})""",
-            "seconds": f"""{ENDLESS} || {IS_PLAIN} || {cel.label_of("object", TIME_LIMIT_LABEL)}.hasValue() ? ''
-                : {cel.let("n", of_queue(DEFAULT_RUNTIMES_ANNOTATION), "n < 0 ? '' : string(n)")}""",
-        },
-        patches=[
-            """has(object.metadata.labels) || variables.priority + variables.seconds == '' ? []
-                : [JSONPatch{op: 'add', path: '/metadata/labels', value: {}}]""",
-            label(f"({on_template} ? '/spec/template/metadata' : '/metadata')", PRIORITY_LABEL, "variables.priority"),
-            label("'/metadata'", TIME_LIMIT_LABEL, "variables.seconds"),
-        ],
-    )
+def _label_patches() -> list[str]:
+    def label(name: str, holder: str) -> str:
+        patch = add_entry(f"{holder} + '/metadata/labels'", literal(_LABELS[name][0]), f"variables.{name}")
+        return f"(variables.{name} == '' ? [] : [{patch}])"
+
+    def mapping(unless: str, pointer: str) -> str:
+        return f"({unless} ? [] : [{add(literal(pointer), '{}')}])"
+
+    template = "dyn(object).spec.jobTemplate"
+    # The pod template of a service always has labels, for its selector.
+    return [
+        mapping("has(object.metadata.labels)", "/metadata/labels"),
+        mapping(f"!{_IS_CRON_JOB} || has({template}.metadata)", "/spec/jobTemplate/metadata"),
+        mapping(f"!{_IS_CRON_JOB} || {template}.?metadata.?labels.hasValue()", "/spec/jobTemplate/metadata/labels"),
+        label("usersQueue", "variables.labelled"),
+        label("priority", "variables.labelled"),
+        label("seconds", "''"),
+    ]

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from ..._engine import cel
 from ..._engine.cel import (
     CREATING,
-    NAME_A_QUEUE,
-    QUEUES,
     TRUSTED,
     controllers_of,
     has_accelerators,
@@ -16,9 +15,14 @@ from ..._engine.cel import (
     owned_by,
     queue_of,
 )
+from ..._engine.pod_sets import optional, pod_sets_of
 from ..._engine.policy import Check, Policy, job_rules, rule, service_rules
 from ..._kube.names import KUEUE_PREFIX, PARENT_ANNOTATION, QUEUE_LABEL
 from ..._model.integrations import JOB, Integrations
+from ..._model.job_kinds import JOB_KINDS, JobKind
+from .operator_kinds import IS_UNKNOWN_MPIJOB, operator_policies, uses_ray_cluster
+from .queue_checks import names_a_queue, queue_exists
+from .requests import accelerators_of
 
 _IS_JOB = "(request.kind.group == 'batch')"
 
@@ -33,6 +37,7 @@ def gate_policies(integrations: Integrations, queued_elsewhere: Iterable[str]) -
         _new_pods(integrations, or_elsewhere),
         _changed_pods(integrations),
         _services(integrations, or_elsewhere),
+        *operator_policies(integrations, or_elsewhere),
     ]
     if integrations.jobs:
         policies += [
@@ -43,26 +48,6 @@ def gate_policies(integrations: Integrations, queued_elsewhere: Iterable[str]) -
     if JOB in integrations.jobs:
         policies.append(_cron_jobs(integrations, or_elsewhere))
     return policies
-
-
-def _queue_exists(unless: str = "false") -> Check:
-    return Check(
-        f"variables.queue == '' || {QUEUES}.exists(q, q in ['', variables.queue]) || {unless}",
-        "The queue does not exist in this namespace.",
-        cel.truncated(
-            f"""'There is no queue "' + variables.queue + '" in the namespace ' + request.namespace
-            + '. Its queues: ' + {QUEUES}.join(', ') + '.'"""
-        ),
-    )
-
-
-def _names_a_queue(holds: str, what: str, where: str = "'it'") -> Check:
-    """`where` is CEL for the words that say what to label."""
-    return Check(
-        holds,
-        f"Work in this namespace must name a queue, with the label {QUEUE_LABEL}.",
-        cel.truncated(f"'This ' + request.kind.kind + ' {what} name a queue. Give ' + {where} + ' ' + {NAME_A_QUEUE}"),
-    )
 
 
 def _new_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
@@ -82,8 +67,12 @@ def _new_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
                 "Kueue does not queue what has an owner of this kind, so only that owner's controller may create it. "
                 "Remove the owner reference, or set its `controller` to false.",
             ),
-            _names_a_queue(f"variables.queue != '' || variables.child{or_elsewhere}", "must"),
-            _queue_exists(unless="variables.child"),
+            names_a_queue(
+                f"""variables.queue != '' || variables.child
+                || {IS_UNKNOWN_MPIJOB} || {uses_ray_cluster("object")}{or_elsewhere}""",
+                "must",
+            ),
+            queue_exists(unless="variables.child"),
             Check(
                 f"""!{_IS_JOB} || !dyn(object).spec.?selector.?matchExpressions.orValue([]).exists(e,
                     e.operator in ['NotIn', 'DoesNotExist'])
@@ -96,7 +85,16 @@ def _new_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
 
 
 def _suspended(obj: str) -> str:
-    return f"dyn({obj}).?spec.?suspend.or(dyn({obj}).?spec.?runPolicy.?suspend).orValue(false)"
+    elsewhere: dict[str, list[str]] = defaultdict(list)
+    for each in JOB_KINDS.values():
+        if each.suspend != JobKind.suspend:
+            elsewhere[each.suspend].append(each.kind)
+    cases = (
+        f"request.kind.kind in {literal(kinds)} ? {optional(f'dyn({obj})', at)} : " for at, kinds in elsewhere.items()
+    )
+    # A framework of someone else's may have either of the usual fields.
+    usual = f"dyn({obj}).?spec.?suspend.or(dyn({obj}).?spec.?runPolicy.?suspend)"
+    return f"({''.join(cases)}{usual}).orValue(false)"
 
 
 def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
@@ -104,9 +102,12 @@ def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
         return f"""{controllers_of(obj)}.filter(o, {cel.framework_of("o")} in {literal(integrations.followed_owners)})
             .map(o, [o.apiVersion, o.kind, o.name, o.uid])"""
 
-    def accelerator_pods(obj: str) -> str:
-        spec = f"dyn({obj}).spec"
-        return f"({has_accelerators(f'{spec}.template.spec')} ? {cel.pods_at_once(spec)} : 0)"
+    def accelerators(obj: str) -> str:
+        # Kueue itself lets the pods of an elastic job through this gate, once it has counted them.
+        is_held = f"p.spec.?schedulingGates.orValue([]).exists(g, g.name == '{KUEUE_PREFIX}elastic-job')"
+        each = f"[{accelerators_of('p.spec')}, 1.0].max() * double(p.count)"
+        pod_sets = pod_sets_of(obj, (kind for kind in JOB_KINDS.values() if kind.queueing == "suspend"))
+        return f"([0.0] + {pod_sets}.map(p, {has_accelerators('p.spec')} && !{is_held}, {each})).sum()"
 
     return Policy(
         "gpufleet-job-changes",
@@ -117,14 +118,14 @@ def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
             "child": owned_by("oldObject", integrations.jobs),
             "trusted": TRUSTED,
             "sameOwner": f"{followed_owner('object')} == {followed_owner('oldObject')}",
-            "grown": f"{accelerator_pods('object')} > {accelerator_pods('oldObject')}",
+            "grown": f"{accelerators('object')} > {accelerators('oldObject')}",
         },
         checks=[
             Check(
                 "variables.queue != '' || variables.before == '' || variables.child",
                 f"The label {QUEUE_LABEL} cannot be removed: work in this namespace must name a queue.",
             ),
-            _queue_exists(unless="variables.queue == variables.before || variables.child"),
+            queue_exists(unless="variables.queue == variables.before || variables.child"),
             Check(
                 """object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences
                 || variables.sameOwner || variables.trusted""",
@@ -136,10 +137,10 @@ def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
                 "Only Kueue resumes queued work, once there is quota for it. Leave `suspend` as it is.",
             ),
             Check(
-                f"""!{_IS_JOB} || (variables.queue != '' && !variables.child)
-                || !variables.grown || variables.trusted{or_elsewhere}""",
-                "No queue counts this Job's own size, so it cannot get more pods with accelerators. "
-                "Submit a new Job to a queue.",
+                f"""(variables.queue != '' && !variables.child) || dyn(object).?spec == dyn(oldObject).?spec
+                || variables.trusted || !variables.grown{or_elsewhere}""",
+                "No queue counts this object's own size, so it cannot get more pods with accelerators. "
+                "Change the job that it is part of, or submit a new one to a queue.",
             ),
         ],
     )
@@ -182,12 +183,12 @@ def _cron_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
         conditions={"changed": f"{CREATING} || object.spec.jobTemplate != oldObject.spec.jobTemplate"},
         variables={"queue": queue_of("object.spec.jobTemplate")},
         checks=[
-            _names_a_queue(
+            names_a_queue(
                 f"variables.queue != '' || {cel.default_queue(integrations)} != ''{or_elsewhere}",
                 "must",
                 "'spec.jobTemplate.metadata'",
             ),
-            _queue_exists(),
+            queue_exists(),
         ],
     )
 
@@ -220,14 +221,14 @@ def _services(integrations: Integrations, or_elsewhere: str) -> Policy:
             _accelerators_need_a_queue(
                 holds + or_elsewhere, integrations, f"({itself} ? 'it' : 'spec.template.metadata')"
             ),
-            _queue_exists(),
+            queue_exists(),
         ],
     )
 
 
 def _accelerators_need_a_queue(holds: str, integrations: Integrations, where: str) -> Check:
     if "pod" in integrations.pod_based:
-        return _names_a_queue(holds, "asks for accelerators, so it must", where)
+        return names_a_queue(holds, "asks for accelerators, so it must", where)
     return Check(holds, "Accelerators come only through a queue, and Kueue here does not queue pods. Submit a Job.")
 
 
@@ -252,12 +253,20 @@ def _new_pods(integrations: Integrations, or_elsewhere: str) -> Policy:
             "delegated": delegated,
         },
         checks=[
+            Check(
+                f"""!{owned_by("object", ["v1/pod"])} || {queue_of("object")} == '' || variables.queued
+                || {literal("pod" not in integrations.pod_based)}
+                || !{has_accelerators("object.spec")}{or_elsewhere}""",
+                "Kueue does not queue a pod whose owner is a queued pod, so this one cannot have accelerators. For "
+                f"Spark, give the label {QUEUE_LABEL} to the executors and not to the driver. That cannot work in a "
+                "namespace with a default queue.",
+            ),
             _accelerators_need_a_queue(
                 f"!{has_accelerators('object.spec')} || variables.delegated || variables.queued{or_elsewhere}",
                 integrations,
                 f"(size({controllers_of('object')}) == 0 ? 'it' : 'the pod template that it comes from')",
             ),
-            _queue_exists(),
+            queue_exists(),
         ],
     )
 
@@ -305,6 +314,6 @@ def _changed_pods(integrations: Integrations) -> Policy:
                 "A job finds its pods by their labels, and would replace this one while it keeps its accelerators. "
                 "Labels can be added, but not changed or removed.",
             ),
-            _queue_exists(unless=f"variables.queue == {queue_of('oldObject')} || !{cel.is_gated('object')}"),
+            queue_exists(unless=f"variables.queue == {queue_of('oldObject')} || !{cel.is_gated('object')}"),
         ],
     )

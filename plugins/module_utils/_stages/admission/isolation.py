@@ -6,19 +6,18 @@ from collections.abc import Sequence
 
 from ..._engine import cel
 from ..._engine.cel import has_accelerators, literal
+from ..._engine.pod_sets import pod_sets_of
 from ..._engine.policy import Check, Policy, StagePolicies, rule
 from ..._inventory.settings import Settings
-from ..._kube.names import LIMITS_PREFIX, POOL_LABEL
+from ..._kube.names import DEVICE_VARIABLES, LIMITS_PREFIX, POOL_LABEL
 from ..._model.integrations import Integrations
-from .pod_specs import IS_POD, SPECS, TEMPLATE_CHANGED, pod_sets, scheduled_elsewhere, template_rules
+from .pod_specs import IS_POD, SPECS, TEMPLATE_CHANGED, scheduled_elsewhere, template_rules
 from .requests import number
 from .variables import AdmissionSettings
 
 # A node has 110 pod slots by default, and a GPU node at least 11 cores for them.
 _MOST_SMALL_PODS = 50
 _SMALL_CPU = "100m"
-# The container runtimes give a container the devices that these name, whatever it has requested.
-_DEVICE_VARIABLES = ["AMD_VISIBLE_DEVICES", "HABANA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"]
 
 
 def isolation_policies(
@@ -33,7 +32,7 @@ def isolation_policies(
         "gpufleet-isolation",
         template_rules(integrations),
         conditions={"changed": f"{TEMPLATE_CHANGED} || {grown}"},
-        variables={"specs": SPECS, "podSets": f"{IS_POD} ? dyn([]) : {pod_sets()}"},
+        variables={"specs": SPECS, "podSets": f"{IS_POD} ? dyn([]) : {pod_sets_of('object')}"},
         checks=[
             _small_pods(),
             _anti_affinity(),
@@ -68,13 +67,12 @@ def _small_pods() -> Check:
     # The first default in a queue's limits is that of a LimitRange for cpu.
     record = f"namespaceObject.metadata.?annotations[?('{LIMITS_PREFIX}' + {cel.QUEUES}[0])].orValue('|||').split('|')"
     default = cel.let("record", record, "record[1].startsWith('cpu') ? record[3].split(',')[0] : ''")
-    each = (
-        f"""[{cores("p[1]", "'0'")}, p[1].containers.map(c, {cores("c", "given == '' ? '0' : given")}).sum()].max()"""
-    )
-    small = f"!{has_accelerators('p[1]')} && {cel.let('given', default, each)} < {number(literal(_SMALL_CPU))}"
+    of_containers = f"""p.spec.containers.map(c, {cores("c", "given == '' ? '0' : given")}).sum()"""
+    each = f"""[{cores("p.spec", "'0'")}, {of_containers}].max()"""
+    small = f"!{has_accelerators('p.spec')} && {cel.let('given', default, each)} < {number(literal(_SMALL_CPU))}"
     return Check(
-        f"""([0] + variables.podSets.map(p, int(p[0]))).sum() <= {_MOST_SMALL_PODS}
-        || ([0] + variables.podSets.map(p, {small}, int(p[0]))).sum() <= {_MOST_SMALL_PODS}""",
+        f"""([0] + variables.podSets.map(p, int(p.count))).sum() <= {_MOST_SMALL_PODS}
+        || ([0] + variables.podSets.map(p, {small}, int(p.count))).sum() <= {_MOST_SMALL_PODS}""",
         f"This runs more than {_MOST_SMALL_PODS} pods at once that cost next to no quota, and so can fill the "
         f"pod slots of other teams' nodes. Request at least {_SMALL_CPU} cpu for each, or run fewer at once.",
     )
@@ -91,7 +89,7 @@ def _anti_affinity() -> Check:
 
 
 def _device_variables(elsewhere: str) -> Check:
-    shows_devices = f"""c.?env.orValue([]).exists(e, e.name in {literal(_DEVICE_VARIABLES)}
+    shows_devices = f"""c.?env.orValue([]).exists(e, e.name in {literal(DEVICE_VARIABLES)}
         && (has(e.valueFrom) || !(e.?value.orValue('') in ['', 'none', 'void'])))"""
     alone = "{'containers': [c]}"
     return Check(

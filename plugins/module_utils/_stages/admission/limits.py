@@ -6,12 +6,13 @@ They read the annotation that record.py formats. A flavor `f` is the list [name,
 from __future__ import annotations
 
 from ..._engine import cel
-from ..._engine.cel import CREATING, let, queue_of, truncated
+from ..._engine.cel import CREATING, cel_map, let, queue_of, truncated
+from ..._engine.pod_sets import each_pod_set, pod_sets_of, pods_at_once
 from ..._engine.policy import Check, Policy, rule
 from ..._inventory.kueue_objects import HOSTNAME_LABEL
 from ..._kube.names import LEVELS_ANNOTATION, LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION, POOL_LABEL
 from ..._kube.objects import Obj
-from ..._model.integrations import JOB, JOBSET, Integrations
+from ..._model.integrations import JOB, Integrations
 from ..._model.job_kinds import JOB_KINDS
 from ..._model.kueue import Kueue
 from ..._model.releases import PARTIAL_ADMISSION, POD_LEVEL_RESOURCES
@@ -32,7 +33,7 @@ _CHECKS = [
 ]
 _TOGETHER = Check(
     "size(variables.sized) < 2 || size(variables.stuck) > 0 || variables.crowded == ''",
-    "Its jobs together ask for more than its queue can give.",
+    "Its pods together ask for more than its queue can give.",
     "size(variables.sized) < 2 ? '' : " + truncated(f"{_NEVER} + '. ' + variables.crowded"),
 )
 _MISPLACED = Check(
@@ -50,12 +51,12 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
     moved = f"{CREATING} || {queue_of('object')} != {queue_of('oldObject')}"
     policies = []
 
-    def add(name: str, matched: Obj, applies: str, queue: str, pod_sets: str, several: bool = False) -> None:
+    def add(name: str, matched: list[Obj], applies: str, queue: str, pod_sets: str, several: bool = False) -> None:
         variables = _variables(queue, pod_sets, pod_level)
         policies.append(
             Policy(
                 f"gpufleet-{name}-limits",
-                [matched],
+                matched,
                 conditions={"applies": applies},
                 variables={**variables, "crowded": _crowded()} if several else variables,
                 checks=[*_CHECKS, _TOGETHER] if several else _CHECKS,
@@ -68,7 +69,7 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
             policies.append(
                 Policy(
                     f"gpufleet-{name}-node-sizes",
-                    [matched],
+                    matched,
                     conditions={"applies": applies},
                     variables={**needed, **_misplacing_variables()},
                     checks=[_MISPLACED],
@@ -80,23 +81,26 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
     if JOB in integrations.jobs:
         grown = f"{_fewest_pods('object', partial)} > {_fewest_pods('oldObject', partial)}"
         pod_set = _pod_set("''", _fewest_pods("object", partial), "object.spec.template.spec")
-        matched = rule("batch", ["jobs"], "CREATE", "UPDATE")
+        matched = [rule("batch", ["jobs"], "CREATE", "UPDATE")]
         add("job", matched, f"({moved} || {grown}) && {top_level}", queue_of("object"), f"[{pod_set}]")
 
         template = "object.spec.jobTemplate"
         queue = let("named", queue_of(template), f"named != '' ? named : {cel.default_queue(integrations)}")
         pod_set = _pod_set("''", _fewest_pods(template, partial), f"{template}.spec.template.spec")
         changed = f"{CREATING} || {template} != oldObject.spec.jobTemplate"
-        add("cronjob", rule("batch", ["cronjobs"], "CREATE", "UPDATE"), changed, queue, f"[{pod_set}]")
-    if JOBSET in integrations.jobs:
-        pods = f"int(j.?replicas.orValue(1)) * {cel.pods_at_once('j.template.spec')}"
-        grown = " > ".join(f"dyn({obj}).spec.replicatedJobs.map(j, {pods}).sum()" for obj in ("object", "oldObject"))
-        pod_set = _pod_set("j.name", pods, "j.template.spec.template.spec")
-        matched = rule("jobset.x-k8s.io", ["jobsets"], "CREATE", "UPDATE", version=JOB_KINDS["JobSet"].versions[-1])
-        pod_sets = f"dyn(object).spec.replicatedJobs.map(j, {pod_set})"
-        add("jobset", matched, f"({moved} || {grown}) && {top_level}", queue_of("object"), pod_sets, several=True)
+        add("cronjob", [rule("batch", ["cronjobs"], "CREATE", "UPDATE")], changed, queue, f"[{pod_set}]")
+    custom = [kind for kind in JOB_KINDS.values() if kind.is_custom and kind.pod_sets and integrations.reach(kind)]
+    if custom:
+        grown = " > ".join(
+            f"([0] + {each_pod_set(obj, lambda found: found.count, custom)}.map(n, int(n))).sum()"
+            for obj in ("object", "oldObject")
+        )
+        rules = [rule(kind.group, [kind.plural], "CREATE", "UPDATE", version=kind.version) for kind in custom]
+        # A LeaderWorkerSet without groups asks for nothing.
+        applies = f"({moved} || {grown}) && {top_level} && dyn(object).spec.?replicas.orValue(1) != 0"
+        add("podset", rules, applies, queue_of("object"), pod_sets_of("object", custom), several=True)
     if integrations.pod_based:
-        pod_set, matched = _pod_set("''", "1", "object.spec"), rule("", ["pods"], "CREATE", "UPDATE")
+        pod_set, matched = _pod_set("''", "1", "object.spec"), [rule("", ["pods"], "CREATE", "UPDATE")]
         add("pod", matched, f"({moved}) && {cel.is_gated('object')}", queue_of("object"), f"[{pod_set}]")
         queue = let("own", queue_of("object"), f"own != '' ? own : {queue_of('dyn(object).spec.template')}")
         pod_set = _pod_set(
@@ -104,22 +108,21 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
         )
         changed = f"{moved} || dyn(object).spec.template != dyn(oldObject).spec.template"
         add(
-            "service", rule("apps", ["deployments", "statefulsets"], "CREATE", "UPDATE"), changed, queue, f"[{pod_set}]"
+            "service",
+            [rule("apps", ["deployments", "statefulsets"], "CREATE", "UPDATE")],
+            changed,
+            queue,
+            f"[{pod_set}]",
         )
     return policies
 
 
-def _cel_map(**fields: str) -> str:
-    """Return a CEL map literal. Its values are dyn, as Kubernetes wants them all to have one type."""
-    return "{" + ", ".join(f"'{name}': dyn({value})" for name, value in fields.items()) + "}"
-
-
 def _pod_set(name: str, count: str, spec: str) -> str:
-    return _cel_map(name=name, count=count, spec=spec)
+    return cel_map(name=name, count=count, spec=spec)
 
 
 def _fewest_pods(job: str, partial: bool) -> str:
-    pods = cel.pods_at_once(f"{job}.spec")
+    pods = pods_at_once(f"{job}.spec")
     if not partial:
         return pods
     least = f"{job}.?metadata.?annotations[?'{MIN_PARALLELISM_ANNOTATION}']"
@@ -134,9 +137,9 @@ def _sized(pod_level: bool, plain: bool) -> str:
     else:
         each, on_node = charged("s.spec", default, pod_level), scheduled("s.spec", default)
         asked += " || has(s.spec.overhead) || variables.defaults[variables.resources.indexOf(r)] != ''"
-    ask = let("each", f"r == 'pods' ? 1.0 : {each}", _cel_map(i="i", total="each * double(s.count)", pod=on_node))
+    ask = let("each", f"r == 'pods' ? 1.0 : {each}", cel_map(i="i", total="each * double(s.count)", pod=on_node))
     asks = f"variables.resources.map(r, {asked}, {let('i', 'variables.resources.indexOf(r)', ask)})"
-    return f"variables.podSets.map(s, {_cel_map(name='s.name', spec='s.spec', asks=asks)})"
+    return f"variables.podSets.map(s, {cel_map(name='s.name', spec='s.spec', asks=asks)})"
 
 
 def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
@@ -147,7 +150,7 @@ def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
     """
     owners = f"({cel.containers_of('s.spec')} + (has(s.spec.resources) ? [s.spec] : []))"
     keys = " + ".join(f"c.?resources.?{section}.orValue({{}}).map(r, string(r))" for section in ("requests", "limits"))
-    named = _cel_map(
+    named = cel_map(
         name="s.name",
         count="s.count",
         spec="s.spec",
@@ -198,7 +201,7 @@ def _why_uncovered() -> str:
 def _over(amount: str, row: str) -> str:
     """Return CEL for the requests that exceed a comma-separated row of limits, each with its limit."""
     over = f"row[a.i] != '' && {exceeds(f'double(a.{amount})', number('row[a.i]'))}"
-    found = _cel_map(name="variables.resources[a.i]", asked=f"a.{amount}", limit=number("row[a.i]"))
+    found = cel_map(name="variables.resources[a.i]", asked=f"a.{amount}", limit=number("row[a.i]"))
     return let("row", f"{row}.split(',')", f"s.asks.filter(a, {over}).map(a, {found})")
 
 
@@ -276,15 +279,15 @@ def _why_stuck() -> str:
 
 def _crowded() -> str:
     """Return CEL for why pod sets confined to the same flavors exceed those flavors' total quota, or '' if they fit."""
-    options = _cel_map(asks="s.asks", flavors=f"g.filter(flavor, [flavor.split(' ')].all(f, {_is_feasible()}))")
+    options = cel_map(asks="s.asks", flavors=f"g.filter(flavor, [flavor.split(' ')].all(f, {_is_feasible()}))")
     total = """choices.filter(other, other.flavors.all(flavor, flavor in choice.flavors))
         .map(other, ([0.0] + other.asks.filter(b, b.i == a.i).map(b, double(b.total))).sum()).sum()"""
     most = f"""choice.flavors.map(flavor, {number("flavor.split(' ')[1].split(',')[a.i]")}).sum()"""
     over = f"""choice.asks.filter(a, g[0].split(' ')[1].split(',')[a.i] != '')
-        .map(a, {_cel_map(name="variables.resources[a.i]", asked=total, limit=most)})
+        .map(a, {cel_map(name="variables.resources[a.i]", asked=total, limit=most)})
         .filter(x, {exceeds("double(x.asked)", "double(x.limit)")})"""
     reason = f"""size(over) == 0 ? '' : 'In ' + choice.flavors.map(flavor, flavor.split(' ')[0]).join(' and ')
-        + ', its jobs together ask for ' + {_comparison("over", " where the queue can get at most ")} + '.'"""
+        + ', its pods together ask for ' + {_comparison("over", " where the queue can get at most ")} + '.'"""
     per_group = let(
         "choices",
         f"variables.sized.filter(s, {_uses_group()}).map(s, {options})",

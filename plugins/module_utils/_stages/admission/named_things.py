@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..._engine import cel
 from ..._engine.cel import CREATING, literal, truncated
+from ..._engine.pod_sets import templates_of
 from ..._engine.policy import Check, Policy
 from ..._inventory.settings import Settings
 from ..._kube.names import KUEUE_PREFIX, LEVELS_ANNOTATION, PRIORITIES_ANNOTATION, PRIORITY_LABEL
@@ -62,7 +62,7 @@ def _priorities(integrations: Integrations, queue: str, listed: bool) -> Policy:
 def _levels(integrations: Integrations, queue: str) -> Policy:
     unmet = f"""(k in {literal(_LEVEL_KEYS)} && !(a[k] in variables.levels))
         || (k == '{_UNCONSTRAINED_KEY}' && a[k] == 'true' && variables.levels == [''])"""
-    annotations = f"{cel.templates_of('object')}.map(t, t.?metadata.?annotations.orValue({{}}))"
+    annotations = f"{templates_of('object')}.map(t, t.?metadata.?annotations.orValue({{}}))"
     return Policy(
         "gpufleet-topology-names",
         template_rules(integrations),

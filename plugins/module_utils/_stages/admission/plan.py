@@ -15,6 +15,7 @@ from ..._model.integrations import Integrations
 from ..._model.patches import MetadataPatch
 from ..install.checks import check_kueue
 from .annotations import plan_annotations, without_annotations
+from .default_checks import check_defaults, wants_defaults
 from .defaults import default_objects
 from .gates import gate_policies
 from .isolation import isolation_policies
@@ -40,6 +41,8 @@ class AdmissionFacts:
 @dataclass
 class AdmissionPlan(Desired):
     of_stages: list[StagePolicies] = field(default_factory=list)
+    # Set if any of the objects is a mutating policy.
+    mutating: MutatingKinds | None = None
 
 
 def plan_admission(context: Context, facts: AdmissionFacts | None, after: Objects) -> AdmissionPlan:
@@ -64,10 +67,13 @@ def plan_admission(context: Context, facts: AdmissionFacts | None, after: Object
         # An earlier stage's chart may bring classes, or take them with it.
         gone = set(live.names("PriorityClass")) - set(after.names("PriorityClass"))
         facts = replace(facts, priorities=facts.priorities.changed(list(after.of("PriorityClass")), gone))
+    check_defaults(context, modes, facts.mutating)
+    if not (modes and wants_defaults(context.settings)):
+        facts = replace(facts, mutating=None)
     objects = _policy_objects(context, set(modes.values()), of_stages, facts) if modes else []
     pruned = prunable_objects(live, objects, "admission") if context.settings.prune else []
     warn_of_unkept_rules(context, modes)
-    return AdmissionPlan(objects=objects, patches=patches, unmanage=unmanage, pruned=pruned, of_stages=of_stages)
+    return AdmissionPlan(objects, patches, unmanage, pruned, of_stages=of_stages, mutating=facts.mutating)
 
 
 def fresh_limits(context: Context, after: Objects) -> list[MetadataPatch]:
@@ -97,6 +103,7 @@ def _policy_objects(
     ]
     objects = [policy.object(exempt) for policy in policies]
     objects += [policy.binding(mode) for mode in sorted(modes) for policy in policies]
-    objects += (mutating := default_objects(context, integrations, facts.mutating))
+    if facts.mutating:
+        objects += default_objects(context, integrations, facts.mutating, of_stages)
     objects = with_accelerators(objects, context.accelerators)
-    return [*objects, *sentinel(current_revision(objects, context.snapshot.objects), bool(mutating))]
+    return [*objects, *sentinel(current_revision(objects, context.snapshot.objects), facts.mutating)]

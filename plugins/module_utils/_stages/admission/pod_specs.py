@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..._engine import cel
+from ..._engine.pod_sets import templates_of
 from ..._engine.policy import StagePolicies, job_rules, rule, service_rules
-from ..._kube.names import KUEUE_PREFIX, QUEUE_LABEL
+from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj
 from ..._model.integrations import Integrations
 from ..._model.job_kinds import JOB_KINDS
 
 IS_POD = "(request.kind.kind == 'Pod')"
-SPECS = f"{cel.templates_of('object')}.map(t, has(t.spec), t.spec)"
+SPECS = f"{templates_of('object')}.map(t, has(t.spec), t.spec)"
 # The kinds whose updates are judged have one template each, at one of these places.
 TEMPLATE_CHANGED = f"""{cel.CREATING} || dyn(object).spec.?template != dyn(oldObject).spec.?template
     || dyn(object).spec.?jobTemplate != dyn(oldObject).spec.?jobTemplate"""
@@ -21,7 +22,7 @@ TEMPLATE_CHANGED = f"""{cel.CREATING} || dyn(object).spec.?template != dyn(oldOb
 def outermost(integrations: Integrations) -> str:
     """Return CEL for whether the object is not part of other work, which was checked when it was submitted."""
     makers = [each for each in JOB_KINDS.values() if each.group in ("", "apps") and each.kind != "Pod"]
-    makers += [each for each in JOB_KINDS.values() if each.framework in integrations.pod_based and "." in each.group]
+    makers += [each for each in JOB_KINDS.values() if each.framework in integrations.pod_based and each.is_custom]
     return "!" + cel.owned_by("object", sorted({*integrations.jobs, *(each.qualified for each in makers)}))
 
 
@@ -45,47 +46,19 @@ def queue_for_workloads(integrations: Integrations) -> str:
 
 def work_rules(integrations: Integrations, *operations: str) -> list[Obj]:
     """Match every kind whose labels can reach a Workload."""
-    others = (each for each in JOB_KINDS.values() if each.framework in integrations.pod_based and "." in each.group)
     return [
         *job_rules(integrations, *operations),
         rule("batch", ["cronjobs"], *operations),
         *service_rules(*operations),
         rule("", ["pods"], *operations),
-        *(rule(each.group, [each.plural], *operations) for each in others),
+        *custom_service_rules(integrations, *operations),
     ]
 
 
-def pod_sets(obj: str = "object") -> str:
-    """Return CEL for the pairs of a number of pods and their spec. It is empty for a kind without templates."""
-    spec = f"dyn({obj}).spec"
-
-    def pair(count: str, pod_spec: str) -> str:
-        return f"[dyn(int({count})), dyn({pod_spec})]"
-
-    def of_job(job: str, replicas: str = "1") -> str:
-        return pair(f"{replicas} * {cel.pods_at_once(job)}", f"{job}.template.spec")
-
-    def of_ray(cluster: str) -> str:
-        count = "int(g.?replicas.orValue(0)) * int(g.?numOfHosts.orValue(1))"
-        workers = f"{cluster}.?workerGroupSpecs.orValue([]).map(g, {pair(count, 'g.template.spec')})"
-        return f"[{pair('1', f'{cluster}.headGroupSpec.template.spec')}] + {workers}"
-
-    role = pair(f"{spec}[field][role].?replicas.orValue(1)", f"{spec}[field][role].template.spec")
-    roles = f"{spec}.map(field, field.endsWith('ReplicaSpecs'), {spec}[field].map(role, {role}))"
-    group_size = f"{obj}.metadata.?annotations[?'{KUEUE_PREFIX}pod-group-total-count'].orValue('1')"
-    cases = {
-        "request.kind.kind == 'CronJob'": f"[{of_job(f'{spec}.jobTemplate.spec')}]",
-        "request.kind.group == 'batch'": f"[{of_job(spec)}]",
-        IS_POD: f"[{pair(group_size, spec)}]",
-        "request.kind.group in ['apps', '']": f"[{pair(f'{spec}.?replicas.orValue(1)', f'{spec}.template.spec')}]",
-        "request.kind.kind == 'JobSet'": (
-            f"{spec}.replicatedJobs.map(j, {of_job('j.template.spec', 'int(j.?replicas.orValue(1))')})"
-        ),
-        "request.kind.group == 'kubeflow.org'": f"({roles} + [dyn([])])[0]",
-        "request.kind.kind == 'RayCluster'": of_ray(spec),
-        f"request.kind.kind == 'RayJob' && has({spec}.rayClusterSpec)": of_ray(f"{spec}.rayClusterSpec"),
-    }
-    return "".join(f"{applies} ? dyn({sets}) : " for applies, sets in cases.items()) + "dyn([])"
+def custom_service_rules(integrations: Integrations, *operations: str) -> list[Obj]:
+    """Match the operators' kinds that Kueue queues through their pods."""
+    kinds = (each for each in JOB_KINDS.values() if each.is_custom and each.queueing != "suspend")
+    return [rule(each.group, [each.plural], *operations) for each in kinds if integrations.reach(each)]
 
 
 def template_rules(integrations: Integrations, pods: bool = True) -> list[Obj]:
@@ -97,6 +70,7 @@ def template_rules(integrations: Integrations, pods: bool = True) -> list[Obj]:
         *job_rules(integrations, "CREATE"),
         rule("batch", ["cronjobs"], "CREATE", "UPDATE"),
         *service_rules("CREATE", "UPDATE"),
+        *custom_service_rules(integrations, "CREATE"),
         *([rule("", ["pods"], "CREATE")] if pods else []),
     ]
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..._engine import cel
 from ..._engine.cel import CREATING, literal, truncated
+from ..._engine.pod_sets import templates_of
 from ..._engine.policy import Check, Policy, StagePolicies
 from ..._inventory.settings import Settings
 from ..._kube.names import (
@@ -24,7 +25,7 @@ from .team_rules import annotation, submitted
 
 def pod_classes(obj: str, elsewhere: str = "false") -> str:
     """Return CEL for the PriorityClasses from which Kueue may take the priority. Kubeflow has a field of its own."""
-    of_pods = f"""{cel.templates_of(obj)}.map(t, has(t.spec), t.spec)
+    of_pods = f"""{templates_of(obj)}.map(t, has(t.spec), t.spec)
         .map(s, !{elsewhere}, string(s.?priorityClassName.orValue('')))"""
     of_kubeflow = f"string(dyn({obj}).?spec.?runPolicy.?schedulingPolicy.?priorityClass.orValue(''))"
     return f"({of_pods} + [{of_kubeflow}]).filter(name, name != '')"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._engine import cel
 from ..._engine.cel import CREATING, TRUSTED, let, truncated
+from ..._engine.pod_sets import pod_sets_of, templates_of
 from ..._engine.policy import Check, Policy
 from ..._inventory.settings import Settings
 from ..._kube.names import (
@@ -16,14 +17,18 @@ from ..._kube.names import (
     USERS_PREFIX,
 )
 from ..._model.integrations import Integrations
-from .pod_specs import IS_POD, SPECS, label_changed, label_for_workloads, pod_sets, queue_for_workloads, work_rules
-from .requests import number
+from .pod_specs import IS_POD, SPECS, label_changed, label_for_workloads, queue_for_workloads, work_rules
+from .requests import accelerators_of
 from .team_rules import annotation, of_queue, submitted
 
 # Each pod of these is a Workload of its own, and is replaced when it ends.
-ENDLESS = "(request.kind.kind in ['Deployment', 'DaemonSet', 'ReplicaSet', 'ReplicationController'])"
+ENDLESS = "(request.kind.kind in ['Deployment', 'DaemonSet', 'Notebook', 'ReplicaSet', 'ReplicationController'])"
 # With a default queue, Kueue also queues the namespace's plain pods and services. The rules spare those.
-IS_PLAIN = f"(request.kind.group in ['apps', ''] && !{SPECS}.exists(s, {cel.has_accelerators('s')}))"
+IS_PLAIN = f"""((request.kind.group in ['apps', ''] || request.kind.kind in ['LeaderWorkerSet', 'Notebook'])
+    && !{SPECS}.exists(s, {cel.has_accelerators("s")}))"""
+USERS_OWN_QUEUE = f"""(namespaceObject.metadata.?annotations.orValue({{}}).map(k, k.startsWith('{USERS_PREFIX}')
+    && namespaceObject.metadata.annotations[k] == request.userInfo.username,
+    string(k).substring({len(USERS_PREFIX)})) + [''])[0]"""
 _THE_QUEUE = """'The queue "' + variables.queue + '"'"""
 
 
@@ -87,15 +92,8 @@ def _time_limits(integrations: Integrations, supplies_defaults: bool) -> Policy:
 
 
 def _job_sizes(integrations: Integrations) -> Policy:
-    limits = "c.?resources.?limits.orValue({})"
-    devices = f"""([0.0] + {limits}.map(r, {cel.is_accelerator("r")},
-        {number("c.resources.limits[r]")})).sum()"""
-    inits, is_sidecar = "p[1].?initContainers.orValue([])", "c.?restartPolicy.orValue('') == 'Always'"
-    sidecars = f"([0.0] + {inits}.map(c, {is_sidecar}, {devices})).sum()"
-    peak = f"([([0.0] + p[1].containers.map(c, {devices})).sum()] + {inits}.map(c, !({is_sidecar}), {devices})).max()"
-
     def total(sets: str) -> str:
-        return f"int(([0.0] + {sets}.map(p, ({ENDLESS} ? 1.0 : double(p[0])) * ({sidecars} + {peak}))).sum())"
+        return f"int(([0.0] + {sets}.map(p, ({ENDLESS} ? 1.0 : double(p.count)) * {accelerators_of('p.spec')})).sum())"
 
     return Policy(
         "gpufleet-job-sizes",
@@ -108,10 +106,10 @@ def _job_sizes(integrations: Integrations) -> Policy:
         variables={
             "queue": queue_for_workloads(integrations),
             "most": of_queue(MAX_GPUS_ANNOTATION),
-            "podSets": pod_sets(),
+            "podSets": pod_sets_of("object"),
             "asked": total("variables.podSets"),
             "grown": f"""{CREATING} || {label_changed(QUEUE_LABEL)}
-                || variables.asked > {total(f"({pod_sets('oldObject')})")}""",
+                || variables.asked > {total(f"({pod_sets_of('oldObject')})")}""",
         },
         checks=[
             Check(
@@ -135,7 +133,7 @@ def _job_sizes(integrations: Integrations) -> Policy:
 
 def _users(integrations: Integrations) -> Policy:
     annotations, user = "namespaceObject.metadata.?annotations.orValue({})", "request.userInfo.username"
-    templates = f"{cel.templates_of('object')} != {cel.templates_of('oldObject')}"
+    templates = f"{templates_of('object')} != {templates_of('oldObject')}"
     return Policy(
         "gpufleet-users",
         work_rules(integrations, "CREATE", "UPDATE"),
@@ -147,9 +145,7 @@ def _users(integrations: Integrations) -> Policy:
         variables={
             "queue": queue_for_workloads(integrations),
             "owner": f"{annotations}[?('{USERS_PREFIX}' + variables.queue)].orValue('')",
-            "own": f"""({annotations}.map(k, k.startsWith('{USERS_PREFIX}')
-                && namespaceObject.metadata.annotations[k] == {user},
-                string(k).substring({len(USERS_PREFIX)})) + [''])[0]""",
+            "own": USERS_OWN_QUEUE,
             "shared": f"{annotation(SHARED_QUEUES_ANNOTATION)}.split(',')",
         },
         checks=[

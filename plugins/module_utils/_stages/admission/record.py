@@ -24,7 +24,7 @@ class Records:
         objects = reopened(objects)
         self._objects, self._kueue, self._shapes = objects, kueue, shapes
         self._tree = QuotaTree.from_objects(objects, kueue.has(LENDING_LIMIT))
-        self._defaults = _default_requests(objects.of("LimitRange"))
+        self._defaults = default_requests(objects.of("LimitRange"))
         resources = dig(kueue.config, "resources") or {}
         self._transformed = sorted({item["input"] for item in resources.get("transformations") or []})
         nothing_is_checked = kueue.config is None or resources.get("quotaCheckStrategy") == "IgnoreUndeclared"
@@ -98,7 +98,7 @@ def _row(resources: Sequence[str], values: Iterable[int | None]) -> str:
     )
 
 
-def _default_requests(limit_ranges: Iterable[Obj]) -> dict[str, Amounts]:
+def default_requests(limit_ranges: Iterable[Obj]) -> dict[str, Amounts]:
     """Return the default requests by namespace. The smallest counts, as it is undefined which LimitRange wins."""
     by_namespace: dict[str, Amounts] = {}
     for limit_range in limit_ranges:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._engine.cel import let
+from ..._engine.cel import is_accelerator, let
 
 
 def number(quantity: str) -> str:
@@ -33,6 +33,21 @@ def spelt(value: str, resource: str) -> str:
     )
     is_bytes = f"{resource} in ['memory', 'ephemeral-storage'] || {resource}.startsWith('hugepages-')"
     return let("v", f"double({value})", f"v > 9e15 ? string(v) : {is_bytes} ? {size} : {cores}")
+
+
+def accelerators_in(container: str) -> str:
+    """Return CEL for the number of devices that a container asks for, of whatever resource."""
+    amount = number(f"{container}.resources.limits[r]")
+    return f"([0.0] + {container}.?resources.?limits.orValue({{}}).map(r, {is_accelerator('r')}, {amount})).sum()"
+
+
+def accelerators_of(spec: str) -> str:
+    """Return CEL for the number of devices that a pod holds."""
+    devices, inits = accelerators_in("c"), f"{spec}.?initContainers.orValue([])"
+    is_sidecar = "c.?restartPolicy.orValue('') == 'Always'"
+    sidecars = f"([0.0] + {inits}.map(c, {is_sidecar}, {devices})).sum()"
+    main = f"([0.0] + {spec}.containers.map(c, {devices})).sum()"
+    return f"({sidecars} + ([{main}] + {inits}.map(c, !({is_sidecar}), {devices})).max())"
 
 
 def summed(spec: str) -> str:

@@ -5,8 +5,10 @@ The server watches policies and bindings separately, so both carry the revision.
 
 from __future__ import annotations
 
+from ..._engine.cel import literal
+from ..._engine.mutating_policy import MutatingKinds, MutatingPolicy, add
 from ..._engine.policy import BINDING, EVERYTHING, Check, Policy, rule
-from ..._kube.names import MUTATES_ANNOTATION, PROBE_LABEL
+from ..._kube.names import PROBE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, digest, new_object
 
 SENTINEL = "gpufleet-probe"
@@ -31,14 +33,21 @@ def revision_of(binding: Obj | None) -> str:
     return dig(binding, "spec", "matchResources", "objectSelector", "matchLabels", PROBE_LABEL) or ""
 
 
-def sentinel(revision: str, mutates: bool = False) -> list[Obj]:
-    annotations = {MUTATES_ANNOTATION: "true"} if mutates else {}
-    policy = Policy(
-        SENTINEL, [rule("", ["namespaces"], "CREATE")], [Check("false", answer(revision))], annotations=annotations
-    )
-    selected = {**EVERYTHING, "objectSelector": {"matchLabels": {PROBE_LABEL: revision}}}
+def sentinel(revision: str, mutating: MutatingKinds | None = None) -> list[Obj]:
+    """With `mutating`, the answer comes only once a mutating policy has marked the probe with the same revision."""
+    rules, selector = [rule("", ["namespaces"], "CREATE")], {"matchLabels": {PROBE_LABEL: revision}}
+    mark = literal({PROBE_LABEL: revision})
+    holds = f"object.metadata.?annotations[?'{PROBE_LABEL}'].orValue('') != '{revision}'" if mutating else "false"
+    selected = {**EVERYTHING, "objectSelector": selector}
     binding = {"policyName": SENTINEL, "validationActions": ["Deny"], "matchResources": selected}
-    return [policy.object(), new_object(BINDING, SENTINEL, spec=binding)]
+    objects = [
+        Policy(SENTINEL, rules, [Check(holds, answer(revision))]).object(),
+        new_object(BINDING, SENTINEL, spec=binding),
+    ]
+    if mutating:
+        marker = MutatingPolicy(SENTINEL, rules, [f"[{add(literal('/metadata/annotations'), mark)}]"])
+        objects += [marker.object(mutating), marker.binding(mutating, objectSelector=selector)]
+    return objects
 
 
 def probe(revision: str) -> Obj:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from ..._engine.mutating_policy import read_mutating_policies
 from ..._engine.policy import BINDING, POLICY
 from ..._engine.reader import LIMITS_AND_POOL_RECORD, Reader, our_objects
 from ..._engine.stage import StageDefinition
 from ..._inventory.variables import POOLING, QUEUE_LISTS
 from ..._kube.kinds import KNOWN_KINDS
-from .defaults import read_defaults
+from .default_checks import needs_mutating, read_claims
 from .plan import AdmissionFacts, plan_admission
 from .pod_priorities import read_pod_priorities
 from .steps import admission_steps
@@ -18,7 +19,8 @@ _KINDS = (KNOWN_KINDS[POLICY], KNOWN_KINDS[BINDING])
 
 def _read(reader: Reader) -> AdmissionFacts:
     reader.list_all([*our_objects(_KINDS), *LIMITS_AND_POOL_RECORD])
-    return AdmissionFacts(None if reader.uninstalling else read_pod_priorities(reader), read_defaults(reader))
+    mutating = read_mutating_policies(reader, needed=bool(needs_mutating(reader.settings)))
+    return AdmissionFacts(None if reader.uninstalling else read_pod_priorities(reader), mutating)
 
 
 ADMISSION = StageDefinition(
@@ -28,6 +30,7 @@ ADMISSION = StageDefinition(
     shared_variables=(*POOLING, *QUEUE_LISTS, "strict_isolation", "node_overlays"),
     kinds=_KINDS,
     read=_read,
+    observe=read_claims,
     plan=plan_admission,
     steps=admission_steps,
 )

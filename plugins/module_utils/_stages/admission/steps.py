@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._engine.changes import Steps
 from ..._engine.ordering import delete_in_order, write_in_order
 from ..._engine.plan import Comparison
-from ..._engine.policy import BINDING, POLICY
+from ..._engine.policy import BINDING
 from ..._kube.objects import Ref, with_stage_labels
 from .in_force import WaitUntilInForce
 from .plan import AdmissionPlan
@@ -17,18 +17,15 @@ from .unqueued import warn_of_unqueued
 def admission_steps(comparison: Comparison, facts: object, desired: AdmissionPlan) -> Steps:
     steps, comparer = Steps(), comparison.comparer
     changes = comparer.objects(desired.objects)
-    # The probe's policy records that there are mutating ones, so those go before it changes.
-    mutating = [obj for obj in desired.pruned if obj["kind"] not in (POLICY, BINDING)]
-    delete_in_order(steps, comparer, mutating, wait=False)
     write_in_order(steps, comparer, (change for change in changes if change.ref.name != SENTINEL))
     if changes:
         revision = next_revision(revision_of(comparison.plan.after.get(Ref(BINDING, "", SENTINEL))))
-        mutates = any(obj["kind"] not in (POLICY, BINDING) for obj in desired.objects)
-        steps.write(comparer.objects(with_stage_labels(obj, "admission") for obj in sentinel(revision, mutates)))
+        probes = sentinel(revision, desired.mutating)
+        steps.write(comparer.objects(with_stage_labels(obj, "admission") for obj in probes))
         if comparison.context.settings.wait:
             steps.add(WaitUntilInForce("the policies to be in force", probe(revision), answer(revision)))
     steps.write(comparer.patches([*desired.patches, *desired.unmanage]))
-    delete_in_order(steps, comparer, (obj for obj in desired.pruned if obj not in mutating), wait=False)
+    delete_in_order(steps, comparer, desired.pruned, wait=False)
     warn_of_unqueued(comparison, desired.patches, {each.scheduler_name for each in desired.of_stages})
     warn_of_cron_jobs(comparison, desired.patches)
     for each in desired.of_stages:

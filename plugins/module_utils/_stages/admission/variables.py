@@ -8,6 +8,7 @@ from ..._inventory.durations import Duration
 from ..._inventory.fields import Boolean, ListOf, Names, Option
 from ..._inventory.kubernetes_fields import OBJECT_NAME
 from ..._inventory.team_variables import ADMISSION_MODE
+from ..._inventory.workload_defaults import WORKLOAD_DEFAULTS, WorkloadDefaults
 from ..._kube.limits import MAX_EXPRESSION
 
 
@@ -19,6 +20,7 @@ class AdmissionSettings:
     allowed_pod_priority_classes: list[str] = field(default_factory=list)
     # In seconds.
     max_grace_period: int = 1800
+    workload_defaults: WorkloadDefaults = field(default_factory=WorkloadDefaults)
 
 
 ADMISSION_VARIABLES = {
@@ -33,4 +35,5 @@ ADMISSION_VARIABLES = {
     "max_grace_period": Option(
         Duration(30, 7 * 86_400), "The longest time that a pod with accelerators should be given to stop."
     ),
+    "workload_defaults": Option(WORKLOAD_DEFAULTS, "What a job gets where it states nothing."),
 }

@@ -24,6 +24,10 @@ def chart_config(defaults: Obj, settings: InstallSettings) -> Obj:
     return config
 
 
+def has_own_config(settings: InstallSettings) -> bool:
+    return settings.kueue_install == "helm" and bool(dig(settings.kueue_helm_values, *_CONFIG))
+
+
 def helm_values(settings: InstallSettings, config: Obj) -> Obj:
     assets = {"enablePrometheus": settings.kueue_prometheus, "enableVisibilityAPF": settings.kueue_visibility_apf}
     ours: Obj = {name: True for name, wanted in assets.items() if wanted}

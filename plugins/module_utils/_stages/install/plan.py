@@ -35,6 +35,7 @@ from ..._model.snapshot import Snapshot
 from .changed_defaults import changed_defaults, lost_by_adoption
 from .checks import check_kueue
 from .external import check_external
+from .frameworks import warn_of_unqueued_kinds, with_frameworks
 from .helm import HelmPlan, check_takeover
 from .kueue_config import VARIABLE, controller_config, with_needs
 from .read import LISTED_KINDS, InstallFacts
@@ -62,11 +63,13 @@ def plan_install(context: Context, facts: InstallFacts, objects: Objects) -> Ins
     context.problems.warnings += visibility_warnings(name for name in facts.dead_apis if name not in pruned)
     if context.settings.of(InstallSettings).is_external:
         check_external(context, facts.webhook_configurations)
+        warn_of_unqueued_kinds(context, facts.job_kinds)
     return plan
 
 
 def _released_kueue(context: Context, release: Release) -> Kueue:
     base = with_needs(release.config, needed_kueue_config(context.settings, context.definitions), release.version)
+    base = with_frameworks(base, release.added_frameworks)
     overrides = context.settings.of(InstallSettings).kueue_config
     config = controller_config(base, overrides, release.version, release.namespace, context.problems)
     crds = [obj for obj in release.objects if obj["kind"] == CRD]

@@ -18,7 +18,9 @@ from ..._kube.manifest import parse_objects, with_namespace
 from ..._kube.names import KUEUE_NAMESPACE, QUEUE_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of, kind_of
 from ..._kube.version import Version
+from ..._model.job_kinds import JobKind
 from ..._model.snapshot import Installation, Snapshot
+from .frameworks import added_frameworks, read_served_kinds, with_frameworks
 from .helm import chart_config, helm_values
 from .kueue_config import controller_config, with_needs
 from .release import Release, load_release, release_of, target_version, with_version
@@ -42,6 +44,7 @@ class InstallFacts:
     release: Release | None = None
     # Read only for an external Kueue.
     webhook_configurations: list[Obj] = field(default_factory=list)
+    job_kinds: list[JobKind] = field(default_factory=list)
     # For an uninstall: our Helm release, and those of its objects that exist.
     history: HelmHistory = field(default_factory=HelmHistory)
     recorded: list[Ref] = field(default_factory=list)
@@ -57,7 +60,9 @@ def read_install(reader: Reader) -> InstallFacts:
 def _read_kueue(reader: Reader) -> InstallFacts:
     client, snapshot, settings = reader.client, reader.snapshot, reader.settings.of(InstallSettings)
     if settings.is_external:
-        return InstallFacts(webhook_configurations=[] if reader.uninstalling else _webhook_configurations(reader))
+        if reader.uninstalling:
+            return InstallFacts()
+        return InstallFacts(webhook_configurations=_webhook_configurations(reader), job_kinds=read_served_kinds(reader))
     namespace = snapshot.kueue.deployment["metadata"]["namespace"] if snapshot.kueue else KUEUE_NAMESPACE
     in_namespace = [Listing(KNOWN_KINDS[name], namespace, OURS) for name in _IN_OWN_NAMESPACE]
     # The stage `queues` lists all ServiceAccounts.
@@ -104,7 +109,8 @@ def _find_release(reader: Reader, settings: InstallSettings) -> Release | None:
     else:
         if settings.kueue_helm_values:
             problems.warn("gpufleet_kueue_helm_values has no effect unless gpufleet_kueue_install is helm.")
-        release = load_release(settings, present, problems)
+        if release := load_release(settings, present, problems):
+            release.added_frameworks = added_frameworks(reader, release.config, release.version)
     return release and replace(release, history=history)
 
 
@@ -145,6 +151,7 @@ def _from_chart(
     source = shown(chart.reference)
     try:
         base = with_needs(chart_config(chart.default_values(), settings), reader.kueue_config, version)
+        base = with_frameworks(base, added_frameworks(reader, base, version or Version.parse(chart.own_version())))
         # The configuration's errors are reported once the rendered chart has named the release.
         config = controller_config(base, settings.kueue_config, version, history.namespace, Problems())
         values = helm_values(settings, config)

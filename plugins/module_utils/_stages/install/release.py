@@ -24,6 +24,8 @@ class Release:
     deployment: Obj
     config_map: Obj
     config: Obj
+    # The integrations that a run turns on beside those of `config`.
+    added_frameworks: list[str] = field(default_factory=list)
     # Set when Helm installs it.
     chart: Chart | None = None
     values: Obj = field(default_factory=dict)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..._engine import cel
 from ..._engine.cel import CREATING, controllers_of, label_of, let, literal, queue_of, truncated
 from ..._engine.context import Context
+from ..._engine.pod_sets import scheduled_by, templates_of
 from ..._engine.policy import Check, Policy, StagePolicies, job_rules, rule, service_rules
 from ..._inventory.wording import join_truncated
 from ..._kube.names import DEFAULT_QUEUE, KAI_QUEUES_ANNOTATION, POOL_LABEL, QUEUE_LABEL, TEAM_LABEL
@@ -38,7 +38,7 @@ def kai_policies(context: Context, objects: Objects) -> StagePolicies | None:
     labelled = label_of(_labelled_part("object"), names.queue_label)
     return StagePolicies(
         policies=[_work(names, [*owners, rule("", ["pods"], "CREATE")], context.fleet), _pod_groups(names)],
-        takes_over=f"{cel.scheduled_by('object', names.scheduler_name)} || ({CREATING} && {labelled}.hasValue())",
+        takes_over=f"{scheduled_by('object', names.scheduler_name)} || ({CREATING} && {labelled}.hasValue())",
         scheduler_name=names.scheduler_name,
         annotations={team: {KAI_QUEUES_ANNOTATION: text} for team, text in queues.items()},
         warn_of_running_work=warn_of_stray_kai_work,
@@ -74,7 +74,7 @@ def _route(obj: str, names: KaiNames) -> str:
         queue_of(owner),
         queue_of("t"),
     ]
-    return f"{cel.templates_of(obj)}.map(t, [{', '.join(f'string({field})' for field in fields)}])"
+    return f"{templates_of(obj)}.map(t, [{', '.join(f'string({field})' for field in fields)}])"
 
 
 def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
@@ -95,8 +95,8 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
         !variables.templates.all(t, {tolerated})).map(taint, string(taint[0]))"""
     # A job's pods are accepted because the job was, so a job cannot leave KAI. Other kinds may move to Kueue.
     is_job = "!(request.kind.group in ['', 'apps']) && request.kind.kind != 'CronJob'"
-    involved = f"""{cel.scheduled_by("object", names.scheduler_name)}
-        || (oldObject != null && {is_job} && {cel.scheduled_by("oldObject", names.scheduler_name)})"""
+    involved = f"""{scheduled_by("object", names.scheduler_name)}
+        || (oldObject != null && {is_job} && {scheduled_by("oldObject", names.scheduler_name)})"""
     return Policy(
         "gpufleet-kai-work",
         rules,
@@ -106,7 +106,7 @@ def _work(names: KaiNames, rules: list[Obj], fleet: Fleet) -> Policy:
         },
         variables={
             "own": _OWN,
-            "templates": cel.templates_of("object"),
+            "templates": templates_of("object"),
             "routes": _route("object", names),
             # A child may lack labels that its owner has. Its PodGroup is checked in its place.
             "judged": f"size({controllers_of('object')}) > 0 ? [] : variables.routes",

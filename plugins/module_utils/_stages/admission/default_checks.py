@@ -1,0 +1,70 @@
+"""Which settings need a mutating policy, and what to say where one cannot act."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ..._engine.context import Context
+from ..._engine.mutating_policy import MutatingKinds, how_to_enable
+from ..._engine.reader import Listing, Reader
+from ..._inventory.settings import Settings, Team
+from ..._inventory.wording import join_truncated
+from ..._inventory.workload_defaults import WorkloadDefaults
+from ..._kube.kinds import KNOWN_KINDS
+from .variables import AdmissionSettings
+
+
+def defaults_of(settings: Settings, team: Team | None) -> WorkloadDefaults:
+    return settings.of(AdmissionSettings).workload_defaults.under(team.workload_defaults if team else True)
+
+
+def needs_mutating(settings: Settings) -> list[str]:
+    """Return the paths of the settings that change pod templates. They are refused without mutating policies."""
+    paths = ["gpufleet_workload_defaults"] if defaults_of(settings, None) else []
+    for team in settings.teams:
+        if isinstance(team.workload_defaults, WorkloadDefaults) and team.workload_defaults:
+            paths.append(f"{team.path}.workload_defaults")
+        if team.multi_node:
+            paths.append(f"{team.path}.multi_node")
+    return paths
+
+
+def _default_labels(settings: Settings) -> list[str]:
+    """Return the paths of the settings that give a label. Without mutating policies, jobs can bring their own."""
+    queues = (queue for team in settings.teams for queue in (team.all_queues[0], *team.queues))
+    return [
+        *(f"{each.path}.default" for each in settings.priority_classes if each.default),
+        *(f"{each.path}.default_runtime" for each in queues if each.default_runtime),
+    ]
+
+
+def wants_defaults(settings: Settings) -> bool:
+    return bool(needs_mutating(settings) or _default_labels(settings) or any(team.per_user for team in settings.teams))
+
+
+def read_claims(reader: Reader) -> None:
+    has_volumes = any(defaults_of(reader.settings, team).volumes for team in (None, *reader.settings.teams))
+    if has_volumes and not reader.uninstalling and not {"queues", "admission"}.isdisjoint(reader.stages):
+        reader.list_all([Listing(KNOWN_KINDS["PersistentVolumeClaim"])])
+
+
+def check_defaults(context: Context, modes: Mapping[str, str], kinds: MutatingKinds | None) -> None:
+    settings, problems = context.settings, context.problems
+    if not kinds:
+        for path in needs_mutating(settings):
+            problems.error(path, how_to_enable(context.snapshot))
+        if labels := _default_labels(settings):
+            problems.warn(
+                f"{join_truncated(labels)}: the cluster has no MutatingAdmissionPolicy, which Kubernetes has by "
+                "default from 1.36, or this account may not list them. So no job gets a default, and each must carry "
+                "its own label."
+            )
+        return
+    spared = [
+        team.name
+        for team in settings.teams
+        if (team.multi_node or defaults_of(settings, team)) and not modes.keys() >= set(team.namespaces)
+    ]
+    if spared or (needs_mutating(settings) and not modes):
+        whose = join_truncated(spared) or "every namespace"
+        problems.warn(f"The admission mode of {whose} is disabled, so jobs there get no workload defaults.")
