@@ -7,6 +7,7 @@ EXTENDED = {
     "accepted",
     "advice",
     "api_versions",
+    "defaults",
     "faults",
     "helm",
     "organisation",

@@ -54,7 +54,7 @@ def with_team(name, **options):
 @pytest.fixture(scope="module", params=["1.30.3", "1.34.3"])
 def cluster(request, tmp_path_factory):
     nodes = [*fleet.mixed(), fleet.h100("h100-3")]
-    with started(tmp_path_factory, nodes, kubernetes=request.param, jobset=True) as cluster:
+    with started(tmp_path_factory, nodes, kubernetes=request.param, operators=["jobset"]) as cluster:
         cluster.converge(VARIABLES)
         jobsets = {"apiGroups": ["jobset.x-k8s.io"], "resources": ["jobsets"], "verbs": ["*"]}
         cluster.create("ClusterRole", "jobsets", rules=[jobsets])
@@ -106,7 +106,7 @@ def test_policies_pass_the_type_check_and_converge(cluster):
         return all("typeChecking" in policy.get("status", {}) for policy in policies) and policies
 
     warnings = {p["metadata"]["name"]: p["status"]["typeChecking"] for p in wait_for("the type check", checked)}
-    assert "gpufleet-jobset-limits" in warnings
+    assert "gpufleet-podset-limits" in warnings
     assert {name: found for name, found in warnings.items() if found} == {}
     cluster.assert_converged(VARIABLES)
 

@@ -45,7 +45,7 @@ def variables(more=None, **teams):
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     nodes = [fleet.h100("h100-1"), fleet.h100("h100-2"), fleet.a100("a100-1"), fleet.a100("a100-2", "zone-b")]
-    with started(tmp_path_factory, nodes, jobset=True) as cluster:
+    with started(tmp_path_factory, nodes, operators=["jobset"]) as cluster:
         cluster.converge(variables())
         role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "edit"}
         for namespace in TEAMS:

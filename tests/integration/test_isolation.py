@@ -19,7 +19,7 @@ WITH_CLASSES = {**LAX, "gpufleet_priority_classes": [{"name": "low", "value": 1}
 @pytest.fixture(scope="module", params=["1.30.3", "1.34.3"])
 def shared_cluster(request, tmp_path_factory):
     nodes = [*h100_nodes(2), *fleet.cpu_only()]
-    with started(tmp_path_factory, nodes, kubernetes=request.param, jobset=True) as cluster:
+    with started(tmp_path_factory, nodes, kubernetes=request.param, operators=["jobset"]) as cluster:
         cluster.create("PriorityClass", "high", value=1000)
         cluster.create("PriorityClass", "polite", value=1000, preemptionPolicy="Never")
         cluster.create("PriorityClass", "scavenger", value=-5)

@@ -42,7 +42,9 @@ spec: {clusterQueue: all}
 
 @pytest.fixture(scope="module")
 def box(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Sandbox]:
-    with Sandbox(tmp_path_factory.mktemp("sandbox"), jobset=True, visibility=Sandbox.visibility_works()) as box:
+    with Sandbox(
+        tmp_path_factory.mktemp("sandbox"), operators=["jobset"], visibility=Sandbox.visibility_works()
+    ) as box:
         box.add_nodes(fleet.mixed())
         box.install_kueue()
         box.kubectl("apply", "-f", "-", input=QUEUES)

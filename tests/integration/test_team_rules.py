@@ -41,7 +41,7 @@ VARIABLES = {
 @pytest.fixture(scope="module", params=["1.30.3", "1.34.3"])
 def cluster(request, tmp_path_factory):
     mutates = request.param != "1.30.3"
-    options = {"kubernetes": request.param, "jobset": True, "mutating_policies": mutates}
+    options = {"kubernetes": request.param, "operators": ["jobset"], "mutating_policies": mutates}
     with started(tmp_path_factory, h100_nodes(4), **options) as cluster:
         for name, value in (("polite", 500), ("modest", 50)):
             cluster.create("PriorityClass", name, value=value, preemptionPolicy="Never")

@@ -31,7 +31,7 @@ ROUTE = {KAI_QUEUE: "vision-h100", KAI_POOL: "h100"}
 def shared(tmp_path_factory):
     nodes = [fleet.h100("h100-1"), fleet.h100("h100-2"), fleet.a100("a100-1"), fleet.node("cpu-1")]
     # The oldest, because it has the least CEL. The other tests of KAI run on the newest.
-    with started(tmp_path_factory, nodes, kubernetes=OLDEST_KUBERNETES, kai=True, jobset=True) as cluster:
+    with started(tmp_path_factory, nodes, kubernetes=OLDEST_KUBERNETES, kai=True, operators=["jobset"]) as cluster:
         yield with_kai_chart(cluster)
 
 

@@ -8,6 +8,7 @@ from . import fleet, programs
 from .box import Sandbox
 from .errors import SandboxError
 from .isolation import run_isolated
+from .operator_programs import OPERATORS
 from .settings import KUBERNETES_VERSION, KUEUE_VERSION, OLDEST_KUBERNETES, Layout, write_json
 
 FLEETS = {"mixed": fleet.mixed(), "cpu": fleet.cpu_only(), "none": []}
@@ -18,8 +19,10 @@ def prepare(args: argparse.Namespace) -> None:
         programs.binary(name, args.kubernetes)
     programs.kueue_binary(args.kueue_version)
     programs.kueue_release(args.kueue_version)
-    programs.jobset_binary()
-    programs.jobset_manifest()
+    for operator in OPERATORS.values():
+        if args.neighbours or not operator.needs_isolation:
+            operator.binary()
+            operator.manifest()
     if args.neighbours:
         programs.karpenter_binary()
         programs.karpenter_crds()
@@ -38,7 +41,7 @@ def up(args: argparse.Namespace) -> None:
     box = Sandbox(
         args.dir,
         args.kubernetes,
-        jobset=args.jobset,
+        operators=args.operator,
         kueue_version=args.kueue_version,
         visibility=args.visibility,
         karpenter=args.karpenter,
@@ -92,7 +95,7 @@ def main() -> int:
     isolate.set_defaults(run=isolated)
     start = commands.add_parser("up", parents=[folder, versions], help="start an empty cluster and leave it running")
     start.add_argument("--fleet", choices=FLEETS, default="mixed", help="the nodes to add; default: %(default)s")
-    start.add_argument("--jobset", action="store_true", help="run the JobSet controller")
+    start.add_argument("--operator", action="append", default=[], choices=OPERATORS, help="run this operator of jobs")
     start.add_argument("--visibility", action="store_true", help="let Kueue serve its visibility API")
     start.add_argument("--karpenter", action="store_true", help="run Karpenter; only inside `isolated`")
     start.add_argument("--kai", action="store_true", help="run KAI once its chart is installed; only inside `isolated`")

@@ -6,9 +6,11 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 from .api import Object
+from .operator_programs import OPERATORS
 from .settings import ADMIN, KUEUE_DEPLOYMENT, KUEUE_NAMESPACE, SUPERVISOR, TESTER
 from .waiting import wait_for
 
+_OF_OPERATORS = [each.namespace for each in OPERATORS.values() if each.namespace != "default"]
 POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
@@ -26,7 +28,7 @@ POLICY = {
         },
         {
             "level": "None",
-            "userGroups": ["system:serviceaccounts:kube-system", "system:serviceaccounts:jobset-system"],
+            "userGroups": [f"system:serviceaccounts:{name}" for name in ("kube-system", *_OF_OPERATORS)],
         },
         {"level": "Metadata"},
     ],

@@ -21,6 +21,7 @@ from .credentials import client_certificate, write_kubeconfig
 from .errors import SandboxError
 from .isolation import require_isolation
 from .kueue_process import chroot_command
+from .operator_programs import OPERATORS
 from .settings import CONTROLLERS, KUBERNETES_VERSION, KUEUE_DEPLOYMENT, KUEUE_VERSION, Layout, Settings
 from .waiting import wait_for
 
@@ -38,8 +39,8 @@ class Sandbox:
         directory: str | Path,
         kubernetes: str = KUBERNETES_VERSION,
         kueue: bool = True,
-        jobset: bool = False,
         *,
+        operators: Sequence[str] = (),
         kueue_version: str = KUEUE_VERSION,
         visibility: bool = False,
         scheduler: bool = True,
@@ -58,7 +59,7 @@ class Sandbox:
             kubernetes=kubernetes,
             kueue=kueue,
             kueue_version=kueue_version,
-            jobset=jobset,
+            operators=list(operators),
             visibility=visibility,
             scheduler=scheduler,
             kubelet=kubelet,
@@ -275,9 +276,11 @@ class Sandbox:
             programs.binary(name, self.settings.kubernetes)
         if self.settings.kueue:
             programs.kueue_binary(self.settings.kueue_version)
-        if self.settings.jobset:
-            programs.jobset_binary()
-            programs.jobset_manifest()
+        for operator in (OPERATORS[name] for name in self.settings.operators):
+            if operator.needs_isolation:
+                require_isolation(operator.name)
+            operator.binary()
+            operator.manifest()
 
     def _spawn(self, detach: bool) -> subprocess.Popen[bytes]:
         layout = self._layout

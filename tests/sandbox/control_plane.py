@@ -141,6 +141,7 @@ class ControlPlane:
                 "endpoint-reconciler-type": "none",
                 "egress-selector-config-file": write_json(run / "egress.json", tunnel.EGRESS_CONFIGURATION),
                 "disable-admission-plugins": ",".join(disabled),
+                "enable-admission-plugins": "NodeRestriction",
                 "allow-privileged": "true",
                 "requestheader-client-ca-file": run / "proxy-ca.crt",
                 "requestheader-allowed-names": "front-proxy-client",

@@ -14,8 +14,6 @@ from .settings import KUBERNETES_VERSION, KUEUE_VERSION
 from .toolchains import conda, copy_writable, module_folder, run
 
 KUEUE_IMAGE = "registry.k8s.io/kueue/kueue"
-JOBSET_MODULE = "sigs.k8s.io/jobset"
-JOBSET_VERSION = "v0.12.0"
 KARPENTER_MODULE = "sigs.k8s.io/karpenter"
 KARPENTER_VERSION = "v1.14.1"
 KAI_MODULE = "github.com/kai-scheduler/KAI-scheduler"
@@ -63,13 +61,13 @@ def kueue_release(version: str = KUEUE_VERSION) -> KueueRelease:
     def build(target: Path) -> None:
         source = module_folder(KUEUE_MODULE, version)
         target.mkdir()
-        manifest = _kustomize(source / "config/default")
+        manifest = kustomize(source / "config/default")
         manifest, images = re.subn(r"image: \S+/kueue:\S+", f"image: {KUEUE_IMAGE}:{version}", manifest)
         if not images:
             raise SandboxError(f"Found no controller image in the manifest of Kueue {version}")
         (target / "manifests.yaml").write_text(manifest)
         for asset in ("prometheus", "visibility-apf"):
-            (target / f"{asset}.yaml").write_text(_kustomize(source / "config" / asset))
+            (target / f"{asset}.yaml").write_text(kustomize(source / "config" / asset))
         _copy_chart(source / "charts/kueue", target / "chart", version)
 
     folder = cache.built(f"kueue-{version}/release", f"Building the manifests of Kueue {version}", build)
@@ -80,20 +78,6 @@ def kueue_release(version: str = KUEUE_VERSION) -> KueueRelease:
         visibility_apf=folder / "visibility-apf.yaml",
         chart=folder / "chart",
     )
-
-
-def jobset_binary() -> Path:
-    def build(target: Path) -> None:
-        build_with_kueue_libraries(JOBSET_MODULE, JOBSET_VERSION, ["."], target)
-
-    return cache.built(f"jobset-{JOBSET_VERSION}/jobset", f"Compiling JobSet {JOBSET_VERSION}, once", build)
-
-
-def jobset_manifest() -> Path:
-    def build(target: Path) -> None:
-        target.write_text(_kustomize(module_folder(JOBSET_MODULE, JOBSET_VERSION) / "config/default"))
-
-    return cache.built(f"jobset-{JOBSET_VERSION}/manifests.yaml", "Building the manifest of JobSet", build)
 
 
 def karpenter_binary() -> Path:
@@ -144,7 +128,7 @@ def kai_crds() -> list[Path]:
     return sorted((kai_chart() / "crds").glob("*.yaml"))
 
 
-def _kustomize(folder: Path) -> str:
+def kustomize(folder: Path) -> str:
     # An empty home keeps kubectl away from the user's own configuration.
     with tempfile.TemporaryDirectory() as home:
         return run([str(binary("kubectl")), "kustomize", str(folder)], Path(home), {"HOME": home})

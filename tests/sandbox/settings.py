@@ -47,7 +47,7 @@ class Settings:
     kubernetes: str
     kueue: bool
     kueue_version: str
-    jobset: bool
+    operators: list[str]
     visibility: bool
     scheduler: bool
     kubelet: bool

@@ -8,7 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
-from . import authorizer, control, jobset, karpenter, kubelet, ports
+from . import authorizer, control, karpenter, kubelet, operators, ports
 from .api import Object
 from .control_plane import ControlPlane
 from .errors import SandboxError
@@ -88,8 +88,7 @@ def _start(layout: Layout, settings: Settings, processes: Processes) -> None:
         kubelet.start(plane.api, started_elsewhere=lambda pod: settings.kai and is_kai(pod))
     if settings.kueue:
         deployment.start()
-    if settings.jobset:
-        jobset.start(layout, plane, processes)
+    operators.start(settings.operators, layout, plane, processes)
     if settings.karpenter:
         karpenter.start(layout, settings, plane, processes)
     if settings.kai:

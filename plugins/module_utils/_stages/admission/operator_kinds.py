@@ -90,7 +90,7 @@ def _ray(integrations: Integrations, or_elsewhere: str) -> Policy:
         },
         checks=[
             Check(
-                f"""!variables.attached || !{CREATING} || {queue_of("object")} == ''""",
+                f"""!variables.attached || !({CREATING}) || {queue_of("object")} == ''""",
                 f"A RayJob with a clusterSelector runs on its cluster's quota, and never starts if it names a queue. "
                 f"Remove the label {QUEUE_LABEL}. If it says `{DEFAULT_QUEUE}`, Kueue has added it: in this namespace, "
                 "use `ray job submit` instead.",
