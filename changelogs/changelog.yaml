@@ -31,8 +31,15 @@ releases:
     changes:
       release_summary: >-
         Inventories and clusters of 0.2.0 need no change. Apply ``awx/rbac`` again, as the accounts now list
-        PriorityClasses and manage mutating policies.
+        PriorityClasses, claims and LeaderWorkerSets, and manage mutating policies.
       major_changes:
+        - >-
+          ``gpufleet_workload_defaults``, ``gpufleet_label_new_nodes``, and a team's ``workload_defaults`` and
+          ``multi_node``. See `Workload defaults <https://github.com/gpufleet/kueue/blob/main/docs/defaults.md>`__.
+        - >-
+          A run turns on Kueue's integration for each kind of job that the cluster has, and the kinds of Ray, Kubeflow
+          and LeaderWorkerSet are checked against the limits. See
+          `Submitting jobs <https://github.com/gpufleet/kueue/blob/main/docs/jobs.md>`__.
         - >-
           ``gpufleet_placement``, ``gpufleet_start_timeout``, ``gpufleet_fair_sharing`` and ``gpufleet_when_short``, and
           a team's ``borrow_weight`` and ``strict_order``. See
@@ -78,6 +85,11 @@ releases:
         - The collection ships ``changelogs/changelog.yaml``, and a guide and links for antsibull-docs.
         - Both ends of the supported range of kubernetes.core are tested, 5.2.0 and 6.6.0.
       bugfixes:
+        - >-
+          An MPIJob of ``kubeflow.org/v1``, a Ray worker group with more ``minReplicas`` than ``replicas``, and an edit
+          of a RayJob's RayCluster each got GPUs outside the queues. They are refused.
+        - A RayJob on an existing RayCluster could not run, and members could not submit a RayService.
+        - An unqueued LeaderWorkerSet or Notebook with GPUs was accepted, and only its pods were refused.
         - >-
           On a cluster without KAI, ``--skip-tags admission`` left stale limits, which refused jobs that had come to
           fit.

@@ -142,7 +142,8 @@ def test_the_kaiwo_sample_on_its_own_crds_ends_as_queues_that_admit(cluster):
     result = import_live(cluster)
     lost = "\n".join(result["not_carried"])
     assert "workloadPriorityClasses[0]" in lost
-    assert "KaiwoConfig ray.headPodMemory (16Gi)" in lost
+    assert '"head_memory":"16Gi"' in lost
+    assert "gpufleet_workload_defaults needs MutatingAdmissionPolicies" in lost
     variables = variables_in(result["content"])
     assert (variables["gpufleet_kueue_install"], variables["gpufleet_idle_threshold"]) == ("external", 1)
     cluster.converge(variables)

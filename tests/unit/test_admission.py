@@ -163,6 +163,7 @@ def test_queues_alone_refresh_only_labelled_namespaces():
         "gpufleet/queues": "a",
         "gpufleet/priority-classes": "",
         "gpufleet/topology-levels": "a=",
+        "gpufleet/workload-defaults": None,
     }
 
 

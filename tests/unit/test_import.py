@@ -168,6 +168,21 @@ def test_the_rest_is_refused_with_its_cause(of, documents, said):
         of(*documents)
 
 
+@pytest.mark.parametrize(("memory", "carried"), [("16Gi", {"head_memory": "16Gi"}), ("0", {})])
+def test_kaiwos_defaults_become_workload_defaults(of, memory, carried):
+    spec = {
+        "ray": {"defaultRayImage": "example.com/ray:1", "headPodMemory": memory},
+        "scheduling": {"kubeSchedulerName": "kaiwo-scheduler"},
+        "storage": {"defaultHfMountPath": "/hf_cache"},
+    }
+    result = of({"kind": "KaiwoConfig", "spec": spec})
+    ray = {"image": "example.com/ray:1", **carried}
+    assert result["gpufleet_workload_defaults"] == {"scheduler_name": "kaiwo-scheduler", "ray": ray}
+    assert [line.partition(":")[0] for line in result["not_carried"]] == [
+        "KaiwoConfig storage.defaultHfMountPath (/hf_cache)"
+    ]
+
+
 def test_what_cannot_be_carried_over_is_listed(of):
     monitoring = {"lowUtilizationThreshold": 2.5, "targetNamespaces": ["a"], "terminateUnderutilized": True}
     result = of(

@@ -60,6 +60,8 @@ BEYOND_A_SCHEMA = re.compile(
             "comes only in whole units",
             "In and NotIn need values",
             "has no sign",
+            "less than the 64Mi",
+            "is taken by",
             "min_values is more than",
             r"'\d{10}' is not a number of nodes",
             r"number or date 8\.0",  # JSON does not tell it from 8

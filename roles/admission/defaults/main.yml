@@ -31,7 +31,8 @@
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
 ## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, default_queue, preemptible, max_gpus,
-## max_runtime, default_runtime, spec, per_user, queues, admission_mode, pod_security, renamed_from, members and limits.
+## max_runtime, default_runtime, spec, per_user, multi_node, workload_defaults, queues, admission_mode, pod_security,
+## renamed_from, members and limits.
 # gpufleet_teams: []
 
 ## Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
@@ -78,3 +79,7 @@
 ## The longest time that a pod with accelerators should be given to stop. It must be a duration such as 30m, 1h30m or
 ## 7d.
 # gpufleet_max_grace_period: 30m
+
+## What a job gets where it states nothing. It takes the keys scheduler_name, per_gpu, shared_memory, env, volumes and
+## ray.
+# gpufleet_workload_defaults: {}

@@ -39,3 +39,6 @@
 
 ## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
 # gpufleet_allow: []
+
+## Have the API server put a new node into its pool, without waiting for a run.
+# gpufleet_label_new_nodes: false

@@ -566,3 +566,8 @@ argument_specs:
           - replace
           - adopt
           - node_replacement
+      gpufleet_label_new_nodes:
+        description:
+          - Have the API server put a new node into its pool, without waiting for a run.
+        type: bool
+        default: false

@@ -686,6 +686,100 @@ argument_specs:
               - Its listed users take turns, by their recent use of GPUs.
             type: bool
             default: false
+          multi_node:
+            description:
+              - Keep the pods of its jobs close together, such as in one rack.
+            type: dict
+            options:
+              require:
+                description:
+                  - A level of the pool's topology. A job waits until it fits one such place.
+                  - Must be a key such as name or example.com/name.
+                type: str
+              prefer:
+                description:
+                  - A level of the pool's topology. A job spreads out if it does not fit one now.
+                  - Must be a key such as name or example.com/name.
+                type: str
+          workload_defaults:
+            description:
+              - Merged over gpufleet_workload_defaults. With false, it gets none.
+            type: raw
+            default: true
+            options:
+              scheduler_name:
+                description:
+                  - The scheduler for its pods, which must already run.
+                  - Must be a name of lower-case letters, digits, '-' and '.'.
+                type: str
+              per_gpu:
+                description:
+                  - Requests for each GPU of a container, or auto for one GPU's part of its node.
+                type: raw
+                options:
+                  cpu:
+                    description:
+                      - The cpu for each.
+                      - Must be a quantity such as 8, 500m or 16Gi.
+                    type: raw
+                  memory:
+                    description:
+                      - The memory for each.
+                      - Must be a quantity such as 8, 500m or 16Gi.
+                    type: raw
+              shared_memory:
+                description:
+                  - The size of /dev/shm.
+                  - Must be a quantity such as 8, 500m or 16Gi.
+                type: raw
+                default: 0
+              env:
+                description:
+                  - Environment variables.
+                  - Must be a mapping, each value text.
+                type: dict
+              volumes:
+                description:
+                  - Volumes that many nodes can share.
+                type: list
+                elements: dict
+                options:
+                  claim:
+                    description:
+                      - A PersistentVolumeClaim in the job's namespace.
+                      - Must be a name of lower-case letters, digits, '-' and '.'.
+                    type: str
+                    required: true
+                  path:
+                    description:
+                      - Where it is mounted.
+                      - Must be an absolute path.
+                    type: str
+                    required: true
+                  env:
+                    description:
+                      - An environment variable that gets that path.
+                      - Must be the name of an environment variable.
+                    type: str
+                  read_only:
+                    description:
+                      - Mount it read-only.
+                    type: bool
+              ray:
+                description:
+                  - For Ray's kinds.
+                type: dict
+                options:
+                  image:
+                    description:
+                      - The image of containers that name none.
+                      - Must be an image.
+                    type: str
+                  head_memory:
+                    description:
+                      - The memory that the head requests.
+                      - Must be a quantity such as 8, 500m or 16Gi.
+                    type: raw
           queues:
             description:
               - Further queues, carved out of its quota.

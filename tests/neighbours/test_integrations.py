@@ -1,0 +1,79 @@
+"""Kinds that Kueue does not queue, under the real training operator. The release lacks PyTorchJob, as 0.19 does."""
+
+import re
+
+import pytest
+
+from tests.sandbox import programs, wait_for
+from tests.support.admission import create, owned, path, pod, refusal
+from tests.support.cluster import started
+from tests.support.contention import POOLS, admitted_gpus, h100_nodes, held_gpus
+from tests.support.job_kinds import example, templates
+from tests.support.jobs import QUEUE_LABEL
+
+VARIABLES = {"gpufleet_pools": POOLS, "gpufleet_teams": [{"name": "vision", "members": {"users": ["ada"]}}]}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with started(tmp_path_factory, h100_nodes(2), operators=["training-operator"]) as cluster:
+        manifest = re.sub(r'\n +- "kubeflow.org/pytorchjob"', "", programs.kueue_release().manifest.read_text())
+        cluster.base["gpufleet_kueue_manifest"] = str(cluster.write("manifests.yaml", manifest))
+        # A labelled job from before Kueue keeps the integration off.
+        cluster.create("Namespace", "vision")
+        earlier = example("pytorch")
+        for template in templates(earlier):
+            template["spec"]["containers"][0]["resources"] = {}
+            template["spec"]["tolerations"] = [{"operator": "Exists"}]
+        cluster.earlier = create(cluster.api, earlier)
+        wait_for("its pods", lambda: len(running(cluster)) == 2)
+        cluster.pods_before, cluster.warnings = running(cluster), " ".join(cluster.converge(VARIABLES).warnings)
+        yield cluster
+
+
+def running(cluster):
+    return {each["metadata"]["uid"] for each in cluster.list("Pod", fieldSelector="status.phase=Running")}
+
+
+def with_queued_pods(obj):
+    for template in templates(obj):
+        template["metadata"] = {"labels": {QUEUE_LABEL: "vision"}}
+    return obj
+
+
+def run_and_count_workloads(cluster, obj):
+    create(cluster.api.as_user("ada"), obj)
+    wait_for("its pods", lambda: held_gpus(cluster) == {"vision": 8})
+    assert admitted_gpus(cluster) == 8
+    owners = [each["metadata"]["ownerReferences"][0]["kind"] for each in cluster.list("Workload")]
+    cluster.api.delete(path(obj))
+    wait_for("its pods to go", lambda: not held_gpus(cluster))
+    for workload in cluster.list("Workload"):
+        cluster.delete("Workload", workload["metadata"]["name"], "vision")
+    wait_for("its Workloads to go", lambda: not cluster.list("Workload"))
+    return owners
+
+
+def test_the_training_operators_mpi_job_gets_gpus_only_through_a_queue(cluster):
+    old = {**example("mpi"), "apiVersion": "kubeflow.org/v1"}
+    message = refusal(cluster.api.as_user("ada"), old)
+    assert "only the MPIJob of kubeflow.org/v2beta1" in message
+    assert f"give each pod template the label {QUEUE_LABEL}" in message
+    # The tester has the operator's rights.
+    its_pod = owned(pod("a", "vision"), {**old, "metadata": {"name": "mpi", "uid": "any"}})
+    assert "must name a queue" in refusal(cluster.api, its_pod)
+    assert set(run_and_count_workloads(cluster, with_queued_pods(old))) == {"Pod"}
+
+
+def test_an_integration_is_turned_on_once_that_stops_nothing(cluster):
+    assert "does not queue pytorchjobs yet, as it would stop PyTorchJob vision/pytorch" in cluster.warnings
+    assert running(cluster) >= cluster.pods_before
+    new = example("pytorch")
+    new["metadata"]["name"] = "new"
+    assert "Kueue here does not queue a PyTorchJob" in refusal(cluster.api.as_user("ada"), new)
+    cluster.assert_converged(VARIABLES)
+
+    cluster.api.delete(path(cluster.earlier))
+    assert "update ConfigMap kueue-system/kueue-manager-config" in cluster.converge(VARIABLES).changes
+    assert run_and_count_workloads(cluster, new) == ["PyTorchJob"]
+    cluster.assert_converged(VARIABLES)
