@@ -20,11 +20,11 @@ def say(text):
 
 
 @contextmanager
-def fresh_cluster(node_count):
+def fresh_cluster(node_count, **options):
     say(f"starting a sandbox with {node_count:,} nodes")
     with (
         tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as folder,
-        Sandbox(folder, scheduler=False, controllers=LIGHT_CONTROLLERS) as box,
+        Sandbox(folder, scheduler=False, controllers=LIGHT_CONTROLLERS, **options) as box,
     ):
         box.add_nodes(fleets.nodes(node_count))
         yield Cluster(box)
@@ -147,6 +147,13 @@ def departments(cluster, flat, repeat, baseline):
     row("Converged", "site.yml", measures, baseline)
 
 
+def with_defaults(options):
+    with fresh_cluster(options.nodes, mutating_policies=True) as cluster:
+        cluster.converge(fleets.with_defaults(fleets.variables(options.teams)))
+        print("\nThe small fleet, with workload defaults and an organisation's rules")
+        policy_cost(cluster, options.teams)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
     parser.add_argument(
@@ -156,12 +163,14 @@ def main():
     parser.add_argument("--pods", type=int, default=50_000, help="running in the large fleet")
     parser.add_argument("--repeat", type=int, default=3, help="runs behind each median")
     parser.add_argument("--first-runs", type=int, default=3, help="likewise, each on a new cluster")
-    for name in ("small", "large", "one-task"):
+    for name in ("small", "large", "defaults", "one-task"):
         parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     print(f"{os.cpu_count()} cores, shared by the control plane and the tool under test. Figures are medians.")
     with tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as folder:
         small = small_fleet(options, Path(folder) / "objects.yaml") if options.small else {}
+    if options.defaults:
+        with_defaults(options)
     if options.large:
         large_fleet(options, small)
 

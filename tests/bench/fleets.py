@@ -56,6 +56,29 @@ def in_departments(flat):
     return {**flat, "gpufleet_teams": teams, "gpufleet_departments": sorted({team["department"] for team in teams})}
 
 
+def with_defaults(plain):
+    """The same teams, with defaults of every sort that needs no other object, and rules that check them."""
+    rules = {
+        "max_gpus": 64,
+        "max_runtime": "48h",
+        "default_runtime": "8h",
+        "multi_node": {"prefer": "kubernetes.io/hostname"},
+    }
+    return {
+        **plain,
+        "gpufleet_placement": "nodes",
+        "gpufleet_teams": [{**team, **rules} for team in plain["gpufleet_teams"]],
+        "gpufleet_priority_classes": [{"name": "normal", "value": 100, "default": True}],
+        "gpufleet_label_new_nodes": True,
+        "gpufleet_workload_defaults": {
+            "scheduler_name": "packing",
+            "per_gpu": "auto",
+            "shared_memory": "16Gi",
+            "env": {"NCCL_DEBUG": "WARN", "HF_HUB_OFFLINE": "1"},
+        },
+    }
+
+
 def run_pods(cluster, count, node_count):
     """Bind pods straight to the nodes, and wait until all of them run."""
     cluster.create("Namespace", "load")

@@ -96,6 +96,7 @@ def policy_milliseconds(cluster, with_policies, without, samples=300):
     for _ in range(samples):
         for team, taken in times.items():
             body, path = job("probe", team, team, {GPU: 2}, pods=2), cluster.path("Job", "", team)
+            body["spec"]["template"]["spec"]["containers"][0]["resources"] = {"limits": {GPU: "2"}}
             began = time.perf_counter()
             cluster.api.create(path, body, dry_run=True)
             taken.append(time.perf_counter() - began)

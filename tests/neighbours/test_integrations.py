@@ -1,14 +1,18 @@
 """Kinds that Kueue does not queue, under the real training operator. The release lacks PyTorchJob, as 0.19 does."""
 
 import re
+from contextlib import suppress
 
 import pytest
 
 from tests.sandbox import programs, wait_for
-from tests.support.admission import create, owned, path, pod, refusal
+from tests.sandbox.api import ApiError
+from tests.sandbox.operator_programs import train_job_crd
+from tests.support.admission import create, denial, owned, path, pod, refusal
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, h100_nodes, held_gpus
-from tests.support.job_kinds import example, templates
+from tests.support.crds import install_crds
+from tests.support.job_kinds import example, templates, unqueued
 from tests.support.jobs import QUEUE_LABEL
 
 VARIABLES = {"gpufleet_pools": POOLS, "gpufleet_teams": [{"name": "vision", "members": {"users": ["ada"]}}]}
@@ -77,3 +81,26 @@ def test_an_integration_is_turned_on_once_that_stops_nothing(cluster):
     assert "update ConfigMap kueue-system/kueue-manager-config" in cluster.converge(VARIABLES).changes
     assert run_and_count_workloads(cluster, new) == ["PyTorchJob"]
     cluster.assert_converged(VARIABLES)
+
+
+def test_a_train_job_needs_a_queue_and_waits_for_kueue(cluster):
+    install_crds(cluster, [train_job_crd()])
+    # The sandbox's Kueue does not answer for this kind.
+    for kind in ("Mutating", "Validating"):
+        name = f"kueue-{kind.lower()}-webhook-configuration"
+        hooks = cluster.get(f"{kind}WebhookConfiguration", name)["webhooks"]
+        kept = [hook for hook in hooks if "trainjob" not in hook["name"]]
+        cluster.patch(f"{kind}WebhookConfiguration", name, {"webhooks": kept})
+    member, waiting = cluster.api.as_user("ada"), example("train")
+    waiting["spec"]["suspend"] = True
+
+    def created():
+        with suppress(ApiError):
+            return create(member, waiting)
+        return None
+
+    wait_for("the webhooks to go", created)
+    assert f"Give it the label {QUEUE_LABEL}" in refusal(member, unqueued(example("train")))
+    assert "Only Kueue resumes" in denial(member.patch, path(waiting), {"spec": {"suspend": False}})
+    member.delete(path(waiting))
+    cluster.converge(VARIABLES)

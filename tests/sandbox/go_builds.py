@@ -13,7 +13,7 @@ from .errors import SandboxError
 from .toolchains import copy_writable, go, module_folder
 
 KUEUE_MODULE = "sigs.k8s.io/kueue"
-_SUBSTITUTED_RELEASE = "v0.17.0"
+SUBSTITUTED_RELEASE = "v0.17.0"
 _SHARED_SUBSTITUTES = {
     "golang.org/x/exp": "v0.0.0-20261009195045-ca0d7ba23607",
     "k8s.io/kms": "v0.35.4",
@@ -51,7 +51,7 @@ _NEIGHBOURS_GO = "1.26.6"
 
 
 def build_kueue(version: str, target: Path) -> None:
-    source = _edited_kueue() if version == _SUBSTITUTED_RELEASE else module_folder(KUEUE_MODULE, version)
+    source = _edited_kueue() if version == SUBSTITUTED_RELEASE else module_folder(KUEUE_MODULE, version)
     go("build", "-o", str(target), "./cmd/kueue", cwd=source)
 
 
@@ -74,7 +74,7 @@ def build_with_kueue_libraries(
 
 def _edited_kueue() -> Path:
     def build(source: Path) -> None:
-        copy_writable(module_folder(KUEUE_MODULE, _SUBSTITUTED_RELEASE), source)
+        copy_writable(module_folder(KUEUE_MODULE, SUBSTITUTED_RELEASE), source)
         for name, pattern, replacement in _KUEUE_EDITS:
             text, found = re.subn(pattern, replacement, (source / name).read_text())
             if not found:
@@ -85,7 +85,7 @@ def _edited_kueue() -> Path:
         # The last substitute imports this, and Kueue's go.sum has it already.
         go("mod", "edit", "-require=gopkg.in/yaml.v3@v3.0.1", *replacements, cwd=source)
 
-    return cache.built(f"kueue-{_SUBSTITUTED_RELEASE}/source", "Copying the source of Kueue", build)
+    return cache.built(f"kueue-{SUBSTITUTED_RELEASE}/source", "Copying the source of Kueue", build)
 
 
 def _substitute(module: str, version: str) -> Path:

@@ -13,7 +13,7 @@ from . import ports, programs
 from .api import Object
 from .control_plane import ControlPlane
 from .errors import SandboxError
-from .go_builds import LEFT_OUT_FRAMEWORK
+from .go_builds import LEFT_OUT_FRAMEWORK, SUBSTITUTED_RELEASE
 from .probes import is_ready
 from .processes import Process, Processes
 from .settings import Layout, Settings, write_private
@@ -99,7 +99,8 @@ class KueueProcess:
         override("webhook", host="127.0.0.1", port=self.ports["webhook"], certDir=self._certs.name)
         override("leaderElection", leaderElect=False)
         config.pop("pprofBindAddress", None)
-        if LEFT_OUT_FRAMEWORK in (frameworks := (config.get("integrations") or {}).get("frameworks") or []):
+        frameworks = (config.get("integrations") or {}).get("frameworks") or []
+        if self._settings.kueue_version == SUBSTITUTED_RELEASE and LEFT_OUT_FRAMEWORK in frameworks:
             frameworks.remove(LEFT_OUT_FRAMEWORK)
         if self._settings.visibility:
             override("visibilityServer", bindAddress="127.0.0.1", bindPort=self.ports["visibility"])

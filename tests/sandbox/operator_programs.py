@@ -94,3 +94,13 @@ OPERATORS = {
         ),
     )
 }
+
+
+def train_job_crd() -> Path:
+    """Kubeflow Trainer's CRD. Its controller is of no use here, as the sandbox's Kueue cannot queue its jobs."""
+
+    def build(target: Path) -> None:
+        crds = module_folder("github.com/kubeflow/trainer/v2", "v2.0.0") / "manifests/base/crds"
+        target.write_text((crds / "trainer.kubeflow.org_trainjobs.yaml").read_text())
+
+    return cache.built("trainer-v2.0.0/trainjobs.yaml", "Copying the CRD of TrainJob", build)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..._engine.context import Context
-from ..._engine.mutating_policy import MutatingKinds, how_to_enable
+from ..._engine.mutating_policy import how_to_enable
 from ..._engine.reader import Listing, Reader
 from ..._inventory.settings import Settings, Team
 from ..._inventory.wording import join_truncated
@@ -48,18 +48,18 @@ def read_claims(reader: Reader) -> None:
         reader.list_all([Listing(KNOWN_KINDS["PersistentVolumeClaim"])])
 
 
-def check_defaults(context: Context, modes: Mapping[str, str], kinds: MutatingKinds | None) -> None:
+def check_without_mutating(context: Context) -> None:
+    for path in needs_mutating(context.settings):
+        context.problems.error(path, how_to_enable(context.snapshot))
+    if labels := _default_labels(context.settings):
+        context.problems.warn(
+            f"{join_truncated(labels)}: the cluster has no MutatingAdmissionPolicy, which Kubernetes has by default "
+            "from 1.36, or this account may not list them. So no job gets a default, and each must carry its own label."
+        )
+
+
+def warn_of_spared_teams(context: Context, modes: Mapping[str, str]) -> None:
     settings, problems = context.settings, context.problems
-    if not kinds:
-        for path in needs_mutating(settings):
-            problems.error(path, how_to_enable(context.snapshot))
-        if labels := _default_labels(settings):
-            problems.warn(
-                f"{join_truncated(labels)}: the cluster has no MutatingAdmissionPolicy, which Kubernetes has by "
-                "default from 1.36, or this account may not list them. So no job gets a default, and each must carry "
-                "its own label."
-            )
-        return
     spared = [
         team.name
         for team in settings.teams

@@ -15,7 +15,7 @@ from ..._model.integrations import Integrations
 from ..._model.patches import MetadataPatch
 from ..install.checks import check_kueue
 from .annotations import plan_annotations, without_annotations
-from .default_checks import check_defaults, wants_defaults
+from .default_checks import check_without_mutating, wants_defaults, warn_of_spared_teams
 from .defaults import default_objects
 from .gates import gate_policies
 from .isolation import isolation_policies
@@ -47,6 +47,9 @@ class AdmissionPlan(Desired):
 
 def plan_admission(context: Context, facts: AdmissionFacts | None, after: Objects) -> AdmissionPlan:
     check_kueue(context)
+    facts = facts or AdmissionFacts()
+    if not facts.mutating:
+        check_without_mutating(context)
     if context.problems.errors:
         # The queues may be incomplete, and the run stops anyway.
         return AdmissionPlan()
@@ -62,12 +65,11 @@ def plan_admission(context: Context, facts: AdmissionFacts | None, after: Object
         if namespace["metadata"]["name"] not in modes
         and (MODE_LABEL in labels_of(namespace) or without_annotations(namespace))
     ]
-    facts = facts or AdmissionFacts()
     if facts.priorities:
         # An earlier stage's chart may bring classes, or take them with it.
         gone = set(live.names("PriorityClass")) - set(after.names("PriorityClass"))
         facts = replace(facts, priorities=facts.priorities.changed(list(after.of("PriorityClass")), gone))
-    check_defaults(context, modes, facts.mutating)
+    warn_of_spared_teams(context, modes)
     if not (modes and wants_defaults(context.settings)):
         facts = replace(facts, mutating=None)
     objects = _policy_objects(context, set(modes.values()), of_stages, facts) if modes else []
