@@ -26,7 +26,8 @@ VARIABLES = {
     "gpufleet_exclude_nodes": "example.com/burn-in",
     "gpufleet_kueue_config": {"clientConnection": {"qps": 1000, "burst": 1000}},
     "gpufleet_pools": [
-        {**POOLS[0], "topology": [RACK, "kubernetes.io/hostname"], "labels": {"example.com/fabric": "ib"}}
+        {**POOLS[0], "topology": [RACK, "kubernetes.io/hostname"], "labels": {"example.com/fabric": "ib"}},
+        {"name": "large", "selector": "example.com/large"},
     ],
     "gpufleet_priority_classes": [{"name": "normal", "value": 100, "default": True}],
     "gpufleet_workload_defaults": {
@@ -74,6 +75,10 @@ def cluster(tmp_path_factory):
         for namespace, mode in (("vision", "ReadWriteMany"), ("lab", "ReadWriteOnce")):
             cluster.create("Namespace", namespace)
             claim(cluster, namespace, mode)
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:node"}
+        cluster.create(
+            "ClusterRoleBinding", "nodes", roleRef=role, subjects=[{"kind": "Group", "name": "system:nodes"}]
+        )
         cluster.warnings = "\n".join(cluster.converge(VARIABLES).warnings)
         with_all_rights(cluster, "vision", "auto", "none", "lab")
         yield cluster
@@ -125,6 +130,9 @@ def test_a_jobs_own_values_win_and_a_second_pass_changes_nothing(member):
         volumeMounts=[{"name": "mine", "mountPath": mount} for mount in ("/dev/shm/", "/cache")],
     )
     spec_of(own)["volumes"] = [{"name": "mine", "emptyDir": {}}]
+    above = bare(volumeMounts=[{"name": "mine", "mountPath": "/dev"}])
+    spec_of(above)["volumes"] = [{"name": "mine", "emptyDir": {}}]
+    assert "/dev/shm" not in stored(member, above)["metadata"]["annotations"][FILLED_IN]
     skipping = bare()
     skipping["metadata"]["annotations"] = {"gpufleet/skip-defaults": "true"}
     for obj in (own, skipping, bare("none")):
@@ -248,12 +256,7 @@ def test_defaults_never_keep_a_job_from_running(cluster, member):
 
 
 def as_kubelet(cluster, name):
-    """The API server limits what this user may write on its own Node, even with these rights."""
-    if not cluster.get("ClusterRoleBinding", "kubelets"):
-        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "system:node"}
-        cluster.create(
-            "ClusterRoleBinding", "kubelets", roleRef=role, subjects=[{"kind": "Group", "name": "system:nodes"}]
-        )
+    """The API server limits what this user may write on its own Node, whatever its role."""
     return cluster.api.as_user(f"system:node:{name}", ["system:nodes"])
 
 
@@ -270,7 +273,7 @@ def test_a_new_node_takes_jobs_before_any_run(cluster, member, labels_first):
         lambda: kubelet.patch("/api/v1/nodes/late/status", {"status": whole["status"]}),
     ]
     pools = [pool_of(arrive()) for arrive in (arrivals if labels_first else reversed(arrivals))]
-    assert pools == ["cpu", "nvidia-a100-sxm4-80gb"]
+    assert pools == ["cpu" if labels_first else None, "nvidia-a100-sxm4-80gb"]
     spec_of(there := bare(gpus=1))["nodeSelector"] = {"kubernetes.io/hostname": "late"}
     assert cluster.wait_running(create(member, there)) == ["late"]
     assert cluster.converge(VARIABLES, ["node_pools"], check=True).changes == []
@@ -289,6 +292,7 @@ def test_the_policy_decides_as_a_run_would(cluster):
     nodes = [h100("declared", "c"), fleet.node("plain"), burning, system, control, sliced]
     made = [cluster.api.create("/api/v1/nodes", node) for node in nodes]
     assert list(map(pool_of, made)) == ["h100", "cpu", None, None, None, None]
+    assert pool_of(cluster.patch("Node", "plain", {"metadata": {"labels": {"example.com/large": ""}}})) == "large"
     assert made[0]["metadata"]["labels"]["example.com/fabric"] == "ib"
     changes = cluster.converge(VARIABLES, ["node_pools"], check=True).changes
     # Only a run can name the pool of hardware that it has never seen.

@@ -1,5 +1,6 @@
 """The examples for members under the real operators, with workload defaults. Only the Notebook has no controller."""
 
+import json
 import random
 from collections import Counter
 
@@ -46,7 +47,7 @@ VARIABLES = {
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    nodes = [*h100_nodes(NODES), fleet.node("cpu-1")]
+    nodes = [*h100_nodes(NODES), fleet.node("cpu-1", memory="15Gi")]
     with started(tmp_path_factory, nodes, operators=list(OPERATORS), mutating_policies=True) as cluster:
         install_schemaless_crds(cluster, "Notebook")
         cluster.converge(VARIABLES)
@@ -146,8 +147,56 @@ def test_rays_own_defaults(member):
     del head["spec"]["containers"][0]["image"]
     head, worker = (each["spec"]["containers"][0] for each in templates(stored(member, bare)))
     assert (head["image"], worker["image"]) == ("example.com/usual-ray", "example.com/ray")
-    assert head["resources"] == {"requests": {"cpu": "2", "memory": "16Gi"}}
+    # The head may go to the CPU node, which has less than the default. A GiB is left for a submitter.
+    assert head["resources"] == {"requests": {"cpu": "2", "memory": "14Gi"}}
+    templates(bare)[0]["spec"]["nodeSelector"] = {"gpufleet/pool": "h100"}
+    assert templates(stored(member, bare))[0]["spec"]["containers"][0]["resources"]["requests"]["memory"] == "16Gi"
     assert "volumeMounts" not in worker
+
+
+def test_applying_a_file_again_keeps_the_defaults_and_the_job(cluster, cleared):
+    names = ("pytorch", "mpi", "lws")
+
+    def apply():
+        cluster.box.kubectl("apply", "--filename=-", input="".join(json.dumps(example(name)) for name in names))
+
+    def state():
+        found = [
+            each["spec"]["containers"][0] for name in names for each in templates(cluster.api.get(path(example(name))))
+        ]
+        defaults = [(each["env"], each["volumeMounts"], each["resources"]["requests"].get("memory")) for each in found]
+        return defaults, {each["metadata"]["uid"] for kind in ("Workload", "Pod") for each in cluster.list(kind)}
+
+    apply()
+    holds(cluster, {"vision": 24})
+    wait_for("the launcher too", lambda: len(cluster.list("Pod")) == 7)
+    before = state()
+    apply()
+    # Kueue has seen the edits once it has admitted a later job.
+    later = submit(cluster, "speech", "later", 1)
+    cluster.wait_running(later)
+    defaults, uids = state()
+    assert (defaults, uids >= before[1], held_gpus(cluster)["vision"]) == (before[0], True, 24)
+
+
+def test_an_older_ray_cluster_can_be_edited_but_not_grown(cluster, cleared, member):
+    older = unqueued(example("raycluster"))
+    older["spec"] |= {"suspend": True}
+    older["spec"]["workerGroupSpecs"][0] |= {"replicas": 0, "minReplicas": 2}
+    cluster.patch("Namespace", "vision", {"metadata": {"labels": {"gpufleet/admission": None}}})
+    wait_for("the policies to let it through", lambda: denial(create, member, older) is None)
+    cluster.converge(VARIABLES, ["admission"])
+    wait_for("the policies", lambda: refusal(member, unqueued(example("job"))))
+
+    def edit(key, value):
+        patch = [{"op": "add", "path": f"/spec/workerGroupSpecs/0/{key}", "value": value}]
+        return denial(member.request, "PATCH", path(older), patch, "application/json-patch+json")
+
+    assert [bool(edit(*each)) for each in (("maxReplicas", 5), ("replicas", 2), ("replicas", 3))] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_no_edit_gets_pods_around_the_queue(cluster, cleared, member, powerful):

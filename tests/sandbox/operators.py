@@ -1,6 +1,7 @@
 """Installs the operators of job kinds and runs their controllers, under their real service accounts."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -55,7 +56,7 @@ def start(names: list[str], layout: Layout, plane: ControlPlane, processes: Proc
             config = _configuration(operator, layout, health, webhook)
             command = [operator.binary(), f"--config={config}", f"--kubeconfig={kubeconfig}", "--zap-log-level=info"]
         processes.start(operator.name, command)
-        plane.wait(f"the controller of {operator.name}", lambda port=health: is_ready(port))
+        plane.wait(f"the controller of {operator.name}", partial(is_ready, health))
 
 
 def _objects(operator: Operator, names: list[str], webhook_url: str, layout: Layout) -> list[Object]:

@@ -78,7 +78,7 @@ def test_policies_have_the_version_that_is_served(mutating):
     plan, _, _ = mutating.plan({DEFAULTS: {"shared_memory": "1Gi"}, "gpufleet_label_new_nodes": True})
     objects = [obj for stage in ("node_pools", "admission") for obj in plan.desired[stage].objects]
     versions = [obj["apiVersion"] for obj in objects if obj["kind"].startswith("Mutating")]
-    assert versions == ["admissionregistration.k8s.io/v1alpha1"] * 6
+    assert versions == ["admissionregistration.k8s.io/v1alpha1"] * 8
 
 
 def test_a_gpus_part_is_that_of_the_node_or_of_the_quota_if_that_is_less(mutating):
@@ -98,7 +98,15 @@ def test_a_limit_range_that_could_refuse_a_request_turns_it_off(mutating):
     mutating.api.add([made("v1", "LimitRange", "theirs", "a", spec={"limits": limits})])
     lines, warnings = record(mutating, {DEFAULTS: {"per_gpu": "auto", "ray": {"head_memory": "1Gi"}}})
     assert [line for line in lines if not line.startswith("flavor")] == ["cpu auto", "container-memory 1Gi"]
-    assert "in a: a LimitRange bounds memory" in warnings
+    assert "in a: a LimitRange or a ResourceQuota bounds memory" in warnings
+    mutating.api.add([made("v1", "ResourceQuota", "theirs", "a", spec={"hard": {"requests.cpu": "10"}})])
+    assert "cpu auto" not in record(mutating, {DEFAULTS: {"per_gpu": "auto"}})[0]
+
+
+def test_kais_scheduler_cannot_be_the_default(mutating):
+    pools = [{**POOLS[0], "scheduler": "kai"}]
+    with pytest.raises(Failure, match="scheduler_name: kai-scheduler takes only work for its own queues"):
+        record(mutating, {DEFAULTS: {"scheduler_name": "kai-scheduler"}, "gpufleet_pools": pools})
 
 
 def test_multi_node_needs_a_pool_with_that_level(mutating):

@@ -17,7 +17,9 @@ class Found:
 
     template: str
     name: str
+    # The pods that Kueue counts, and those that its controller starts.
     count: str
+    started: str
     # Where the template stands in the object, as a JSON pointer.
     pointer: str
 
@@ -70,7 +72,10 @@ def _values(obj: str, pod_set: PodSet, describe: Callable[[Found], str]) -> str:
         return literal("/" + path.replace(".", "/") if path else "")
 
     def value(template: str, holder: str, name: str, where: str) -> str:
-        return f"dyn({describe(Found(template, name, _count(pod_set, obj, holder), where))})"
+        started = count = _count(pod_set, obj, holder)
+        if pod_set.counting == "ray_group":
+            started = f"[{count}, int({holder}.?minReplicas.orValue(0)) * {_hosts(holder)}].max()"
+        return f"dyn({describe(Found(template, name, count, started, where))})"
 
     path = pod_set.template
     if "[]." in path:
@@ -91,6 +96,10 @@ def _values(obj: str, pod_set: PodSet, describe: Callable[[Found], str]) -> str:
     return f"({optional(obj, path)}.hasValue() ? [{only}] : [])"
 
 
+def _hosts(ray_group: str) -> str:
+    return f"[int({ray_group}.?numOfHosts.orValue(1)), 1].max()"
+
+
 def _count(pod_set: PodSet, obj: str, holder: str) -> str:
     """Return CEL for the number of pods that Kueue counts. `holder` is the part of the object that states it."""
     replicas = f"int({holder}.?replicas.orValue(1))"
@@ -99,7 +108,7 @@ def _count(pod_set: PodSet, obj: str, holder: str) -> str:
         "job": pods_at_once(holder),
         "replicas": replicas,
         "replicated_job": f"{replicas} * {pods_at_once(f'{holder}.template.spec')}",
-        "ray_group": f"{replicas} * [int({holder}.?numOfHosts.orValue(1)), 1].max()",
+        "ray_group": f"{replicas} * {_hosts(holder)}",
         "ray_submitter": f"({holder}.?submissionMode.orValue('K8sJobMode') == 'K8sJobMode' ? 1 : 0)",
         # Of one group, as each is queued by itself. Without a template of its own, the leader is one of them.
         "workers": f"int({holder}.?size.orValue(1)) - (has({holder}.leaderTemplate) ? 1 : 0)",

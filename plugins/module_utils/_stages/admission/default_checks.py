@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from ..._engine.context import Context
 from ..._engine.mutating_policy import how_to_enable
+from ..._engine.policy import StagePolicies
 from ..._engine.reader import Listing, Reader
 from ..._inventory.settings import Settings, Team
 from ..._inventory.wording import join_truncated
@@ -42,10 +43,25 @@ def wants_defaults(settings: Settings) -> bool:
     return bool(needs_mutating(settings) or _default_labels(settings) or any(team.per_user for team in settings.teams))
 
 
-def read_claims(reader: Reader) -> None:
-    has_volumes = any(defaults_of(reader.settings, team).volumes for team in (None, *reader.settings.teams))
-    if has_volumes and not reader.uninstalling and not {"queues", "admission"}.isdisjoint(reader.stages):
-        reader.list_all([Listing(KNOWN_KINDS["PersistentVolumeClaim"])])
+def read_for_defaults(reader: Reader) -> None:
+    """List what decides whether a namespace can have a default."""
+    if reader.uninstalling or {"queues", "admission"}.isdisjoint(reader.stages):
+        return
+    every = [defaults_of(reader.settings, team) for team in (None, *reader.settings.teams)]
+    needed = {
+        "PersistentVolumeClaim": any(each.volumes for each in every),
+        "ResourceQuota": any(each.per_gpu or each.ray for each in every),
+    }
+    reader.list_all(Listing(KNOWN_KINDS[kind]) for kind, is_needed in needed.items() if is_needed)
+
+
+def check_scheduler_names(context: Context, of_stages: Sequence[StagePolicies]) -> None:
+    settings = context.settings
+    own = {f"{team.path}.workload_defaults": team.workload_defaults for team in settings.teams}
+    for path, defaults in {"gpufleet_workload_defaults": defaults_of(settings, None), **own}.items():
+        if not isinstance(defaults, bool) and defaults.scheduler_name in {each.scheduler_name for each in of_stages}:
+            cause = "takes only work for its own queues, so every job for Kueue would be refused. Remove it."
+            context.problems.error(f"{path}.scheduler_name", f"{defaults.scheduler_name} {cause}")
 
 
 def check_without_mutating(context: Context) -> None:

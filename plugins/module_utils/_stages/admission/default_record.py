@@ -33,6 +33,10 @@ class DefaultRecords:
             for item in dig(obj, "spec", "limits") or []
             for bound in _BOUNDS
             for resource in item.get(bound) or {}
+        } | {
+            (obj["metadata"]["namespace"], name.removeprefix("requests."))
+            for obj in after.of("ResourceQuota")
+            for name in dig(obj, "spec", "hard") or {}
         }
         # Each warning, with the namespaces that it is about.
         self._warnings: dict[str, set[str]] = defaultdict(set)
@@ -112,7 +116,7 @@ class DefaultRecords:
 
     def _is_free(self, namespace: str, resource: str) -> bool:
         if is_bounded := (namespace, resource) in self._bounded:
-            text = f"a LimitRange bounds {resource} and could refuse a default request, so jobs get none."
+            text = f"a LimitRange or a ResourceQuota bounds {resource}, so jobs get no default request for it."
             self._warnings[text].add(namespace)
         return not is_bounded
 

@@ -30,6 +30,11 @@ def _column(name: str) -> str:
     return f"f[{_COLUMNS.index(name)}]"
 
 
+# Whether the node selector of the pod `p` allows the flavor `f`.
+_SELECTS_FLAVOR = f"""!has(p.spec.nodeSelector) || {_column("labels")}.split(',').map(l, l.split('=')).all(l,
+    size(l) < 2 || p.spec.nodeSelector[?l[0]].orValue(l[1]) == l[1])"""
+
+
 def _stated(container: str, resource: str) -> str:
     return f"{container}.?resources.?requests.?{resource}.or({container}.?resources.?limits.?{resource})"
 
@@ -53,8 +58,6 @@ def _left(resource: str) -> str:
 
 
 def size_variables() -> dict[str, str]:
-    selected = f"""!has(p.spec.nodeSelector) || {_column("labels")}.split(',').map(l, l.split('=')).all(l,
-        size(l) < 2 || p.spec.nodeSelector[?l[0]].orValue(l[1]) == l[1])"""
     offered = f"""{cel.containers_of("p.spec")}.exists(c,
         c.?resources.?limits.orValue({{}}).exists(r, r in {_column("resources")}.split(',')))"""
     limits = f"namespaceObject.metadata.?annotations[?('{LIMITS_PREFIX}' + variables.queue)].orValue('')"
@@ -70,7 +73,7 @@ def size_variables() -> dict[str, str]:
         # With requests for the whole pod, its owner has sized it.
         "inQueue": f"""variables.queue == '' || variables.pods.exists(p, has(p.spec.resources)) ? []
             : {let("limits", limits + ".replace(';', '|')", in_limits)}""",
-        "flavors": f"variables.inQueue.filter(f, variables.pods.exists(p, {offered} && ({selected})))",
+        "flavors": f"variables.inQueue.filter(f, variables.pods.exists(p, {offered} && ({_SELECTS_FLAVOR})))",
         "sizes": f"variables.pods.map(p, {sizes})",
     }
     for r in SIZED:
@@ -95,13 +98,18 @@ def size_variables() -> dict[str, str]:
 
 
 def _head_memory() -> str:
+    """Return CEL for what Ray's head can get: room on any node that it may go to, and in the quota there."""
     beside_accelerators = f"variables.sizes.map(s, {_left('memory')}).max() - variables.memoryBeyond"
-    total = f"variables.sizes.map(s, double(s.memoryOwn) * double(s.count)).sum() + {_RAY_EXTRAS['memory']}"
-    alone = f"""[double({_column("nodeMemory")}) - variables.sizes.map(s, double(s.memoryOwn)).max(),
-        double({_column("quotaMemory")}) - ({total})].min()"""
-    rooms = f"variables.inQueue.map(f, {_column('quotaMemory')} != '0', {alone})"
-    room = f"""variables.sizes.exists(s, double(s.accelerators) > 0.0) ? {beside_accelerators}
-        : {let("rooms", rooms, "size(rooms) == 0 ? 0.0 : rooms.min()")}"""
+    there = f"variables.sizes.filter(s, double(s.accelerators) == 0.0 || {_column('resources')} != '-')"
+    total = f"([0.0] + {there}.map(s, double(s.memoryOwn) * double(s.count))).sum() + {_RAY_EXTRAS['memory']}"
+    own = "variables.sizes.map(s, s.at == p.at, double(s.memoryOwn))[0]"
+    in_quota = f"""({_column("resources")} != '-' && f in variables.flavors ? {beside_accelerators}
+        : double({_column("quotaMemory")}) - ({total}))"""
+    rooms = f"""variables.inQueue.map(f, {_column("quotaMemory")} != '0' && ({_SELECTS_FLAVOR}),
+        [double({_column("nodeMemory")}) - {own}, {in_quota}].min())"""
+    room = let(
+        "p", "variables.pods.filter(p, p.isHead)[0]", let("rooms", rooms, "size(rooms) == 0 ? 0.0 : rooms.min()")
+    )
     wanted = setting("ray-head-memory")
     return f"""!{IS_RAY} || {wanted} == '' || size(variables.inQueue) == 0
         || !variables.pods.exists(p, p.isHead && {lacks("p.spec.containers[0]", "memory")}) ? 0.0

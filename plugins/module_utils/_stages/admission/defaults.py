@@ -23,6 +23,7 @@ from ..._kube.objects import Obj
 from ..._model.integrations import Integrations
 from . import pod_defaults
 from .default_checks import needs_mutating
+from .kept_defaults import kept_defaults_policy
 from .operator_kinds import IS_UNKNOWN_MPIJOB, uses_ray_cluster
 from .pod_specs import IS_POD, label_for_workloads, outermost, work_rules
 from .priority_policies import NAMED_BY_CLIENT
@@ -44,7 +45,7 @@ _LABELS = {
 def default_objects(
     context: Context, integrations: Integrations, kinds: MutatingKinds, of_stages: Sequence[StagePolicies]
 ) -> list[Obj]:
-    """Return one policy for all defaults, as some depend on others and policies run in no fixed order."""
+    """Return the policies. One gives all defaults, as some depend on others and policies run in no fixed order."""
     elsewhere = " || ".join(f"({each.takes_over})" for each in of_stages) or "false"
     variables, patches = _label_variables(integrations, elsewhere), _label_patches()
     filled = " + ".join(f"(variables.{name} == '' ? [] : ['{words}'])" for name, (_, words) in _LABELS.items())
@@ -72,7 +73,12 @@ def default_objects(
     )
     selector = {"matchExpressions": [{"key": MODE_LABEL, "operator": "In", "values": sorted(ACTIONS)}]}
     exempt = context.settings.of(AdmissionSettings).admission_exempt_users
-    return [policy.object(kinds, exempt), policy.binding(kinds, namespaceSelector=selector)]
+    policies = [policy, kept_defaults_policy()] if needs_mutating(context.settings) else [policy]
+    return [
+        obj
+        for each in policies
+        for obj in (each.object(kinds, exempt), each.binding(kinds, namespaceSelector=selector))
+    ]
 
 
 def _label_variables(integrations: Integrations, elsewhere: str) -> dict[str, str]:

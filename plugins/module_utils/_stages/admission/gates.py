@@ -15,7 +15,7 @@ from ..._engine.cel import (
     owned_by,
     queue_of,
 )
-from ..._engine.pod_sets import optional, pod_sets_of
+from ..._engine.pod_sets import each_pod_set, optional
 from ..._engine.policy import Check, Policy, job_rules, rule, service_rules
 from ..._kube.names import KUEUE_PREFIX, PARENT_ANNOTATION, QUEUE_LABEL
 from ..._model.integrations import JOB, Integrations
@@ -106,7 +106,10 @@ def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
         # Kueue itself lets the pods of an elastic job through this gate, once it has counted them.
         is_held = f"p.spec.?schedulingGates.orValue([]).exists(g, g.name == '{KUEUE_PREFIX}elastic-job')"
         each = f"[{accelerators_of('p.spec')}, 1.0].max() * double(p.count)"
-        pod_sets = pod_sets_of(obj, (kind for kind in JOB_KINDS.values() if kind.queueing == "suspend"))
+        kinds = (kind for kind in JOB_KINDS.values() if kind.queueing == "suspend")
+        pod_sets = each_pod_set(
+            obj, lambda found: cel.cel_map(count=found.started, spec=f"{found.template}.spec"), kinds
+        )
         return f"([0.0] + {pod_sets}.map(p, {has_accelerators('p.spec')} && !{is_held}, {each})).sum()"
 
     return Policy(

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from ..._engine import cel
 from ..._engine.cel import CREATING, NAME_A_QUEUE, TRUSTED, has_accelerators, literal, queue_of, truncated
-from ..._engine.pod_sets import optional, templates_of
+from ..._engine.pod_sets import Found, each_pod_set, optional, templates_of
 from ..._engine.policy import Check, Policy, rule
 from ..._kube.names import DEFAULT_QUEUE, QUEUE_LABEL
 from ..._model.integrations import Integrations
 from ..._model.job_kinds import JOB_KINDS, UNKNOWN_MPIJOB, plurals_by_group
 from .queue_checks import queue_exists
+from .requests import accelerators_of
 
 IS_UNKNOWN_MPIJOB = f"""(request.kind.kind == 'MPIJob'
     && request.kind.group + '/' + request.kind.version == '{UNKNOWN_MPIJOB}')"""
@@ -74,8 +75,16 @@ def _unqueued(integrations: Integrations, or_elsewhere: str) -> Policy:
 
 
 def _ray(integrations: Integrations, or_elsewhere: str) -> Policy:
-    paths = (each.template.partition("[]")[0] for kind in _RAY for each in kind.pod_sets if "[]" in each.template)
-    groups = " + ".join(f"{optional('dyn(object)', path)}.orValue([])" for path in paths)
+    def uncounted(obj: str) -> str:
+        def describe(found: Found) -> str:
+            extra = f"{found.started} - {found.count}"
+            return cel.cel_map(name=found.name, pods=extra, spec=f"{found.template}.spec")
+
+        return f"{each_pod_set(obj, describe, _RAY)}.filter(p, p.pods > 0 && {has_accelerators('p.spec')})"
+
+    def devices(groups: str) -> str:
+        return f"([0.0] + {groups}.map(p, double(p.pods) * [{accelerators_of('p.spec')}, 1.0].max())).sum()"
+
     is_child = cel.owned_by("object", integrations.jobs)
     submitter = "dyn(object).spec.submitterPodTemplate.spec"
     return Policy(
@@ -84,9 +93,8 @@ def _ray(integrations: Integrations, or_elsewhere: str) -> Policy:
         conditions={"changed": f"{CREATING} || (dyn(object).spec != dyn(oldObject).spec && !{TRUSTED})"},
         variables={
             "attached": uses_ray_cluster("object"),
-            "uncounted": f"""({groups}).filter(g, g.?minReplicas.orValue(0) > g.?replicas.orValue(1)
-                && {has_accelerators("g.template.spec")})
-                .map(g, string(g.groupName))""",
+            "uncounted": uncounted("object"),
+            "moreThanBefore": f"{CREATING} || {devices('variables.uncounted')} > {devices(uncounted('oldObject'))}",
         },
         checks=[
             Check(
@@ -106,11 +114,12 @@ def _ray(integrations: Integrations, or_elsewhere: str) -> Policy:
                 "A RayJob with a clusterSelector cannot get a cluster of its own. Submit a new one to a queue.",
             ),
             Check(
-                f"size(variables.uncounted) == 0 || ({CREATING} && {TRUSTED} && {is_child}){or_elsewhere}",
+                f"""size(variables.uncounted) == 0 || !variables.moreThanBefore
+                || ({CREATING} && {is_child} && {TRUSTED}){or_elsewhere}""",
                 "Kueue counts the replicas of a worker group, so they cannot be fewer than its minReplicas.",
                 truncated(
                     """'Kueue counts the replicas of a worker group, but KubeRay starts at least minReplicas. Raise '
-                    + 'replicas to that number in: ' + variables.uncounted.join(', ') + '.'"""
+                    + 'replicas to that number in: ' + variables.uncounted.map(p, string(p.name)).join(', ') + '.'"""
                 ),
             ),
         ],

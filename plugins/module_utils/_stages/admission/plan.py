@@ -15,7 +15,7 @@ from ..._model.integrations import Integrations
 from ..._model.patches import MetadataPatch
 from ..install.checks import check_kueue
 from .annotations import plan_annotations, without_annotations
-from .default_checks import check_without_mutating, wants_defaults, warn_of_spared_teams
+from .default_checks import check_scheduler_names, check_without_mutating, wants_defaults, warn_of_spared_teams
 from .defaults import default_objects
 from .gates import gate_policies
 from .isolation import isolation_policies
@@ -70,6 +70,7 @@ def plan_admission(context: Context, facts: AdmissionFacts | None, after: Object
         gone = set(live.names("PriorityClass")) - set(after.names("PriorityClass"))
         facts = replace(facts, priorities=facts.priorities.changed(list(after.of("PriorityClass")), gone))
     warn_of_spared_teams(context, modes)
+    check_scheduler_names(context, of_stages)
     if not (modes and wants_defaults(context.settings)):
         facts = replace(facts, mutating=None)
     objects = _policy_objects(context, set(modes.values()), of_stages, facts) if modes else []

@@ -71,7 +71,8 @@ def _shared_volumes() -> str:
 
 def _is_free() -> str:
     """Return CEL for whether the pod `p` uses neither the name, the claim nor the path of the volume `v`."""
-    overlaps = "(m.mountPath + '/').startsWith(v.mount.mountPath + '/')"
+    own, ours = "(m.mountPath + '/').replace('//', '/')", "(v.mount.mountPath + '/')"
+    overlaps = f"{own}.startsWith({ours}) || {ours}.startsWith({own})"
     return f"""!(v.claim == '' && p.spec.?hostIPC.orValue(false))
         && !p.spec.?volumes.orValue([]).exists(own, own.name == v.volume.name
             || (v.claim != '' && own.?persistentVolumeClaim.?claimName.orValue('') == v.claim))
@@ -106,14 +107,15 @@ def _containers() -> str:
     return f"variables.pods.map(p, {numbers}).join(',').split(',').map(pair, pair.split(' ')).map(at, {each})"
 
 
-def _for_each(items: str, name: str, condition: str, pointer: str, value: str) -> str:
+def for_each(items: str, name: str, condition: str, pointer: str, value: str) -> str:
+    """Return CEL for one patch for each item of a variable that meets the condition, below the item's `at`."""
     patch = add(f"string({name}.at) + {literal(pointer)}", value)
     return f"variables.{items}.map({name}, {condition}, {patch})"
 
 
 def _patches() -> list[str]:
     def container(condition: str, pointer: str, value: str) -> str:
-        return _for_each("containers", "x", condition, pointer, value)
+        return for_each("containers", "x", condition, pointer, value)
 
     def spread(condition: str, key: str, value: str) -> str:
         patch = add_entry("string(p.at) + '/metadata/annotations'", key, value)
@@ -125,8 +127,8 @@ def _patches() -> list[str]:
     sized, added = "(x.millicores > 0 || x.mebibytes > 0)", f"variables.volumes[{_INDEX_OF_POD}]"
     volumes = f"p.spec.?volumes.orValue([]) + {added}.map(v, v.volume)"
     return [
-        _for_each("unscheduled", "p", "true", "/spec/schedulerName", "variables.scheduler"),
-        _for_each("pods", "p", f"size({added}) > 0", "/spec/volumes", volumes),
+        for_each("unscheduled", "p", "true", "/spec/schedulerName", "variables.scheduler"),
+        for_each("pods", "p", f"size({added}) > 0", "/spec/volumes", volumes),
         container("size(x.mounts) > 0", "/volumeMounts", "x.container.?volumeMounts.orValue([]) + x.mounts"),
         container("size(x.env) > 0", "/env", "x.container.?env.orValue([]) + x.env"),
         container("x.image != ''", "/image", "x.image"),
@@ -134,8 +136,8 @@ def _patches() -> list[str]:
         container(f"{sized} && !x.container.?resources.?requests.hasValue()", "/resources/requests", "{}"),
         container("x.millicores > 0", "/resources/requests/cpu", spelt("x.millicores", 1000, "", "m")),
         container("x.mebibytes > 0", "/resources/requests/memory", spelt("x.mebibytes", 1024, "Gi", "Mi")),
-        _for_each("spread", "p", "!has(p.template.metadata)", "/metadata", "{}"),
-        _for_each("spread", "p", "size(p.annotations) == 0", "/metadata/annotations", "{}"),
+        for_each("spread", "p", "!has(p.template.metadata)", "/metadata", "{}"),
+        for_each("spread", "p", "size(p.annotations) == 0", "/metadata/annotations", "{}"),
         spread("true", f"'{KUEUE_PREFIX}podset-' + variables.strength + '-topology'", "variables.topology[0]"),
         spread("variables.grouped", literal(f"{KUEUE_PREFIX}podset-group-name"), "'gpufleet'"),
     ]

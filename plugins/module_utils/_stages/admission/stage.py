@@ -8,7 +8,7 @@ from ..._engine.reader import LIMITS_AND_POOL_RECORD, Reader, our_objects
 from ..._engine.stage import StageDefinition
 from ..._inventory.variables import POOLING, QUEUE_LISTS
 from ..._kube.kinds import KNOWN_KINDS
-from .default_checks import needs_mutating, read_claims
+from .default_checks import needs_mutating, read_for_defaults
 from .plan import AdmissionFacts, plan_admission
 from .pod_priorities import read_pod_priorities
 from .steps import admission_steps
@@ -30,7 +30,7 @@ ADMISSION = StageDefinition(
     shared_variables=(*POOLING, *QUEUE_LISTS, "strict_isolation", "node_overlays"),
     kinds=_KINDS,
     read=_read,
-    observe=read_claims,
+    observe=read_for_defaults,
     plan=plan_admission,
     steps=admission_steps,
 )

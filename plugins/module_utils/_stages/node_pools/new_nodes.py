@@ -18,7 +18,7 @@ from ..._inventory.settings import Settings
 from ..._kube.names import AUTOSCALER_LABEL, OWNED_ANNOTATION, POOL_LABEL
 from ..._kube.objects import Obj
 from ..._kube.selectors import selector_matches
-from ..._model.discovery.hardware import READ_PREFIXES
+from ..._model.discovery.hardware import CPU_POOL, READ_PREFIXES
 from ..._model.discovery.pools import CONTROL_PLANE, HARDWARE_ANNOTATION, SYSTEM_TAINTS
 from ..._model.node_patches import without_our_labels
 from ..._model.patches import owned_record
@@ -35,6 +35,7 @@ def new_node_policy(context: Context) -> MutatingPolicy:
     read = "^(" + "|".join(sorted(prefix.replace(".", "[.]") for prefix in READ_PREFIXES)) + ")"
     pools = sorted((pool for pool in context.settings.pools if pool.selector), key=lambda pool: not pool.autoscale)
     declared = "".join(f"{_matches(pool.selector or {})} ? {literal(pool.name)} : " for pool in pools)
+    has_accelerators = f"size({_devices('allocatable')}) > 0"
     autoscaled = ["", *(pool.name for pool in pools if pool.autoscale)]
     further = f"{literal(_further_labels(context))}[?variables.pool].orValue([])"
     return MutatingPolicy(
@@ -47,8 +48,9 @@ def new_node_policy(context: Context) -> MutatingPolicy:
             # Whoever sets or removes the label, such as a run, has the last word.
             "pool-is-left-as-it-is": f"""{cel.label_of("object", POOL_LABEL)}.orValue('')
                 == ({CREATING} ? '' : {cel.label_of("oldObject", POOL_LABEL)}.orValue(''))""",
-            # A node may look like a CPU node until its driver is up.
-            "unpooled-or-has-accelerators": f"!('{POOL_LABEL}' in {_LABELS}) || size({_devices('allocatable')}) > 0",
+            # A node may look like any other until its labels have come and its driver is up.
+            "may-move": f"""!('{POOL_LABEL}' in {_LABELS}) || {has_accelerators}
+                || (!({CREATING}) && {_LABELS} != oldObject.metadata.?labels.orValue({{}}))""",
         },
         variables={
             "signs": f"""{_LABELS}.map(k, k.matches({literal(read)}), string(k) + '=' + object.metadata.labels[k])
@@ -58,14 +60,18 @@ def new_node_policy(context: Context) -> MutatingPolicy:
             "kind": f"""(variables.kinds.filter(k, sets.equivalent(k[2].split(' '), variables.signs + [''])
                 && sets.equivalent({_devices("capacity")}, {_devices("allocatable")})) + [['', '', '']])[0]""",
             "declared": f"{declared}''",
+            "present": f"string({cel.label_of('object', POOL_LABEL)}.orValue(''))",
             "pool": f"""{_is_excluded(context.settings)} ? ''
-                : variables.declared != '' ? variables.declared : variables.kind[0]""",
+                : variables.declared != '' ? variables.declared
+                : variables.present == '' || {has_accelerators} ? variables.kind[0] : ''""",
             # Further labels and the hardware are written only once the pool cannot change any more.
             "hardware": f"variables.pool in {literal(autoscaled)} ? '' : variables.kind[1]",
             "further": cel.let("wanted", further, f"wanted.exists(l, l[0] in {_LABELS}) ? [] : wanted"),
         },
         patches=[
-            f"""variables.pool == '' ? [] :
+            # Accelerators that no run has seen must not stay in a pool for CPU work.
+            f"""variables.pool == '' ? (variables.present.split('-')[0] == '{CPU_POOL}' && {has_accelerators}
+                ? [JSONPatch{{op: 'remove', path: {labels} + '/' + jsonpatch.escapeKey('{POOL_LABEL}')}}] : []) :
             (has(object.metadata.labels) ? [] : [{add(labels, "{}")}])
             + [{add_entry(labels, literal(POOL_LABEL), "variables.pool")}]
             + (variables.hardware == '' ? [] :
