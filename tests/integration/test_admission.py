@@ -7,6 +7,7 @@ import pytest
 
 from tests.sandbox import fleet, wait_for
 from tests.sandbox.api import ApiError
+from tests.sandbox.settings import CONTROLLERS, TYPE_CHECKER
 from tests.support.admission import (
     create,
     cron_job,
@@ -54,7 +55,8 @@ def with_team(name, **options):
 @pytest.fixture(scope="module", params=["1.30.3", "1.34.3"])
 def cluster(request, tmp_path_factory):
     nodes = [*fleet.mixed(), fleet.h100("h100-3")]
-    with started(tmp_path_factory, nodes, kubernetes=request.param, operators=["jobset"]) as cluster:
+    options = {"kubernetes": request.param, "operators": ["jobset"], "controllers": (*CONTROLLERS, TYPE_CHECKER)}
+    with started(tmp_path_factory, nodes, **options) as cluster:
         cluster.converge(VARIABLES)
         jobsets = {"apiGroups": ["jobset.x-k8s.io"], "resources": ["jobsets"], "verbs": ["*"]}
         cluster.create("ClusterRole", "jobsets", rules=[jobsets])

@@ -14,7 +14,7 @@ POOLS = {"gpufleet_pools": [{"name": "h100", "selector": "nvidia.com/gpu.family=
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with started(tmp_path_factory, fleet.mixed(), kai=True, karpenter=True) as cluster:
+    with started(tmp_path_factory, fleet.mixed(), kai=True, karpenter=True, mutating_policies=True) as cluster:
         yield with_kai_chart(cluster)
 
 

@@ -23,7 +23,6 @@ LIGHT_CONTROLLERS = (
     "namespace-controller",
     "root-ca-certificate-publisher-controller",
     "serviceaccount-controller",
-    "validatingadmissionpolicy-status-controller",
 )
 # Not node lifecycle: no kubelet sends heartbeats, so it would mark every node unreachable.
 CONTROLLERS = (
@@ -40,6 +39,8 @@ CONTROLLERS = (
     "statefulset-controller",
     "ttl-after-finished-controller",
 )
+# It only reports on policies, and takes seconds of CPU for each, so a sandbox runs it on request.
+TYPE_CHECKER = "validatingadmissionpolicy-status-controller"
 
 
 @dataclass(frozen=True)
