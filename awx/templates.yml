@@ -80,16 +80,21 @@ __kueue_awx_job_templates:
           default: 20
           required: false
 
+__kueue_awx_timed_rules: >-
+  {{ gpufleet_reservations | default([], true) | list
+     + gpufleet_teams | default([], true) | select('mapping') | map(attribute='budget.when_spent', default='warn')
+       | select('in', ['no_borrowing', 'hold']) | list }}
+
 __kueue_awx_schedules:
   - name: "{{ __kueue_awx_name }}: drift"
     unified_job_template: "{{ __kueue_awx_name }}: drift"
     rrule: "{{ kueue_awx_drift_rrule | default('DTSTART:20260101T000000Z RRULE:FREQ=HOURLY;INTERVAL=1') }}"
 
-  # It applies the whole inventory without approval, so it is on only for a cluster that has reservations.
+  # It applies the whole inventory without approval, so it is on only where reservations or budgets need it.
   - name: "{{ __kueue_awx_name }}: reservations"
     unified_job_template: "{{ __kueue_awx_name }}: apply"
     rrule: "{{ kueue_awx_reservations_rrule | default('DTSTART:20260101T000000Z RRULE:FREQ=MINUTELY;INTERVAL=15') }}"
-    enabled: "{{ kueue_awx_reservations | default(gpufleet_reservations | default([], true) | length > 0) | bool }}"
+    enabled: "{{ kueue_awx_reservations | default(__kueue_awx_timed_rules | length > 0) | bool }}"
 
 __kueue_awx_workflow:
   name: "{{ __kueue_awx_name }}: plan, approve and apply"

@@ -8,6 +8,7 @@ action_groups:
     - cohort
     - fleet_report
     - gpu_node_info
+    - gpu_usage
     - idle_gpu_info
     - inventory_import
     - job_explain

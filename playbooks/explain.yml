@@ -1,9 +1,11 @@
 ---
 - name: Require a cluster
   ansible.builtin.import_playbook: _require_cluster.yml
+  when: groups['all'] | length > 0
 
 - name: Explain why jobs wait
-  hosts: gpu_clusters
+  # A team's member has a kubeconfig, and no inventory.
+  hosts: "{{ 'gpu_clusters' if groups['all'] | default([0]) else 'localhost' }}"
   gather_facts: false
   tasks:
     - name: Find the causes

@@ -6,7 +6,7 @@
   hosts: gpu_clusters
   gather_facts: false
   vars:
-    __gpufleet_all_stages: [install, node_pools, queues, kai, autoscaling, admission]
+    __gpufleet_all_stages: [install, node_pools, queues, kai, autoscaling, admission, monitoring]
     __gpufleet_stages: >-
       {{ __gpufleet_all_stages
          | select('in', __gpufleet_all_stages if ansible_run_tags | intersect(['all', 'tagged']) else ansible_run_tags)
@@ -17,6 +17,12 @@
       gpufleet.kueue.plan:
         stages: "{{ __gpufleet_stages }}"
       register: __gpufleet_plan
+      tags: [always]
+
+    - name: Show the plan
+      ansible.builtin.import_tasks: tasks/_show_lines.yml
+      vars:
+        __gpufleet_lines: "{{ __gpufleet_plan.summary }}"
       tags: [always]
 
     # A workflow passes it on as a variable, to which gpufleet_require_plan holds the next run.
@@ -41,10 +47,6 @@
       when: __gpufleet_plan is not defined or 'autoscaling' in __gpufleet_plan.stages
     - role: gpufleet.kueue.admission
       tags: [admission]
-
-  post_tasks:
-    - name: Show the pools and what each team got
-      ansible.builtin.import_tasks: tasks/_show_lines.yml
-      vars:
-        __gpufleet_lines: "{{ __gpufleet_plan.summary }}"
-      tags: [always]
+    - role: gpufleet.kueue.monitoring
+      tags: [monitoring]
+      when: __gpufleet_plan is not defined or 'monitoring' in __gpufleet_plan.stages

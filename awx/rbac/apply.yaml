@@ -109,6 +109,9 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [create, patch, delete]
+  - apiGroups: [monitoring.coreos.com]
+    resources: [prometheusrules]
+    verbs: [create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -50,7 +50,7 @@ rules:
     resources: [flowschemas, prioritylevelconfigurations]
     verbs: [get, list]
   - apiGroups: [monitoring.coreos.com]
-    resources: [servicemonitors]
+    resources: [prometheusrules, servicemonitors]
     verbs: [get, list]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings, clusterroles, rolebindings, roles]

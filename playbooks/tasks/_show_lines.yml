@@ -1,5 +1,5 @@
 ---
-- name: Show the result
+- name: Show the summary
   ansible.builtin.debug:
     # Ansible's YAML output wraps the items of a list, and its JSON output escapes line breaks.
     msg: "{{ __gpufleet_lines | join(__gpufleet_newline) if __gpufleet_yaml else __gpufleet_lines }}"

@@ -6,6 +6,7 @@ from typing import Any
 
 from ansible.utils.display import Display
 
+from ..plugin_utils._progress import showing_progress
 from ..plugin_utils._saved_plan import PlanningAction
 
 display = Display()
@@ -25,12 +26,13 @@ class ActionModule(PlanningAction):
         if stage["diff"]:
             result["diff"] = stage["diff"]
         if stage["steps"] and not self._task.check_mode:
-            display.display(f"{self.task_vars.get('inventory_hostname')}: {stage['outlook']}", stderr=True)
+            host = self.task_vars.get("inventory_hostname")
+            display.display(f"{host}: {stage['outlook']}", stderr=True)
             # The later stages' plans assume that this one succeeds, so drop them until it has.
             self.save({})
-            applied = self.call(
-                "apply", {**args, "stage": name, "_steps": stage["steps"], "_timeout": stage["timeout"]}
-            )
+            with showing_progress(f"{host}: {name}") as progress:
+                args |= {"stage": name, "_steps": stage["steps"], "_timeout": stage["timeout"]}
+                applied = self.call("apply", {**args, "_progress": progress if self._is_local else None})
             if applied.get("failed"):
                 return {**applied, "changed": result["changed"]}
         self.save(remaining)

@@ -26,6 +26,9 @@ options:
   _timeout:
     description: Private. The action plugin passes C(gpufleet_wait_timeout) here.
     type: int
+  _progress:
+    description: Private. A file in which the module tells the action plugin how far it is.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -50,17 +53,36 @@ msg:
   sample: create 2 ClusterQueues, 3 LocalQueues
 """
 
+import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from ..module_utils._engine.execute import Wait, run_steps
+from ..module_utils._engine.execute import Progress, Wait, run_steps
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._stages.step_types import unpack_steps
+
+
+def _reporter(path: str | None) -> Progress:
+    """A module has no output until it ends, so it leaves its progress in a file that the action plugin watches."""
+
+    def report(text: str) -> None:
+        with suppress(OSError):
+            Path(path or os.devnull).write_text(text, encoding="utf-8")
+
+    return report
 
 
 def run(module: ClusterModule) -> dict[str, Any]:
     steps, timeout = unpack_steps(module.params["_steps"]), module.params["_timeout"]
     if not module.check_mode:
-        run_steps(module.client(webhook_seconds=timeout), steps, timeout, module.problems)
+        run_steps(
+            module.client(webhook_seconds=timeout),
+            steps,
+            timeout,
+            module.problems,
+            _reporter(module.params["_progress"]),
+        )
     return {"changed": not all(isinstance(step, Wait) for step in steps)}
 
 
@@ -69,6 +91,7 @@ def main() -> None:
         "stage": {"type": "str", "required": True},
         "_steps": {"type": "str", "no_log": True},
         "_timeout": {"type": "int"},
+        "_progress": {"type": "str"},
     }
     ClusterModule(options).run(run)
 

@@ -37,6 +37,9 @@ options:
   exclude_nodes:
     description: Nodes that join no pool, written like C(gpufleet_exclude_nodes), which is the default.
     type: raw
+  _budgets:
+    description: Private. The action plugin passes the variables of the teams' budgets and of Prometheus here.
+    type: str
 """
 
 EXAMPLES = r"""
@@ -83,6 +86,10 @@ report:
         unqueued: {description: Held by pods outside any queue., type: int}
         free: {description: What works and nobody holds. Negative when too much is admitted., type: int}
         waiting: {description: Asked for by jobs that have no quota yet., type: int}
+    budgets:
+      description: What each team has spent of its budget in each pool. C(docs/usage.md) describes the keys.
+      type: list
+      elements: dict
     departments:
       description: Every department, after the one above it. Its figures include all that is below it.
       type: list
@@ -121,12 +128,15 @@ files:
   elements: str
 """
 
+from typing import Any
+
 from ..module_utils._insight.report.inquiry import OPTIONS, fleet_report
 from ..module_utils._run.module import ClusterModule
 
 
 def main() -> None:
-    options = {**{option: {"type": "raw"} for option in OPTIONS}, "name": {"type": "str"}}
+    options: dict[str, Any] = {**{option: {"type": "raw"} for option in OPTIONS}, "name": {"type": "str"}}
+    options["_budgets"] = {"type": "str", "no_log": True}
     ClusterModule(options).run(lambda module: fleet_report(module.params, module.client, module.problems))
 
 

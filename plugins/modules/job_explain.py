@@ -11,6 +11,8 @@ version_added: 0.1.0
 description:
   - Explains one job, or every waiting job of a namespace or of the cluster, in plain words and with the numbers.
   - Works from the live cluster, whoever made its queues, also while Kueue is down or absent. It sends no write.
+  - With only a team member's rights, it explains the jobs of one of the team's namespaces. By default that is the
+    namespace of the kubeconfig's context.
 extends_documentation_fragment:
   - gpufleet.kueue._common
   - gpufleet.kueue._common.reads
@@ -49,6 +51,12 @@ explanation:
     kueue: {description: "V(running), V(down), V(absent), or V(unknown) when no controller is in sight.", type: str}
     kueue_version: {description: The controller's release. Null when unknown., type: str}
     notes: {description: What concerns every job or limits the answer., type: list, elements: str}
+    one_team: {description: Whether the account could read only its own team's queues and jobs., type: bool}
+    quota:
+      description: For such an account, the accelerators that each of its queues is owed and uses.
+      type: list
+      elements: dict
+      sample: [{queue: vision, pool: h100, resource: nvidia.com/gpu, quota: 8, in_use: 6, may_borrow: null}]
     waiting: {description: How many of the jobs asked about wait., type: int}
     causes: {description: How many jobs have each cause., type: dict, sample: {never_fits: 1, quota: 12}}
     jobs:
@@ -62,6 +70,8 @@ explanation:
         workload: {description: The name of its Workload. Null when it has none., type: str}
         local_queue: {description: The queue that it names. Null when it names none., type: str}
         cluster_queue: {description: The ClusterQueue behind that. Null when there is none., type: str}
+        place: {description: Its place in that queue by priority and age. Null when not in line., type: int}
+        queue_length: {description: How many jobs are in that line., type: int}
         created: {description: When it was created., type: str}
         age: {description: How long ago that was., type: str, sample: 3h}
         cause: {description: A stable word for the cause. C(docs/report.md) lists them., type: str, sample: quota}

@@ -10,7 +10,9 @@ short_description: Plan everything that an inventory asks of a cluster
 version_added: 0.1.0
 description:
   - Validates the host's C(gpufleet_*) variables, reads the cluster once, and works out the changes of each stage.
-  - Fails with one message that holds every error and every change that lacks consent. It never writes.
+  - Fails with one message that holds every error and every change that lacks consent. It writes nothing
+    to the cluster.
+  - If C(gpufleet_plan_file) is set, it writes the plan there on the controller, in check mode too.
   - Later M(gpufleet.kueue.apply) tasks of the same play, and so the collection's roles, carry out this plan.
 extends_documentation_fragment:
   - gpufleet.kueue._common
@@ -104,10 +106,20 @@ overlays:
       capacity: {example.com/fuse: "4"}
       capacity_overlays: {example.com/fuse: [fuse]}
 summary:
-  description: The pools and teams as the lines of a short table.
+  description: The pools, the teams and what changes for them, as lines for a terminal.
   returned: success
   type: list
   elements: str
+overview:
+  description: The figures behind RV(summary). C(docs/plan.md) describes them.
+  returned: success
+  type: dict
+budgets:
+  description: What each team has spent of its budget in each pool. Empty unless the stage C(queues) is planned.
+  returned: success
+  type: list
+  elements: dict
+  sample: [{team: vision, pool: h100, gpu_hours: 40000, spent: 31000.5, runs_out: 2027-01-28T04:00Z}]
 review:
   description:
     - What an approver needs. The playbook C(site) hands it to AWX as the artifact C(kueue_plan).
@@ -119,14 +131,11 @@ review:
 
 from typing import Any
 
-from ..module_utils._engine.render import packed_stage
-from ..module_utils._engine.review import changes_with_digests
 from ..module_utils._inventory.wording import suggest
 from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
 from ..module_utils._run.module import ClusterModule
-from ..module_utils._run.pipeline import plan_run
-from ..module_utils._run.summary import department_data, pool_data, summary_lines, team_data
+from ..module_utils._run.result import plan_result
 from ..module_utils._stages.registry import STAGE_NAMES
 
 
@@ -134,28 +143,7 @@ def run(module: ClusterModule) -> dict[str, Any]:
     names = STAGE_NAMES if module.params["stages"] is None else module.params["stages"]
     for name in sorted(set(names) - set(STAGE_NAMES)):
         raise Failure(f"stage: '{name}' is not a stage. {suggest(name, STAGE_NAMES)}")
-    plan, stages = plan_run(unpack(module.params["_variables"]), names, module.client, module.problems)
-    timeout, version = plan.context.settings.wait_timeout, plan.context.kueue.version
-    packed = {name: packed_stage(steps, timeout, module.diff_mode) for name, steps in stages.items()}
-    outline = {
-        "drift": any(steps.changes for steps in stages.values()),
-        "stages": {name: packed[name]["headline"] for name in plan.active_stages},
-        "kueue_version": str(version) if version else None,
-        "summary": summary_lines(plan),
-    }
-    return {
-        **outline,
-        "changed": False,
-        "pools": pool_data(plan.fleet) if plan.fleet else [],
-        "teams": team_data(plan),
-        "departments": department_data(plan),
-        "next_boundary": None,
-        "jobs_at_risk": plan.jobs_at_risk,
-        "overlays": [],
-        **{key: value for desired in plan.desired.values() for key, value in desired.results.items()},
-        "review": {**outline, "warnings": module.warnings(), "changes": changes_with_digests(stages.values())},
-        "_stages": packed,
-    }
+    return plan_result(module, unpack(module.params["_variables"]), names)
 
 
 def main() -> None:

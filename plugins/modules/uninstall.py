@@ -48,8 +48,9 @@ msg:
 
 from typing import Any
 
+from ..module_utils._engine.diffs import diffs
 from ..module_utils._engine.execute import run_steps
-from ..module_utils._engine.render import diffs, headline
+from ..module_utils._engine.render import headline
 from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
 from ..module_utils._run.module import ClusterModule

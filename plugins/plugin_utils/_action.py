@@ -29,6 +29,7 @@ _FILE_VARIABLES = (
     "gpufleet_kueue_manifest",
     "gpufleet_kueue_prometheus_manifest",
     "gpufleet_kueue_visibility_apf_manifest",
+    "gpufleet_prometheus_ca_cert",
 )
 
 

@@ -1,4 +1,4 @@
-"""Lets a read-only module's options default to the host's variables."""
+"""Lets a read-only module's options default to the host's variables, and writes its files."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from typing import Any
 
 from ..module_utils._inventory.problems import Problems
 from ..module_utils._inventory.wording import suggest
+from ..module_utils._kube.packing import unpack
 from ._action import ClusterAction
+from ._files import absolute, file_name_of, write_files
 from ._variables import variable_names
 
 
@@ -24,3 +26,11 @@ class InquiryAction(ClusterAction):
         problems.raise_errors()
         given = self.variables(name for option, name in options.items() if option not in args)
         return {**{option: given[name] for option, name in options.items() if name in given}, **args}
+
+    def with_files(self, result: dict[str, Any], name: str) -> dict[str, Any]:
+        """Write the files that a module has returned, and return its result with their paths."""
+        if not (packed := result.pop("_files", None)) or self._task.check_mode:
+            return {**result, "files": []}
+        files = unpack(packed)
+        texts = {absolute(files["dir"]) / f"{file_name_of(name)}.{end}": text for end, text in files["texts"].items()}
+        return {**result, "changed": True, "files": write_files(texts, "gpufleet_report_dir")}

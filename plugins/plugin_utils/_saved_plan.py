@@ -11,17 +11,21 @@ from typing import Any
 from ansible import constants
 
 from ..module_utils._inventory.fields import as_boolean
-from ..module_utils._kube.packing import pack
+from ..module_utils._kube.packing import pack, unpack
 from ._action import ClusterAction
 from ._review import ARTIFACT, require_reviewed
 
 
 class PlanningAction(ClusterAction):
+    # The last plan's Markdown and data, if gpufleet_plan_file asks for them.
+    document: dict[str, Any]
+
     def plan(self, args: dict[str, Any]) -> dict[str, Any]:
         """Run the module `plan`, and keep its stages for later tasks of this play."""
         self.save({})
         result = self.call("plan", {**args, "_variables": pack(self._inventory)})
         stages = result.pop("_stages", {})
+        self.document = unpack(packed) if (packed := result.pop("_document", None)) else {}
         if stages and as_boolean(self._inventory.get("gpufleet_require_plan")) and not self._task.check_mode:
             artifact = self.variables([ARTIFACT]).get(ARTIFACT)
             require_reviewed(result["review"]["changes"], artifact, self.task_vars["inventory_hostname"])

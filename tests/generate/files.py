@@ -9,12 +9,14 @@ import yaml
 from tests.generate.argument_specs import ENTRY_POINT, argument_specs, read_by
 from tests.generate.changelog import changelog
 from tests.generate.collection import ROLES, ROOT, read_yaml
+from tests.generate.dashboard import dashboard
 from tests.generate.json_schema import json_schema
 from tests.generate.role_docs import defaults, readme
 from tests.generate.sanity import ignore_list, supported_cores
 from tests.generate.variables import described_variables
 
 SCHEMA = ROOT / "meta/variables.schema.json"
+DASHBOARD = ROOT / "roles/monitoring/files/dashboard.json"
 _NOTICE = "Written by `make generated` from the definitions of the stages. Do not edit."
 _ENTRY_POINT_TASKS = [{"name": "Run the role", "ansible.builtin.import_tasks": "main.yml"}]
 
@@ -30,6 +32,7 @@ def generated_files() -> dict[Path, str]:
         read = read_by(role, variables)
         files[folder / "README.md"] = readme(role, read)
         files[folder / "defaults/main.yml"] = defaults(read)
+    files[DASHBOARD] = json.dumps(dashboard(), indent=2) + "\n"
     files[ROOT / "CHANGELOG.md"] = changelog()
     return files | dict.fromkeys(
         (ROOT / f"tests/sanity/ignore-{core}.txt" for core in supported_cores()), ignore_list()

@@ -13,7 +13,7 @@ from tests.support.cluster import started
 from tests.support.manual import examples
 
 TEAMS = {"gpufleet_teams": ["vision", "speech"]}
-UNUSED = ["autoscaling", "kai"]
+UNUSED = ["autoscaling", "kai", "monitoring"]
 
 
 @pytest.fixture(scope="module")

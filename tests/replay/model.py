@@ -64,6 +64,8 @@ class Attempt:
 class History:
     job: Job
     attempts: list[Attempt] = field(default_factory=list)
+    # When Kueue admitted it, and when it gave the quota back, in turn. That is a little after its pods have ended.
+    holding: list[float] = field(default_factory=list)
 
 
 @dataclass
@@ -74,4 +76,6 @@ class Record:
     start_lags: list[float] = field(default_factory=list)
     end_lags: list[float] = field(default_factory=list)
     cpu_seconds: float = 0
+    # The start of the replay, in Unix time.
+    began: float = 0
     refusals: list[str] = field(default_factory=list)

@@ -40,7 +40,7 @@ class Player:
         cpu = self._rig.cpu_seconds()
         self._watch("/api/v1/pods", self._see_pod, f"{RUN_LABEL}={self._run}")
         self._watch(f"{KUEUE}/workloads", self._see_workload, None)
-        self._origin = time.monotonic()
+        self._origin, self._record.began = time.monotonic(), time.time()
         for index, job in enumerate(self._trace.jobs):
             self._at(job.submitted, partial(self._submit, index))
         try:

@@ -30,7 +30,7 @@ class Rig:
 
     def apply(self, setup: Setup, variables: Object, pool: str) -> None:
         self._run_site(setup.name, setup.variables(variables, pool))
-        self._read_pool(pool)
+        self.read_pool(pool)
         if setup.queue_patch:
             for queue in self.api.list(f"{KUEUE}/clusterqueues"):
                 patch = {"spec": setup.queue_patch(queue["spec"], pool)}
@@ -112,7 +112,7 @@ class Rig:
         if process.returncode:
             raise ReplayError(f"site.yml failed for the set-up {name}:\n{output[-3000:]}")
 
-    def _read_pool(self, name: str) -> None:
+    def read_pool(self, name: str) -> None:
         nodes = self.api.list("/api/v1/nodes", labelSelector=f"{_POOL_LABEL}={name}")
         shapes = Counter(
             (resource, gpus)

@@ -20,6 +20,8 @@ class Tracker:
         holding = {
             item["type"] for item in workload.get("status", {}).get("conditions", []) if item["status"] == "True"
         }
+        if ("Admitted" in holding and "Finished" not in holding) != len(self.history.holding) % 2:
+            self.history.holding.append(now)
         admitted = "Admitted" in holding and "Evicted" not in holding
         if admitted and not self._admitted:
             self._open(now)

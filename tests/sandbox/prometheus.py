@@ -8,7 +8,8 @@ import urllib.request
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+from urllib.parse import urlencode
 
 from . import ports, programs
 from .credentials import Authority
@@ -25,19 +26,27 @@ Series = tuple[Mapping[str, str], Mapping[int, float]]
 
 
 class Prometheus:
-    def __init__(self, directory: Path, secured: bool = False) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        secured: bool = False,
+        config: Mapping[str, object] | None = None,
+        flags: Iterable[str] = (),
+    ) -> None:
         """`secured` serves TLS, signed by `ca_file`, to USER alone."""
+        self._config, self._flags = config or {}, list(flags)
         self._directory, self._secured, self._port = directory, secured, ports.reserve()
         self.ca_file = directory / "ca.crt"
         self.url = f"{'https' if secured else 'http'}://127.0.0.1:{self._port}"
 
     def __enter__(self) -> Self:
         folder = self._directory
-        (folder / "prometheus.yml").write_text("{}")
+        (folder / "prometheus.yml").write_text(json.dumps(self._config))
         command = [
             str(programs.binary("prometheus")),
             f"--web.listen-address=127.0.0.1:{self._port}",
             "--web.enable-remote-write-receiver",
+            *self._flags,
         ]
         if self._secured:
             authority = Authority.create("prometheus-ca", self.ca_file, folder / "ca.key")
@@ -76,6 +85,9 @@ class Prometheus:
             # Snappy's block format, as one literal.
             self._send("/api/v1/write", _varint(len(message)) + b"\xfc" + struct.pack("<I", len(message) - 1) + message)
 
+    def query(self, expr: str) -> list[dict[str, Any]]:
+        return list(json.loads(self._send(f"/api/v1/query?{urlencode({'query': expr})}"))["data"]["result"])
+
     def _is_ready(self) -> bool:
         if self._process.poll() is not None:
             raise SandboxError(f"Prometheus exited: {(self._directory / 'log').read_text()[-2000:]}")
@@ -85,13 +97,14 @@ class Prometheus:
             return False
         return True
 
-    def _send(self, path: str, body: bytes | None = None) -> None:
+    def _send(self, path: str, body: bytes | None = None) -> bytes:
         context = ssl.create_default_context(cafile=self.ca_file) if self._secured else None
         opener = urllib.request.build_opener(
             urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=context)
         )
         headers = {"Authorization": "Basic " + b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
-        opener.open(urllib.request.Request(self.url + path, body, headers), timeout=60).close()
+        with opener.open(urllib.request.Request(self.url + path, body, headers), timeout=60) as response:
+            return bytes(response.read())
 
 
 def _varint(number: int) -> bytes:

@@ -22,3 +22,16 @@ def install_karpenter_crds(cluster):
     install_crds(cluster, programs.karpenter_crds())
     node_class = {"apiVersion": "karpenter.kwok.sh/v1alpha1", "kind": "KWOKNodeClass", "metadata": {"name": "default"}}
     cluster.api.create("/apis/karpenter.kwok.sh/v1alpha1/kwoknodeclasses", node_class)
+
+
+def install_rule_crd(cluster):
+    """A stand-in for the Prometheus Operator's PrometheusRule, which takes any spec."""
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": "monitoring.coreos.com",
+        "scope": "Namespaced",
+        "names": {"kind": "PrometheusRule", "plural": "prometheusrules"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    cluster.create("CustomResourceDefinition", "prometheusrules.monitoring.coreos.com", spec=spec)
+    wait_established(cluster)

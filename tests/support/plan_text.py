@@ -7,6 +7,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute imp
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.helm_call import HelmCall
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Apply, Delete, Patch
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import digest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.overview import overview
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.kai.services import AnnotateServices
 
@@ -51,7 +52,11 @@ def steps_lines(stage):
 
 
 def plan_text(plan, stages, warnings):
-    lines = [*summary_lines(plan), "", *(f"Warning: {warning}" for warning in sorted(set(warnings)))]
+    lines = [
+        *summary_lines(plan, overview(plan, stages)),
+        "",
+        *(f"Warning: {warning}" for warning in sorted(set(warnings))),
+    ]
     for name, stage in stages.items():
         lines += [f"Stage {name}", *steps_lines(stage)]
     return "\n".join(lines) + "\n"

@@ -7,7 +7,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api imp
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.overview import overview
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.planning import make_plan
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.read import AutoscalingFacts
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.read import InstallFacts
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.kai.read import KaiFacts
@@ -35,6 +37,9 @@ class Planned:
         self.plan = plan_of(variables, snapshot, stages, problems)
         self.objects = Objects(obj for desired in self.plan.desired.values() for obj in desired.objects)
         self.errors, self.warnings = "\n".join(map(str, problems.errors)), "\n".join(problems.warnings)
+
+    def summary(self):
+        return summary_lines(self.plan, overview(self.plan, {}))
 
     def spec(self, kind, name, namespace=""):
         return self.objects.get(Ref(kind, namespace, name))["spec"]

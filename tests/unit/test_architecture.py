@@ -31,6 +31,7 @@ LAYERS = [
     "_kube",
     "_inventory",
     "_model",
+    "_metrics",
     "_engine",
     *(f"_stages/{name}" for name in STAGE_NAMES),
     "_stages",

@@ -10,7 +10,6 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.organisa
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import QuotaTree
-from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
 
 from tests.support.contention import POOLS, h100_nodes
 from tests.support.jobs import GPU
@@ -109,7 +108,7 @@ def test_a_cohort_holds_only_what_its_department_does_not_pass_on():
     assert gpus(planned) == {"research": 12, "language": 6, "speech": 6, "vision": 4, "product": 4, "search": 4}
     tree = QuotaTree.from_objects(planned.objects)
     assert {name: n for name, node in tree.cohorts.items() if (n := node.nominal["h100", GPU])} == {"research": 2}
-    assert "\n    speech " in "\n".join(summary_lines(planned.plan))
+    assert "\n    speech " in "\n".join(planned.summary())
 
 
 def test_a_queue_that_is_not_preemptible_can_borrow_nothing_at_all():
@@ -147,7 +146,7 @@ def test_reservations_by_the_date(now, vision, closed, boundary):
     assert gpus(planned)["vision"] == vision
     assert planned.quotas("vision", "h100")["cpu"] == str(24 * vision)
     assert [team for team in sorted(gpus(planned)) if planned.quotas(team, "h100").get("pods") == "0"] == closed
-    assert boundary in "\n".join(summary_lines(planned.plan))
+    assert boundary in "\n".join(planned.summary())
 
 
 def test_times_that_yaml_reads_as_dates_mean_the_same():

@@ -12,6 +12,7 @@ from ansible_collections.gpufleet.kueue.plugins.action.inventory_import import _
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import job_explain
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle import options as idle
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.usage.options import FIELDS as USAGE_FIELDS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.fields import Record
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.playbook_variables import ReadElsewhere
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
@@ -99,6 +100,7 @@ def refusals(name, value):
 
 
 FIELDS_ELSEWHERE = {
+    **USAGE_FIELDS,
     **{idle.VARIABLE_OF[option]: field for option, field in idle.FIELDS.items() if option != "prometheus_token"},
     **{f"gpufleet_import_{option}": field for option, field in IMPORT_FIELDS.items()},
     **{f"gpufleet_token_{option}": field for option, field in TOKEN_FIELDS.items()},

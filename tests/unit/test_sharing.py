@@ -10,7 +10,6 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import flavor_names
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import QuotaTree
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
-from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release import release_of
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.restart_hold import HoldQueues
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.started_work import MarkWorkStarted
@@ -246,7 +245,7 @@ def test_a_queue_that_would_lose_its_pools_to_a_topology_is_named(tmp_path):
     ],
 )
 def test_several_teams_that_decide_on_neither_get_one_line_of_advice(variables, nodes, advised):
-    assert sum(line.startswith("Advice") for line in summary_lines(Planned(variables, nodes).plan)) == advised
+    assert sum(line.startswith("Advice") for line in Planned(variables, nodes).summary()) == advised
 
 
 def scaled(quotas, nodes, **more):

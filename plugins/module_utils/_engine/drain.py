@@ -41,7 +41,7 @@ class Drain:
         workloads = self.comparer.kinds["Workload"]
         if not self.allowed:
             for holder, work in held.items():
-                self.problems.error(holder, f"{busy_message(work)} {self.hint}".rstrip())
+                self.problems.error(holder, f"{busy_message(work)} {self.hint}".rstrip(), consent="drain")
             # Work may have arrived since the plan was made.
             self.steps.add(RequireIdle(f"{self.subject} to prove empty", workloads, vacating))
             self._apply(interim)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 
 from .._inventory.problems import Problems
 from .._kube.client import Client, concurrently
@@ -14,6 +15,12 @@ from .writes import Write, send_until_no_conflict
 
 _LONGEST_PAUSE = 1.0
 
+Progress = Callable[[str], object]
+
+
+def _unheard(text: str) -> None:
+    return None
+
 
 @dataclass(frozen=True)
 class Execution:
@@ -21,6 +28,8 @@ class Execution:
     # Seconds that each wait may take.
     timeout: float
     problems: Problems = field(default_factory=Problems)
+    # Is told what the current step is doing, as often as that changes.
+    progress: Progress = _unheard
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,13 @@ class Writes(Step):
     writes: list[Write]
 
     def run(self, execution: Execution) -> None:
-        concurrently(partial(send_until_no_conflict, execution.client), self.writes)
+        sent = count(1)
+
+        def send(write: Write) -> None:
+            send_until_no_conflict(execution.client, write)
+            execution.progress(f"{next(sent):,} of {len(self.writes):,} writes are done")
+
+        concurrently(send, self.writes)
 
 
 @dataclass(frozen=True)
@@ -64,9 +79,12 @@ class Wait(Step):
 
     def run(self, execution: Execution) -> None:
         client, deadline, pause = execution.client, time.monotonic() + execution.timeout, 0.1
+        execution.progress(f"waiting for {self.what}")
         while time.monotonic() < deadline:
-            if self.may_be_over(client) and not self.missing(client):
-                return
+            if self.may_be_over(client):
+                if not (missing := self.missing(client)):
+                    return
+                execution.progress(f"waiting for {self.what}: {missing}")
             time.sleep(max(0, min(pause, deadline - time.monotonic())))
             pause = min(pause * 1.5, _LONGEST_PAUSE)
         if missing := self.missing(client):
@@ -81,10 +99,21 @@ class Recheck(Wait):
     """Repeats a guard just before the writes that it protects. Its `missing` raises Failure instead of waiting."""
 
 
-def run_steps(client: Client, steps: Iterable[Step], timeout: float, problems: Problems | None = None) -> None:
-    execution = Execution(client, timeout, problems or Problems())
-    listed = list(steps)
+def run_steps(
+    client: Client,
+    steps: Iterable[Step],
+    timeout: float,
+    problems: Problems | None = None,
+    progress: Progress = _unheard,
+) -> None:
+    listed, problems = list(steps), problems or Problems()
+
+    def report(number: int, text: str) -> None:
+        progress(f"step {number} of {len(listed)}, {text}")
+
     for index, step in enumerate(listed):
+        execution = Execution(client, timeout, problems, partial(report, index + 1))
+        execution.progress("under way")
         try:
             step.run(execution)
         except Failure as failure:

@@ -22,12 +22,14 @@ def check_adoption(stage: str, desired: Iterable[Obj], live: Objects, problems: 
             f"{'Helm' if by_helm else 'someone else'} has installed Kueue ({names}). To leave it alone, set this "
             "variable to external. To take it over, with the configuration of this inventory, add `adopt` to "
             "gpufleet_allow.",
+            consent="adopt",
         )
     else:
         problems.error(
             names,
             f"{'exists' if len(foreign) == 1 else 'exist'} already, not made by gpufleet's site.yml. "
             "Choose another name, or add `adopt` to gpufleet_allow to take over.",
+            consent="adopt",
         )
 
 
@@ -37,4 +39,5 @@ def check_replacement(immutable_fields: dict[Ref, list[str]], problems: Problems
             str(ref),
             f"{join_truncated(fields)} is immutable, so the object must be deleted and made again. "
             "To allow that, add `replace` to gpufleet_allow.",
+            consent="replace",
         )

@@ -96,7 +96,9 @@ def _with_pod_security(context: Context, patch: MetadataPatch, team: Team | None
     if team and level and namespace and labels:
         if (foreign := sorted(labels.keys() & present.keys() - owned)) and not context.allows("adopt"):
             cause = f"someone else has set {foreign[0]}={present[foreign[0]]} on {patch.ref}."
-            context.problems.error(f"{team.path}.pod_security", f"{cause} To take it over, allow `adopt`.")
+            context.problems.error(
+                f"{team.path}.pod_security", f"{cause} To take it over, allow `adopt`.", consent="adopt"
+            )
         if level != "privileged":
             context.problems.warn(
                 f"{patch.ref} will enforce the Pod Security level {level}. Its pods go on running, but new ones that "

@@ -45,9 +45,9 @@ def settings_from(variables: dict[str, Any], stages: Stages, problems: Problems)
         if stage.settings
     }
     matches = filter(None, (_LOSES_AN_ENTRY.fullmatch(error.path) for error in problems.errors))
-    settings = Settings(
-        **values, invalid=frozenset(match[1] or match[2] for match in matches), given=given, of_stages=of_stages
-    )
+    prometheus = {n.removeprefix(PREFIX): v for n, v in variables.items() if n.startswith(f"{PREFIX}prometheus_")}
+    invalid = frozenset(match[1] or match[2] for match in matches)
+    settings = Settings(**values, prometheus=prometheus, invalid=invalid, given=given, of_stages=of_stages)
     if settings.reservations and not settings.now:
         settings = replace(settings, now=datetime.now(UTC))
     check_shared(settings, problems)

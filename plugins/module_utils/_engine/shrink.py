@@ -8,7 +8,7 @@ from typing import Any
 
 from .._inventory.wording import join_truncated
 from .._kube.names import AUTOSCALER_LABEL, DEFAULT_TEAM, POOL_LABEL, SYSTEM_NAMESPACE, TEAM_LABEL
-from .._kube.objects import Obj, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
+from .._kube.objects import Obj, Objects, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
 from .._kube.quantity import Amounts, format_quantity
 from .._model.autoscale_limits import recorded_autoscale_limits
 from .._model.capacity import installed_resources, total
@@ -27,6 +27,14 @@ def pool_record(context: Context, fleet: Fleet) -> Obj:
     return new_object(
         RECORD.kind, RECORD.name, RECORD.namespace, data={"pools.json": compact_json(_record_content(context, fleet))}
     )
+
+
+def recorded_pools(objects: Objects) -> dict[str, Amounts]:
+    """Return what each pool counted at the last run. Without a readable record there are none."""
+    try:
+        return dict(_parsed(dig(objects.get(RECORD), "data", "pools.json") or "")["pools"])
+    except ValueError:
+        return {}
 
 
 def check_record_format(context: Context) -> None:
@@ -57,6 +65,7 @@ def check_shrink(context: Context, fleet: Fleet) -> None:
                 f"Pool {name}",
                 f"would {fate} ({numbers}), and the inventory does not ask for that. "
                 f"Check its nodes and their device plugin. {_ADVICE}",
+                consent="shrink",
             )
 
 
@@ -73,6 +82,7 @@ def check_teams_remain(context: Context) -> None:
             "gpufleet_teams",
             f"is empty, but an earlier run made the queues {join_truncated(lost)}, which would all be removed. "
             f"Check that the inventory's variables were loaded. {_ADVICE}",
+            consent="shrink",
         )
 
 
@@ -132,6 +142,14 @@ def _recorded(context: Context) -> dict[str, Any]:
     if text is None or _stored_format(context) > RECORD_FORMAT:
         return {}
     try:
+        return _parsed(text)
+    except ValueError:
+        context.problems.warn(f"{RECORD} is damaged, so this run cannot tell whether a pool has shrunk.")
+        return {}
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
         record = json.loads(text)
         return {
             "inventory": record["inventory"],
@@ -139,6 +157,5 @@ def _recorded(context: Context) -> dict[str, Any]:
             "pools": {name: {r: int(n) for r, n in had.items()} for name, had in record["pools"].items()},
             "cluster": {resource: int(amount) for resource, amount in record["cluster"].items()},
         }
-    except (ValueError, KeyError, TypeError, AttributeError):
-        context.problems.warn(f"{RECORD} is damaged, so this run cannot tell whether a pool has shrunk.")
-        return {}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(error) from error

@@ -7,6 +7,7 @@ from typing import Any
 
 from .durations import Duration
 from .fields import NUMBER_TEXT, AnyMapping, Boolean, Field, ListOf, MapOf, Number, Option, Text
+from .instants import Instant
 from .kubernetes_fields import DNS_LABEL, NAME_IN_NAMESPACE, OBJECT_NAME
 from .problems import Problems
 from .shape import ANY_TEXT, Numbers, Shape, any_case
@@ -29,6 +30,8 @@ class ReadElsewhere(Field):
 # Kubernetes grants no other lifetimes.
 TOKEN_LIFETIME = Duration(600, 2**32)
 IDLE_DURATION = Duration(600, 90 * 86_400)
+PRICES = MapOf(OBJECT_NAME, Number(0, 10**9, whole=False))
+REPORT_ROWS = Number(1, 100_000)
 # What other readers accept.
 _KUBECONFIG = Shape("a path", "path", (ANY_TEXT,)) | replace(AnyMapping().shape(), summary="the content of one")
 _TEXT_OR_NUMBER = Shape("text", "str", (ANY_TEXT,), numbers=(Numbers(),))
@@ -45,21 +48,26 @@ CONNECTION_VARIABLES = {
     "context": Option(ReadElsewhere(_TEXT_OR_NUMBER), "Context in the kubeconfig."),
 }
 PLAYBOOK_VARIABLES = {
-    "report_dir": Option(ReadElsewhere(Text()), "Folder for the report's HTML, JSON and text files."),
-    "report_rows": Option(ReadElsewhere(Number(1, 100_000)), "Most team rows and warnings that the report prints."),
+    "report_dir": Option(ReadElsewhere(Text()), "Folder for the files of the playbooks report and usage."),
+    "report_rows": Option(
+        ReadElsewhere(REPORT_ROWS), "Most rows of a table that the playbooks report and usage print."
+    ),
     "explain_job": Option(
         ReadElsewhere(Text(pattern=NAME_IN_NAMESPACE, summary="a name or namespace/name")),
         "The job to explain, as name or namespace/name.",
     ),
     "explain_namespace": Option(ReadElsewhere(DNS_LABEL), "The namespace whose waiting jobs are explained."),
     "explain_limit": Option(ReadElsewhere(Number(1, 10_000)), "Most jobs to describe."),
+    "usage_from": Option(ReadElsewhere(Instant()), "Where the period of the playbook usage begins."),
+    "usage_until": Option(ReadElsewhere(Instant()), "Where it ends."),
+    "prices": Option(ReadElsewhere(PRICES), "The price of one GPU-hour in each pool."),
     "token_team": Option(ReadElsewhere(DNS_LABEL), "The team that the kubeconfig playbook writes a file for."),
     "token_service_account": Option(ReadElsewhere(OBJECT_NAME), "Its account, if it has several."),
     "token_namespace": Option(ReadElsewhere(DNS_LABEL), "The account's namespace."),
     "token_lifetime": Option(ReadElsewhere(TOKEN_LIFETIME), "How long the token lasts."),
     "token_server": Option(ReadElsewhere(Text()), "The address at which the team reaches the API server."),
     "token_dest": Option(ReadElsewhere(Text()), "The file to write."),
-    "prometheus_url": Option(ReadElsewhere(_ADDRESS), "The Prometheus that the idle playbook asks."),
+    "prometheus_url": Option(ReadElsewhere(_ADDRESS), "The Prometheus that scrapes Kueue and the GPU exporters."),
     "prometheus_token": Option(ReadElsewhere(_TEXT_OR_NUMBER), "A bearer token for it."),
     "prometheus_username": Option(ReadElsewhere(Text()), "A user for basic authentication."),
     "prometheus_password": Option(ReadElsewhere(Text()), "That user's password."),

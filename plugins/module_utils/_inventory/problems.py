@@ -17,6 +17,8 @@ class Problem:
     # A variable's path such as gpufleet_teams[0].quota, or else the object at fault.
     path: str
     message: str
+    # The word in gpufleet_allow that would let the run go on.
+    consent: str = ""
 
     def is_at(self, path: str) -> bool:
         """Tell whether the problem is at this path or below it."""
@@ -33,8 +35,8 @@ class Problems:
     errors: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def error(self, path: str, message: str) -> None:
-        self.errors.append(Problem(path, message))
+    def error(self, path: str, message: str, consent: str = "") -> None:
+        self.errors.append(Problem(path, message, consent))
         if len(self.errors) >= _MAX_ERRORS:
             self.raise_errors()
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from .._kube.objects import Obj
 from .._kube.quantity import Amounts
 from .autoscale_settings import Autoscale
+from .budgets import Budget
 from .workload_defaults import MultiNode, WorkloadDefaults
 
 
@@ -134,6 +135,7 @@ class Team(Owner):
     max_runtime: int | None = None
     default_runtime: int | None = None
     per_user: bool = False
+    budget: Budget | None = None
     multi_node: MultiNode | None = None
     # True follows gpufleet_workload_defaults, and False has none.
     workload_defaults: WorkloadDefaults | bool = True
@@ -257,7 +259,10 @@ class Settings:
     wait_timeout: int = 300
     prune: bool = True
     require_plan: bool = False
+    plan_file: str | None = None
     allow: list[str] = field(default_factory=list)
+    # The variables gpufleet_prometheus_* as they were given. They are read only where Prometheus is needed.
+    prometheus: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     # Variables with an entry that could not be read.
     # Checks that need an invalid entry are skipped, to avoid follow-on errors.
     invalid: frozenset[str] = frozenset()

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from .._kube.limits import MAX_FURTHER_QUEUES
+from .budgets import BUDGET
 from .durations import Duration
 from .fields import (
     AnyMapping,
@@ -160,6 +161,7 @@ TEAM = _WithRules(
         "default_queue": Option(Boolean(), "Queue unlabelled work instead of refusing it."),
         **_RULES,
         "per_user": Option(Boolean(), "Its listed users take turns, by their recent use of GPUs."),
+        "budget": Option(BUDGET, "The GPU-hours that it may use in a period."),
         "multi_node": Option(MULTI_NODE, "Keep the pods of its jobs close together, such as in one rack."),
         "workload_defaults": Option(
             SwitchOr(WORKLOAD_DEFAULTS), "Merged over gpufleet_workload_defaults. With false, it gets none."

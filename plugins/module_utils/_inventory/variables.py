@@ -128,7 +128,7 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
         "departments": Option(ListOf(DEPARTMENT, words=True, most=MAX_TEAMS), "Groups of teams that share a quota."),
         "teams": Option(ListOf(TEAM, words=True, most=MAX_TEAMS), "The teams and what each is owed."),
         "reservations": Option(ListOf(RESERVATION, most=MAX_RESERVATIONS), "Quota or maintenance for a stated time."),
-        "now": Option(Instant(), "Plan as at this time, to see what the reservations will do."),
+        "now": Option(Instant(), "Plan as at this time, to see what reservations and budgets will do."),
         "when_short": Option(Choice(("refuse", "scale")), "What happens when a pool holds less than its fixed quotas."),
         "strict_isolation": Option(
             Boolean(), "Refuse work that can get in other teams' way instead of warning, and give pod slots a quota."
@@ -143,6 +143,7 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
         "wait_timeout": Option(Number(1, 86_400), "Seconds that each wait may take."),
         "prune": Option(Boolean(), "Remove what an earlier run made and the inventory no longer lists."),
         "require_plan": Option(Boolean(), "Make only the changes that the artifact kueue_plan lists."),
+        "plan_file": Option(Text(), "Where to write the plan's summary as Markdown. Its data goes beside it, as JSON."),
         "allow": Option(ListOf(Choice(RISKS), words=True), "Consent for one kind of risk each."),
     }
 

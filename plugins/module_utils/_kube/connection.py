@@ -15,6 +15,7 @@ from ansible_collections.kubernetes.core.plugins.module_utils.args_common import
 from ansible_collections.kubernetes.core.plugins.module_utils.k8s import client as core
 
 from .failure import Failure
+from .objects import dig
 
 CONNECTION_OPTIONS: dict[str, Any] = AUTH_ARG_SPEC
 
@@ -84,6 +85,21 @@ def connect(options: dict[str, Any]) -> Connection:
     ]
     from_environment = "verify_ssl" in auth and "validate_certs" not in given
     return Connection(configuration, impersonation, _tls_warnings(configuration, from_environment))
+
+
+def context_namespace(options: dict[str, Any]) -> str:
+    """Return the namespace that the kubeconfig's context names, as kubectl would use it."""
+    auth = core._create_auth_spec(**{name: options[name] for name in ("kubeconfig", "context") if options.get(name)})
+    if isinstance(source := auth.get("kubeconfig"), dict):
+        contexts, current = source.get("contexts") or [], source.get("current-context")
+    else:
+        try:
+            contexts, active = core.kubernetes.config.list_kube_config_contexts(source)
+        except core.kubernetes.config.ConfigException:
+            return ""
+        current = active["name"]
+    chosen = (each for each in contexts if each.get("name") == (auth.get("context") or current))
+    return next((str(dig(each, "context", "namespace") or "") for each in chosen), "")
 
 
 def _tls_warnings(configuration: Any, from_environment: bool) -> list[str]:

@@ -79,6 +79,8 @@ RESTART_HOLD_ANNOTATION = "gpufleet/held-for-restart"
 PREEMPTIBLE_ANNOTATION = "gpufleet/preemptible"
 # On a ClusterQueue: the flavors that admit nothing for maintenance, comma-separated, each as flavor=end.
 MAINTENANCE_ANNOTATION = "gpufleet/maintenance"
+# On a team's LocalQueues while its spent budget restricts it, as JSON.
+BUDGET_ANNOTATION = "gpufleet/spent-budget"
 # On the record of the pools, comma-separated: the reservations that are in force, and digests of all that passed.
 RESERVATIONS_ANNOTATION = "gpufleet/reservations"
 ACCEPTED_RESERVATIONS_ANNOTATION = "gpufleet/accepted-reservations"

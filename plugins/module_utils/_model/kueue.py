@@ -40,6 +40,11 @@ class Kueue:
         return (by_default or self.has_section("waitForPodsReady")) and not self.gates.get("DisableWaitForPodsReady")
 
     @property
+    def reports_resources(self) -> bool:
+        """Whether its metrics say how much of each resource a queue has and uses."""
+        return bool(dig(self.config, "metrics", "enableClusterQueueResources"))
+
+    @property
     def gates(self) -> dict[str, bool]:
         """Return the feature gates that the configuration or the controller's arguments set."""
         return {**(dig(self.config, "featureGates") or {}), **flag_gates(self.deployment)}

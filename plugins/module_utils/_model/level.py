@@ -182,4 +182,5 @@ def _check_promises(
             f"{format_quantity(resource, held)}{why}: "
             f"{join_truncated(f'{shown(resource, parts[p])} at {p}' for p in largest)}. Lower a quota, or add "
             f"`overcommit` to gpufleet_allow.{_SCALE_HINT if could_scale else ''}",
+            consent="overcommit",
         )

@@ -89,7 +89,7 @@ def resolve_caps(
 
 def card_count(devices: Amounts) -> Fraction:
     """Add up devices by how much of a card each is, so that a large MIG slice weighs more than a small one."""
-    return sum((amount * _card_fraction(resource) for resource, amount in devices.items()), Fraction(0))
+    return sum((amount * card_fraction(resource) for resource, amount in devices.items()), Fraction(0))
 
 
 def size_in(pool: Pool, amounts: Amounts) -> Fraction:
@@ -97,7 +97,7 @@ def size_in(pool: Pool, amounts: Amounts) -> Fraction:
 
 
 @cache
-def _card_fraction(resource: str) -> Fraction:
+def card_fraction(resource: str) -> Fraction:
     if slices := re.search(r"/mig-(?:\d+c\.)?(\d+)g\.", resource):
         return Fraction(int(slices[1]), 7)
     return Fraction(1, _PARTITIONS_PER_CARD.get(resource.rpartition("/")[2].partition("_")[0], 1))

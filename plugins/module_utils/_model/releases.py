@@ -48,6 +48,7 @@ EXACT_FAIR_SHARES = Feature(Version(0, 15))
 RECOVERY_TIMEOUT_BY_DEFAULT = Feature(Version(0, 16))
 STORES_V1BETA2 = Feature(Version(0, 16))
 POD_FRAMEWORKS_BY_DEFAULT = Feature(Version(0, 16))
+LOCAL_QUEUE_METRICS = Feature(Version(0, 17), "LocalQueueMetrics")
 # Earlier releases may count only the containers, which never ask for more.
 POD_LEVEL_RESOURCES = Feature(Version(0, 17))
 # These two are about a flavor that has a topology.

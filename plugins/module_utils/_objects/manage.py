@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from .._engine.diffs import diffs
 from .._engine.execute import Writes, run_steps
-from .._engine.render import diffs
 from .._inventory.problems import Problems
 from .._kube.client import Client
 from .._kube.failure import Failure
@@ -42,7 +42,7 @@ def manage(
         listed = list(map(str, changes))
         if not check_mode:
             _write(planner, result)
-        result.update(changed=bool(changes), changes=listed, diff=diffs(changes))
+        result.update(changed=bool(changes), changes=listed, diff=diffs(changes, whole=True))
         if not check_mode:
             _wait(planner)
         return {**result, "msg": ", ".join(listed) or "nothing to change", "resource": _resource(planner)}

@@ -65,7 +65,7 @@ def _cannot_tell(comparison: Comparison, why: str) -> None:
     context = comparison.context
     if context.settings.protect_running and not context.allows("drain"):
         cause = f"cannot tell which jobs this would evict, as {why}. To go on anyway, add `drain` to gpufleet_allow."
-        context.problems.error(_VARIABLE, cause)
+        context.problems.error(_VARIABLE, cause, consent="drain")
     else:
         context.problems.warn(f"The plan cannot tell which jobs it would have evicted at once, as {why}.")
 
@@ -85,7 +85,7 @@ def _guard_unpreemptible(comparison: Comparison, workloads: list[Workload], unre
         text = f"would exceed its quota, so its work could be evicted until some ends: {join_truncated(jobs, 20)}."
         if name in before and anyway.get(name, Counter()) - before[name] and not context.allows("drain"):
             advice = "It is not preemptible. Stop some of that work first, or add `drain` to gpufleet_allow."
-            context.problems.error(f"ClusterQueue {name}", f"{text} {advice}")
+            context.problems.error(f"ClusterQueue {name}", f"{text} {advice}", consent="drain")
         else:
             context.problems.warn(f"ClusterQueue {name} is not preemptible, but {text}")
 
@@ -108,7 +108,9 @@ def _excesses(objects: Objects, workloads: list[Workload]) -> dict[str, Counter[
 def _guard(comparison: Comparison, marked: list[Exposed], steps: Steps) -> None:
     context, text = comparison.context, _would_evict(marked)
     if context.settings.protect_running and not context.allows("drain"):
-        context.problems.error(_VARIABLE, f"waiting jobs {text} Wait for them, or add `drain` to gpufleet_allow.")
+        context.problems.error(
+            _VARIABLE, f"waiting jobs {text} Wait for them, or add `drain` to gpufleet_allow.", consent="drain"
+        )
         return
     context.problems.warn(f"Waiting jobs {text}")
     # As changes, they become part of what an approved plan has to name.

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._engine.plan import Plan
-from .._engine.table import table
+from .._engine.table import MOST_ROWS, table
 from .._inventory.organisation import Organisation
 from .._inventory.settings import Department, Owner, Team, TeamQueue
 from .._kube.kueue_api import nominal_quotas
-from .._kube.objects import Ref
+from .._kube.objects import Obj, Ref
 from .._kube.quantity import GI, Amounts, format_quantity, is_bytes
 from .._model.capacity import counted_resources
 from .._model.division import Division
 from .._model.fleet import Fleet, Pool
 from .._model.quota_tree import Grant
+from .overview import overview_lines
 
 _MOST_CELL_ITEMS = 6
+_POOL_COLUMNS = ("POOL", "NODES", "DEVICES", "CPU", "MEMORY", "UNOWED")
+_CHANGE = "BEFORE -> AFTER"
 _KINDS: dict[type, str] = {Department: "(a department)", TeamQueue: "(a queue)"}
 
 
@@ -89,38 +93,83 @@ def _owner_data(plan: Plan, owner: Owner) -> dict[str, Any]:
     return {"name": owner.name, "department": owner.department, "quota": quota}
 
 
-def summary_lines(plan: Plan) -> list[str]:
-    kueue, settings = plan.context.kueue, plan.context.settings
-    lines = [f"Kueue {kueue.version}"] if kueue.version else []
+class Table(NamedTuple):
+    header: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def summary_lines(plan: Plan, data: Obj) -> list[str]:
+    """Return the summary for a terminal. `data` is the plan's overview."""
+    lines = [f"Kueue {plan.context.kueue.version}"] if plan.context.kueue.version else []
+    for header, rows in summary_tables(plan, data):
+        # What changes must not be among the rows that are cut off.
+        is_cut = len(rows) > MOST_ROWS and header[-1] == _CHANGE
+        lines += table(header, sorted(rows, key=lambda row: not row[-1]) if is_cut else rows)
+    return [*lines, *(line for desired in plan.desired.values() for line in desired.summary), *overview_lines(data)]
+
+
+def summary_tables(plan: Plan, data: Obj) -> list[Table]:
     if not plan.fleet:
-        return lines
-    pools, divisions = plan.fleet.pools, plan.divisions
-    of_stages = [line for desired in plan.desired.values() for line in desired.summary]
-    lines += table(
-        ("POOL", "NODES", "DEVICES", "CPU", "MEMORY", "UNOWED"),
-        [_pool_row(pool, divisions.get(name) if settings.teams else None) for name, pool in pools.items()],
-    )
+        return []
+    pools, has_teams = plan.fleet.pools, bool(plan.context.settings.teams)
+    rows = {name: _pool_row(pool, plan.divisions.get(name) if has_teams else None) for name, pool in pools.items()}
     if "queues" not in plan.desired:
-        return [*lines, *of_stages]
-    team_rows, organisation = [], Organisation(settings)
+        return [Table(_POOL_COLUMNS, list(rows.values()))]
+    of_pools, of_teams, of_queues = (defaultdict[str, list[str]](list) for _ in range(3))
+    # Before the first run, everything is new.
+    if any(row["before"] for row in (*data["pools"], *data["quotas"])):
+        for row in (row for row in data["pools"] if row["before"] != row["after"]):
+            of_pools[row["pool"]].append(_change(row, pools, ""))
+        further = {queue.key for team in plan.context.settings.teams for queue in team.all_queues[1:]}
+        for row in (row for row in data["quotas"] if row["before"] != row["after"]):
+            is_written = row["kind"] == "queue" and row["name"] not in further
+            (of_queues if is_written else of_teams)[row["name"]].append(_change(row, pools, row["pool"]))
+    tables = [
+        _with_changes(_POOL_COLUMNS, rows, of_pools),
+        _with_changes(("TEAM", "NAMESPACES", "QUOTA", "MAY BORROW"), _team_rows(plan), of_teams),
+        _with_changes(("QUEUE", "LOCAL QUEUES", "QUOTA"), _written_queue_rows(plan), of_queues),
+    ]
+    return [each for each in tables if each.rows]
+
+
+def _with_changes(header: tuple[str, ...], rows: dict[str, tuple[str, ...]], changes: dict[str, list[str]]) -> Table:
+    if not changes:
+        return Table(header, list(rows.values()))
+    gone = {name: (f"{name} (removed)", *["-"] * (len(header) - 1)) for name in changes if name not in rows}
+    return Table(
+        (*header, _CHANGE),
+        [(*row, _cell(changes[name]) if name in changes else "") for name, row in (rows | gone).items()],
+    )
+
+
+def _change(row: Obj, pools: dict[str, Pool], prefix: str) -> str:
+    resource, pool = row["resource"], pools.get(row["pool"])
+    unit = resource.rpartition("/")[2] if pool and pool.units != [resource] else ""
+    return f"{prefix} {_rounded(resource, row['before'])} -> {_rounded(resource, row['after'])} {unit}".strip()
+
+
+def _team_rows(plan: Plan) -> dict[str, tuple[str, ...]]:
+    rows: dict[str, tuple[str, ...]] = {}
+    pools, organisation = plan.context.fleet.pools, Organisation(plan.context.settings)
     for owner in organisation.owners:
-        grants = {name: division.grants[owner.key] for name, division in divisions.items()}
+        grants = {name: division.grants[owner.key] for name, division in plan.divisions.items()}
         owed = [
             f"{name} {_units(pools[name], g.nominal)}" for name, g in grants.items() if _units(pools[name], g.nominal)
         ]
         name = "  " * (len(organisation.lineage(owner.key)) - 1) + owner.name
         where = _cell(owner.namespaces) if isinstance(owner, Team) else _KINDS[type(owner)]
-        team_rows.append((name, where, _cell(owed), _borrowing(pools, grants)))
-    queue_rows = []
-    for queue in settings.cluster_queues:
+        rows[owner.key] = name, where, _cell(owed), _borrowing(pools, grants)
+    return rows
+
+
+def _written_queue_rows(plan: Plan) -> dict[str, tuple[str, ...]]:
+    rows: dict[str, tuple[str, ...]] = {}
+    for queue in plan.context.settings.cluster_queues:
         quotas = nominal_quotas(plan.after.get(Ref("ClusterQueue", "", queue.name)) or {})
         local_queues = [f"{namespace.name}/{namespace.local_queue or queue.name}" for namespace in queue.namespaces]
-        queue_rows.append(
-            (queue.name, _cell(local_queues), _cell([f"{f} {format_quantity(r, n)} {r}" for f, r, n in quotas if n]))
-        )
-    lines += table(("TEAM", "NAMESPACES", "QUOTA", "MAY BORROW"), team_rows)
-    lines += table(("QUEUE", "LOCAL QUEUES", "QUOTA"), queue_rows)
-    return [*lines, *of_stages]
+        owed = [f"{flavor} {format_quantity(r, n)} {r}" for flavor, r, n in quotas if n]
+        rows[queue.name] = queue.name, _cell(local_queues), _cell(owed)
+    return rows
 
 
 def _pool_row(pool: Pool, division: Division | None) -> tuple[str, ...]:

@@ -103,7 +103,7 @@ def _guard_jobs(comparison: Comparison, jobs: list[Ref], steps: Steps) -> None:
         context.problems.warn(f"Kueue {text}")
         steps.changes += [Change("suspend", ref, {str(ref): "running"}, {str(ref): "suspended"}) for ref in jobs]
     else:
-        context.problems.error("Kueue", f"{text} Wait for them, or add `drain` to gpufleet_allow.")
+        context.problems.error("Kueue", f"{text} Wait for them, or add `drain` to gpufleet_allow.", consent="drain")
 
 
 def _guard_services(comparison: Comparison, services: list[Ref], scopes: Mapping[str, tuple[_Scope, _Scope]]) -> None:
@@ -134,4 +134,4 @@ def _guard_services(comparison: Comparison, services: list[Ref], scopes: Mapping
         if context.allows("drain"):
             context.problems.warn(f"{path}: {text}")
         else:
-            context.problems.error(path, f"{text} To go on anyway, add `drain` to gpufleet_allow.")
+            context.problems.error(path, f"{text} To go on anyway, add `drain` to gpufleet_allow.", consent="drain")

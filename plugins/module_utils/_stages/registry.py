@@ -15,10 +15,11 @@ from .admission.stage import ADMISSION
 from .autoscaling.stage import AUTOSCALING
 from .install.stage import INSTALL
 from .kai.stage import KAI
+from .monitoring.stage import MONITORING
 from .node_pools.stage import NODE_POOLS
 from .queues.stage import QUEUES_STAGE
 
-STAGES: Stages = (INSTALL, NODE_POOLS, QUEUES_STAGE, KAI, AUTOSCALING, ADMISSION)
+STAGES: Stages = (INSTALL, NODE_POOLS, QUEUES_STAGE, KAI, AUTOSCALING, ADMISSION, MONITORING)
 STAGE_NAMES = tuple(stage.name for stage in STAGES)
 VARIABLES = all_variables(STAGES)
 

@@ -16,8 +16,8 @@
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
 ## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, default_queue, preemptible, max_gpus,
-## max_runtime, default_runtime, spec, per_user, multi_node, workload_defaults, queues, admission_mode, pod_security,
-## renamed_from, members and limits.
+## max_runtime, default_runtime, spec, per_user, budget, multi_node, workload_defaults, queues, admission_mode,
+## pod_security, renamed_from, members and limits.
 # gpufleet_teams: []
 
 ## Priorities that jobs can name. An entry takes the keys name, value, description, default and teams.
@@ -86,3 +86,6 @@
 
 ## Divide spare GPUs by borrow_weight, not by who came first.
 # gpufleet_fair_sharing: false
+
+## Write a PrometheusRule with alerts on Kueue, the queues and the budgets.
+# gpufleet_alerts: false

@@ -171,6 +171,36 @@ argument_specs:
               - Its listed users take turns, by their recent use of GPUs.
             type: bool
             default: false
+          budget:
+            description:
+              - The GPU-hours that it may use in a period.
+            type: dict
+            options:
+              gpu_hours:
+                description:
+                  - What it may use of each pool in a period.
+                  - Must be a mapping, each value a number from 0 to 1000000000.
+                type: dict
+                required: true
+              per:
+                description:
+                  - The calendar period, in UTC.
+                type: str
+                choices:
+                  - week
+                  - month
+                  - quarter
+                  - year
+                default: month
+              when_spent:
+                description:
+                  - What a run does once the budget is spent. None evicts a job.
+                type: str
+                choices:
+                  - warn
+                  - no_borrowing
+                  - hold
+                default: warn
           multi_node:
             description:
               - Keep the pods of its jobs close together, such as in one rack.
@@ -570,5 +600,10 @@ argument_specs:
       gpufleet_fair_sharing:
         description:
           - Divide spare GPUs by borrow_weight, not by who came first.
+        type: bool
+        default: false
+      gpufleet_alerts:
+        description:
+          - Write a PrometheusRule with alerts on Kueue, the queues and the budgets.
         type: bool
         default: false

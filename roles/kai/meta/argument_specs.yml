@@ -686,6 +686,36 @@ argument_specs:
               - Its listed users take turns, by their recent use of GPUs.
             type: bool
             default: false
+          budget:
+            description:
+              - The GPU-hours that it may use in a period.
+            type: dict
+            options:
+              gpu_hours:
+                description:
+                  - What it may use of each pool in a period.
+                  - Must be a mapping, each value a number from 0 to 1000000000.
+                type: dict
+                required: true
+              per:
+                description:
+                  - The calendar period, in UTC.
+                type: str
+                choices:
+                  - week
+                  - month
+                  - quarter
+                  - year
+                default: month
+              when_spent:
+                description:
+                  - What a run does once the budget is spent. None evicts a job.
+                type: str
+                choices:
+                  - warn
+                  - no_borrowing
+                  - hold
+                default: warn
           multi_node:
             description:
               - Keep the pods of its jobs close together, such as in one rack.
@@ -953,7 +983,7 @@ argument_specs:
             type: str
       gpufleet_now:
         description:
-          - Plan as at this time, to see what the reservations will do.
+          - Plan as at this time, to see what reservations and budgets will do.
           - Must be a time with its zone, such as 2027-01-10T09:00Z or 2027-01-10 10:00+01:00.
         type: raw
       gpufleet_when_short:

@@ -31,15 +31,15 @@
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
 ## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, default_queue, preemptible, max_gpus,
-## max_runtime, default_runtime, spec, per_user, multi_node, workload_defaults, queues, admission_mode, pod_security,
-## renamed_from, members and limits.
+## max_runtime, default_runtime, spec, per_user, budget, multi_node, workload_defaults, queues, admission_mode,
+## pod_security, renamed_from, members and limits.
 # gpufleet_teams: []
 
 ## Quota or maintenance for a stated time. An entry takes the keys name, from, until, team, quota, maintenance and
 ## lead_time.
 # gpufleet_reservations: []
 
-## Plan as at this time, to see what the reservations will do. It must be a time with its zone, such as
+## Plan as at this time, to see what reservations and budgets will do. It must be a time with its zone, such as
 ## 2027-01-10T09:00Z or 2027-01-10 10:00+01:00.
 # gpufleet_now:
 

@@ -48,6 +48,6 @@ def awaited_node(live: Live, pool: str, autoscale_limits: AutoscaleLimits, reque
     return Finding(
         "node_launching",
         f"{size}, and its autoscaler has not added one for this job yet.",
-        "Ask again in a moment. If this lasts, see the pod's events and the autoscaler's log: the cloud may be out of "
+        "Wait for the node. If none comes, see the pod's events and the autoscaler's log: the cloud may be out of "
         "such machines, or the pod may select a label that new nodes lack.",
     )

@@ -11,6 +11,7 @@ from ..._inventory.kubernetes_fields import DNS_LABEL, bad_dns_label, bad_subdom
 from ..._inventory.problems import Problems
 from ..._inventory.wording import suggest
 from ..._kube.client import ApiError, Client, concurrently
+from ..._kube.connection import context_namespace
 from ..._kube.failure import Failure
 from ..._kube.kinds import KNOWN_KINDS, KindInfo
 from ..._kube.objects import dig
@@ -21,6 +22,7 @@ from ..report.live import Live, read_live, read_pods
 from ..report.records import Job
 from .answer import answer, answer_lines
 from .lookups import Lookups
+from .member import read_as_member
 
 # Each option, and the variable that it defaults to.
 OPTIONS = {name: f"gpufleet_explain_{name}" for name in ("job", "namespace", "limit")}
@@ -38,6 +40,33 @@ def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], proble
     namespace = namespace or prefix
 
     client = connect()
+    try:
+        live = _read_cluster(client, namespace)
+    except ApiError as forbidden:
+        if forbidden.status != 403:
+            raise
+        namespace = namespace or context_namespace(dict(params))
+        live = _read_team(client, namespace, forbidden)
+    data = answer(live, _read_jobs(client, live, namespace), namespace, name, limit, Lookups(client))
+    return {"changed": False, "explanation": data, "lines": answer_lines(data, namespace, name)}
+
+
+def _read_team(client: Client, namespace: str, forbidden: ApiError) -> Live:
+    if not namespace:
+        raise Failure(f"{forbidden} A team's member must name a namespace of the team in {OPTIONS['namespace']}.")
+    try:
+        return read_as_member(client, namespace)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        raise Failure(
+            f"This account may read neither the cluster nor a team's queues in the namespace {namespace}. A member "
+            f"gets those rights from site.yml, and names the namespace in {OPTIONS['namespace']}. {error} "
+            f"For the whole cluster: {forbidden}"
+        ) from error
+
+
+def _read_cluster(client: Client, namespace: str) -> Live:
     live = read_live(client, namespace)
     objects = live.snapshot.objects
     objects.add(client.list_objects(KNOWN_KINDS["Namespace"]))
@@ -48,8 +77,7 @@ def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], proble
     if any(autoscale_limits.provider == "karpenter" for autoscale_limits in live.autoscale_limits.values()):
         with ignoring_forbidden():
             list_kinds(client, live.snapshot, (NODE_POOL_KIND, NODE_CLAIM_KIND))
-    data = answer(live, _read_jobs(client, live, namespace), namespace, name, limit, Lookups(client))
-    return {"changed": False, "explanation": data, "lines": answer_lines(data, namespace, name)}
+    return live
 
 
 def _bad_job(text: str) -> str | None:
@@ -59,9 +87,9 @@ def _bad_job(text: str) -> str | None:
 
 def _nodes_matter(live: Live, namespace: str) -> bool:
     """Tell whether the answer depends on how full the nodes are, which needs the costly listing of all pods."""
-    return any(pod.pending and not pod.node and not pod.gates for pod in live.pods) or any(
-        workload.ref.namespace == namespace and workload.lacks_topology for workload in live.unfinished
-    )
+    waits = any(workload.ref.namespace == namespace and not workload.cluster_queue for workload in live.unfinished)
+    is_placed_by_kueue = waits and bool(live.snapshot.objects.of("Topology"))
+    return is_placed_by_kueue or any(pod.pending and not pod.node and not pod.gates for pod in live.pods)
 
 
 def _read_jobs(client: Client, live: Live, namespace: str) -> list[Job]:
@@ -80,7 +108,9 @@ def _read_jobs(client: Client, live: Live, namespace: str) -> list[Job]:
         except ApiError as error:
             if error.status != 403:
                 raise
-            live.notes.append(f"Listing {kind.plural} is forbidden, so those without a Workload are left out.")
+            # A member cannot submit such a kind either.
+            if not live.is_one_teams:
+                live.notes.append(f"Listing {kind.plural} is forbidden, so those without a Workload are left out.")
             return []
 
     listed = concurrently(read, [*kinds.values(), KNOWN_KINDS["Deployment"]])

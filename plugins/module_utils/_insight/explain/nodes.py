@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL
@@ -24,10 +25,24 @@ _TRANSIENT_TAINTS = "node.kubernetes.io/"
 _HOPELESS = "Waiting will not help."
 
 
+class Room(NamedTuple):
+    # In pods.
+    now: int
+    when_empty: int
+    when_repaired: int
+    # The level of the topology within which they must all be, if any.
+    level: str
+    # The pods' accelerator, or else another of their resources, and what each node with any has free of it.
+    device: str
+    free: list[int]
+    obstacles: list[str]
+
+
 class Nodes:
     def __init__(self, live: Live) -> None:
         self._live = live
         self._misrouted: dict[str, str | None] = {}
+        self._rooms: dict[str, Room] = {}
 
     @cached_property
     def _taken(self) -> dict[str, Counter[str]]:
@@ -96,35 +111,57 @@ class Nodes:
                 return [*lines, *self._unqueued_holders(nodes, resource)]
         return lines
 
-    def domains(self, pod_set: PodSet, name: str, flavor: Obj, levels: list[str]) -> list[str]:
-        """Say how many of the pods the best part of a flavor's topology holds."""
+    def room(self, pod_set: PodSet, flavor: Obj, levels: list[str]) -> Room | None:
+        """Return how many of the pods the best part of a flavor's topology holds, or None if that is unknown."""
         placement = {
             **pod_set.placement,
             "nodeSelector": {**pod_set.placement["nodeSelector"], **(flavor.get("nodeLabels") or {})},
             "tolerations": [*pod_set.placement["tolerations"], *(flavor.get("tolerations") or [])],
         }
-        nodes, lines = self._eligible(placement)
         level = pod_set.topology.get("required")
         path = levels[: levels.index(level) + 1] if level in levels else []
+        key = compact_json([placement, pod_set.per_pod, levels, path])
+        if key not in self._rooms:
+            self._rooms[key] = self._room(placement, pod_set.per_pod, levels, path)
+        return self._rooms[key]
 
+    def _room(self, placement: Obj, requests: Amounts, levels: list[str], path: list[str]) -> Room:
         def room_on(these: list[Node], empty: bool) -> int:
             slots: Counter[tuple[str, ...]] = Counter()
             for node in these:
                 if all(key in node.labels for key in levels):
                     taken = Counter() if empty else self._taken[node.name]
-                    slots[tuple(node.labels[key] for key in path)] += _slots(node, pod_set.per_pod, taken)
+                    slots[tuple(node.labels[key] for key in path)] += _slots(node, requests, taken)
             return max(slots.values(), default=0)
 
-        most, verdict = room_on(nodes, empty=True), ""
-        if most < pod_set.fewest:
-            could = room_on(self._repaired(placement), empty=True) >= pod_set.fewest
+        nodes, obstacles = self._eligible(placement)
+        device = min(requests, key=lambda resource: ("/" not in resource, resource), default="pods")
+        free = [
+            left for node in nodes if (left := node.allocatable.get(device, 0) - self._taken[node.name][device]) > 0
+        ]
+        sizes = room_on(nodes, empty=False), room_on(nodes, empty=True), room_on(self._repaired(placement), empty=True)
+        return Room(*sizes, path[-1] if path else "", device, free, obstacles)
+
+    def domains(self, pod_set: PodSet, name: str, flavor: Obj, levels: list[str]) -> list[str]:
+        """Say how many of the pods the best part of a flavor's topology holds."""
+        if not (room := self.room(pod_set, flavor, levels)):
+            return []
+        verdict = ""
+        if room.when_empty < pod_set.fewest:
+            could = room.when_repaired >= pod_set.fewest
             verdict = " It would fit once all nodes and devices are back in service." if could else f" {_HOPELESS}"
-        within, best = (f" within one {level}", "the best one has") if path else ("", "its nodes have")
-        room = (
-            f"the job needs {count(pod_set.fewest, 'pod')}{within}; {best} room for "
-            f"{room_on(nodes, empty=False)} now, and for {most} when empty.{verdict}"
-        )
-        return [f"{name}: {line}" for line in (room, *lines)]
+        within, best = (f" within one {room.level}", "the best one has") if room.level else ("", "its nodes have")
+        lines = [
+            f"the job needs {count(pod_set.fewest, 'pod')}{within}; {best} room for {room.now} now, and for "
+            f"{room.when_empty} when empty.{verdict}"
+        ]
+        if room.free and not verdict:
+            lines.append(
+                f"{measure(room.device, sum(room.free))} are free, on {count(len(room.free), 'node')}, and at most "
+                f"{figure(room.device, max(room.free))} on one. A pod needs "
+                f"{figure(room.device, pod_set.per_pod.get(room.device, 1))}."
+            )
+        return [f"{name}: {line}" for line in (*lines, *room.obstacles)]
 
     def _repaired(self, placement: Obj) -> list[Node]:
         """Return the nodes that the pod could use if all were in service, with every installed device healthy."""
@@ -166,6 +203,22 @@ class Nodes:
         held = measure(resource, sum(pod.requests[resource] for pod in pods))
         who = join_truncated(f"{pod.ref.namespace}/{pod.ref.name}" for pod in pods)
         return [f"Pods outside any queue hold {held} there: {who}."] if pods else []
+
+
+class UnseenNodes(Nodes):
+    """For an account that may not read the nodes, and so must not conclude that there are none."""
+
+    def growing(self, pool: str, requests: Amounts) -> Finding | None:
+        return None
+
+    def misrouted(self, placement: Obj, requests: Amounts) -> str | None:
+        return None
+
+    def placing(self, placement: Obj, requests: Amounts) -> list[str]:
+        return []
+
+    def room(self, pod_set: PodSet, flavor: Obj, levels: list[str]) -> Room | None:
+        return None
 
 
 def _slots(node: Node, requests: Amounts, taken: Counter[str]) -> int:

@@ -11,7 +11,7 @@ from ..._kube.objects import Ref, dig, labels_of
 from ..._kube.quantity import Amounts
 from ..._model.quota_tree import Key
 from ..._model.scheduling.queues import CLOSED, Ask, Fit, Queues, fit
-from ..report.wording import figure, measure
+from ..report.wording import figure, measure, quoted
 from .finding import Finding
 
 _MOST_FLAVORS = 6
@@ -132,14 +132,37 @@ class Quota:
                 f"Ask for less {resource}, or wait."
             )
         elif owed:
-            policy = dig(self._queues.spec("ClusterQueue", queue), "preemption", "reclaimWithinCohort") or "Never"
-            # A label that is added later does nothing for a job whose pods have a priority class.
-            advice = {
-                "Never": "Its quota is lent out, and its queue never takes it back. Wait, or set `reclaim`.",
-                "LowerPriority": "Its queue takes quota back only from jobs of lower priority. "
-                f"Submit it again with a higher priority, by the label {PRIORITY_LABEL}, or wait.",
-            }.get(policy, "Its quota is lent out, and Kueue evicts borrowers to take it back. Wait for them to stop.")
+            advice = self._on_reclaim(queue)
         return Finding("quota", f"It fits ClusterQueue {queue}, but other jobs hold the quota.", advice, details)
+
+    def held_by_others(self, queue: str, asks: list[Ask], said: str) -> Finding | None:
+        """For a member, who cannot see other queues: go by what Kueue has said, if that is a lack of quota."""
+        if "maximum capacity" in said and "insufficient unused quota" not in said:
+            reason = f"It is larger than ClusterQueue {queue} can ever get. Kueue says {quoted(said)}."
+            return Finding("never_fits", reason, "Submit it again with fewer or smaller pods. Waiting will not help.")
+        if "insufficient unused quota" not in said:
+            return None
+        short = _nearest_first(fit(asks, self._own_room(queue)))
+        details = [
+            f"{flavor}: it needs {measure(r, needed)}, and {figure(r, room)} of the team's own quota are left."
+            for flavor, (r, needed, room) in short[:3]
+        ]
+        if short:
+            reason = "It must borrow, and other teams use what could be lent."
+            advice = "Wait, end one of the team's own jobs, or submit a job that fits what is left of the quota."
+        else:
+            reason = "It fits the team's own quota, but that is lent to other teams."
+            advice = self._on_reclaim(queue)
+        return Finding("quota", reason, advice, [*details, f"Kueue says {quoted(said)}."])
+
+    def _on_reclaim(self, queue: str) -> str:
+        policy = dig(self._queues.spec("ClusterQueue", queue), "preemption", "reclaimWithinCohort") or "Never"
+        # A label that is added later does nothing for a job whose pods have a priority class.
+        return {
+            "Never": "Its quota is lent out, and its queue never takes it back. Wait, or set `reclaim`.",
+            "LowerPriority": "Its queue takes quota back only from jobs of lower priority. "
+            f"Submit it again with a higher priority, by the label {PRIORITY_LABEL}, or wait.",
+        }.get(policy, "Its quota is lent out, and Kueue evicts borrowers to take it back. Wait for them to stop.")
 
     def _uncovered(self, queue: str, uncovered: Amounts) -> Finding:
         groups = self._queues.spec("ClusterQueue", queue).get("resourceGroups") or []

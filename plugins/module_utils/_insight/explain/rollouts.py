@@ -27,7 +27,11 @@ class Rollouts:
         return running
 
     def stalled(self, pods: list[Pod], finding: Finding) -> Finding:
-        if finding.cause not in ("quota", "topology") or not pods or not (deployment := _deployment(pods[0])):
+        if (
+            finding.cause not in ("quota", "topology", "overtaken")
+            or not pods
+            or not (deployment := _deployment(pods[0]))
+        ):
             return finding
         new = pods[0]
         if not (

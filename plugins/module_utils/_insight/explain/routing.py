@@ -12,9 +12,10 @@ from ..._kube.kueue_api import is_stopped
 from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.selectors import selector_matches
+from ..._model.restriction import Restriction
 from ..._model.scheduling.workload import Condition, Workload
 from ..report.wording import quoted, selector_text
-from .finding import Finding
+from .finding import Finding, spent_budget
 
 
 class Routing:
@@ -88,6 +89,8 @@ class Routing:
 def _held(queue: Obj) -> Finding | None:
     if not is_stopped(queue):
         return None
+    if (restriction := Restriction.recorded_on(queue)) and restriction.when_spent == "hold":
+        return spent_budget(restriction)
     ref = Ref.of(queue)
     return Finding(
         "queue_held",

@@ -11,7 +11,7 @@ from ..._model.discovery.resources import KNOWN
 from ..._model.integrations import Integrations
 from ..report.records import Job, Pod
 from ..report.wording import quoted, selector_text
-from .finding import Finding, kueue_down
+from .finding import Finding, kueue_down, undecided
 from .kai import explain_kai
 from .missing import with_missing
 from .pods import stuck_pods
@@ -54,10 +54,23 @@ def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods
         return missing
     if live.kueue_state == "down":
         return kueue_down()
+    if incomplete := _incomplete_group(explainer, pods):
+        return incomplete
+    created = job.created if job else pods[0].created
+    return undecided("Kueue has made no Workload for it.", created, live.now, "Its events may say why.")
+
+
+def _incomplete_group(explainer: Explainer, pods: list[Pod]) -> Finding | None:
+    if not pods or not (group := pods[0].admitted_with) or not group[1].isdecimal():
+        return None
+    present = explainer.pod_groups[pods[0].ref.namespace, group[0]]
+    if present >= int(group[1]):
+        return None
     return Finding(
-        "undecided",
-        "Kueue has made no Workload for it.",
-        "Ask again in a moment. If this lasts, see its events and Kueue's logs. A pod group needs all its pods.",
+        "incomplete_group",
+        f"It is in the pod group {group[0]}, of whose {group[1]} pods only {present} exist. "
+        "Kueue queues none before all do.",
+        "Create the others, or delete these and submit the group again with the right pod-group-total-count.",
     )
 
 
@@ -82,7 +95,13 @@ def _not_held(explainer: Explainer, namespace: str, pods: list[Pod]) -> Finding:
     stuck = stuck_pods(pods, explainer.nodes, "It goes through no queue")
     if stuck and stuck.cause == "pods_unplaced":
         stuck.advice = "Submit it again with smaller pods or another selector or tolerations, or free or add nodes."
-        if explainer.live.kueue_state != "absent" and any(r in KNOWN for p in pods for r in p.requests):
+        # A member cannot see whether another scheduler keeps the quota of these pods.
+        may_be_counted = explainer.live.is_one_teams and pods[0].scheduler != "default-scheduler"
+        if (
+            explainer.live.kueue_state != "absent"
+            and not may_be_counted
+            and any(r in KNOWN for p in pods for r in p.requests)
+        ):
             # Kueue refuses a queue label on work that has started.
             choice = explainer.routing.choice(namespace, "Delete it and submit it again, setting")
             stuck.advice = f"Only queued jobs get a pool's tolerations. {choice}"

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 
@@ -11,15 +13,19 @@ from ..._inventory.durations import format_duration
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kubectl import kubectl, patch_spec
 from ..._kube.names import PRIORITY_LABEL, TIME_LIMIT_LABEL
+from ..._kube.objects import Ref
+from ..._model.restriction import Restriction
 from ..._model.scheduling.queues import Ask, Queues, fit
-from ..._model.scheduling.workload import Workload
+from ..._model.scheduling.workload import Workload, says_no_topology
 from ..report.live import Live
 from ..report.records import Pod
 from ..report.wording import age, quoted
-from .finding import CAUSES, Finding, kueue_down
+from .finding import CAUSES, Finding, kueue_down, spent_budget, undecided
 from .lookups import Lookups
 from .missing import with_missing
-from .nodes import Nodes
+from .nodes import Nodes, UnseenNodes
+from .overtaking import Overtaking
+from .placement import Placement
 from .pods import stuck_pods
 from .quota import Quota
 from .rollouts import Rollouts
@@ -27,7 +33,7 @@ from .routing import Routing
 
 _REFUSALS = ("resources validation failed", "LimitRange constraints")
 # Causes that pass by themselves, after which a job that did not start in time would fail in the same way.
-_PASSING = ("evicted", "quota", "topology", "behind_others", "undecided")
+_PASSING = ("evicted", "quota", "topology", "overtaken", "behind_others", "undecided")
 _FINALIZER_ADVICE = (
     "see whether a finalizer keeps that job Terminating, and remove it: Kueue does not stop a deleted job."
 )
@@ -37,9 +43,12 @@ class Explainer:
     def __init__(self, live: Live, lookups: Lookups) -> None:
         self.lookups = lookups
         self.live, self.queues = live, Queues(live.snapshot.objects, live.kueue, live.unfinished)
-        self.routing, self.nodes, self._quota = Routing(live.snapshot.objects), Nodes(live), Quota(self.queues)
-        self._rollouts = Rollouts(live)
-        self._line = cache(self._line_of)
+        self.routing, self._quota, self._rollouts = Routing(live.snapshot.objects), Quota(self.queues), Rollouts(live)
+        self.nodes = UnseenNodes(live) if live.is_one_teams else Nodes(live)
+        self._placement, self._overtaking = Placement(self.queues, self.nodes), Overtaking(self.queues)
+        self._line, self._served_first = cache(self._line_of), cache(self._served_first_in)
+        # The number of waiting pods in each of Kueue's pod groups, by namespace and name.
+        self.pod_groups = Counter((pod.ref.namespace, pod.admitted_with[0]) for pod in live.pods if pod.admitted_with)
         self._pending: dict[str | None, list[Workload]] = defaultdict(list)
         for workload in live.unfinished:
             if workload.active and not workload.cluster_queue and not self._backs_off(workload):
@@ -82,7 +91,8 @@ class Explainer:
         if self.live.kueue_state == "down" and (not pods or any(pod.gates for pod in pods)):
             return kueue_down()
         if not workload.admitted.holds:
-            return _undecided(f"It has quota, but is not admitted: {quoted(workload.admitted.message or 'no reason')}.")
+            reason = f"It has quota, but is not admitted: {quoted(workload.admitted.message or 'no reason')}."
+            return undecided(reason, workload.reserved.since or workload.created, self.live.now)
         # Of all that a pod needs, only a missing service account keeps it from being created.
         lacks_pods = len(pods) < sum(pod_set.fewest for pod_set in workload.pod_sets) and self._is_local(workload)
         accounts = [need for each in workload.pod_sets for need in each.needs if need[0] == "ServiceAccount"]
@@ -127,7 +137,10 @@ class Explainer:
         queue = self.queues.cluster_queue(workload) or ""
         asks, uncovered = self.queues.asks(workload, queue, smallest=True)
         if impossible := self._quota.impossible(queue, asks, uncovered):
-            return self._quota.maintenance(queue, asks) or impossible
+            short = fit(asks, self.queues.maxima(queue) or {}).short if impossible.cause == "never_fits" else {}
+            return self._quota.maintenance(queue, asks) or self._within_budget(workload, short, impossible)
+        if impossible := self._placement.impossible(queue, asks):
+            return impossible
         said = workload.reserved.message
         if any(refusal in said for refusal in _REFUSALS):
             advice = "Submit it again with requests that are within its limits and the namespace's LimitRange."
@@ -161,40 +174,73 @@ class Explainer:
         return finding
 
     def _at_its_turn(self, workload: Workload, queue: str, asks: list[Ask]) -> Finding:
-        said, found = workload.reserved.message, fit(asks, self.queues.free(queue))
-        if found.stuck:
-            finding = self._quota.shortage(queue, asks, found)
-            if "Pending the preemption" in said:
-                finding.advice = (
-                    f"Kueue is evicting other jobs to make room for it. If one keeps running, {_FINALIZER_ADVICE}"
-                )
-            return finding
-        if workload.lacks_topology:
-            return Finding(
-                "topology",
-                "There is quota for it, but no set of nodes has room for its pods as it wants them placed.",
-                "If there is room when empty, wait for other pods to end. Else use fewer or smaller pods, a wider "
-                "level, or kueue.x-k8s.io/podset-preferred-topology in place of a required one.",
-                [f"Kueue says {quoted(said)}."],
-                lambda: self._domains(queue, asks),
+        said, found = self._verdict(workload, queue), fit(asks, self.queues.free(queue))
+        finding = (
+            self._quota.shortage(queue, asks, found) if found.stuck else self._with_quota(workload, queue, asks, said)
+        )
+        if "Pending the preemption" in said and finding.cause in ("quota", "topology"):
+            finding.advice = (
+                f"Kueue is evicting other jobs to make room for it. If one keeps running, {_FINALIZER_ADVICE}"
             )
+            return finding
+        return self._within_budget(workload, found.short, self._overtaking.noticed(workload, queue, asks, finding))
+
+    def _with_quota(self, workload: Workload, queue: str, asks: list[Ask], said: str) -> Finding:
+        """Explain a workload for which there is quota, as far as this account can see."""
+        if self.live.is_one_teams and (finding := self._quota.held_by_others(queue, asks, said)):
+            return finding
+        finding = self._placement.crowded(queue, asks)
+        if says_no_topology(said):
+            finding = finding or self._placement.without_room(queue, asks)
+            finding.details.append(f"Kueue says {quoted(said)}.")
+        if finding:
+            return finding
         if workload.reserved.reason in ("Waiting", "WaitingForPodsReady"):
             return Finding(
                 "behind_others",
                 "Kueue admits one job at a time (waitForPodsReady), and an admitted job's pods are not ready yet.",
                 "Explain the whole cluster to find the job whose pods are stuck.",
             )
-        return _undecided(f"Its queue has room for it. Kueue last said {quoted(said or 'nothing')}.")
+        if first := next((each for each in self._served_first(queue) if each.ref != workload.ref), None):
+            return Finding(
+                "behind_others",
+                f"There is room for it, but Kueue keeps that for {first.job}, which is next and needs more.",
+                "It has its turn once that job has started.",
+            )
+        since = workload.evicted.since if workload.evicted.holds else workload.created
+        return undecided(
+            f"Its queue has room for it. Kueue last said {quoted(said or 'nothing')}.", since, self.live.now
+        )
 
-    def _domains(self, queue: str, asks: list[Ask]) -> list[str]:
-        most = self.queues.maxima(queue) or {}
-        return [
-            line
-            for ask in asks
-            for name in [f for f in ask.flavors if all(most[f, r] >= n for r, n in ask.amounts.items())][:3]
-            if (levels := self.queues.levels(name))
-            for line in self.nodes.domains(ask.pod_set, name, self.queues.spec("ResourceFlavor", name), levels)
-        ]
+    def _verdict(self, workload: Workload, queue: str) -> str:
+        """Return why Kueue last declined the workload. It skips one that is like another which it has declined."""
+        alike = (each for each in self._line(queue)[0] if each.reserved.message and _size(each) == _size(workload))
+        is_needed = self.live.is_one_teams and not workload.reserved.message
+        return next((each.reserved.message for each in alike), "") if is_needed else workload.reserved.message
+
+    def _served_first_in(self, queue: str) -> list[Workload]:
+        """Return the waiting workloads for which Kueue holds back quota that the queue could use."""
+        first = []
+        for name in self.queues.ledger.family(queue):
+            line = self._line(name)[0]
+            first += [each for each in line if "Pending the preemption" in each.reserved.message]
+            if name != queue and self.queues.spec("ClusterQueue", name).get("queueingStrategy") == "StrictFIFO":
+                first += [each for each in line[:1] if each.reserved.message]
+        return first
+
+    def _within_budget(self, workload: Workload, flavors: Collection[str], finding: Finding) -> Finding:
+        """Name the budget as the cause if it forbids borrowing in one of the flavors whose quota is short."""
+        local_queue = self.queues.objects.get(Ref("LocalQueue", workload.ref.namespace, workload.local_queue))
+        restriction = Restriction.recorded_on(local_queue)
+        if not restriction or restriction.gpu_hours.keys().isdisjoint(flavors):
+            return finding
+        return replace(spent_budget(restriction), details=finding.details)
+
+    def place(self, workload: Workload) -> tuple[int, int] | tuple[None, None]:
+        """Return a workload's place in its queue by priority and age, and how many wait there."""
+        line, ranks = self._line(self.queues.cluster_queue(workload) or "")
+        ahead = bisect_left(ranks, workload.rank)
+        return (ahead + 1, len(line)) if workload in line[ahead : ahead + 1] else (None, None)
 
     def _backs_off(self, workload: Workload) -> bool:
         return bool(workload.requeue_at) and datetime.fromisoformat(workload.requeue_at) > self.live.now
@@ -208,8 +254,8 @@ class Explainer:
         return line, [workload.rank for workload in line]
 
 
-def _undecided(reason: str) -> Finding:
-    return Finding("undecided", reason, "Ask again in a moment. If this lasts, look at Kueue's logs.")
+def _size(workload: Workload) -> list[tuple[object, ...]]:
+    return [(each.pods, each.per_pod, each.placement, each.topology) for each in workload.pod_sets]
 
 
 def _deactivated(workload: Workload) -> Finding:

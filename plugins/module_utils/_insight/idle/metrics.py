@@ -9,24 +9,25 @@ from typing import NamedTuple
 
 from ..._kube.client import concurrently
 from ..._kube.objects import Obj
+from ..._metrics.prometheus import Prometheus
+from ..._metrics.promql import selector
 from .options import Options
 from .parts import part_of_card
-from .prometheus import Prometheus, selector
 
 # Time is cut into slots, each of which either has a sample or not. A scrape interval up to this fills them all.
 SLOT = 120
 FRESH_SECONDS = 300
 # Slots are added up in Prometheus, so that a longer window gives no larger answer.
 _MOST_BUCKETS = 60
-_PREFIXES = ("", "amd_")
+PREFIXES = ("", "amd_")
 
 # In order of preference: a scrape's own labels may name the exporter's pod, which renames the workload's.
-_NAMESPACE_LABELS = ("exported_namespace", "pod_namespace", "namespace")
+NAMESPACE_LABELS = ("exported_namespace", "pod_namespace", "namespace")
 _POD_LABELS = ("exported_pod", "pod_name", "pod")
 # Grouping by these alone merges a device's duplicate scrapes, and the compute cores of a partition.
-_KEPT = ",".join(
+DEVICE_LABELS = ",".join(
     (
-        *(*_NAMESPACE_LABELS, *_POD_LABELS),
+        *(*NAMESPACE_LABELS, *_POD_LABELS),
         *("UUID", "gpu", "GPU_I_ID", "GPU_I_PROFILE", "modelName"),
         *("gpu_id", "gpu_partition_id", "gpu_compute_partition_type", "card_model"),
     )
@@ -82,19 +83,19 @@ def read_histories(prometheus: Prometheus, options: Options, window: Window) -> 
     def read(named: tuple[str, Metric]) -> list[tuple[Obj, History]]:
         return _read_metric(prometheus, selector(named[0], options.prometheus_labels), named[1], window)
 
-    prefixes = dict.fromkeys((*_PREFIXES, *options.prometheus_metric_prefixes))
+    prefixes = dict.fromkeys((*PREFIXES, *options.prometheus_metric_prefixes))
     histories: Histories = defaultdict(lambda: defaultdict(list))
     for found in concurrently(read, [(prefix + metric.name, metric) for prefix in prefixes for metric in METRICS]):
         for labels, history in found:
-            pod = _first(labels, *_NAMESPACE_LABELS), _first(labels, *_POD_LABELS)
-            device = _first(labels, "UUID", "gpu", "gpu_id"), _first(labels, "GPU_I_ID", "gpu_partition_id")
+            pod = first_label(labels, *NAMESPACE_LABELS), first_label(labels, *_POD_LABELS)
+            device = first_label(labels, "UUID", "gpu", "gpu_id"), first_label(labels, "GPU_I_ID", "gpu_partition_id")
             histories[pod][device].append(history)
     return histories
 
 
 def _read_metric(prometheus: Prometheus, series: str, metric: Metric, window: Window) -> list[tuple[Obj, History]]:
     # Exporters write NaN or a huge number for what they cannot read. Such a slot has no sample.
-    slots = f"max by ({_KEPT}) (avg_over_time({series}[{SLOT}s]) >= 0 <= {metric.full * 1.01})"
+    slots = f"max by ({DEVICE_LABELS}) (avg_over_time({series}[{SLOT}s]) >= 0 <= {metric.full * 1.01})"
     # One second less, as Prometheus 2 includes both ends of a range.
     bucket = f"({slots})[{window.step - 1}s:{SLOT}s]"
     span = window.ends[0], window.ends[-1], window.step
@@ -102,15 +103,15 @@ def _read_metric(prometheus: Prometheus, series: str, metric: Metric, window: Wi
     if not means:
         return []
     counts = {_key(item): item["values"] for item in prometheus.range(f"count_over_time({bucket})", *span)}
-    recent = f"max by ({_KEPT}) (last_over_time({series}[{FRESH_SECONDS}s]) >= 0 <= {metric.full * 1.01})"
+    recent = f"max by ({DEVICE_LABELS}) (last_over_time({series}[{FRESH_SECONDS}s]) >= 0 <= {metric.full * 1.01})"
     fresh = set(map(_key, prometheus.instant(recent, window.now)))
     found = []
     for item in means:
         labels = item["metric"]
-        profile = _first(labels, "GPU_I_PROFILE", "gpu_compute_partition_type")
+        profile = first_label(labels, "GPU_I_PROFILE", "gpu_compute_partition_type")
         history = History(
             metric,
-            part_of_card(profile, _first(labels, "modelName", "card_model")),
+            part_of_card(profile, first_label(labels, "modelName", "card_model")),
             {round(end): float(value) * 100 / metric.full for end, value in item["values"]},
             {round(end): int(value) * SLOT for end, value in counts.get(_key(item), [])},
             _key(item) in fresh,
@@ -123,5 +124,5 @@ def _key(item: Obj) -> frozenset[tuple[str, str]]:
     return frozenset(item["metric"].items())
 
 
-def _first(labels: Obj, *names: str) -> str:
+def first_label(labels: Obj, *names: str) -> str:
     return next((str(labels[name]) for name in names if labels.get(name)), "")

@@ -8,10 +8,10 @@ from typing import Any
 from ..._inventory.problems import Problems
 from ..._kube.client import Client
 from ..._kube.objects import Obj
+from ..._metrics.prometheus import Prometheus
 from .holders import read_holders
 from .metrics import Window, read_histories
 from .options import read_options
-from .prometheus import Prometheus
 from .report import idle_report
 
 

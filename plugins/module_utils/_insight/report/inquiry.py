@@ -8,12 +8,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..._engine.table import MOST_ROWS
-from ..._inventory.fields import Number, Text
+from ..._inventory.fields import Text
+from ..._inventory.playbook_variables import REPORT_ROWS
 from ..._inventory.problems import Problems
 from ..._kube.client import Client
-from ..._kube.packing import pack
+from ..._kube.packing import pack, unpack
 from ..._stages.install.visibility import read_dead_apis, visibility_warnings
 from ..._stages.registry import read_settings
+from .budgets import budgets_and_notes
 from .live import read_live
 from .page import sheet_page
 from .sheet import balance_sheet
@@ -33,13 +35,15 @@ def fleet_report(params: Mapping[str, Any], connect: Callable[[], Client], probl
     settings = read_settings(
         {OPTIONS[name]: params.get(name) for name in ("pools", "exclude_nodes", "accelerators")}, problems
     )
-    rows = Number(1, 100_000).read(params.get("rows"), OPTIONS["rows"], problems) or MOST_ROWS
+    rows = REPORT_ROWS.read(params.get("rows"), OPTIONS["rows"], problems) or MOST_ROWS
     folder = Text().read(params.get("dir"), OPTIONS["dir"], problems)
     problems.raise_errors()
     client = connect()
     live = read_live(client)
     live.notes += visibility_warnings(read_dead_apis(client, live.snapshot))
-    sheet = balance_sheet(live, settings)
+    budgets, notes = budgets_and_notes(unpack(params["_budgets"]) if params.get("_budgets") else {}, problems)
+    live.notes += notes
+    sheet = {**balance_sheet(live, settings), "budgets": budgets}
     result = {"changed": False, "report": sheet, "lines": sheet_lines(sheet, rows)}
     if folder:
         cluster = params.get("name") or "cluster"

@@ -28,6 +28,8 @@ class Live:
     now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     notes: list[str] = field(default_factory=list)
     pod_groups: list[PodGroup] = field(default_factory=list)
+    # Whether it holds only what a team's member may read: no nodes, and nothing of other teams.
+    is_one_teams: bool = False
 
     @cached_property
     def kueue(self) -> Kueue:
@@ -76,7 +78,7 @@ class Live:
             "down": ["Kueue's controller is down. Nothing is admitted, and jobs that end do not free their quota."],
             "unknown": ["Kueue's controller could not be found, so whether it runs is unknown."],
         }
-        return [*about_kueue.get(self.kueue_state, []), *self.notes]
+        return [*about_kueue.get("" if self.is_one_teams else self.kueue_state, []), *self.notes]
 
 
 def read_pods(client: Client, namespace: str = "") -> list[Pod]:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from html import escape
 
 from ..._inventory.wording import count
 from ..._kube.objects import Obj
+from ..._metrics.spending import BUDGET_COLUMNS, budget_cells
+from .markup import Html, page, tag
 from .sheet import TEAM_FIGURES
-from .style import STYLE
 from .text import USE, busiest_first, heading, ownership, team_label
 from .wording import figure, printable
 
 # Beyond these, rows are folded away.
 OPEN_TEAMS, OPEN_NOTES = 12, 6
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _LABELS = {"own": "in own quota", "in_use": "in use", "quota": "promised"}
 _MEANINGS = {
     "launchable": "What an autoscaler may still add. The sums below count it with what is installed.",
@@ -29,18 +28,6 @@ _MEANINGS = {
 }
 
 
-class Html(str):
-    """Markup that `tag` made. Every other string is escaped."""
-
-
-def tag(name: str, /, *children: str, **attributes: str) -> Html:
-    given = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{escape(text)}"' for key, text in attributes.items() if text
-    )
-    inner = "".join(child if isinstance(child, Html) else escape(child) for child in children)
-    return Html(f"<{name}{given}>" if name in ("meta", "link") else f"<{name}{given}>{inner}</{name}>")
-
-
 def sheet_page(sheet: Obj, cluster: str) -> str:
     parts: dict[tuple[str, str], dict[str, list[Obj]]] = defaultdict(lambda: {"department": [], "team": []})
     for noun in ("department", "team"):
@@ -51,28 +38,17 @@ def sheet_page(sheet: Obj, cluster: str) -> str:
     main = sorted((row for row in sheet["pools"] if row["main"]), key=lambda row: row["resource"] == "cpu")
     others = [row for row in sheet["pools"] if not row["main"]]
     title = f"GPU balance sheet: {printable(cluster)}"
-    head = tag(
-        "head",
-        tag("meta", charset="utf-8"),
-        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
-        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
-        # Without an icon, a browser asks the server for one.
-        tag("link", rel="icon", href="data:,"),
-        tag("title", title),
-        tag("style", Html(STYLE)),
-    )
     meanings = [part for word, meaning in _MEANINGS.items() for part in (tag("dt", word), tag("dd", meaning))]
-    body = tag(
-        "body",
-        tag("h1", title),
+    return page(
+        title,
         tag("p", f"{heading(sheet)} {count(len(sheet['teams']), 'team')}.", class_="soft"),
         tag("section", tag("h2", "Pools"), _pool_table(main) if main else tag("p", "No node is in a pool.")),
         _notes(sheet["notes"]),
+        _budgets(sheet.get("budgets", [])),
         *(_pool(row, parts[row["pool"], row["resource"]], f"pool-{index}") for index, row in enumerate(main)),
         tag("section", tag("h2", "CPU and memory"), _pool_table(others)) if others else "",
         tag("section", tag("h2", "What the figures mean"), tag("dl", *meanings)),
     )
-    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
 
 
 def _label(name: str) -> str:
@@ -109,6 +85,16 @@ def _notes(notes: list[str]) -> str:
     rest = items[OPEN_NOTES:]
     folded = tag("details", tag("summary", f"{len(rest)} more"), tag("ul", *rest)) if rest else ""
     return tag("section", tag("h2", "Warnings"), tag("ul", *items[:OPEN_NOTES]), folded)
+
+
+def _budgets(rows: list[Obj]) -> str:
+    def line(row: Obj) -> Html:
+        team, *cells = budget_cells(row)
+        style = "short" if row["is_spent"] else ""
+        return tag("tr", tag("th", team, scope="row"), *(tag("td", cell, class_=style) for cell in cells))
+
+    titles = [tag("th", title.capitalize()) for title in BUDGET_COLUMNS]
+    return tag("section", tag("h2", "Budgets, in GPU-hours"), _table(titles, (), map(line, rows))) if rows else ""
 
 
 def _percent(amount: int, scale: int) -> str:

@@ -20,6 +20,7 @@ from ..._stages.kai.api import POD_GROUP_ANNOTATION
 _ANCESTOR_LABELS = {
     each.pod_label: each.kind for each in JOB_KINDS.values() if each.pod_label and each.queueing == "suspend"
 }
+_GROUP_LABEL, _GROUP_SIZE_ANNOTATION = f"{KUEUE_GROUP}/pod-group-name", f"{KUEUE_GROUP}/pod-group-total-count"
 _NORMAL_WAITS = (None, "ContainerCreating", "PodInitializing")
 
 
@@ -42,6 +43,8 @@ class Pod:
     # The scheduler's or the kubelet's reason why it does not run.
     complaint: str = ""
     needs: tuple[Need, ...] = ()
+    # The name and the size of the group that Kueue admits it with.
+    admitted_with: tuple[str, str] | None = None
 
     @property
     def is_daemon(self) -> bool:
@@ -66,7 +69,8 @@ class Pod:
             return cls(*kept)
         gates = tuple(gate["name"] for gate in spec.get("schedulingGates") or [])
         complaint = _start_failure(status) if node else Condition.of(obj, "PodScheduled").message
-        return cls(*kept, True, placement_of(spec), gates, complaint, needs_of(spec))
+        group, size = labels.get(_GROUP_LABEL), annotations_of(obj).get(_GROUP_SIZE_ANNOTATION, "")
+        return cls(*kept, True, placement_of(spec), gates, complaint, needs_of(spec), (group, size) if group else None)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._engine.table import table
 from ..._kube.objects import Obj
+from ..._metrics.spending import BUDGET_COLUMNS, budget_cells
 from .sheet import TEAM_FIGURES
 from .wording import figure, wrapped
 
@@ -43,6 +44,7 @@ def sheet_lines(sheet: Obj, most: int) -> list[str]:
         rows.sort(key=busiest_first)
     cells = [(row["team"], *_cells(row, TEAM_FIGURES)) for row in rows]
     lines += table(("TEAM", "POOL", "RESOURCE", *_titles(TEAM_FIGURES)), cells, most)
+    lines += table(BUDGET_COLUMNS, list(map(budget_cells, sheet.get("budgets", ()))), most)
     if notes := sheet["notes"]:
         lines += ["", *(line for note in notes[:most] for line in wrapped(note, "- "))]
         if len(notes) > most:

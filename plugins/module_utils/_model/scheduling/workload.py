@@ -71,8 +71,7 @@ class Workload:
 
     @property
     def lacks_topology(self) -> bool:
-        """Tell whether Kueue found quota but no topology domain. Only its message shows this."""
-        return any(words in self.reserved.message for words in ('topology "', "no topology domains"))
+        return says_no_topology(self.reserved.message)
 
     @property
     def rank(self) -> tuple[int, str, Ref]:
@@ -107,6 +106,11 @@ class Workload:
             priority_class=_priority_class(spec),
             time_limit=spec.get("maximumExecutionTimeSeconds"),
         )
+
+
+def says_no_topology(message: str) -> bool:
+    """Tell whether Kueue found quota but no topology domain. Only its message shows this."""
+    return any(words in message for words in ('topology "', "no topology domains"))
 
 
 def owners_of(obj: Obj) -> tuple[Ref, ...]:

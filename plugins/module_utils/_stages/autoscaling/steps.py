@@ -66,11 +66,13 @@ class _AutoscalingSteps:
             if adopted and not nodes and not allowed:
                 cause = "is someone else's so far, and its nodes cannot be told from others. They may all be replaced."
                 advice = "Give the pool a selector for them, or add `node_replacement` to gpufleet_allow."
-                self.context.problems.error(str(change.ref), f"{cause} {advice}")
+                self.context.problems.error(str(change.ref), f"{cause} {advice}", consent="node_replacement")
         lost_nodes = {name: disruption for disruption, nodes in reversed(hit) for name in nodes}
         for disruption, nodes in hit:
             if nodes and not allowed:
-                self.context.problems.error(f"Pool {disruption.pool}", disruption.refusal(nodes))
+                self.context.problems.error(
+                    f"Pool {disruption.pool}", disruption.refusal(nodes), consent="node_replacement"
+                )
         if of_karpenter and (not allowed or self.context.settings.require_plan):
             # A node may have been launched since the plan was made.
             known = sorted(lost_nodes) if allowed else None

@@ -43,7 +43,7 @@ def check_takeover(context: Context, history: HelmHistory, helm_objects: list[Ob
         cause = f"Kueue is part of {history.ref}, of the chart {history.chart_name}. Set this variable to external."
         context.problems.error("gpufleet_kueue_install", cause)
     elif not context.allows("adopt") and (objection := _needs_consent(context, history, helm_objects)):
-        context.problems.error("gpufleet_kueue_install", objection)
+        context.problems.error("gpufleet_kueue_install", objection, consent="adopt")
 
 
 def _needs_consent(context: Context, history: HelmHistory, helm_objects: list[Obj] | None) -> str | None:

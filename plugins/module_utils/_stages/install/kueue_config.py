@@ -16,6 +16,7 @@ from ..._kube.objects import Obj, dig, merged
 from ..._kube.version import Version
 from ..._model.job_kinds import GATED_FRAMEWORKS, SUSPENDED_FRAMEWORKS
 from ..._model.releases import (
+    LOCAL_QUEUE_METRICS,
     NODE_TAINTS_GATE,
     RECOVERY_TIMEOUT_BY_DEFAULT,
     UNLISTED_CONFIG_FIELDS,
@@ -213,6 +214,8 @@ def _for_release(needed: Obj, base: Obj, version: Version | None) -> Obj:
         spelt["waitForPodsReady"]["recoveryTimeout"] = None
     if not misjudges_node_taints(version):
         spelt.get("featureGates", {}).pop(NODE_TAINTS_GATE, None)
+    if LOCAL_QUEUE_METRICS.is_in(version):
+        spelt.get("featureGates", {}).pop(LOCAL_QUEUE_METRICS.gate, None)
     return {section: fields for section, fields in spelt.items() if fields}
 
 

@@ -50,7 +50,7 @@ def _takes_over(context: Context, live: Obj, names: KaiNames) -> bool:
     if not differing:
         return False
     managers = {entry.get("manager") for entry in live["metadata"].get("managedFields") or []}
-    if _DEPLOYER in managers or NAME_ANNOTATION in annotations_of(live):
+    if by_helm := _DEPLOYER in managers or NAME_ANNOTATION in annotations_of(live):
         cause = (
             "KAI's Helm chart writes it, and would undo the change at its next upgrade. Change that release's values."
         )
@@ -58,5 +58,9 @@ def _takes_over(context: Context, live: Obj, names: KaiNames) -> bool:
         cause = "someone else writes it. Change it there, or add `adopt` to gpufleet_allow to take it over."
     else:
         return True
-    context.problems.error(VARIABLE, f"differs from {CONFIG} in {join_truncated(differing)}, and {cause}")
+    context.problems.error(
+        VARIABLE,
+        f"differs from {CONFIG} in {join_truncated(differing)}, and {cause}",
+        consent="" if by_helm else "adopt",
+    )
     return False

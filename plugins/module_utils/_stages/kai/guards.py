@@ -23,7 +23,7 @@ def require_idle(comparison: Comparison, steps: Steps, fates: dict[str, str]) ->
             before, after = {"queue": queue}, {"queue": "none"}
             steps.changes += [Change("drain", Ref("KAI job", "", job), before, after) for job in jobs]
         else:
-            context.problems.error(f"Queue {queue}", busy_queue(jobs, fates[queue]))
+            context.problems.error(f"Queue {queue}", busy_queue(jobs, fates[queue]), consent="drain")
     if not drains or context.settings.require_plan:
         # Work may have arrived since the plan was made.
         known = [job for jobs in held.values() for job in jobs] if drains else None

@@ -22,10 +22,13 @@ from ..._model.division import divide
 from ..._model.fleet import Fleet, Pool, unlabelled_nodes
 from ..._model.references import held_objects
 from ..install.checks import check_kueue
+from .budgets import budget_lines, restrictions_of, with_restricted_queues, with_restricted_teams
 from .fair_sharing import check_fair_sharing, sharing_advice
 from .flavors import plan_flavors
+from .member_views import plan_member_views
 from .per_user import check_per_user
 from .placement import check_placement, pools_by_queue
+from .read import QueueFacts
 from .renaming import former_names, leftovers
 from .reservations import (
     accepted_reservations,
@@ -46,12 +49,18 @@ from .written_queues import (
 )
 
 
-def plan_queues(context: Context, finishing: set[str] | None, earlier: Objects) -> Desired:
-    plan = _plan(context, finishing or set(), earlier)
+def plan_queues(context: Context, facts: QueueFacts | None, earlier: Objects) -> Desired:
+    facts = facts or QueueFacts()
+    restrictions = restrictions_of(context, facts.spending)
+    context.settings = with_restricted_teams(context.settings, restrictions)
+    plan = _plan(context, facts.finishing, earlier)
+    plan.objects = with_restricted_queues(context, plan.objects, restrictions)
+    plan.summary += budget_lines(facts.spending)
+    plan.results["budgets"] = facts.spending.rows
     if not context.problems.errors and (settings := before_the_boundary(context.settings, context.snapshot.objects)):
         other = copy(context)
         other.settings, other.problems = settings, Problems()
-        unreserved = _plan(other, finishing or set(), earlier)
+        unreserved = _plan(other, facts.finishing, earlier)
         plan.before_boundary = earlier.changed(unreserved.objects, unreserved.pruned)
     return plan
 
@@ -78,6 +87,7 @@ def _plan(context: Context, finishing: set[str], earlier: Objects) -> Desired:
     if settings.teams:
         objects += of_teams.plan(divisions)
     objects += plan_tenancy(settings.teams, context.snapshot, context.problems)
+    objects += plan_member_views(settings.teams, objects)
     objects += [
         new_object("Namespace", SYSTEM_NAMESPACE),
         with_reservation_record(settings, pool_record(context, fleet)),

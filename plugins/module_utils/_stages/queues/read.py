@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+
 from ..._engine.reader import LIMITS_AND_POOL_RECORD, Listing, Reader, our_objects
 from ..._kube.kinds import KNOWN_KINDS, QUEUEING_KINDS, kind_info
+from .budgets import Spending, read_budgets
 from .renaming import read_finishing
 
-_OF_MEMBERS = tuple(map(kind_info, ("ClusterRole", "RoleBinding", "ResourceQuota")))
+_OF_MEMBERS = tuple(map(kind_info, ("ClusterRole", "ClusterRoleBinding", "RoleBinding", "ResourceQuota")))
 QUEUES_KINDS = (
     *(kind for kind in QUEUEING_KINDS.values() if kind.name != "AdmissionCheck"),
     *map(kind_info, ("Namespace", "ConfigMap", "LimitRange", "ServiceAccount")),
@@ -14,8 +17,14 @@ QUEUES_KINDS = (
 )
 
 
-def read_queues(reader: Reader) -> set[str]:
-    """Return the former ClusterQueues of renamed teams that still run jobs."""
+@dataclass
+class QueueFacts:
+    # The former ClusterQueues of renamed teams that still run jobs.
+    finishing: set[str] = field(default_factory=set)
+    spending: Spending = field(default_factory=Spending)
+
+
+def read_queues(reader: Reader) -> QueueFacts:
     # All ServiceAccounts are listed, as a member's may have been made by someone else.
     reader.list_all([*our_objects(_OF_MEMBERS), *LIMITS_AND_POOL_RECORD, Listing(KNOWN_KINDS["ServiceAccount"])])
-    return read_finishing(reader)
+    return QueueFacts(read_finishing(reader), read_budgets(reader))

@@ -11,8 +11,8 @@ from ..._engine.shrink import RECORD
 from ..._engine.vacating import Vacating
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import is_held_for_restart, is_stopped
-from ..._kube.names import USER_QUEUE_PREFIX
-from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, with_stage_labels
+from ..._kube.names import BUDGET_ANNOTATION, USER_QUEUE_PREFIX
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, labels_of, with_stage_labels
 from ..._kube.readiness import not_active
 from ..._model.quota_tree import QuotaNode, QuotaTree
 from ..._model.references import held_objects
@@ -140,6 +140,7 @@ class _QueueSteps:
                 f"moves {join_truncated(sorted(moving))} to each team's other queue, but {count(len(jobs), 'job')} "
                 f"would stay behind: {join_truncated(jobs, 10)}. Wait for them, or add `drain` to gpufleet_allow. "
                 "An evicted job that selects such a pool then waits until its label names the other queue.",
+                consent="drain",
             )
             return
         losing = [queue for queue in self.live.of("ClusterQueue") if Ref.of(queue).name in losses]
@@ -252,6 +253,8 @@ class _QueueSteps:
             for ref, obj in self.wanted.items():
                 target = dig(obj, "spec", "clusterQueue") or ""
                 if ref.kind != kind or target in too_large or stopped(Ref("ClusterQueue", "", target)):
+                    continue
+                if is_stopped(obj) and BUDGET_ANNOTATION in annotations_of(obj):
                     continue
                 if stopped(ref):
                     self.context.problems.warn(f"{ref} has a stopPolicy, so it admits nothing.")

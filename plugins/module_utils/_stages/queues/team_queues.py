@@ -37,6 +37,8 @@ def check_pool_names(context: Context, pools: Iterable[str]) -> None:
         if isinstance(per_pool, dict)
         for name in typed_keys(per_pool)
     }
+    for budget in filter(None, (team.budget for team in settings.teams)):
+        named |= {f"{budget.path}.gpu_hours.{name}": name for name in typed_keys(budget.gpu_hours)}
     # A pool may be removed once its reservations are over.
     for each in (each for each in settings.reservations if settings.now and each.until > settings.now):
         named |= {f"{each.path}.quota.{name}": name for name in typed_keys(each.quota)}

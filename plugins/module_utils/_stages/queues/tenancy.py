@@ -24,6 +24,7 @@ _MEMBER_RULES = (
     *((group, plurals, _SUBMIT) for group, plurals in _SUBMITTED.items()),
     ("batch", ["jobs/status", "cronjobs/status"], ["get"]),
     ("", ["events", "limitranges", "pods", "pods/log", "resourcequotas"], _READ),
+    ("apps", ["deployments"], _READ),
     ("events.k8s.io", ["events"], _READ),
     (KUEUE_GROUP, ["localqueues", "workloads"], _READ),
     (f"visibility.{KUEUE_GROUP}", ["localqueues/pendingworkloads"], ["get"]),

@@ -11,6 +11,7 @@ from ..._inventory.problems import Problems
 from ..._inventory.settings import Settings
 from ..._kube.objects import Obj
 from ..._model.releases import NODE_TAINTS_GATE
+from .budgets import check_budget_settings
 from .per_user import PER_USER_CONFIG, SECTION
 
 
@@ -69,6 +70,7 @@ def check_sharing_settings(settings: Settings, problems: Problems) -> Settings:
     if not (sharing.fair_sharing or problems.has_error_at("gpufleet_fair_sharing")):
         for owner in (owner for owner in settings.owners if owner.borrow_weight is not None):
             problems.error(f"{owner.path}.borrow_weight", "has an effect only with `gpufleet_fair_sharing: true`.")
+    check_budget_settings(settings, problems)
     for pool in settings.pools:
         if sharing.places_on_nodes and pool.topology and pool.topology[-1] != HOSTNAME_LABEL:
             cause = (

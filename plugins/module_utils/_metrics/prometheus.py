@@ -13,24 +13,19 @@ from urllib.parse import urlencode
 
 from ansible.module_utils.urls import open_url
 
-from ..._inventory.problems import Problems
-from ..._kube.failure import Failure
-from ..._kube.objects import Obj, dig
-from .options import Options
+from .._inventory.problems import Problems
+from .._kube.failure import Failure
+from .._kube.objects import Obj, dig
+from .access import Access
 
 _ATTEMPTS = 3
 _TRANSIENT = (429, 502, 503, 504)
 _MOST_BYTES = 256 * 2**20
 
 
-def selector(metric: str, labels: dict[str, str]) -> str:
-    """Return a PromQL series selector. Values are quoted as JSON strings, so none can become syntax."""
-    return metric + "{" + ",".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in labels.items()) + "}"
-
-
 class Prometheus:
-    def __init__(self, options: Options, problems: Problems) -> None:
-        self._options, self._problems = options, problems
+    def __init__(self, options: Access, problems: Problems) -> None:
+        self._options, self._problems, self.labels = options, problems, options.prometheus_labels
         self._headers = {"Content-Type": "application/x-www-form-urlencoded", "Accept": "application/json"}
         basic = base64.b64encode(f"{options.prometheus_username}:{options.prometheus_password}".encode()).decode()
         self._secrets = [secret for secret in (options.prometheus_token, options.prometheus_password, basic) if secret]
@@ -88,7 +83,9 @@ class Prometheus:
                 if "certificate" in cause.lower():
                     advice = "Set gpufleet_prometheus_ca_cert to the PEM file of its CA."
                 elif "timed out" in cause:
-                    advice = "Shorten gpufleet_idle_window, or raise gpufleet_prometheus_timeout."
+                    advice = (
+                        "Raise gpufleet_prometheus_timeout, or for the playbook idle, shorten gpufleet_idle_window."
+                    )
                 raise self._failure(f"cannot be queried ({cause})", advice) from None
             time.sleep(attempt / 2)
             attempt += 1

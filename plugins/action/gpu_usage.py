@@ -1,0 +1,15 @@
+"""Gives the module `gpu_usage` the host's variables, and writes its files on the controller."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..module_utils._kube.packing import pack
+from ..plugin_utils._inquiry_action import InquiryAction
+
+
+class ActionModule(InquiryAction):
+    def act(self, args: dict[str, Any]) -> dict[str, Any]:
+        name = str(args.get("name") or self.task_vars["inventory_hostname"])
+        result = self.execute("gpufleet.kueue.gpu_usage", {**args, "name": name, "_variables": pack(self.variables())})
+        return self.with_files(result, f"{name}-usage")

@@ -1,0 +1,85 @@
+"""Reads what a team's member may see: the team's own queues and jobs, and the flavors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..._engine.read import ignoring_forbidden, list_kinds, read_api
+from ..._kube.client import Client
+from ..._kube.kinds import KNOWN_KINDS, KUEUE_GROUP, KUEUE_KINDS, KindInfo
+from ..._kube.kueue_api import KueueApi, canonical, flavor_quotas
+from ..._kube.objects import Obj, Objects, dig, new_object
+from ..._model.discovery.resources import looks_like_accelerator
+from ..._model.scheduling.queues import Queues
+from ..._model.scheduling.workload import Workload
+from ..report.live import Live, read_pods
+
+# Stands for all that the team could borrow from. No object can have this name.
+_UNSEEN = "(other teams)"
+_PLENTY = "1E"
+_NOTE = "This account sees only its team's queues and jobs, and no nodes. Of the rest, only Kueue's totals are shown."
+
+
+def read_as_member(client: Client, namespace: str) -> Live:
+    snapshot = read_api(client)
+    version = "v1beta2" if "v1beta2" in snapshot.groups.get(KUEUE_GROUP, ()) else "v1beta1"
+    kinds = {name: replace(kind, api_version=f"{KUEUE_GROUP}/{version}") for name, kind in KUEUE_KINDS.items()}
+    snapshot.api, objects = KueueApi(kinds), snapshot.objects
+    live = Live(snapshot, pods=read_pods(client, namespace), notes=[_NOTE], is_one_teams=True)
+
+    def get(kind: KindInfo, names: set[str]) -> list[Obj]:
+        return [canonical(obj) for name in sorted(names) if (obj := client.get(kind.path(name=name)))]
+
+    local_queues = client.list_objects(kinds["LocalQueue"], namespace)
+    queues = get(kinds["ClusterQueue"], {queue["spec"]["clusterQueue"] for queue in local_queues})
+    objects.add([*queues, *get(KNOWN_KINDS["Namespace"], {namespace})])
+    list_kinds(client, snapshot, (kinds[name] for name in ("ResourceFlavor", "Topology", "WorkloadPriorityClass")))
+    for name in {dig(queue, "spec", "cohortName") for queue in queues} - {None}:
+        # Only the team's own cohort may be read.
+        with ignoring_forbidden():
+            objects.add(get(kinds["Cohort"], {name}))
+    for name in sorted({namespace, *(name for queue in queues for name in _namespaces_of(queue))}):
+        objects.add(map(canonical, client.list_objects(kinds["LocalQueue"], name)))
+        live.workloads += client.list_as(kinds["Workload"], Workload.from_object, name)
+    objects.add(_unseen_cohorts(objects))
+    return live
+
+
+def _namespaces_of(queue: Obj) -> list[str]:
+    terms = dig(queue, "spec", "namespaceSelector", "matchExpressions") or []
+    return [name for term in terms if term["operator"] == "In" for name in term["values"]]
+
+
+def _unseen_cohorts(objects: Objects) -> list[Obj]:
+    """Return cohorts above the team's that lend without end, so that no job is wrongly called too large."""
+    parents = {dig(obj, "spec", "cohortName") for obj in objects.of("ClusterQueue")}
+    parents |= {dig(obj, "spec", "parentName") for obj in objects.of("Cohort")}
+    flavors = {
+        flavor["name"]: [{"name": quota["name"], "nominalQuota": _PLENTY} for quota in flavor["resources"]]
+        for queue in objects.of("ClusterQueue")
+        for flavor in flavor_quotas(queue)
+    }
+    groups = [{"flavors": [{"name": name, "resources": quotas} for name, quotas in flavors.items()]}]
+    above = sorted(parents - objects.names("Cohort") - {None})
+    return [
+        new_object("Cohort", _UNSEEN, spec={"resourceGroups": groups}),
+        *(new_object("Cohort", name, spec={"parentName": _UNSEEN}) for name in above),
+    ]
+
+
+def quota_rows(queues: Queues) -> list[Obj]:
+    """Return the accelerators that each visible queue is owed or uses. A limit of None is no limit."""
+    ledger = queues.ledger
+    return [
+        {
+            "queue": name,
+            "pool": key[0],
+            "resource": key[1],
+            "quota": quota,
+            "in_use": ledger.used[name][key],
+            "may_borrow": ledger.borrowing_limit(name, key),
+        }
+        for name in sorted(queues.objects.names("ClusterQueue"))
+        for key, quota in sorted(ledger.nominal(name).items())
+        if looks_like_accelerator(key[1]) and (quota or ledger.used[name][key])
+    ]

@@ -1,0 +1,77 @@
+"""What an approver needs to know of a plan: as data, and as the lines that follow the summary's tables."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+
+from .._engine.changes import Change, Steps
+from .._engine.plan import Plan
+from .._engine.render import headline
+from .._inventory.wording import count, join_truncated
+from .._kube.objects import Obj
+from .holdings import node_moves, pool_changes, quota_changes
+
+_STOPPING = ("evict", "suspend", "drain")
+_WIDTH = 110
+
+
+def overview(plan: Plan, stages: Mapping[str, Steps], needed: Sequence[str] = ()) -> Obj:
+    changes = [change for steps in stages.values() for change in steps.changes]
+    return {
+        "pools": pool_changes(plan),
+        "quotas": [{**holder._asdict(), **row} for holder, rows in quota_changes(plan).items() for row in rows],
+        "nodes": node_moves(plan),
+        "lost_nodes": [change.ref.name for change in changes if change.ref.kind == "Node" and not change.write],
+        "stopped_jobs": [
+            _job(change) for change in changes if change.action in _STOPPING and change.ref.kind != "Node"
+        ],
+        "jobs_at_risk": plan.jobs_at_risk,
+        "consents_needed": list(needed),
+        "consents_given": sorted(set(plan.context.settings.allow)),
+        "counts": dict(Counter(change.action for change in changes)),
+        "stages": {name: headline(steps.changes) for name, steps in stages.items() if steps.changes},
+    }
+
+
+def _job(change: Change) -> str:
+    """Name the job as its owner knows it. The change of a Workload has that name as its only key."""
+    return next(iter(change.before or ())) if change.ref.kind == "Workload" else str(change.ref)
+
+
+def verdict(data: Obj) -> str:
+    counts = ", ".join(f"{number} to {action}" for action, number in data["counts"].items())
+    return f"Plan: {counts}." if counts else "No changes. The cluster is as the inventory says."
+
+
+def consequences(data: Obj, most: int = 5) -> list[str]:
+    """Return a sentence for each kind of thing that needs a person's attention."""
+    moves = defaultdict(list)
+    for move in data["nodes"]:
+        moves[move["before"] or "no pool", move["after"] or "no pool"].append(move["node"])
+    lines = [
+        f"Nodes that move from {before} to {after}: {join_truncated(names, most)}."
+        for (before, after), names in sorted(moves.items())[:most]
+    ]
+    if len(moves) > most:
+        lines.append(f"Nodes also move between {count(len(moves) - most, 'further pair')} of pools.")
+    at_risk = [(f"{each['kind']} {each['job']}", each["evicted_at_once_by"]) for each in data["jobs_at_risk"]]
+    named = {
+        "Nodes that an autoscaler replaces or removes": data["lost_nodes"],
+        "Jobs that lose their queue or are stopped": data["stopped_jobs"],
+        "Jobs at risk, which a waiting job would evict at once": [job for job, by in at_risk if by],
+        "Jobs at risk of a later eviction": [job for job, by in at_risk if not by],
+    }
+    lines += [f"{title}: {join_truncated(names, most)}." for title, names in named.items() if names]
+    if data["counts"]:
+        risks = "" if any(named.values()) else "Jobs at risk: none. "
+        given = f" Given: {', '.join(data['consents_given'])}." if data["consents_given"] else ""
+        lines.append(f"{risks}Consents needed: {', '.join(data['consents_needed']) or 'none'}.{given}")
+    return lines
+
+
+def overview_lines(data: Obj) -> list[str]:
+    stages = [f"  {name}: {line}" for name, line in data["stages"].items()]
+    sentences = (*consequences(data), verdict(data), *stages)
+    return ["", *(line for each in sentences for line in textwrap.wrap(each, _WIDTH, subsequent_indent="    "))]

@@ -1,0 +1,155 @@
+"""Restricts the teams whose budgets are spent, in ways that evict nothing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from ..._engine.context import Context
+from ..._engine.reader import Reader
+from ..._engine.table import table
+from ..._inventory.budgets import Budget
+from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings, Team
+from ..._inventory.wording import join_truncated
+from ..._kube.failure import Failure
+from ..._kube.kueue_api import is_stopped
+from ..._kube.names import FIELD_MANAGER, PREEMPTIBLE_ANNOTATION, TEAM_LABEL
+from ..._kube.objects import Obj, Ref, annotations_of, dig, labels_of
+from ..._metrics.access import read_access
+from ..._metrics.spending import BUDGET_COLUMNS, budget_cells, gap_warnings, names_of, read_spending
+from ..._model.restriction import Restriction
+from ..install.checks import how_to_configure
+
+_EFFECTS = {"no_borrowing": "it may not borrow there", "hold": "it starts no more jobs"}
+
+
+@dataclass
+class Spending:
+    rows: list[Obj] = field(default_factory=list)
+    # Why Prometheus could not tell.
+    failure: str = ""
+
+
+def check_budget_settings(settings: Settings, problems: Problems) -> None:
+    budgets = [(team, team.budget) for team in settings.teams if team.budget]
+    if budgets:
+        read_access(settings.prometheus, problems, "Kueue, which a team's budget needs")
+    for team, budget in budgets:
+        if not (budget.gpu_hours or problems.has_error_at(budget.path)):
+            problems.error(f"{budget.path}.gpu_hours", "names no pool. Write it as in {h100: 40000}.")
+        if budget.when_spent != "warn" and not any(queue.preemptible for queue in team.all_queues):
+            cause = "would have no effect: a team that is not preemptible never borrows, and is never held."
+            problems.error(f"{budget.path}.when_spent", cause)
+
+
+def read_budgets(reader: Reader) -> Spending:
+    if reader.uninstalling or reader.problems.errors:
+        return Spending()
+    try:
+        return Spending(read_spending(reader.settings, reader.problems))
+    except Failure as failure:
+        return Spending(failure=str(failure))
+
+
+def restrictions_of(context: Context, spending: Spending) -> dict[str, Restriction]:
+    """Return the restrictions that hold after this run, by team, and warn of them."""
+    budgets = [(team, team.budget) for team in context.settings.teams if team.budget]
+    if not budgets:
+        return {}
+    _check(context, [budget for _, budget in budgets])
+    warn, rows = context.problems.warn, defaultdict(list)
+    for row in spending.rows:
+        rows[row["team"]].append(row)
+    recorded = {
+        labels_of(queue).get(TEAM_LABEL): restriction
+        for queue in context.snapshot.objects.of("LocalQueue")
+        if (restriction := Restriction.recorded_on(queue))
+    }
+    if spending.failure:
+        warn(f"The budgets were not checked, so no team's restriction is applied or lifted. {spending.failure}")
+    context.problems.warnings += gap_warnings(spending.rows)
+    restrictions = {}
+    for team, budget in budgets:
+        earlier = next(filter(None, map(recorded.get, names_of(team))), None)
+        if not (found := _restriction(budget, rows[team.name], earlier)):
+            continue
+        spent = f"Team {team.name} has spent its budget in {join_truncated(found.gpu_hours)}"
+        if effect := _EFFECTS.get(found.when_spent):
+            restrictions[team.name] = found
+            warn(f"{spent}, so {effect} until the first run after {found.until}. Its running jobs go on.")
+        else:
+            warn(f"{spent}. The next period begins at {found.until}.")
+    return restrictions
+
+
+def _restriction(budget: Budget, rows: list[Obj], earlier: Restriction | None) -> Restriction | None:
+    until = rows[0]["until"] if rows else earlier.until if earlier else ""
+    spent = {row["pool"]: row["gpu_hours"] for row in rows if row["is_spent"]}
+    # Spending never falls within a period. So what was spent stays so, also when Prometheus has lost data or is down.
+    if earlier and earlier.until == until:
+        allowed = {pool: float(hours) for pool, hours in budget.gpu_hours.items()}
+        spent = {p: n for p, n in earlier.gpu_hours.items() if p in allowed and allowed[p] <= n} | spent
+    return Restriction(budget.when_spent, dict(sorted(spent.items())), until) if spent else None
+
+
+def _check(context: Context, budgets: list[Budget]) -> None:
+    for budget in budgets:
+        for name in budget.gpu_hours:
+            pool, path = context.fleet.pools.get(name), f"{budget.path}.gpu_hours.{name}"
+            if pool and not pool.uses_kueue:
+                context.problems.error(path, "cannot be measured, as Kueue's metrics do not cover a pool of KAI.")
+            elif pool and pool.is_cpu_only:
+                context.problems.error(path, "is a pool without accelerators, so it has no GPU-hours.")
+    if context.kueue.config is not None and not context.kueue.reports_resources:
+        advice = how_to_configure(context, "metrics")
+        context.problems.error(budgets[0].path, f"needs metrics.enableClusterQueueResources in Kueue. {advice}")
+
+
+def with_restricted_teams(settings: Settings, restrictions: dict[str, Restriction]) -> Settings:
+    def restricted(team: Team) -> Team:
+        if not (found := restrictions.get(team.name)) or found.when_spent != "no_borrowing":
+            return team
+        caps = team.borrow if isinstance(team.borrow, dict) else {}
+        # An urgent job that may no longer borrow would evict its own team's jobs instead.
+        given = team.spec.get("preemption")
+        never = {"preemption": {**given, "withinClusterQueue": "Never"}} if isinstance(given, dict) else {}
+        return replace(
+            team,
+            borrow=team.borrow is not False and {**caps, **dict.fromkeys(found.gpu_hours, False)},
+            preempt_lower_priority=False,
+            spec={**team.spec, **never},
+        )
+
+    return replace(settings, teams=list(map(restricted, settings.teams))) if restrictions else settings
+
+
+def with_restricted_queues(context: Context, objects: list[Obj], restrictions: dict[str, Restriction]) -> list[Obj]:
+    """Record each restriction on the team's LocalQueues, and hold them if it says so.
+
+    Kueue cannot take borrowed quota back from a ClusterQueue that is held, but it can from a LocalQueue.
+    """
+    if not restrictions:
+        return objects
+    spared = {Ref.of(obj).name for obj in objects if annotations_of(obj).get(PREEMPTIBLE_ANNOTATION) == "false"}
+
+    def restricted(obj: Obj) -> Obj:
+        found = restrictions.get(labels_of(obj).get(TEAM_LABEL, ""))
+        if not found or obj["kind"] != "LocalQueue" or obj["spec"]["clusterQueue"] in spared:
+            return obj
+        live = context.snapshot.objects.get(Ref.of(obj))
+        is_held_by_hand = live and is_stopped(live) and not _is_our_hold(live)
+        holds = found.when_spent == "hold" and not is_held_by_hand
+        return found.record_on({**obj, "spec": {**obj["spec"], "stopPolicy": "Hold"}} if holds else obj)
+
+    return list(map(restricted, objects))
+
+
+def _is_our_hold(live: Obj) -> bool:
+    ours = (each for each in live["metadata"].get("managedFields") or [] if each.get("manager") == FIELD_MANAGER)
+    return any(dig(each, "fieldsV1", "f:spec", "f:stopPolicy") is not None for each in ours)
+
+
+def budget_lines(spending: Spending) -> list[str]:
+    nearest_first = sorted(spending.rows, key=lambda row: (not row["is_spent"], row["runs_out"] or "~"))
+    return table(BUDGET_COLUMNS, [budget_cells(row) for row in nearest_first if row["is_spent"] or row["runs_out"]])
