@@ -31,8 +31,22 @@ releases:
     changes:
       release_summary: >-
         Inventories and clusters of 0.2.0 need no change. Apply ``awx/rbac`` again, as the accounts now list
-        PriorityClasses, claims and LeaderWorkerSets, and manage mutating policies.
+        PriorityClasses, claims and LeaderWorkerSets, and manage mutating policies and a PrometheusRule. If the inventory
+        has ``gpufleet_prometheus_url`` or ``gpufleet_kueue_prometheus``, the first run restarts Kueue to turn its metrics
+        of queues on.
       major_changes:
+        - >-
+          Every run starts with a summary of its plan, ``gpufleet_plan_file`` writes it for a pull request, and ``--diff``
+          shows only changed fields. See `Reviewing a plan <https://github.com/gpufleet/kueue/blob/main/docs/plan.md>`__.
+        - >-
+          The playbook ``usage``, and a team's ``budget``. See
+          `GPU-hours and budgets <https://github.com/gpufleet/kueue/blob/main/docs/usage.md>`__.
+        - >-
+          ``gpufleet_alerts``, the role ``monitoring`` and a dashboard for Grafana. See
+          `Alerts <https://github.com/gpufleet/kueue/blob/main/docs/alerts.md>`__.
+        - >-
+          A team's members can run ``explain``, and get the right to read their own ClusterQueues. See
+          `For members <https://github.com/gpufleet/kueue/blob/main/docs/members.md>`__.
         - >-
           ``gpufleet_workload_defaults``, ``gpufleet_label_new_nodes``, and a team's ``workload_defaults`` and
           ``multi_node``. See `Workload defaults <https://github.com/gpufleet/kueue/blob/main/docs/defaults.md>`__.
@@ -69,6 +83,9 @@ releases:
         - >-
           ``explain`` names a missing priority class, a Deployment whose pods are refused, and the pool of a host that a
           job is pinned to.
+        - >-
+          ``explain`` names GPUs that are scattered over nodes, a job that no rack could hold, and smaller jobs that keep
+          overtaking a large one.
         - A Deployment whose rollout would stall at full quota gets a warning, and ``explain`` names such a stall.
         - >-
           The policies refuse a priority class or a topology level that does not exist, and warn of a job that Kueue may
@@ -118,5 +135,6 @@ releases:
         - Control characters, very long lists and long resource names passed the plan and failed after the first write.
         - A failing exec plugin, a proxy that ``NO_PROXY`` excludes and a short-lived token were handled wrongly.
         - Errors were printed twice, and "Did you mean" offered unlike names.
+        - A run failed on a cluster that has some of the Prometheus Operator's CRDs, but not that of the ServiceMonitor.
         - Only the first of two adjacent Helm steps ran.
         - A ``pools.json`` of a newer format is refused by name. Its format was never read.

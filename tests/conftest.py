@@ -6,8 +6,11 @@ pytest.register_assert_rewrite("tests.support")
 EXTENDED = {
     "accepted",
     "advice",
+    "alerts",
     "api_versions",
+    "budgets",
     "defaults",
+    "explain_full",
     "faults",
     "helm",
     "organisation",
@@ -20,6 +23,8 @@ EXTENDED = {
     "uninstall",
     "upgrade",
     "upgrade_storage",
+    "usage",
+    "usage_history",
 }
 
 

@@ -18,7 +18,7 @@ from tests.generate.variables import entry_shape, known_keys, type_says_all, wri
 
 ENTRY_POINT = "strict"
 
-_EVERY_ROLE = ("kubeconfig", "context", "wait", "wait_timeout", "prune", "allow", "require_plan")
+_EVERY_ROLE = ("kubeconfig", "context", "wait", "wait_timeout", "prune", "allow", "require_plan", "plan_file")
 _ONLY_FOR_UNINSTALL = "gpufleet_kueue_delete_crds"
 
 

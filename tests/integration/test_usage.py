@@ -12,8 +12,7 @@ import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.monitoring.stage import RULE_KIND
 
-from tests.replay.generator import generate
-from tests.replay.model import Trace
+from tests.replay.model import Job, Trace
 from tests.replay.player import Player
 from tests.replay.rig import Rig
 from tests.sandbox import wait_for
@@ -66,7 +65,10 @@ def wait_scraped(prometheus):
 def test_the_gpu_hours_of_a_replay_are_those_of_its_own_record(cluster, tmp_path):
     rig = Rig(cluster.box)
     rig.read_pool("h100")
-    trace = Trace("usage", tuple(generate(1, 1.3, rig.pool, 75)), 75, 0)
+    # Readings are a second apart, so some jobs are long. The last of them is evicted, and all end within the replay.
+    large = [Job(1.3 * n, seconds, 8, "vision") for n, seconds in enumerate((55, 55, 55, 12))]
+    small = [Job(20 + 3.7 * n, 9, 2, TEAMS[n % 3]) for n in range(8)]
+    trace = Trace("usage", (*large, Job(7, 10, 8, "search"), *small), 68, 0)
     with scraping(cluster.box, tmp_path) as prometheus:
         wait_scraped(prometheus)
         record = Player(rig, trace, threading.Event()).play()
@@ -92,14 +94,13 @@ def test_the_gpu_hours_of_a_replay_are_those_of_its_own_record(cluster, tmp_path
     whole = row(found, "cluster")
     assert whole["gpu_hours"] * HOUR == pytest.approx(hours.total(), rel=0.02)
     for team in TEAMS:
-        # Each start and end is seen up to a scrape late, which is much for one team in 75 s.
+        # Each start and end is seen a second or two late, which is much for one team's few jobs.
         assert row(found, "team", team)["gpu_hours"] * HOUR == pytest.approx(hours[team], abs=0.02 * hours.total())
     research = row(found, "department", "research")["gpu_hours"]
     assert research == pytest.approx(sum(row(found, "team", team)["gpu_hours"] for team in TEAMS[:2]), abs=0.001)
     assert 0 < whole["borrowed"] < whole["own"]
     assert whole["cost"] == pytest.approx(2.5 * whole["gpu_hours"], abs=0.001)
-    # The last scrape of the period may miss what happened in its last second or two.
-    assert (whole["admissions"], whole["evictions"]) == pytest.approx((starts.total(), evicted.total()), abs=3)
+    assert (whole["admissions"], whole["evictions"]) == (starts.total(), evicted.total())
     assert found["gaps"] == []
     with (tmp_path / "out/sandbox-usage.csv").open(newline="") as file:
         assert [float(each["gpu_hours"]) for each in csv.DictReader(file)] == [r["gpu_hours"] for r in found["rows"]]
@@ -138,6 +139,7 @@ def test_alerts_fire_from_kueues_own_metrics(cluster, tmp_path):
     alerting = {**VARIABLES, "gpufleet_alerts": True, "gpufleet_alert_labels": {"release": "monitoring"}}
     assert "the cluster has no PrometheusRule CRD" in cluster.refusal(alerting)
     install_rule_crd(cluster)
+    assert "the cluster has no ServiceMonitor CRD" in cluster.refusal({**alerting, "gpufleet_kueue_prometheus": True})
     assert cluster.converge(alerting).changes == ["create PrometheusRule gpufleet-system/gpufleet"]
     cluster.assert_converged(alerting)
     rule = cluster.api.get(RULE_KIND.path("gpufleet-system", "gpufleet"))

@@ -5,6 +5,7 @@ import yaml
 
 from tests.sandbox import fleet
 from tests.support.cluster import started
+from tests.support.crds import install_rule_crd
 from tests.support.manual import examples
 from tests.support.neighbours import with_kai_chart
 
@@ -15,6 +16,7 @@ POOLS = {"gpufleet_pools": [{"name": "h100", "selector": "nvidia.com/gpu.family=
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with started(tmp_path_factory, fleet.mixed(), kai=True, karpenter=True, mutating_policies=True) as cluster:
+        install_rule_crd(cluster)
         yield with_kai_chart(cluster)
 
 

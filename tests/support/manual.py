@@ -49,7 +49,7 @@ def examples(kind):
     return [example for example in EXAMPLES if example.kind == kind]
 
 
-def recipe(heading):
-    """The variables under a heading of the page on an organisation's rules."""
-    section = (ROOT / "docs/organisation.md").read_text().partition(f"\n## {heading}\n")[2]
+def recipe(heading, page="organisation"):
+    """The first example under a heading."""
+    section = (ROOT / f"docs/{page}.md").read_text().partition(f"\n## {heading}\n")[2]
     return yaml.safe_load(re.search(r"```yaml\n(.*?)```", section, re.DOTALL)[1])

@@ -1,5 +1,6 @@
 """What can be checked of the manual without a cluster. tests/neighbours/test_manual.py runs its examples."""
 
+import ast
 import re
 
 import pytest
@@ -48,6 +49,16 @@ def test_the_table_of_overlays_is_what_the_plan_prints():
     settings = read_settings(example.value, Problems())
     lines = overlay_lines(check_overlays(settings, settings.pools, [], Problems()))
     assert "```text" + "\n".join(lines) + "\n```" in page_text("autoscaling")
+
+
+def test_every_message_under_troubleshooting_is_one_that_the_collection_gives():
+    trees = (ast.parse(path.read_text()) for path in ROOT.glob("plugins/**/*.py"))
+    texts = [node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+    given = "\n".join([*map(str, texts), (ROOT / "playbooks/_require_cluster.yml").read_text()]).replace("`", "")
+    cells = re.findall(r"^\| (`.*?`) \|", page_text("troubleshooting"), re.MULTILINE)
+    quoted = [text for cell in cells for text in re.findall("`(.*?)`", cell)]
+    assert len(quoted) > 20
+    assert [text for text in quoted if text not in given] == []
 
 
 def test_every_cause_of_waiting_is_listed():

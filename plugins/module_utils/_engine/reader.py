@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
-from .._kube.client import Client, all_at_once, concurrently
+from .._kube.client import ApiError, Client, all_at_once, concurrently
 from .._kube.kinds import KNOWN_KINDS, KindInfo
 from .._kube.names import SYSTEM_NAMESPACE
 from .._kube.objects import Obj
@@ -51,7 +51,12 @@ class Reader:
         """Add objects to the snapshot. What the cluster does not serve, or an earlier stage has listed, is skipped."""
 
         def read(listing: Listing) -> None:
-            self.snapshot.objects.add(self.client.list_objects(*listing))
+            try:
+                self.snapshot.objects.add(self.client.list_objects(*listing))
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+                self.snapshot.unserved.add(listing.kind.key)
 
         new = {(each.kind.path(each.namespace), each.selector): each for each in listings}
         concurrently(

@@ -38,13 +38,15 @@ class Snapshot:
     other_kinds: dict[str, KindInfo] = field(default_factory=dict)
     # The keys of the other kinds that were listed in full, not only our objects.
     listed_whole: set[str] = field(default_factory=set)
+    # Kinds that turned out to have no CRD, although others of their group have.
+    unserved: set[str] = field(default_factory=set)
 
     @property
     def kinds(self) -> dict[str, KindInfo]:
         return {**KNOWN_KINDS, **self.other_kinds, **self.api.kinds}
 
     def serves(self, kind: KindInfo) -> bool:
-        return not kind.group or kind.version in self.groups.get(kind.group, [])
+        return not kind.group or (kind.version in self.groups.get(kind.group, []) and kind.key not in self.unserved)
 
     def has_crd(self, kind: KindInfo) -> bool:
         """Tell whether a kind that was listed whole exists. Its group alone may be served for other kinds."""

@@ -30,9 +30,16 @@ def overview(plan: Plan, stages: Mapping[str, Steps], needed: Sequence[str] = ()
         "jobs_at_risk": plan.jobs_at_risk,
         "consents_needed": list(needed),
         "consents_given": sorted(set(plan.context.settings.allow)),
-        "counts": dict(Counter(change.action for change in changes)),
+        "counts": _counts(changes),
         "stages": {name: headline(steps.changes) for name, steps in stages.items() if steps.changes},
     }
+
+
+def _counts(changes: Sequence[Change]) -> Obj:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for change in changes:
+        counts[change.action][change.ref.kind] += 1
+    return {action: dict(kinds) for action, kinds in counts.items()}
 
 
 def _job(change: Change) -> str:
@@ -40,8 +47,12 @@ def _job(change: Change) -> str:
     return next(iter(change.before or ())) if change.ref.kind == "Workload" else str(change.ref)
 
 
-def verdict(data: Obj) -> str:
-    counts = ", ".join(f"{number} to {action}" for action, number in data["counts"].items())
+def verdict(data: Obj, with_kinds: bool = False) -> str:
+    def part(action: str, kinds: dict[str, int]) -> str:
+        detail = f" ({', '.join(count(number, kind) for kind, number in kinds.items())})" if with_kinds else ""
+        return f"{sum(kinds.values())} to {action}{detail}"
+
+    counts = ", ".join(part(*each) for each in data["counts"].items())
     return f"Plan: {counts}." if counts else "No changes. The cluster is as the inventory says."
 
 
@@ -72,6 +83,5 @@ def consequences(data: Obj, most: int = 5) -> list[str]:
 
 
 def overview_lines(data: Obj) -> list[str]:
-    stages = [f"  {name}: {line}" for name, line in data["stages"].items()]
-    sentences = (*consequences(data), verdict(data), *stages)
+    sentences = (*consequences(data), verdict(data, with_kinds=True))
     return ["", *(line for each in sentences for line in textwrap.wrap(each, _WIDTH, subsequent_indent="    "))]

@@ -56,6 +56,9 @@
 ## Make only the changes that the artifact kueue_plan lists.
 # gpufleet_require_plan: false
 
+## Where to write the plan's summary as Markdown. Its data goes beside it, as JSON.
+# gpufleet_plan_file:
+
 ## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
 # gpufleet_allow: []
 

@@ -1032,6 +1032,10 @@ argument_specs:
           - Make only the changes that the artifact kueue_plan lists.
         type: bool
         default: false
+      gpufleet_plan_file:
+        description:
+          - Where to write the plan's summary as Markdown. Its data goes beside it, as JSON.
+        type: str
       gpufleet_allow:
         description:
           - Consent for one kind of risk each.

@@ -24,7 +24,7 @@ PLOT_STYLE = (
 .gap { background: repeating-linear-gradient(45deg, var(--soft) 0 1.5px, transparent 1.5px 5px); }
 .columns .gap { position: absolute; inset: 0 auto 0 0; opacity: .6; }
 .times { grid-column: 2; display: flex; justify-content: space-between; gap: 12px; }
-.figures { min-width: 720px; } .figures .chart { width: 18%; }
+.figures { min-width: 720px; } .figures .chart { width: 18%; } .legend span { white-space: nowrap; }
 """
 )
 

@@ -62,7 +62,7 @@ def cell(row: Obj, figure: str) -> str:
         return next(
             f"{value / n:.0f}{unit}" for n, unit in ((3600, "h"), (60, "m"), (1, "s")) if value >= 2 * n or n == 1
         )
-    is_whole = figure in ("admissions", "evictions") or not value or (value >= 100 and figure != "cost")
+    is_whole = figure != "cost" and (value >= 100 or value == int(value))
     return f"{value:,.0f}" if is_whole else f"{value:,.2f}"
 
 

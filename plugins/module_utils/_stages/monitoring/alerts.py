@@ -31,7 +31,7 @@ _MANUAL = "https://github.com/gpufleet/kueue/blob/main/docs/alerts.md#the-alerts
 _STORM = 20
 _NEARLY_SPENT = 90
 # For each period: how far back it can reach, and the minutes between two readings.
-_SPANS = {"week": ("7d", 5), "month": ("31d", 5), "quarter": ("92d", 15), "year": ("366d", 60)}
+_SPANS = {"week": ("7d", 5), "month": ("31d", 20), "quarter": ("92d", 60), "year": ("366d", 240)}
 # The first Monday of Unix time.
 _MONDAY = 4 * 86_400
 _OUT_OF_SERVICE = (

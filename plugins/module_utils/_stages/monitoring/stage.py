@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.read import OURS, ignoring_forbidden, list_kinds
-from ..._engine.reader import Reader
+from ..._engine.read import ignoring_forbidden
+from ..._engine.reader import Reader, our_objects
 from ..._engine.stage import StageDefinition
 from ..._inventory.variables import POOLING
 from ..._kube.kinds import KindInfo
 from ..._kube.names import SYSTEM_NAMESPACE
-from ..._kube.objects import Objects, dig, new_object, with_metadata
+from ..._kube.objects import Objects, new_object, with_metadata
 from ..install.checks import how_to_configure
 from .alerts import rule_groups
 from .variables import MONITORING_VARIABLES, MonitoringSettings, check_monitoring_settings, metrics_config
@@ -20,19 +20,16 @@ RULE_NAME = "gpufleet"
 _VARIABLE = "gpufleet_alerts"
 
 
-def read_rules(reader: Reader) -> bool:
-    """Return whether the cluster has the kind, if alerts are asked for."""
+def read_rules(reader: Reader) -> None:
     is_wanted = reader.settings.of(MonitoringSettings).alerts and not reader.uninstalling
     with ignoring_forbidden(optional=not is_wanted):
-        list_kinds(reader.client, reader.snapshot, [RULE_KIND], OURS)
-    served = dig(reader.client.get(f"/apis/{RULE_KIND.api_version}"), "resources") if is_wanted else None
-    return any(item["name"] == RULE_KIND.plural for item in served or [])
+        reader.list_all(our_objects([RULE_KIND]))
 
 
-def plan_monitoring(context: Context, is_served: bool | None, after: Objects) -> Desired:
+def plan_monitoring(context: Context, _facts: None, after: Objects) -> Desired:
     settings, objects = context.settings.of(MonitoringSettings), []
     if settings.alerts:
-        _check(context, bool(is_served), after)
+        _check(context, after)
         spec = {"groups": rule_groups(context.fleet.pools, context.settings.teams)}
         rule = new_object(RULE_KIND, RULE_NAME, SYSTEM_NAMESPACE, spec=spec)
         objects.append(with_metadata(rule, "labels", settings.alert_labels))
@@ -40,8 +37,8 @@ def plan_monitoring(context: Context, is_served: bool | None, after: Objects) ->
     return Desired(objects, pruned=pruned)
 
 
-def _check(context: Context, is_served: bool, after: Objects) -> None:
-    if not is_served:
+def _check(context: Context, after: Objects) -> None:
+    if not context.snapshot.serves(RULE_KIND):
         context.problems.error(
             _VARIABLE, "the cluster has no PrometheusRule CRD. Install the Prometheus Operator first."
         )

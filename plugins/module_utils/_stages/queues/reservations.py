@@ -90,7 +90,7 @@ def reservation_lines(settings: Settings) -> list[str]:
         (each.name, _purpose(each), *map(format_instant, (each.start, each.until)), _state(each, now))
         for each in coming
     ]
-    lines = [*table(("RESERVATION", "FOR", "FROM", "UNTIL", "NOW"), rows), ""]
+    lines = table(("RESERVATION", "FOR", "FROM", "UNTIL", "NOW"), rows) or [""]
     if "now" in settings.given:
         lines.append(f"This plan is as at {format_instant(now)}, by gpufleet_now.")
     if boundary := next_boundary(settings):
