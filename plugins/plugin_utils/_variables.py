@@ -15,6 +15,7 @@ from ..module_utils._inventory.variables import PREFIX
 from ..module_utils._kube.limits import MAX_DEPTH, MAX_VALUES, is_too_large
 
 _OMITTED = "__omit_place_holder__"
+_SECRET_ENDINGS = ("_password", "_token")
 
 
 def variable_names(task_vars: Mapping[str, Any]) -> list[str]:
@@ -45,6 +46,8 @@ def _plain(value: Any, path: str, templar: Any, problems: Problems) -> Any:
         except AnsibleError as error:
             if type(error).__name__ != "AnsibleValueOmittedError":
                 cause = " ".join(str(error).split()).rstrip(".")
+                if path.partition(".")[0].endswith(_SECRET_ENDINGS):
+                    cause = "the cause is not shown, as it may quote a secret"
                 problems.error(path, f"its template failed: {cause}. For braces that are plain text, use !unsafe.")
             return None
     if isinstance(value, Mapping):

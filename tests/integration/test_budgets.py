@@ -93,3 +93,28 @@ def test_a_held_team_starts_only_services_and_still_gives_back_what_it_borrowed(
     settles_at(cluster, {"vision": 9, "speech": 6}, 0)
     cluster.converge({**spent, **APRIL})
     cluster.wait_running(waiting)
+
+
+def test_a_service_that_starts_evicts_nothing_of_a_team_that_may_not_borrow(cluster, prometheus):
+    serving = {"queues": [{"name": "serving", "quota": {"h100": 2}, "preemptible": False}]}
+    cluster.converge(budgets(prometheus, "no_borrowing", hours=1000, **serving))
+    flood(cluster, "vision", 3, 4)
+    settles_at(cluster, {"vision": 12}, 0)
+    cluster.converge(budgets(prometheus, "no_borrowing", **serving))
+    cluster.submit(job("service", "vision", "serving", {GPU: 1}))
+    why(cluster, submit(cluster, "vision", "more", 1), "budget")
+    settles_at(cluster, {"vision": 13})
+    assert evictions(cluster) == {}
+
+
+def test_only_prometheus_lifts_a_hold_and_then_from_every_queue(cluster, prometheus):
+    def on_hold():
+        return [q["metadata"]["name"] for q in cluster.list("LocalQueue") if q["spec"].get("stopPolicy") == "Hold"]
+
+    cluster.converge(budgets(prometheus, "hold", default_queue=True))
+    unpruned = {**budgets(prometheus, "hold", hours=510), "gpufleet_prune": False}
+    with closed_port() as port:
+        cluster.assert_converged({**unpruned, "gpufleet_prometheus_url": f"http://127.0.0.1:{port}"})
+    assert on_hold() == ["default", "vision"]
+    cluster.converge({**unpruned, **APRIL})
+    assert on_hold() == []

@@ -130,7 +130,7 @@ def test_a_user_is_booked_and_the_time_while_kueue_is_down_is_a_gap(cluster, tmp
         asked = {"gpufleet_prometheus_url": prometheus.url, "gpufleet_usage_from": instant(began)}
         found = usage(prometheus, {**VARIABLES, **asked})["usage"]
     assert found["hours_without_data"] * HOUR >= 5
-    assert "is unknown, and is in none of the figures" in found["notes"][0]
+    assert "GPU-hours of that time are unknown" in found["notes"][0]
     for account in (("team", "interns"), ("user", "ada@example.com")):
         assert row(found, *account)["gpu_hours"] * HOUR == pytest.approx(4 * found["measured_hours"] * HOUR, abs=9)
 

@@ -38,7 +38,9 @@ def day(morning, afternoon):
 
 @pytest.fixture(scope="module")
 def prometheus(tmp_path_factory):
-    restarted = steady(2, START + HOUR, NOON) | steady(1, NOON, END)
+    restarted = steady(2, START + HOUR, NOON) | steady(1, NOON, END - HOUR) | steady(3, END - HOUR, END)
+    recovered = steady(100, START - HOUR, START + HOUR) | steady(110, START + HOUR, NOON)
+    recovered |= steady(0, NOON, NOON + HOUR) | steady(120, NOON + HOUR, END)
     of_user = {"name": "user.someone", "namespace": FORMULA, "flavor": "h100", "resource": GPU}
     with Prometheus(tmp_path_factory.mktemp("prometheus")) as prometheus:
         prometheus.write(
@@ -53,6 +55,7 @@ def prometheus(tmp_path_factory):
                 *held("mar-1", day(7, 0), 7, "mig", "nvidia.com/mig-1g.10gb"),
                 of_queue(promql.PENDING, "vision", day(0, 3), status="inadmissible"),
                 of_queue(promql.EVICTED, "vision", restarted, reason="Preempted"),
+                of_queue(promql.EVICTED, "search", recovered, reason="Preempted"),
                 of_queue(f"{promql.WAIT}_count", "vision", steady(4, NOON, END)),
                 of_queue(f"{promql.WAIT}_sum", "vision", steady(1200, NOON, END)),
                 ({"__name__": promql.LOCAL_USAGE, **of_user}, day(1, 1)),
@@ -81,7 +84,13 @@ def test_a_day_is_booked_to_every_level(prometheus):
     assert figures("team", "search", of=("busy", "idle")) == [36, 12]
     assert row(found, "team", "vision")["busy"] is None
     waits = ("admissions", "mean_wait_seconds", "waiting_job_hours", "evictions")
-    assert figures("team", "vision", of=waits) == [4, 300, 36, 3]
+    assert figures("team", "vision", of=waits) == [4, 300, 36, 5]
+
+
+@pytest.mark.parametrize("until", ["2025-03-02T00:00Z", "2025-03-09T00:00Z"])
+def test_a_counter_that_restarts_and_passes_its_peak_loses_no_eviction(prometheus, until):
+    found = usage(prometheus, {**VARIABLES, "gpufleet_usage_until": until})["usage"]
+    assert row(found, "team", "search")["evictions"] == 10 + 120
 
 
 def test_time_without_data_is_no_time_without_use(prometheus):
@@ -90,7 +99,9 @@ def test_time_without_data_is_no_time_without_use(prometheus):
     assert [gap["until"] for gap in found["gaps"]] == ["2025-03-05T00:00Z"]
     assert found["hours_without_data"] == pytest.approx(72, abs=0.1)
     assert found["over_time"]["gpu_hours"]["h100"]["search"][2:] == [None, None]
-    assert "of the period, in 1 gap" in " ".join(" ".join(result["lines"]).split())
+    text = " ".join(" ".join(result["lines"]).split())
+    assert "no data of Kueue for 71.9" in text
+    assert "no data of the exporter for 71.9" in text
     with pytest.raises(Failure, match="has no quotas of accelerators from Kueue for that period"):
         usage(prometheus, {"gpufleet_usage_from": "2025-01-01T00:00Z", "gpufleet_usage_until": "2025-02-01T00:00Z"})
 

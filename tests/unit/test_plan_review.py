@@ -3,11 +3,13 @@
 import json
 
 import pytest
+from ansible.errors import AnsibleError
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.diffs import diffs
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.overview import overview
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.plan_document import plan_markdown
 from ansible_collections.gpufleet.kueue.plugins.plugin_utils._plan_file import plan_paths, write_plan
+from ansible_collections.gpufleet.kueue.plugins.plugin_utils._variables import collect
 
 from tests.support.memory_cluster import MemoryCluster, sample
 
@@ -49,3 +51,13 @@ def test_a_plan_replaces_an_earlier_plan_and_no_other_file(tmp_path):
 )
 def test_each_of_several_clusters_gets_its_own_file(tmp_path, given, host, written):
     assert plan_paths(str(tmp_path / given), host, True)[0] == tmp_path / written
+
+
+def test_a_password_that_is_no_template_is_not_quoted():
+    class Templar:
+        def template(self, text):
+            raise AnsibleError(f"'{text}' is undefined")
+
+    with pytest.raises(Failure, match="gpufleet_prometheus_password: its template failed") as failure:
+        collect(["gpufleet_prometheus_password"], {"gpufleet_prometheus_password": "a{{hidden}}"}, Templar())
+    assert "hidden" not in str(failure.value)

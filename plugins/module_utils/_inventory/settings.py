@@ -136,6 +136,8 @@ class Team(Owner):
     default_runtime: int | None = None
     per_user: bool = False
     budget: Budget | None = None
+    # For a team with further queues: what its own queue may borrow, from them or others. A spent budget sets it.
+    own_queue_borrow: bool | dict[str, bool | Portion] = True
     multi_node: MultiNode | None = None
     # True follows gpufleet_workload_defaults, and False has none.
     workload_defaults: WorkloadDefaults | bool = True

@@ -88,19 +88,27 @@ class History:
         before = self._prometheus.instant(f"last_over_time({counter}[1d])", self.period.start)
         known = {_labels(item): float(item["value"][1]) for item in before}
         peaks, gains = self._by_bucket("max_over_time", counter), defaultdict[Labels, dict[int, float]](dict)
+        resets = self._by_bucket("resets", counter)
+        # After a restart, a counter may pass its earlier peak within the same bucket.
+        across = self._by_bucket("increase", counter) if any(any(each.values()) for each in resets.values()) else {}
         for labels, values in self._by_bucket("last_over_time", counter).items():
             previous = known.get(labels, 0)
             for index, last in sorted(values.items()):
                 peak = peaks.get(labels, {}).get(index, last)
                 has_restarted = last < max(peak, previous)
                 gains[labels][index] = max(0, peak - previous) + (last if has_restarted else 0)
+                if resets.get(labels, {}).get(index):
+                    gains[labels][index] = max(gains[labels][index], round(across.get(labels, {}).get(index, 0)))
                 previous = last
         return gains
 
     @cached_property
     def gaps(self) -> list[tuple[int, int]]:
         """Return the times for which Prometheus has no quotas of Kueue, and so no use either."""
-        period, query = self.period, f"count({self.kueue(QUOTA, self.of_devices)})"
+        return self.gaps_in(self.kueue(QUOTA, self.of_devices))
+
+    def gaps_in(self, series: str) -> list[tuple[int, int]]:
+        period, query = self.period, f"count({series})"
         step, span = period.step, READINGS_PER_QUERY * period.step
 
         def readings(start: int) -> list[int]:

@@ -92,7 +92,9 @@ def team_tree(settings: Settings, pools: Mapping[str, Pool], divisions: Mapping[
             continue
         left = {pool: division.remainders[key] for pool, division in divisions.items()}
         if isinstance(owner, Team):
-            caps = {p: resolve_caps(owner.preemptible, pools[p], {}, Problems()) for p in left}
+            caps = {
+                p: resolve_caps(owner.preemptible and owner.own_queue_borrow, pools[p], {}, Problems()) for p in left
+            }
             queues.append(QuotaNode(key, key, {pool: Grant(left[pool], caps[pool]) for pool in left}))
             left = {pool: dict.fromkeys(amounts, 0) for pool, amounts in left.items()}
         grants = {

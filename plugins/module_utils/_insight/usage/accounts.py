@@ -45,6 +45,8 @@ class Accounts:
         self.teams = {name: team for team in settings.teams for name in names_of(team)}
         self._written = {queue.name for queue in settings.cluster_queues}
         self._by_namespace = {namespace: team for team in settings.teams for namespace in team.namespaces}
+        # The times for which an exporter that was seen has no data.
+        self.exporter_gaps: list[tuple[int, int]] = []
         # By account, then by the name of a figure, then by bucket.
         self.figures: dict[Account, dict[str, dict[int, float]]] = defaultdict(
             lambda: defaultdict(lambda: defaultdict(float))
@@ -118,6 +120,8 @@ class Accounts:
             figure: history.hours(f"count by ({by}) ({devices} {test} {threshold})")
             for figure, test in (("busy", ">="), ("idle", "<"))
         }
+        if any(found.values()):
+            self.exporter_gaps = history.gaps_in(percents)
         for figure, series in found.items():
             for key, hours in series.items():
                 labels = dict(key)

@@ -36,7 +36,12 @@ def statement(accounts: Accounts, history: History, prices: Mapping[str, Fractio
         "measured_hours": round(measured / HOUR, 4),
         "hours_without_data": round((period.seconds - measured) / HOUR, 4),
         "gaps": [{"from": _instant(since), "until": _instant(until)} for since, until in history.gaps],
-        "notes": [*_gap_notes(history, measured), *_price_notes(pools, prices), *notes],
+        "notes": [
+            *_gap_notes(history.gaps, period.seconds, "Kueue", "GPU-hours"),
+            *_gap_notes(accounts.exporter_gaps, period.seconds, "the exporter", "busy and idle hours"),
+            *_price_notes(pools, prices),
+            *notes,
+        ],
         "rows": [_row(accounts, account, costs.get(account)) for account in ordered],
         "over_time": _over_time(accounts, history, ordered),
     }
@@ -85,16 +90,14 @@ def _over_time(accounts: Accounts, history: History, ordered: list[Account]) -> 
     }
 
 
-def _gap_notes(history: History, measured: int) -> list[str]:
-    if not history.gaps:
+def _gap_notes(gaps: list[tuple[int, int]], whole: int, source: str, figures: str) -> list[str]:
+    if not gaps:
         return []
-    missing, whole = history.period.seconds - measured, history.period.seconds
-    longest = sorted(history.gaps, key=lambda gap: gap[0] - gap[1])
+    missing, longest = sum(until - since for since, until in gaps), sorted(gaps, key=lambda gap: gap[0] - gap[1])
     spans = join_truncated((f"{_instant(since)} to {_instant(until)}" for since, until in longest), 3)
     return [
-        f"Prometheus has no data of Kueue for {round(missing / HOUR, 2):,g} hours, or {missing / whole:.1%} of the "
-        f"period, in {count(len(longest), 'gap')}: {spans}. "
-        "What was used then is unknown, and is in none of the figures."
+        f"Prometheus has no data of {source} for {round(missing / HOUR, 2):,g} hours, or {missing / whole:.1%} of the "
+        f"period, in {count(len(gaps), 'gap')}: {spans}. The {figures} of that time are unknown, and are left out."
     ]
 
 

@@ -10,12 +10,12 @@ from ..._engine.reader import Reader
 from ..._engine.table import table
 from ..._inventory.budgets import Budget
 from ..._inventory.problems import Problems
-from ..._inventory.settings import Settings, Team
+from ..._inventory.settings import Owner, Portion, Settings, Team
 from ..._inventory.wording import join_truncated
 from ..._kube.failure import Failure
 from ..._kube.kueue_api import is_stopped
 from ..._kube.names import FIELD_MANAGER, PREEMPTIBLE_ANNOTATION, TEAM_LABEL
-from ..._kube.objects import Obj, Ref, annotations_of, dig, labels_of
+from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of, new_object, with_metadata
 from ..._metrics.access import read_access
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells, gap_warnings, names_of, read_spending
 from ..._model.restriction import Restriction
@@ -72,7 +72,7 @@ def restrictions_of(context: Context, spending: Spending) -> dict[str, Restricti
     restrictions = {}
     for team, budget in budgets:
         earlier = next(filter(None, map(recorded.get, names_of(team))), None)
-        if not (found := _restriction(budget, rows[team.name], earlier)):
+        if not (found := earlier if spending.failure else _restriction(budget, rows[team.name], earlier)):
             continue
         spent = f"Team {team.name} has spent its budget in {join_truncated(found.gpu_hours)}"
         if effect := _EFFECTS.get(found.when_spent):
@@ -84,10 +84,10 @@ def restrictions_of(context: Context, spending: Spending) -> dict[str, Restricti
 
 
 def _restriction(budget: Budget, rows: list[Obj], earlier: Restriction | None) -> Restriction | None:
-    until = rows[0]["until"] if rows else earlier.until if earlier else ""
+    until = rows[0]["until"] if rows else ""
     spent = {row["pool"]: row["gpu_hours"] for row in rows if row["is_spent"]}
-    # Spending never falls within a period. So what was spent stays so, also when Prometheus has lost data or is down.
-    if earlier and earlier.until == until:
+    # Spending never falls within a period. So what was spent stays so if Prometheus may have lost data.
+    if earlier and earlier.until == until and rows[0]["hours_without_data"]:
         allowed = {pool: float(hours) for pool, hours in budget.gpu_hours.items()}
         spent = {p: n for p, n in earlier.gpu_hours.items() if p in allowed and allowed[p] <= n} | spent
     return Restriction(budget.when_spent, dict(sorted(spent.items())), until) if spent else None
@@ -110,18 +110,25 @@ def with_restricted_teams(settings: Settings, restrictions: dict[str, Restrictio
     def restricted(team: Team) -> Team:
         if not (found := restrictions.get(team.name)) or found.when_spent != "no_borrowing":
             return team
-        caps = team.borrow if isinstance(team.borrow, dict) else {}
-        # An urgent job that may no longer borrow would evict its own team's jobs instead.
-        given = team.spec.get("preemption")
-        never = {"preemption": {**given, "withinClusterQueue": "Never"}} if isinstance(given, dict) else {}
-        return replace(
-            team,
-            borrow=team.borrow is not False and {**caps, **dict.fromkeys(found.gpu_hours, False)},
-            preempt_lower_priority=False,
-            spec={**team.spec, **never},
-        )
+        closed: dict[str, bool | Portion] = dict.fromkeys(found.gpu_hours, False)
+
+        def capped(owner: Owner) -> bool | dict[str, bool | Portion]:
+            return owner.borrow is not False and {**(owner.borrow if isinstance(owner.borrow, dict) else {}), **closed}
+
+        team = replace(team, preempt_lower_priority=False, spec=_without_own_preemption(team.spec))
+        if not team.queues:
+            return replace(team, borrow=capped(team))
+        # With the limit on the team's cohort, one of its queues would get its quota by evicting from another.
+        queues = [replace(each, borrow=capped(each), spec=_without_own_preemption(each.spec)) for each in team.queues]
+        return replace(team, own_queue_borrow=closed, queues=queues)
 
     return replace(settings, teams=list(map(restricted, settings.teams))) if restrictions else settings
+
+
+def _without_own_preemption(spec: Obj) -> Obj:
+    """An urgent job that may no longer borrow would evict its own team's jobs instead."""
+    given = spec.get("preemption")
+    return {**spec, "preemption": {**given, "withinClusterQueue": "Never"}} if isinstance(given, dict) else spec
 
 
 def with_restricted_queues(context: Context, objects: list[Obj], restrictions: dict[str, Restriction]) -> list[Obj]:
@@ -129,6 +136,8 @@ def with_restricted_queues(context: Context, objects: list[Obj], restrictions: d
 
     Kueue cannot take borrowed quota back from a ClusterQueue that is held, but it can from a LocalQueue.
     """
+    if not context.settings.prune:
+        objects = [*objects, *_left_restricted(context, objects)]
     if not restrictions:
         return objects
     spared = {Ref.of(obj).name for obj in objects if annotations_of(obj).get(PREEMPTIBLE_ANNOTATION) == "false"}
@@ -143,6 +152,20 @@ def with_restricted_queues(context: Context, objects: list[Obj], restrictions: d
         return found.record_on({**obj, "spec": {**obj["spec"], "stopPolicy": "Hold"}} if holds else obj)
 
     return list(map(restricted, objects))
+
+
+def _left_restricted(context: Context, objects: list[Obj]) -> list[Obj]:
+    """Return the restricted LocalQueues that have left the inventory but stay, so that they too are released."""
+    wanted = set(map(Ref.of, objects))
+    return [
+        with_metadata(
+            new_object(ref.kind, ref.name, ref.namespace, spec={"clusterQueue": live["spec"]["clusterQueue"]}),
+            "labels",
+            {TEAM_LABEL: labels_of(live).get(TEAM_LABEL, "")},
+        )
+        for live in context.snapshot.objects.of("LocalQueue")
+        if is_ours(live) and Restriction.recorded_on(live) and (ref := Ref.of(live)) not in wanted
+    ]
 
 
 def _is_our_hold(live: Obj) -> bool:
