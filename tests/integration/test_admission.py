@@ -385,7 +385,7 @@ def test_an_exempt_user_passes(cluster):
 
 def test_a_repaired_policy_is_in_force_when_the_run_ends(cluster, member):
     spec = deepcopy(cluster.get("ValidatingAdmissionPolicy", "gpufleet-pods")["spec"])
-    spec["validations"][0]["expression"] = "true"
+    spec["validations"] = [{"expression": "true"}]
     cluster.patch("ValidatingAdmissionPolicy", "gpufleet-pods", {"spec": spec})
     wait_for("the edit to load", lambda: refusal(member, pod("a", "vision")) is None)
     assert "update ValidatingAdmissionPolicy gpufleet-pods" in cluster.converge(VARIABLES, ["admission"]).changes

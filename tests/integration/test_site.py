@@ -83,7 +83,11 @@ def test_the_preview_writes_nothing_and_shows_what_the_run_then_does(runs):
     shown = set()
     for kind, names in re.findall(r"^\+\+\+ after: (\w+) (.*) \(\w+\)$", preview.output, re.MULTILINE):
         shown |= {(kind.lower()[:4], name.rpartition("/")[2]) for name in names.split(", ")}
-    assert {(event.resource[:4], event.name) for event in real.writes if not event.dry_run} == shown != set()
+    written = {(event.resource[:4], event.name) for event in real.writes if not event.dry_run}
+    folded = re.findall(r"^\+\w+: create (\d+) \(", preview.output, re.MULTILINE)
+    assert written > shown
+    assert [name for _, name in written - shown if "kueue" not in name] == []
+    assert len(written - shown) == sum(map(int, folded))
 
 
 def test_one_run_leaves_every_queue_active_and_prints_the_table(cluster, runs):
