@@ -224,7 +224,7 @@ def test_an_older_job_grows_as_a_new_one(cluster, member, older):
     old = train(queue=None, pods=2, pool=A100)
     old["spec"]["parallelism"] = 1
     older(old)
-    assert "Submit a new Job to a queue" in denial(member.patch, path(old), {"spec": {"parallelism": 2}})
+    assert "submit a new one to a queue" in denial(member.patch, path(old), {"spec": {"parallelism": 2}})
     submit_again(cluster, member, old, train(pods=2, pool=A100))
 
 
@@ -236,7 +236,9 @@ def test_the_queue_and_the_size_that_a_refusal_names_are_accepted(cluster, membe
 
 
 def test_a_job_runs_with_an_owner_that_is_not_its_controller(cluster, member):
-    child = owned(train("child", "vision", "vision"), create(member, train("parent", "vision", "vision")))
+    # Kueue's webhook refuses a child whose parent it has not seen.
+    cluster.wait_running(parent := create(member, train("parent", "vision", "vision")))
+    child = owned(train("child", "vision", "vision"), parent)
     assert "Remove the owner reference, or set its `controller` to false" in refusal(member, child)
     child["metadata"]["ownerReferences"][0]["controller"] = False
     cluster.wait_running(child := create(member, child))

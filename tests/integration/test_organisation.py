@@ -53,8 +53,9 @@ def labels_given(cluster, made):
 def test_a_departments_idle_gpus_go_to_its_own_teams_first(cluster, fair):
     apply(cluster, {**recipe("Departments"), "gpufleet_fair_sharing": fair})
     assert "can get at most 6" in refusal(cluster.api, job("big", "search", "search", {GPU: 7}))
-    *_, last = flood(cluster, "search", 4, 2)
+    flood(cluster, "search", 3, 2)
     settles_at(cluster, {"search": 6}, 0)
+    last = submit(cluster, "search", "last", 2)
     why(cluster, last, "quota", "its department product uses 6 with a quota of 4, and may borrow 2")
     flood(cluster, "vision", 7, 2)
     settles_at(cluster, {"search": 4, "vision": 12}, 0)
@@ -216,10 +217,13 @@ def test_one_users_hundred_jobs_do_not_hold_up_a_colleagues(cluster):
     *_, last = send(cluster, "vision", "user.ada", 100, 8, "ada", ada)
     settles_at(cluster, {"vision": 16}, 0)
     wait_for("Kueue to see them all", lambda: cluster.workload(last))
-    time.sleep(1)
+    cluster.wait_pending(last)
     # This one asks for far more memory, which must not count.
     colleague = cluster.submit(job("bo", "vision", "user.bo-example-com", {GPU: 8, "memory": "900Gi"}), bo)
     why(cluster, colleague, "quota", "take turns")
+    # A job that Kueue is just looking at would get the GPUs, whoever's turn it is.
+    cluster.wait_pending(colleague)
+    time.sleep(3)
     finish(cluster, earlier)
     assert cluster.wait_running(colleague)
     assert evictions(cluster) == {}

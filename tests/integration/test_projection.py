@@ -263,8 +263,8 @@ def test_every_kind_that_site_applies_is_covered(planned):
     roles = yaml.safe_load_all((ROOT / "awx/rbac/apply.yaml").read_text())
     rules = [rule for role in roles for rule in role.get("rules", []) if "create" in rule["verbs"]]
     granted = {resource for rule in rules for resource in rule["resources"]}
-    # test_mutating_policies.py has these two, which need a feature gate.
-    elsewhere = {"mutatingadmissionpolicies", "mutatingadmissionpolicybindings"}
+    # test_defaults.py has the first two, which need a feature gate, and test_usage.py the third, which needs a CRD.
+    elsewhere = {"mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "prometheusrules"}
     assert granted - {path.split("/")[-2] for path in planned} == {"*", *elsewhere}
 
 

@@ -87,7 +87,9 @@ def pytorch(queue, workers, **run_policy):
 
 
 def ray(queue, workers):
-    group = {"groupName": "g", "replicas": workers, "template": {"spec": pod_spec({GPU: 1})}}
+    # The real CRD would fill in the last two.
+    group = {"groupName": "g", "replicas": workers, "minReplicas": 0, "numOfHosts": 1}
+    group |= {"template": {"spec": pod_spec({GPU: 1})}}
     spec = {"headGroupSpec": {"template": {"spec": pod_spec({GPU: 1})}}, "workerGroupSpecs": [group]}
     return custom("ray.io/v1", "RayCluster", queue, spec)
 

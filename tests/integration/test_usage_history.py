@@ -136,11 +136,11 @@ def test_the_page_plots_use_to_scale_and_hatches_gaps(prometheus, tmp_path):
 
 
 def test_a_year_of_200_teams_needs_a_fiftieth_of_the_samples_that_prometheus_allows(tmp_path):
-    """Ten days have samples. A query never spans more, so the other days would need no more."""
-    teams, end = [f"team-{number}" for number in range(200)], START + 10 * DAY
+    """Six days have samples. A query never spans more, so the other days would need no more."""
+    teams, end = [f"team-{number}" for number in range(200)], START + 6 * DAY
     with Prometheus(tmp_path, flags=["--query.max-samples=1000000"]) as prometheus:
         prometheus.write(each for team in teams for each in held(team, steady(3, START, end, 300), 2))
         year = {"gpufleet_usage_from": "2025-01-01T00:00Z", "gpufleet_usage_until": "2026-01-01T00:00Z"}
         found = usage(prometheus, {"gpufleet_teams": teams, **year})["usage"]
     whole = row(found, "cluster")
-    assert (whole["gpu_hours"], whole["borrowed"]) == pytest.approx((200 * 3 * 240, 200 * 240), rel=0.001)
+    assert (whole["gpu_hours"], whole["borrowed"]) == pytest.approx((200 * 3 * 144, 200 * 144), rel=0.001)
