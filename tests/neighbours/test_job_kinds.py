@@ -50,6 +50,10 @@ def cluster(tmp_path_factory):
     nodes = [*h100_nodes(NODES), fleet.node("cpu-1", memory="15Gi")]
     with started(tmp_path_factory, nodes, operators=list(OPERATORS), mutating_policies=True) as cluster:
         install_schemaless_crds(cluster, "Notebook")
+        # Its own manifest lacks this right, without which it cannot resume a launcher.
+        cluster.box.kubectl("create", "clusterrole", "resume", "--verb=update", "--resource=jobs.batch/status")
+        account = "--serviceaccount=mpi-operator:mpi-operator"
+        cluster.box.kubectl("create", "clusterrolebinding", "resume", "--clusterrole=resume", account)
         cluster.converge(VARIABLES)
         with_all_rights(cluster, "vision", "small", "easy")
         yield cluster

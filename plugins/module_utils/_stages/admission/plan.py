@@ -76,7 +76,9 @@ def plan_admission(context: Context, facts: AdmissionFacts | None, after: Object
     objects = _policy_objects(context, set(modes.values()), of_stages, facts) if modes else []
     pruned = prunable_objects(live, objects, "admission") if context.settings.prune else []
     warn_of_unkept_rules(context, modes)
-    return AdmissionPlan(objects, patches, unmanage, pruned, of_stages=of_stages, mutating=facts.mutating)
+    return AdmissionPlan(
+        objects=objects, patches=patches, unmanage=unmanage, pruned=pruned, of_stages=of_stages, mutating=facts.mutating
+    )
 
 
 def fresh_limits(context: Context, after: Objects) -> list[MetadataPatch]:
