@@ -83,7 +83,8 @@ nodes:
 
 from typing import Any
 
-from ..module_utils._engine.read import read_api, read_hardware
+from ..module_utils._engine.installation import read_installation
+from ..module_utils._engine.read import ignoring_forbidden, read_api, read_device_classes, read_hardware
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.summary import node_data, pool_data
 from ..module_utils._stages.registry import plan_fleet, read_settings
@@ -97,6 +98,11 @@ def run(module: ClusterModule) -> dict[str, Any]:
     client = module.client()
     snapshot = read_api(client)
     read_hardware(client, snapshot)
+    if snapshot.resource_slices:
+        # Their devices count if Kueue's configuration says so.
+        read_device_classes(client, snapshot)
+        with ignoring_forbidden():
+            snapshot.kueue = read_installation(client)
     fleet = plan_fleet(settings, snapshot, module.problems)
     module.problems.raise_errors()
     pools = [{**pool, "nodes": [node.name for node in fleet.pools[pool["name"]].nodes]} for pool in pool_data(fleet)]

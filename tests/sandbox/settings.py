@@ -34,6 +34,7 @@ CONTROLLERS = (
     "job-controller",
     "replicaset-controller",
     "replicationcontroller-controller",
+    "resourceclaim-controller",
     "resourcequota-controller",
     "serviceaccount-token-controller",
     "statefulset-controller",

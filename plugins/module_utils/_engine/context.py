@@ -9,10 +9,13 @@ from typing import TYPE_CHECKING
 
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
+from .._kube.objects import Obj, merged
+from .._model.claims import Claims
 from .._model.discovery.resources import Accelerators
 from .._model.fleet import Fleet, define_pools, measure_pools
 from .._model.kueue import Kueue, installed_kueue
 from .._model.snapshot import Snapshot
+from .settings import needed_kueue_config
 
 if TYPE_CHECKING:
     from .stage import Stages
@@ -37,6 +40,10 @@ class Context:
     def running(self) -> Stages:
         return [definition for definition in self.definitions if definition.name in self.stages]
 
+    @property
+    def needed_kueue_config(self) -> Obj:
+        return merged(needed_kueue_config(self.settings, self.definitions), self.snapshot.needed_config)
+
     def allows(self, risk: str) -> bool:
         return risk in self.settings.allow
 
@@ -45,9 +52,14 @@ class Context:
         return Accelerators(self.settings.accelerators)
 
     @cached_property
+    def claims(self) -> Claims:
+        """Read this and the fleet only once the install stage is planned, which decides what Kueue counts."""
+        return Claims(self.snapshot.device_classes or (), self.kueue.claim_resources)
+
+    @cached_property
     def fleet(self) -> Fleet:
         fleet = define_pools(self.settings, self.snapshot, self.problems)
         for definition in self.definitions:
             definition.prepare_pools(self, fleet)
-        measure_pools(fleet, self.settings, self.snapshot, self.problems)
+        measure_pools(fleet, self.settings, self.snapshot, self.claims, self.problems)
         return fleet

@@ -21,6 +21,8 @@ from .._model.snapshot import Snapshot
 
 OURS = f"{MANAGED_BY_LABEL}={MANAGED_BY}"
 
+DEVICE_CLASS = KindInfo("DeviceClass", "resource.k8s.io/v1", "deviceclasses")
+
 # Beyond this many, one listing is cheaper than a request for each object.
 _MOST_SINGLE_READS = 12
 
@@ -51,6 +53,14 @@ def read_hardware(client: Client, snapshot: Snapshot) -> None:
     if versions := snapshot.groups.get("resource.k8s.io"):
         slices = KindInfo("ResourceSlice", f"resource.k8s.io/{versions[0]}", "resourceslices", False)
         snapshot.resource_slices = client.list_as(slices, _without_managed_fields)
+
+
+def read_device_classes(client: Client, snapshot: Snapshot) -> None:
+    """Kueue reads claims only in this version, which Kubernetes serves from 1.34."""
+    if snapshot.serves(DEVICE_CLASS):
+        snapshot.device_classes = None
+        with ignoring_forbidden():
+            snapshot.device_classes = client.list_as(DEVICE_CLASS, _without_managed_fields)
 
 
 def read_kueue_api(client: Client, snapshot: Snapshot) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,7 +16,7 @@ from .._kube.names import SYSTEM_NAMESPACE
 from .._kube.objects import Obj
 from .._model.snapshot import Snapshot
 from .installation import read_installation
-from .read import OURS, read_kueue_api, read_queueing_objects
+from .read import OURS, read_device_classes, read_hardware, read_kueue_api, read_queueing_objects
 
 
 class Listing(NamedTuple):
@@ -46,6 +47,15 @@ class Reader:
     kueue_config: Obj = field(default_factory=dict)
     uninstalling: bool = False
     _listed: set[tuple[str, str]] = field(default_factory=set)
+    _hardware_is_read: bool = False
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def read_hardware(self) -> None:
+        """Add the nodes to the snapshot, or wait for the thread that does."""
+        with self._lock:
+            if not self._hardware_is_read:
+                read_hardware(self.client, self.snapshot)
+                self._hardware_is_read = True
 
     def list_all(self, listings: Iterable[Listing]) -> None:
         """Add objects to the snapshot. What the cluster does not serve, or an earlier stage has listed, is skipped."""
@@ -72,4 +82,5 @@ class Reader:
             read_kueue_api(self.client, self.snapshot)
             read_queueing_objects(self.client, self.snapshot)
 
-        all_at_once(controller, queues, partial(self.list_all, [Listing(KNOWN_KINDS["Namespace"])]))
+        namespaces = partial(self.list_all, [Listing(KNOWN_KINDS["Namespace"])])
+        all_at_once(controller, queues, namespaces, partial(read_device_classes, self.client, self.snapshot))

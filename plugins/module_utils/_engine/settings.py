@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._inventory.checks import check_shared
 from .._inventory.fields import Option, Record
@@ -14,7 +14,9 @@ from .._inventory.problems import Problems
 from .._inventory.settings import Settings
 from .._inventory.variables import PREFIX, shared_variables
 from .._kube.objects import Obj, merged
-from .stage import Stages
+
+if TYPE_CHECKING:
+    from .stage import Stages
 
 # An error at one of these paths leaves out a whole entry, or changes which nodes a pool has.
 _LOSES_AN_ENTRY = re.compile(

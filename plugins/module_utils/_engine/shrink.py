@@ -12,6 +12,7 @@ from .._kube.objects import Obj, Objects, Ref, compact_json, dig, digest, is_our
 from .._kube.quantity import Amounts, format_quantity
 from .._model.autoscale_limits import recorded_autoscale_limits
 from .._model.capacity import installed_resources, total
+from .._model.claims import OTHER_NAME
 from .._model.fleet import Fleet
 from .._model.portions import card_count
 from .context import Context
@@ -45,12 +46,12 @@ def check_record_format(context: Context) -> None:
 
 
 def check_shrink(context: Context, fleet: Fleet) -> None:
-    before, installed = _recorded(context), _still_installed(context, fleet)
+    before, installed = _recorded(context), _under_both_names(_still_installed(context, fleet))
     for name, had in before.get("pools", {}).items():
         if name in fleet.pools and fleet.pools[name].autoscale_limits:
             # An autoscaled pool's size comes from the inventory, not from its nodes.
             continue
-        has = fleet.pools[name].counted if name in fleet.pools else {}
+        has = _under_both_names(fleet.pools[name].counted if name in fleet.pools else {})
         lost = card_count(had) - card_count({resource: has.get(resource, 0) for resource in had})
         if before["inventory"] != _inventory_digest(context):
             # The pools' definitions have changed, so only devices that left the cluster count as lost.
@@ -67,6 +68,11 @@ def check_shrink(context: Context, fleet: Fleet) -> None:
                 f"Check its nodes and their device plugin. {_ADVICE}",
                 consent="shrink",
             )
+
+
+def _under_both_names(amounts: Amounts) -> Amounts:
+    """Devices that move between the device plugin and DRA are not lost."""
+    return total([amounts, {OTHER_NAME[r]: amount for r, amount in amounts.items() if r in OTHER_NAME}])
 
 
 def check_teams_remain(context: Context) -> None:

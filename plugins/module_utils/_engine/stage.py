@@ -72,6 +72,8 @@ class StageDefinition(Generic[Facts, Planned]):
     guard_nodes: Callable[[Comparison, Steps], None] = _nothing
     # What it needs in Kueue's Configuration. gpufleet_kueue_config is merged over it.
     kueue_config: Callable[[Settings], Obj | None] = _nothing
+    # The same for needs that depend on the cluster. It may read, and runs before any stage's `read`.
+    read_kueue_config: Callable[[Reader], Obj | None] = _nothing
     # Policies that the admission stage writes for it.
     policies: Callable[[Context, Objects], StagePolicies | None] = _nothing
 

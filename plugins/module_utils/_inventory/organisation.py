@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from .._kube.limits import MAX_DEPARTMENT_LEVELS
-from .._kube.names import AUTOSCALED_SUFFIX, COHORT, DEFAULT_QUEUE, RENAMED_SUFFIX, USER_QUEUE_PREFIX
+from .._kube.names import COHORT, DEFAULT_QUEUE, QUEUE_SUFFIXES, RENAMED_SUFFIX, USER_QUEUE_PREFIX
 from .problems import Problems
 from .settings import Owner, Settings, Team
 from .wording import suggest
 
 _LONGEST_LABEL_VALUE = 63
-_RESERVED_QUEUES = (DEFAULT_QUEUE, *(n.strip(".") for n in (AUTOSCALED_SUFFIX, RENAMED_SUFFIX, USER_QUEUE_PREFIX)))
+_RESERVED_QUEUES = (DEFAULT_QUEUE, *(n.strip(".") for n in (*QUEUE_SUFFIXES[1:], RENAMED_SUFFIX, USER_QUEUE_PREFIX)))
 
 
 class Organisation:

@@ -70,7 +70,9 @@ FILLED_IN_ANNOTATION = "gpufleet/filled-in"
 SKIP_DEFAULTS_ANNOTATION = "gpufleet/skip-defaults"
 PROBE_LABEL = "gpufleet/probe"
 # Ends the name of a team's second queue, which leads to autoscaled pools. No team's name has a dot.
-AUTOSCALED_SUFFIX = ".autoscaled"
+AUTOSCALED_SUFFIX, DRA_SUFFIX = ".autoscaled", ".dra"
+# The ends of the names of all ClusterQueues that one of a team's queues can have.
+QUEUE_SUFFIXES = ("", AUTOSCALED_SUFFIX, DRA_SUFFIX)
 # Ends the name of the cohort that a renamed team's old and new queues share.
 RENAMED_SUFFIX = ".renamed"
 # On a ClusterQueue whose stopPolicy is Hold only while Kueue restarts or the tree of cohorts changes.

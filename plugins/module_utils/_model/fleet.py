@@ -16,6 +16,7 @@ from .._kube.quantity import Amounts
 from .._kube.selectors import selector_matches
 from .autoscale_limits import AutoscaleLimits
 from .capacity import Daemon, counted_resources, installed_resources, step_of, total, usable
+from .claims import Claims, with_devices
 from .discovery.hardware import Hardware, discover, platform_suffix
 from .discovery.pools import SYSTEM_TAINTS, Assignment, assign_pools
 from .discovery.resources import KNOWN, Accelerators
@@ -51,6 +52,8 @@ class Pool:
     accelerators: Accelerators = KNOWN
     # What jobs state the size of their part of a card in, though no node has it.
     sizes: list[str] = field(default_factory=list)
+    # Whether it counts devices that only claims can have.
+    has_claimed_devices: bool = False
 
     @property
     def name(self) -> str:
@@ -95,6 +98,16 @@ class Fleet:
     pools: dict[str, Pool]
     patches: list[MetadataPatch]
     accelerators: Accelerators = KNOWN
+    # By node: the devices of claims that count. They are among the resources of `nodes`.
+    claimed: dict[str, Amounts] = field(default_factory=dict)
+
+    def hardware_by_pool(self) -> dict[str, list[Hardware]]:
+        """Return the different kinds of node in each pool. Nodes of one kind share one object."""
+        kinds: dict[str, dict[int, Hardware]] = defaultdict(dict)
+        for node, pool in self.assignment.pool_of.items():
+            if pool:
+                kinds[pool][id(self.hardware[node])] = self.hardware[node]
+        return {pool: list(each.values()) for pool, each in kinds.items()}
 
     def lasting(self, nodes: Iterable[Node]) -> list[Node]:
         """Leave out the nodes that come and go with an autoscaler."""
@@ -117,9 +130,12 @@ def define_pools(settings: Settings, snapshot: Snapshot, problems: Problems) -> 
     return Fleet([], hardware, assignment, dict(sorted(pools.items())), [], accelerators)
 
 
-def measure_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems: Problems) -> None:
+def measure_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, claims: Claims, problems: Problems) -> None:
     """Give each pool its nodes, with the labels and taints that they will have, and count what it holds."""
-    _patch_nodes(fleet, snapshot.nodes, settings, problems)
+    _count_claimed_devices(fleet, claims)
+    nodes = [with_devices(node, fleet.claimed.get(node.name, {})) for node in snapshot.nodes]
+    _patch_nodes(fleet, nodes, settings, problems)
+    endless = [r for r in claims.uncounted if r not in fleet.accelerators]
     daemons = [Daemon.from_object(daemon_set) for daemon_set in snapshot.daemon_sets]
     for pool in fleet.pools.values():
         if (autoscale := pool.settings.autoscale) and pool.template:
@@ -136,9 +152,21 @@ def measure_pools(fleet: Fleet, settings: Settings, snapshot: Snapshot, problems
             warn_of_partial_sharing(pool.name, pool.units, pool.nodes, daemons, problems)
         pool.sizes = [r for r in size_resources(pool.units, pool.typical_nodes, daemons) if r not in pool.capacity]
         pool.capacity |= dict.fromkeys(pool.sizes, ENDLESS)
+        if pool.uses_kueue:
+            pool.capacity = {**dict.fromkeys(endless, ENDLESS), **pool.capacity}
         if settings.strict_isolation and pool.uses_kueue:
             pool.capacity["pods"] = _pod_slots(pool, daemons)
     _warn_of_nodes(fleet, problems)
+
+
+def _count_claimed_devices(fleet: Fleet, claims: Claims) -> None:
+    kinds = fleet.hardware_by_pool() if claims.of_drivers else {}
+    for node, name in fleet.assignment.pool_of.items() if kinds else ():
+        pool = fleet.pools.get(name or "")
+        if not pool or not pool.uses_kueue or pool.settings.autoscale:
+            continue
+        if devices := claims.devices(fleet.hardware[node], kinds[pool.name]):
+            fleet.claimed[node], pool.has_claimed_devices = devices, True
 
 
 def _assign(nodes: list[Node], hardware: dict[str, Hardware], settings: Settings) -> Assignment:

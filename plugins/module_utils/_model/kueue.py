@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from .._kube.kueue_api import KueueApi
 from .._kube.objects import Obj, dig
 from .._kube.version import Version
-from .releases import WAITS_FOR_PODS_BY_DEFAULT, Feature
+from .releases import DRA, OLD_DRA_GATE, WAITS_FOR_PODS_BY_DEFAULT, Feature
 from .snapshot import Snapshot
 
 
@@ -38,6 +38,17 @@ class Kueue:
         """Whether Kueue evicts a job whose pods do not become Ready in time."""
         by_default = WAITS_FOR_PODS_BY_DEFAULT.is_known_in(self.version)
         return (by_default or self.has_section("waitForPodsReady")) and not self.gates.get("DisableWaitForPodsReady")
+
+    @property
+    def counts_claims(self) -> bool:
+        """Whether it charges for the devices of resource claims, and so holds back one that it cannot count."""
+        return bool(self.gates.get(OLD_DRA_GATE)) or bool(self.gates.get(DRA.gate, DRA.is_known_in(self.version)))
+
+    @property
+    def claim_resources(self) -> dict[str, str]:
+        """Return the resource that it charges for each DeviceClass."""
+        mappings = dig(self.config, "resources", "deviceClassMappings") if self.counts_claims else None
+        return {name: dig(each, "name") for each in mappings or [] for name in dig(each, "deviceClassNames") or []}
 
     @property
     def reports_resources(self) -> bool:

@@ -15,6 +15,7 @@ from .._inventory.settings import Portion
 from .._inventory.wording import suggest
 from .._kube.quantity import Amounts, format_quantity
 from .capacity import step_of
+from .claims import OTHER_NAME
 from .fleet import Pool
 
 _PARTITIONS_PER_CARD = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
@@ -49,6 +50,8 @@ def resolve_portion(portion: Portion, pool: Pool, whole: Amounts, problems: Prob
     resolved = {}
     for resource in typed_keys(parts):
         part = parts.get(resource)
+        if resource not in pool.units and OTHER_NAME.get(resource) in pool.units:
+            resource = OTHER_NAME[resource]
         if (
             portion.quantity is None
             and portion.percent is None

@@ -56,6 +56,11 @@ MUTABLE_FLAVOR_TAINTS = Feature(Version(0, 17))
 MUTABLE_FLAVOR_LABELS = Feature(Version(0, 20))
 # The Configuration may have fields that our table of them lacks.
 UNLISTED_CONFIG_FIELDS = Feature(Version(0, 18))
+# Before this release, the same feature is behind the gate OLD_DRA_GATE, from CLAIMS_BEHIND_A_GATE on.
+DRA = Feature(Version(0, 18), "KueueDRAIntegration")
+CLAIMS_BEHIND_A_GATE, OLD_DRA_GATE = Feature(Version(0, 14)), "DynamicResourceAllocation"
+CLAIMS_WITH_SELECTORS = Feature(Version(0, 18))
+CLAIMS_WITH_CONSTRAINTS_AND_CONFIG = Feature(Version(0, 19))
 WITHOUT_MXJOB = Feature(Version(0, 11))
 WAITS_FOR_PODS_BY_DEFAULT = Feature(Version(0, 19))
 DEFAULT_PRIORITY_CLASS = Feature(Version(0, 20))
@@ -69,6 +74,14 @@ NODE_TAINTS_GATE = "TASReplaceNodeOnNodeTaints"
 
 def misjudges_node_taints(version: Version | None) -> bool:
     return version is not None and version.series == (0, 17) and (version.patch or 0) < 3
+
+
+def cannot_place_claims(version: Version | None) -> bool:
+    """Tell whether the release looks for a claim's resource on the nodes of a flavor with a topology, in vain."""
+    first_patch = {(0, 17): 5, (0, 18): 1}
+    return version is not None and (
+        version.series < (0, 17) or (version.patch or 0) < first_patch.get(version.series, 0)
+    )
 
 
 def rounds_usage_samples(version: Version | None) -> bool:

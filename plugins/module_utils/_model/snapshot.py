@@ -28,6 +28,8 @@ class Snapshot:
     groups: dict[str, list[str]] = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)
     resource_slices: list[Obj] = field(default_factory=list)
+    # None if they may not be listed.
+    device_classes: list[Obj] | None = field(default_factory=list)
     daemon_sets: list[Obj] = field(default_factory=list)
     # Every namespace, LimitRange, ServiceAccount, Kueue CRD and queueing object (as v1beta2). Of other kinds, only
     # ours.
@@ -38,6 +40,8 @@ class Snapshot:
     other_kinds: dict[str, KindInfo] = field(default_factory=dict)
     # The keys of the other kinds that were listed in full, not only our objects.
     listed_whole: set[str] = field(default_factory=set)
+    # What the stages need in Kueue's Configuration because of what the cluster has.
+    needed_config: Obj = field(default_factory=dict)
     # Kinds that turned out to have no CRD, although others of their group have.
     unserved: set[str] = field(default_factory=set)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from .._engine.changes import Steps
@@ -13,7 +12,7 @@ from .._engine.dry_runs import check_by_dry_run
 from .._engine.execute import Recheck
 from .._engine.guards import check_adoption, check_replacement
 from .._engine.plan import Comparison, Plan
-from .._engine.read import look_up, read_api, read_hardware
+from .._engine.read import look_up, read_api
 from .._engine.reader import Reader, our_objects
 from .._engine.settings import needed_kueue_config, settings_from
 from .._engine.sizes import check_sizes
@@ -23,7 +22,7 @@ from .._inventory.settings import Settings
 from .._kube.client import Client, all_at_once
 from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS, KUEUE_KINDS
-from .._kube.objects import Ref
+from .._kube.objects import Ref, merged
 from .._stages.registry import STAGES
 from .cross_stage import defer_node_moves, refresh_limits
 from .jobs_at_risk import guard_running_jobs
@@ -83,13 +82,16 @@ def _run(
 def _read(reader: Reader, stages: Stages) -> dict[str, Any]:
     """Fill the snapshot, and return each stage's facts. The nodes are the longest listing, and are read alongside."""
     running, facts = [stage for stage in stages if stage.name in reader.stages], dict[str, Any]()
-    uses_pools = needs_pools(running)
+    uses_pools, snapshot = needs_pools(running), reader.snapshot
     reader.snapshot.other_kinds |= {
         kind.key: kind for stage in stages for kind in stage.kinds if kind.key not in (*KNOWN_KINDS, *KUEUE_KINDS)
     }
 
     def objects() -> None:
         reader.read_shared()
+        for stage in () if reader.uninstalling else stages:
+            snapshot.needed_config = merged(snapshot.needed_config, stage.read_kueue_config(reader) or {})
+        reader.kueue_config = merged(reader.kueue_config, snapshot.needed_config)
         if uses_pools:
             for stage in stages:
                 stage.observe(reader)
@@ -101,7 +103,7 @@ def _read(reader: Reader, stages: Stages) -> dict[str, Any]:
 
     reads: list[Callable[[], None]] = [objects]
     if uses_pools:
-        reads.append(partial(read_hardware, reader.client, reader.snapshot))
+        reads.append(reader.read_hardware)
     all_at_once(*reads)
     return facts
 

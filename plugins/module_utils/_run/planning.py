@@ -29,10 +29,10 @@ def make_plan(context: Context, facts: Mapping[str, Any]) -> Plan:
         check_record_format(context)
     if may_be_unloaded and "queues" in context.stages:
         check_teams_remain(context)
-    if needs_pools(context.running) and not context.uninstalling:
-        plan.fleet = context.fleet
     for stage in context.running:
         plan.add(stage.name, stage.plan(context, facts.get(stage.name), plan.after))
+    if needs_pools(context.running) and not context.uninstalling:
+        plan.fleet = context.fleet
     if may_be_unloaded and any(plan.desired[stage.name].pruned for stage in context.running if stage.optional):
         check_teams_remain(context)
     return plan

@@ -30,6 +30,7 @@ CAUSES = {
     "resource_not_covered": "a resource is not covered",
     "no_flavor": "every flavor is ruled out",
     "never_fits": "it can never fit",
+    "claim": "Kueue cannot count its resource claim",
     "invalid_request": "Kueue refuses its requests",
     "pods_refused": "its pods are refused",
     "missing_priority_class": "its priority class is missing",

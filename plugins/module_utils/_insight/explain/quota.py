@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from ..._inventory.wording import join_truncated, nearest
-from ..._kube.names import AUTOSCALED_SUFFIX, DEPARTMENT_LABEL, PRIORITY_LABEL, TEAM_LABEL
+from ..._kube.names import AUTOSCALED_SUFFIX, DEPARTMENT_LABEL, DRA_SUFFIX, PRIORITY_LABEL, TEAM_LABEL
 from ..._kube.objects import Ref, dig, labels_of
 from ..._kube.quantity import Amounts
 from ..._model.quota_tree import Key
@@ -169,6 +169,11 @@ class Quota:
         covered = [resource for group in groups for resource in group["coveredResources"]]
         asked = join_truncated(measure(resource, amount) for resource, amount in sorted(uncovered.items()))
         hints = [f"Did you mean {match}?" for r in uncovered if (match := nearest(r, covered, strict=True))]
+        if any(name.startswith("dra/") for name in uncovered) and queue + DRA_SUFFIX in self._queues.objects.names(
+            "ClusterQueue"
+        ):
+            advice = f"Submit it again to the queue {queue.rpartition('.')[2]}{DRA_SUFFIX}."
+            return Finding("resource_not_covered", f"It claims {asked}, which ClusterQueue {queue} lacks.", advice)
         return Finding(
             "resource_not_covered",
             f"It asks for {asked}, for which ClusterQueue {queue} has no quota.",

@@ -20,6 +20,7 @@ from ..._model.scheduling.workload import Workload, says_no_topology
 from ..report.live import Live
 from ..report.records import Pod
 from ..report.wording import age, quoted
+from .claims import uncountable_claim
 from .finding import CAUSES, Finding, kueue_down, spent_budget, undecided
 from .lookups import Lookups
 from .missing import with_missing
@@ -135,6 +136,8 @@ class Explainer:
         if obstacle := self.routing.obstacle(workload):
             return obstacle
         queue = self.queues.cluster_queue(workload) or ""
+        if claim := uncountable_claim(workload.reserved.message):
+            return claim
         asks, uncovered = self.queues.asks(workload, queue, smallest=True)
         if impossible := self._quota.impossible(queue, asks, uncovered):
             short = fit(asks, self.queues.maxima(queue) or {}).short if impossible.cause == "never_fits" else {}

@@ -7,7 +7,14 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 
 from ..._engine.installation import read_installation
-from ..._engine.read import list_kinds, read_api, read_hardware, read_kueue_api, read_queueing_objects
+from ..._engine.read import (
+    list_kinds,
+    read_api,
+    read_device_classes,
+    read_hardware,
+    read_kueue_api,
+    read_queueing_objects,
+)
 from ..._kube.client import ApiError, Client, all_at_once
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.objects import Ref, dig
@@ -116,5 +123,11 @@ def read_live(client: Client, pods_in: str = "") -> Live:
                 raise
             live.notes.append("KAI's objects may not be read, so its queues are left out.")
 
-    all_at_once(queues, controller, pods, kai, partial(read_hardware, client, snapshot))
+    all_at_once(
+        queues,
+        controller,
+        pods,
+        kai,
+        *(partial(read, client, snapshot) for read in (read_hardware, read_device_classes)),
+    )
     return live

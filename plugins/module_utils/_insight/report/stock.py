@@ -11,6 +11,7 @@ from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL, POOL_TAINT
 from ..._kube.node import Node
 from ..._model.capacity import Daemon, counted_resources, installed_resources, usable
+from ..._model.claims import with_devices
 from ..._model.taints import lasting_taints
 from ..._stages.registry import plan_fleet
 from .live import Live
@@ -40,7 +41,7 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
 
     pools: dict[str, Stock] = defaultdict(Stock)
     down, left_out = [], []
-    for node in live.snapshot.nodes:
+    for node in (with_devices(each, fleet.claimed.get(each.name, {})) for each in live.snapshot.nodes):
         # Flavors select nodes by this label, so it counts even if the inventory has changed since.
         name = node.labels.get(POOL_LABEL) or fleet.assignment.pool_of[node.name]
         installed, working = installed_resources(node), counted_resources(node, "healthy")

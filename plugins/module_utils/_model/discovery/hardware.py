@@ -219,15 +219,10 @@ def _warnings(found: _Found, accelerators: Accelerators, blames_driver: bool) ->
     warnings = list(found.reading.warnings)
     if found.dra and view.units:
         warnings.append(
-            f"{title} devices are offered both by a device plugin and through DRA, where Kueue's quota does not "
-            "count them; check that no card is handed out twice."
+            f"{title} devices are offered both by a device plugin and through DRA. They count once, but neither "
+            "knows what the other has handed out; turn one of them off."
         )
-    elif found.dra:
-        warnings.append(
-            f"The {title} devices are published only through DRA, so Kueue's quota does not count them; "
-            "check whether they need a quota of their own."
-        )
-    elif not view.units and blames_driver:
+    elif not (view.units or found.dra) and blames_driver:
         warnings.append(
             f"The labels show {title} hardware but no device is advertised; check the driver and the device plugin."
         )

@@ -112,7 +112,19 @@ def _discovered_pools(nodes: Sequence[Node], hardware: Mapping[str, Hardware]) -
             apart = dns_label(name, suffix)
             name = apart if len(suffixes[name]) > 1 or apart in had else name
         names[node.name] = name
-    return names
+    return _with_names_kept(nodes, names)
+
+
+def _with_names_kept(nodes: Sequence[Node], names: dict[str, str | None]) -> dict[str, str | None]:
+    """Let a pool keep its name as its nodes move between the device plugin and DRA. New nodes like them join it."""
+
+    def plain(name: str) -> list[str]:
+        return [word for word in name.split("-") if word != "dra"]
+
+    had = {node.name: node.labels.get(POOL_LABEL) for node in nodes}
+    kept = {n: last for n, last in had.items() if last and (new := names[n]) and plain(new) == plain(last)}
+    homes = {names[node]: last for node, last in sorted(kept.items(), key=lambda item: item[1] == names[item[0]])}
+    return {node: kept.get(node) or homes.get(name, name) for node, name in names.items()}
 
 
 def _history(node: Node, selectors: Mapping[str, Selector]) -> tuple[str | None, str]:
@@ -124,6 +136,8 @@ def _history(node: Node, selectors: Mapping[str, Selector]) -> tuple[str | None,
 
 
 def _has_outage(now: Hardware, before: frozenset[str]) -> bool:
+    if now.dra_devices and not now.installed:
+        return False
     if not now.facts:
         return bool(before) or now.vendor != NO_VENDOR
     # One resource name fewer, with everything else in place, is a new layout rather than an outage.

@@ -22,6 +22,8 @@ _MAKERS = {"cerebras", "groq", "hailo", "sambanova", "tenstorrent", "xilinx", *(
     "ibm",
     "intel",
 }
+# Each vendor's claimed_resource.
+_CLAIMED = "dra/[a-z]+-[a-z]+"
 _MEASURE_WORDS = re.compile("mem|core|count|monitor|tiles|percent|priority")
 
 
@@ -35,7 +37,7 @@ class Accelerators:
     def pattern(self) -> str:
         """Return a regular expression for all of them, which also works in CEL."""
         own = (name.replace(".", "[.]").replace("*", "[^/]*") for name in sorted(set(self.declared)))
-        return f"^({'|'.join([*(vendor.resource_pattern for vendor in VENDORS), *own])})$"
+        return f"^({'|'.join([*(vendor.resource_pattern for vendor in VENDORS), _CLAIMED, *own])})$"
 
     def __contains__(self, resource: str) -> bool:
         return _matches(self.pattern, resource)

@@ -58,7 +58,14 @@ class Vendor:
     # Resource names for the same devices, the best one to count first.
     overlapping: tuple[str, ...] = ()
     dra_driver: str | None = None
+    # What the device plugin calls a device that this driver publishes.
+    plugin_resource: str = ""
     model_name: Callable[[str], str] = slug
+
+    @property
+    def claimed_resource(self) -> str:
+        """Return the name under which queues count its devices where only claims can have them."""
+        return f"dra/{self.name}-{self.generic_model}"
 
 
 def pci_markers(vendor_id: str) -> frozenset[str]:

@@ -15,6 +15,7 @@ from ..._model.integrations import Integrations
 from ..._model.patches import MetadataPatch
 from ..install.checks import check_kueue
 from .annotations import plan_annotations, without_annotations
+from .claims import claim_policies
 from .default_checks import check_scheduler_names, check_without_mutating, wants_defaults, warn_of_spared_teams
 from .defaults import default_objects
 from .gates import gate_policies
@@ -103,6 +104,7 @@ def _policy_objects(
         *isolation_policies(context.settings, integrations, of_stages),
         *priority_rights(context.settings, integrations, facts.priorities, of_stages),
         *queue_policies(context.settings, integrations, supplies_defaults=bool(facts.mutating)),
+        *claim_policies(context.kueue, integrations, of_stages),
         *rollout_policies(integrations),
         *(policy for each in of_stages for policy in each.policies),
     ]

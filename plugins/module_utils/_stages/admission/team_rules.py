@@ -8,13 +8,13 @@ from ..._engine.cel import TRUSTED
 from ..._inventory.organisation import Organisation, user_queue
 from ..._inventory.settings import Settings, Team, TeamQueue
 from ..._kube.names import (
-    AUTOSCALED_SUFFIX,
     DEFAULT_PRIORITY_ANNOTATION,
     DEFAULT_RUNTIMES_ANNOTATION,
     DENIED_PRIORITIES_ANNOTATION,
     HIGHEST_PRIORITY_ANNOTATION,
     MAX_GPUS_ANNOTATION,
     MAX_RUNTIMES_ANNOTATION,
+    QUEUE_SUFFIXES,
     SHARED_QUEUES_ANNOTATION,
     USERS_PREFIX,
 )
@@ -51,7 +51,7 @@ class TeamRules:
 
 
 def _limits(team: Team, targets: dict[str, str]) -> dict[str, str]:
-    queues = {queue.key + suffix: queue for queue in team.all_queues for suffix in ("", AUTOSCALED_SUFFIX)}
+    queues = {queue.key + suffix: queue for queue in team.all_queues for suffix in QUEUE_SUFFIXES}
     # A further queue that is no longer listed, but is not pruned, follows the team.
     reached = {
         name: queues.get(target, team.all_queues[0])

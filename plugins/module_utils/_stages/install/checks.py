@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 
 from ..._engine.context import Context
-from ..._engine.settings import needed_kueue_config
 from ..._kube.objects import dig
 from ..._model.releases import OLDEST_KUEUE
 from .kueue_config import with_needs
@@ -32,6 +31,6 @@ def how_to_configure(context: Context, section: str) -> str:
     """Return a sentence that says how a section which a stage needs gets into Kueue's configuration."""
     if not context.settings.of(InstallSettings).is_external:
         return "Run the role install too, and do not turn it off in gpufleet_kueue_config."
-    needed = needed_kueue_config(context.settings, context.definitions)
+    needed = context.needed_kueue_config
     spelt = with_needs({"apiVersion": dig(context.kueue.config, "apiVersion")}, needed, context.kueue.version)[section]
     return f"Add `{section}: {json.dumps(spelt)}` to its Configuration, and restart it."

@@ -16,8 +16,11 @@ from ..._kube.objects import Obj, dig, merged
 from ..._kube.version import Version
 from ..._model.job_kinds import GATED_FRAMEWORKS, SUSPENDED_FRAMEWORKS
 from ..._model.releases import (
+    CLAIMS_BEHIND_A_GATE,
+    DRA,
     LOCAL_QUEUE_METRICS,
     NODE_TAINTS_GATE,
+    OLD_DRA_GATE,
     RECOVERY_TIMEOUT_BY_DEFAULT,
     UNLISTED_CONFIG_FIELDS,
     WAITS_FOR_PODS_BY_DEFAULT,
@@ -214,6 +217,12 @@ def _for_release(needed: Obj, base: Obj, version: Version | None) -> Obj:
         spelt["waitForPodsReady"]["recoveryTimeout"] = None
     if not misjudges_node_taints(version):
         spelt.get("featureGates", {}).pop(NODE_TAINTS_GATE, None)
+    gates = spelt.get("featureGates", {})
+    if DRA.is_in(version):
+        gates.pop(OLD_DRA_GATE, None)
+    elif not (gates.get(OLD_DRA_GATE) and CLAIMS_BEHIND_A_GATE.is_in(version)):
+        gates.pop(OLD_DRA_GATE, None)
+        spelt.get("resources", {}).pop("deviceClassMappings", None)
     if LOCAL_QUEUE_METRICS.is_in(version):
         spelt.get("featureGates", {}).pop(LOCAL_QUEUE_METRICS.gate, None)
     return {section: fields for section, fields in spelt.items() if fields}

@@ -8,7 +8,6 @@ from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
 from ..._engine.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_map_name, config_of
 from ..._engine.namespaces import NAME_LABEL, keep_in_scope, listed_namespaces
-from ..._engine.settings import needed_kueue_config
 from ..._kube import yaml_text
 from ..._kube.helm.ownership import in_release
 from ..._kube.kinds import CRD
@@ -68,7 +67,7 @@ def plan_install(context: Context, facts: InstallFacts, objects: Objects) -> Ins
 
 
 def _released_kueue(context: Context, release: Release) -> Kueue:
-    base = with_needs(release.config, needed_kueue_config(context.settings, context.definitions), release.version)
+    base = with_needs(release.config, context.needed_kueue_config, release.version)
     base = with_frameworks(base, release.added_frameworks)
     overrides = context.settings.of(InstallSettings).kueue_config
     config = controller_config(base, overrides, release.version, release.namespace, context.problems)

@@ -13,6 +13,7 @@ from ..._model.fleet import Pool
 from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE, without_platform
 from ..._model.releases import NODE_TAINTS_GATE, TOPOLOGY_AWARE_SCHEDULING, misjudges_node_taints
 from ..._model.taints import hardware_taints, lasting_taints, pool_tolerations
+from .placement import placed_pools
 from .platforms import platform_labels, platform_taints
 from .variables import SharingSettings
 
@@ -22,7 +23,7 @@ TAINTS_ANNOTATION = "gpufleet/hardware-taints"
 
 
 def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
-    topology_aware = _all_get_a_topology(context, pools)
+    topology_aware = _with_a_topology(context, pools)
     objects: dict[Ref, Obj] = {}
     flavors = {pool.name: context.snapshot.objects.get(Ref("ResourceFlavor", "", pool.name)) for pool in pools}
     specs = {name: live.get("spec", {}) for name, live in flavors.items() if live and is_ours(live)}
@@ -43,7 +44,7 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
         made = [pool.autoscale_limits.recorded_on(flavor) if pool.autoscale_limits else flavor]
         if taints is not None:
             flavor["metadata"]["annotations"] = {TAINTS_ANNOTATION: " ".join(taints) or "none"}
-        if (topology_aware and not pool.autoscale_limits) or pool.settings.topology:
+        if pool.name in topology_aware or pool.settings.topology:
             spec["topologyName"] = name = pool.name if pool.settings.topology else PLAIN_TOPOLOGY
             levels = [{"nodeLabel": label} for label in pool.settings.topology or [HOSTNAME_LABEL]]
             made.append(new_object("Topology", name, spec={"levels": levels}))
@@ -63,13 +64,13 @@ def gets_first_node(live: Obj, wanted: Obj) -> bool:
     return was_empty and TAINTS_ANNOTATION not in annotations_of(live) and TAINTS_ANNOTATION in annotations_of(wanted)
 
 
-def _all_get_a_topology(context: Context, pools: list[Pool]) -> bool:
-    """Tell whether every flavor gets a topology, except those of autoscaled pools.
+def _with_a_topology(context: Context, pools: list[Pool]) -> list[str]:
+    """Return the pools whose flavors get a topology, even if they state none.
 
     A flavor with a topology counts only the nodes that exist, so an autoscaled pool's can have none.
     """
     if context.settings.of(SharingSettings).places_on_nodes:
-        return True
+        return placed_pools(context, {pool.name: pool for pool in pools})
     aware, autoscaled = [p.name for p in pools if p.settings.topology], [p.name for p in pools if p.autoscale_limits]
     if aware and autoscaled:
         context.problems.warn(
@@ -77,7 +78,7 @@ def _all_get_a_topology(context: Context, pools: list[Pool]) -> bool:
             "whose pods have a "
             'topology annotation, such as kueue.x-k8s.io/podset-unconstrained-topology: "true".'
         )
-    return bool(aware and not autoscaled)
+    return [pool.name for pool in pools] if aware and not autoscaled else []
 
 
 def _discovered_spec(pool: Pool, current: Obj | None, taints: list[str], context: Context) -> Obj:
@@ -155,6 +156,11 @@ def _warn_of_misjudged_taints(pool: Pool, context: Context) -> None:
 
 
 def _warn_of_unplaceable_sizes(pool: Pool, context: Context) -> None:
+    if any(each.dra_devices for each in pool.hardware):
+        context.problems.warn(
+            f"Pool {pool.name} has a topology. Kueue does not see DRA devices, and may pin a pod with a claim to a "
+            "node without a free one."
+        )
     if pool.sizes:
         context.problems.warn(
             f"Pool {pool.name}: Kueue places pods on its nodes, and none of them advertises "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 from ..._engine.context import Context
@@ -9,7 +10,7 @@ from ..._inventory.durations import Duration, format_duration
 from ..._inventory.problems import Problems
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import flavor_names
-from ..._kube.names import AUTOSCALED_SUFFIX, TEAM_LABEL
+from ..._kube.names import AUTOSCALED_SUFFIX, DRA_SUFFIX, QUEUE_SUFFIXES, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of
 from ..._model.fleet import Pool
 from ..._model.releases import RECOVERY_TIMEOUT_BY_DEFAULT, TOPOLOGY_AWARE_SCHEDULING
@@ -21,29 +22,52 @@ _LONGEST_LABEL_VALUE = 63
 _VARIABLE = "gpufleet_placement"
 
 
+def _suffix_of(pool: Pool) -> str:
+    """Kueue counts only nodes that exist and sees no claimed device on them, so these pools can have no topology."""
+    return AUTOSCALED_SUFFIX if pool.autoscale_limits else DRA_SUFFIX if pool.has_claimed_devices else ""
+
+
+def placed_pools(context: Context, pools: Mapping[str, Pool]) -> list[str]:
+    """Return the pools on whose nodes Kueue places pods, by `gpufleet_placement: nodes`."""
+    if not context.settings.of(SharingSettings).places_on_nodes or context.settings.workers:
+        return []
+    placed = [name for name, pool in pools.items() if not _suffix_of(pool)]
+    # Placing CPU jobs is not worth a second queue for all the jobs that want accelerators.
+    is_all_claimed = any(p.has_claimed_devices for p in pools.values()) and all(pools[n].is_cpu_only for n in placed)
+    if is_all_claimed and not any(name.endswith(DRA_SUFFIX) for name in context.snapshot.objects.names("ClusterQueue")):
+        return []
+    return placed
+
+
 def pools_by_queue(context: Context, queue: str, pools: Mapping[str, Pool]) -> dict[str, list[str]]:
     """Return the ClusterQueues that one of a team's queues needs, each with its pools.
 
-    Kueue checks nodes for an ordinary job only if every flavor of its queue has a topology. An autoscaled pool's can
-    have none, as Kueue would count only the nodes that exist, so such pools get a second queue.
+    Kueue checks nodes for an ordinary job only if every flavor of its queue has a topology. So the pools that can have
+    none get further queues.
     """
-    autoscaled = [name for name, pool in pools.items() if pool.autoscale_limits]
-    second = queue + AUTOSCALED_SUFFIX
-    # Once jobs name the second queue, it stays, even if the other pools lose their last node.
-    is_needed = len(autoscaled) < len(pools) or Ref("ClusterQueue", "", second) in context.snapshot.objects
-    if not (context.settings.of(SharingSettings).places_on_nodes and autoscaled and is_needed):
-        return {queue: list(pools)}
-    return {queue: [name for name in pools if name not in autoscaled], second: autoscaled}
+    queues: dict[str, list[str]] = {queue: []}
+    places = context.settings.of(SharingSettings).places_on_nodes
+    for name, pool in pools.items():
+        other = queue + _suffix_of(pool)
+        # Once jobs name a further queue, it stays, even if the other pools lose their last node.
+        is_apart = (
+            other != queue
+            and places
+            and (Ref("ClusterQueue", "", other) in context.snapshot.objects or placed_pools(context, pools))
+        )
+        queues.setdefault(other if is_apart else queue, []).append(name)
+    return queues
 
 
 def moving_flavors(live: Objects, wanted: Mapping[Ref, Obj]) -> dict[str, set[str]]:
-    """Return the flavors that leave each ClusterQueue for the other queue of the same team."""
+    """Return the flavors that leave each ClusterQueue for another queue of the same team."""
     losses = {}
     for queue in live.of("ClusterQueue"):
         name = Ref.of(queue).name
-        other = name.removesuffix(AUTOSCALED_SUFFIX) if name.endswith(AUTOSCALED_SUFFIX) else name + AUTOSCALED_SUFFIX
-        stays, sibling = wanted.get(Ref.of(queue)), wanted.get(Ref("ClusterQueue", "", other))
-        if stays and sibling and (lost := (flavor_names(queue) - flavor_names(stays)) & flavor_names(sibling)):
+        stem = name.removesuffix(AUTOSCALED_SUFFIX).removesuffix(DRA_SUFFIX)
+        siblings = filter(None, (wanted.get(Ref("ClusterQueue", "", stem + suffix)) for suffix in QUEUE_SUFFIXES))
+        left = flavor_names(queue) - flavor_names(wanted.get(Ref.of(queue)) or queue)
+        if left and (lost := left & set().union(*map(flavor_names, siblings))):
             losses[name] = lost
     return losses
 
@@ -92,10 +116,11 @@ def _evicts_started_jobs(context: Context) -> bool:
 
 def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:
     written = {queue.name: queue.path for queue in context.settings.cluster_queues}
-    new = set()
+    new = defaultdict(set)
     for queue in (queue for team in context.settings.teams for queue in team.all_queues):
         for name in pools_by_queue(context, queue.key, pools).keys() - {queue.key}:
-            if len(local := queue.name + AUTOSCALED_SUFFIX) > _LONGEST_LABEL_VALUE:
+            suffix = name.removeprefix(queue.key)
+            if len(local := queue.name + suffix) > _LONGEST_LABEL_VALUE:
                 cause = f"jobs cannot name its queue '{local}' in a label. Shorten it."
                 context.problems.error(f"{queue.path}.name", cause)
             if name in written:
@@ -103,21 +128,25 @@ def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:
                     f"{written[name]}.name", f"'{name}' is also a queue of the team {queue.team or queue.name}."
                 )
             if Ref("ClusterQueue", "", name) not in context.snapshot.objects:
-                new.add(local)
-    if new:
-        autoscaled = join_truncated(name for name, pool in pools.items() if pool.autoscale_limits)
+                new[suffix].add(local)
+    for suffix, names in new.items():
+        reached = join_truncated(name for name, pool in pools.items() if _suffix_of(pool) == suffix)
+        why, reached = (
+            ("Kueue cannot place pods on nodes that do not exist yet", f"the autoscaled {reached}")
+            if suffix == AUTOSCALED_SUFFIX
+            else ("Kueue cannot place pods by the devices of claims", reached)
+        )
         context.problems.warn(
-            f"Kueue cannot place pods on nodes that do not exist yet, so only the queues {join_truncated(sorted(new))} "
-            f"lead to the autoscaled {autoscaled}. Jobs for those pools must name them, including jobs that wait "
-            "already."
+            f"{why}, so only the queues {join_truncated(sorted(names))} lead to {reached}. Jobs for those pools must "
+            "name them, including jobs that wait already."
         )
 
 
 def _warn_of_kept_second_queues(context: Context) -> None:
-    names = {queue.key + AUTOSCALED_SUFFIX for team in context.settings.teams for queue in team.all_queues}
+    names = {q.key + end for team in context.settings.teams for q in team.all_queues for end in QUEUE_SUFFIXES[1:]}
     if not context.settings.prune and (kept := sorted(names & set(context.snapshot.objects.names("ClusterQueue")))):
         context.problems.warn(
-            f"The queues {join_truncated(kept)} keep the teams' quota in the autoscaled pools, as gpufleet_prune is "
+            f"The queues {join_truncated(kept)} keep the teams' quota in their pools, as gpufleet_prune is "
             "false. Prune or delete them."
         )
 
@@ -126,10 +155,8 @@ def _warn_of_turning_on(context: Context, pools: Mapping[str, Pool]) -> None:
     live = context.snapshot.objects
     changing = {
         name
-        for name, pool in pools.items()
-        if not pool.autoscale_limits
-        and (flavor := live.get(Ref("ResourceFlavor", "", name)))
-        and not dig(flavor, "spec", "topologyName")
+        for name in placed_pools(context, pools)
+        if (flavor := live.get(Ref("ResourceFlavor", "", name))) and not dig(flavor, "spec", "topologyName")
     }
     if changing:
         queues = [queue for queue in live.of("ClusterQueue") if flavor_names(queue) & changing]
@@ -145,11 +172,8 @@ def _warn_of_unplaced_work(context: Context, pools: Mapping[str, Pool], after: O
     warn = context.problems.warn
     if pools and all(pool.autoscale_limits for pool in pools.values()):
         warn("`gpufleet_placement: nodes` checks no nodes, as all of Kueue's pools are autoscaled.")
-    if with_dra := [name for name, pool in pools.items() if any(each.dra_devices for each in pool.hardware)]:
-        warn(
-            f"Kueue does not see DRA devices, and may pin a pod to a node of {join_truncated(with_dra)} without a "
-            "free one."
-        )
+    elif any(pool.has_claimed_devices for pool in pools.values()) and not placed_pools(context, pools):
+        warn("`gpufleet_placement: nodes` checks no nodes, as Kueue cannot see claimed devices. Its timeout holds.")
     aware = {Ref.of(flavor).name for flavor in after.of("ResourceFlavor") if dig(flavor, "spec", "topologyName")}
     not_of_teams = {Ref.of(q).name: flavor_names(q) for q in after.of("ClusterQueue") if TEAM_LABEL not in labels_of(q)}
     if mixed := sorted(name for name, flavors in not_of_teams.items() if flavors & aware and flavors - aware):

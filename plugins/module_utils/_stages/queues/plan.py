@@ -23,6 +23,7 @@ from ..._model.fleet import Fleet, Pool, unlabelled_nodes
 from ..._model.references import held_objects
 from ..install.checks import check_kueue
 from .budgets import budget_lines, restrictions_of, with_restricted_queues, with_restricted_teams
+from .claims import check_claims
 from .fair_sharing import check_fair_sharing, sharing_advice
 from .flavors import plan_flavors
 from .member_views import plan_member_views
@@ -102,6 +103,7 @@ def _plan(context: Context, finishing: set[str], earlier: Objects) -> Desired:
         check_required_objects(context, of_teams.with_spec, after)
     _check_readiness(context, fleet, objects)
     check_placement(context, pools, after)
+    check_claims(context, pools)
     check_fair_sharing(context)
     check_per_user(context, pools)
     check_maintenance(context, after)

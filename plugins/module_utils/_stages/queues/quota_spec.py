@@ -14,7 +14,7 @@ from ..._model.fleet import Pool
 from ..._model.maintenance import ENDLESS_PODS
 from ..._model.node_labels import without_platform
 from ..._model.quota_tree import Grant
-from .variables import SharingSettings
+from .placement import placed_pools
 
 _STANDARD_RESOURCES = ("cpu", "memory")
 
@@ -97,8 +97,7 @@ def with_pod_quota(
     Where Kueue places pods on nodes, a pod set needs a flavor, and one without requests gets a flavor only from a
     queue that counts pods.
     """
-    places = context.settings.of(SharingSettings).places_on_nodes and not any(pools[n].autoscale_limits for n in grants)
-    if places or closed:
+    if grants.keys() <= set(placed_pools(context, pools)) or closed:
         grants = {name: replace(each, nominal={"pods": ENDLESS_PODS, **each.nominal}) for name, each in grants.items()}
     return grants | {name: _without_pods(grants[name]) for name in closed}
 

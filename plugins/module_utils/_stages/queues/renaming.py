@@ -12,7 +12,7 @@ from ..._engine.namespaces import listed_namespaces
 from ..._engine.reader import Reader
 from ..._engine.vacating import read_work
 from ..._inventory.settings import Settings, Team
-from ..._kube.names import AUTOSCALED_SUFFIX, RENAMED_SUFFIX, TEAM_LABEL
+from ..._kube.names import QUEUE_SUFFIXES, RENAMED_SUFFIX, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, is_terminating, labels_of, stage_of
 
 
@@ -23,7 +23,7 @@ def former_names(settings: Settings) -> dict[str, str]:
         for team in settings.teams
         if team.renamed_from
         for queue in team.all_queues
-        for suffix in ("", AUTOSCALED_SUFFIX)
+        for suffix in QUEUE_SUFFIXES
     }
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._engine.stage import StageDefinition
 from ..._inventory.variables import POOLING, QUEUE_LISTS
+from .claims import claims_config
 from .plan import plan_queues
 from .read import QUEUES_KINDS, read_queues
 from .removal import plan_queue_removal, queue_removal_steps
@@ -36,4 +37,5 @@ QUEUES_STAGE = StageDefinition(
     makes_queues=True,
     complete_settings=check_sharing_settings,
     kueue_config=sharing_config,
+    read_kueue_config=claims_config,
 )

@@ -201,10 +201,6 @@ def _check_derived_resources(context: Context, covered: set[str]) -> None:
                 "their jobs would never start. Remove the transformation, or write the queues in "
                 "gpufleet_cluster_queues.",
             )
-    if classes := sorted({str(dig(item, "name")) for item in resources.get("deviceClassMappings") or []} - covered):
-        context.problems.warn(
-            f"Teams have no quota for {join_truncated(classes)}, so their jobs that claim it will not start."
-        )
 
 
 def _check_team(context: Context, team: Team, pools: Mapping[str, Pool], grants: Mapping[str, Grant]) -> None:

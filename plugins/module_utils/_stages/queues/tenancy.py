@@ -25,6 +25,8 @@ _MEMBER_RULES = (
     ("batch", ["jobs/status", "cronjobs/status"], ["get"]),
     ("", ["events", "limitranges", "pods", "pods/log", "resourcequotas"], _READ),
     ("apps", ["deployments"], _READ),
+    ("resource.k8s.io", ["resourceclaimtemplates"], _SUBMIT),
+    ("resource.k8s.io", ["resourceclaims"], _READ),
     ("events.k8s.io", ["events"], _READ),
     (KUEUE_GROUP, ["localqueues", "workloads"], _READ),
     (f"visibility.{KUEUE_GROUP}", ["localqueues/pendingworkloads"], ["get"]),

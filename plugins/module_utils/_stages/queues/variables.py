@@ -21,6 +21,7 @@ class SharingSettings:
     # In seconds. The default is that of Kueue 0.19, and long enough to pull a large image.
     start_timeout: int = 1800
     fair_sharing: bool = False
+    dra: bool = True
 
     @property
     def places_on_nodes(self) -> bool:
@@ -36,6 +37,7 @@ SHARING_VARIABLES = {
         "With the placement `nodes`, how long a job may hold GPUs before all its pods are Ready.",
     ),
     "fair_sharing": Option(Boolean(), "Divide spare GPUs by borrow_weight, not by who came first."),
+    "dra": Option(Boolean(), "Have Kueue count the devices of resource claims, if the cluster has DeviceClasses."),
 }
 
 

@@ -144,5 +144,6 @@ AMD = Vendor(
     markers=pci_markers("1002") | {"feature.node.kubernetes.io/amd-gpu", "feature.node.kubernetes.io/amd-vgpu"},
     marker_prefixes=_PREFIXES,
     dra_driver="gpu.amd.com",
+    plugin_resource="amd.com/gpu",
     model_name=_model_name,
 )

@@ -17,4 +17,5 @@ GAUDI = Vendor(
     read=_read,
     markers=pci_markers("1da3"),
     dra_driver="gaudi.intel.com",
+    plugin_resource="habana.ai/gaudi",
 )

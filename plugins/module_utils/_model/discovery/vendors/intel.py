@@ -51,4 +51,5 @@ INTEL = Vendor(
     markers=frozenset({_PRODUCT, _FAMILY, _COUNT, "intel.feature.node.kubernetes.io/gpu"}),
     label_prefixes=("gpu.intel.com/device-id.",),
     dra_driver="gpu.intel.com",
+    plugin_resource="gpu.intel.com/i915",
 )

@@ -24,4 +24,5 @@ NEURON = Vendor(
     model_keys=ACCELERATOR_NAME_KEYS,
     overlapping=(_DEVICES, _OLD_DEVICES, _CORES),
     dra_driver="neuron.aws.com",
+    plugin_resource="aws.amazon.com/neuron",
 )

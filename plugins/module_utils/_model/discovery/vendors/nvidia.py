@@ -274,5 +274,6 @@ NVIDIA = Vendor(
     markers=pci_markers("10de") | {_PRODUCT, _COUNT, "nvidia.com/gpu.present", "cloud.google.com/gke-gpu"},
     label_prefixes=("nvidia.com/gpu.workload.config", "nvidia.com/mig", *_SHARING_KEYS.values()),
     dra_driver="gpu.nvidia.com",
+    plugin_resource="nvidia.com/gpu",
     model_name=_model_name,
 )

@@ -27,4 +27,5 @@ TPU = Vendor(
     model_keys=(_MODEL, _TOPOLOGY),
     markers=frozenset({_MODEL}),
     dra_driver="tpu.google.com",
+    plugin_resource="google.com/tpu",
 )

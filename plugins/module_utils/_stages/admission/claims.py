@@ -1,0 +1,90 @@
+"""The policies that refuse the resource claims which Kueue cannot count. A job with one would wait for ever."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._engine.cel import TRUSTED
+from ..._engine.policy import Check, Policy, StagePolicies, rule
+from ..._kube.names import DRA_SUFFIX, LEVELS_ANNOTATION
+from ..._model.integrations import Integrations
+from ..._model.kueue import Kueue
+from ..._model.releases import CLAIMS_WITH_CONSTRAINTS_AND_CONFIG, CLAIMS_WITH_SELECTORS, cannot_place_claims
+from .pod_specs import SPECS, TEMPLATE_CHANGED, outermost, queue_for_workloads, scheduled_elsewhere, template_rules
+
+_NEVER = "Kueue never admits a job whose claim has"
+
+
+def claim_policies(kueue: Kueue, integrations: Integrations, of_stages: Sequence[StagePolicies]) -> list[Policy]:
+    if not kueue.claim_resources:
+        return []
+    # Another scheduler's jobs may use the same templates.
+    return [_claims(kueue, integrations, of_stages), _templates(kueue, advisory=bool(of_stages))]
+
+
+def _claims(kueue: Kueue, integrations: Integrations, of_stages: Sequence[StagePolicies]) -> Policy:
+    def none(test: str) -> str:
+        claims = f"s.?resourceClaims.orValue([]).exists(c, {test}) && !{scheduled_elsewhere(of_stages)}"
+        return f"variables.queue == '' || !{SPECS}.exists(s, {claims})"
+
+    checks = [
+        Check(
+            none("c.?resourceClaimName.orValue('') != ''"),
+            "Kueue never admits a job that names a ResourceClaim, as it cannot count one that pods share. Make a "
+            "ResourceClaimTemplate, and name that in resourceClaimTemplateName.",
+        )
+    ]
+    if cannot_place_claims(kueue.version):
+        levels = f"namespaceObject.metadata.?annotations[?'{LEVELS_ANNOTATION}'].orValue('').split(',')"
+        is_placed = f"{levels}.exists(e, e.startsWith(variables.queue + '=') && !e.endsWith('='))"
+        checks.append(
+            Check(
+                f"{none('true')} || !{is_placed}",
+                "This release of Kueue never admits a job with a resource claim to a queue that places pods on nodes. "
+                f"Use the queue whose name ends in {DRA_SUFFIX}, if there is one.",
+            )
+        )
+    return Policy(
+        "gpufleet-claims",
+        template_rules(integrations),
+        conditions={"changed": TEMPLATE_CHANGED, "outermost": outermost(integrations)},
+        variables={"queue": queue_for_workloads(integrations)},
+        checks=checks,
+        failure_policy="Ignore",
+    )
+
+
+def _templates(kueue: Kueue, advisory: bool) -> Policy:
+    def none(test: str) -> str:
+        return f"!variables.devices.?requests.orValue([]).exists(r, {test})"
+
+    checks = [
+        Check(none("has(r.firstAvailable)"), f"{_NEVER} firstAvailable. Ask for one class, under `exactly`."),
+        Check(
+            none("r.?exactly.?allocationMode.orValue('') == 'All'"),
+            f"{_NEVER} the allocationMode All. Use ExactCount, with a `count`.",
+        ),
+        Check(none("r.?exactly.?adminAccess.orValue(false)"), f"{_NEVER} adminAccess. Remove it."),
+    ]
+    if not CLAIMS_WITH_SELECTORS.is_in(kueue.version):
+        advice = (
+            f"Remove them, and choose the pool with a nodeSelector. Kueue {CLAIMS_WITH_SELECTORS.since} takes them."
+        )
+        checks.append(Check(none("size(r.?exactly.?selectors.orValue([])) > 0"), f"{_NEVER} selectors. {advice}"))
+    if not CLAIMS_WITH_CONSTRAINTS_AND_CONFIG.is_in(kueue.version):
+        checks.append(
+            Check(
+                "size(variables.devices.?constraints.orValue([])) + size(variables.devices.?config.orValue([])) == 0",
+                f"{_NEVER} constraints or a config. Kueue {CLAIMS_WITH_CONSTRAINTS_AND_CONFIG.since} takes them.",
+            )
+        )
+    return Policy(
+        "gpufleet-claim-templates",
+        [rule("resource.k8s.io", ["resourceclaimtemplates"], "CREATE", version="v1")],
+        # A driver's controller makes templates too, and would only try again.
+        conditions={"a-member": f"!{TRUSTED}"},
+        variables={"devices": "dyn(object).?spec.?spec.?devices.orValue({})"},
+        checks=checks,
+        failure_policy="Ignore",
+        advisory=advisory,
+    )
