@@ -3,13 +3,14 @@
   ansible.builtin.import_playbook: _require_cluster.yml
 
 - name: Check that the clusters are as the inventory says
-  hosts: gpu_clusters
+  hosts: "gpu_clusters{{ ',!' ~ __gpufleet_managers if __gpufleet_managers else '' }}"
   gather_facts: false
   check_mode: true
-  vars:
+  vars_files: [vars/_managers.yml]
+  vars: &vars
     # Nothing is written, so a guard would only hide what differs.
     gpufleet_allow: [overcommit, shrink, drain, replace, adopt, node_replacement]
-  tasks:
+  tasks: &tasks
     - name: Read the cluster and plan every change
       gpufleet.kueue.plan:
       register: __gpufleet_plan
@@ -34,3 +35,12 @@
       vars:
         __gpufleet_changes: "{{ __gpufleet_stages.results | map(attribute='changes') | flatten }}"
       when: __gpufleet_plan.drift
+
+# A manager's plan needs those of its workers.
+- name: Check that the managers are as the inventory says
+  hosts: "gpu_clusters,{{ '&' ~ __gpufleet_managers if __gpufleet_managers else '!gpu_clusters' }}"
+  gather_facts: false
+  check_mode: true
+  vars_files: [vars/_managers.yml]
+  vars: *vars
+  tasks: *tasks

@@ -3,16 +3,17 @@
   ansible.builtin.import_playbook: _require_cluster.yml
 
 - name: Share the GPU clusters between teams
-  hosts: gpu_clusters
+  hosts: "gpu_clusters{{ ',!' ~ __gpufleet_managers if __gpufleet_managers else '' }}"
   gather_facts: false
-  vars:
+  vars_files: [vars/_managers.yml]
+  vars: &vars
     __gpufleet_all_stages: [install, node_pools, queues, kai, autoscaling, admission, monitoring]
     __gpufleet_stages: >-
       {{ __gpufleet_all_stages
          | select('in', __gpufleet_all_stages if ansible_run_tags | intersect(['all', 'tagged']) else ansible_run_tags)
          | reject('in', ansible_skip_tags) | list }}
 
-  pre_tasks:
+  pre_tasks: &plan
     - name: Read the cluster and plan every change
       gpufleet.kueue.plan:
         stages: "{{ __gpufleet_stages }}"
@@ -32,7 +33,7 @@
           kueue_plan: "{{ {inventory_hostname: __gpufleet_plan.review} }}"
       tags: [always]
 
-  roles:
+  roles: &stages
     - role: gpufleet.kueue.install
       tags: [install]
     - role: gpufleet.kueue.node_pools
@@ -50,3 +51,12 @@
     - role: gpufleet.kueue.monitoring
       tags: [monitoring]
       when: __gpufleet_plan is not defined or 'monitoring' in __gpufleet_plan.stages
+
+# A manager's plan needs those of its workers.
+- name: Send the managers' jobs to their workers
+  hosts: "gpu_clusters,{{ '&' ~ __gpufleet_managers if __gpufleet_managers else '!gpu_clusters' }}"
+  gather_facts: false
+  vars_files: [vars/_managers.yml]
+  vars: *vars
+  pre_tasks: *plan
+  roles: *stages

@@ -34,6 +34,7 @@ class ActionModule(PlanningAction):
                 args |= {"stage": name, "_steps": stage["steps"], "_timeout": stage["timeout"]}
                 applied = self.call("apply", {**args, "_progress": progress if self._is_local else None})
             if applied.get("failed"):
+                self.keep_offer(None)
                 return {**applied, "changed": result["changed"]}
         self.save(remaining)
         return result

@@ -24,4 +24,5 @@ class ActionModule(InquiryAction):
         except Failure as failure:
             # The rest of the report needs none of these variables.
             budgets = {"failure": {"msg": str(failure)}}
-        return self.with_files(super().act({**args, "_budgets": pack(budgets)}), args["name"])
+        hidden = {"_budgets": pack(budgets), "_workers": pack(self.worker_connections())}
+        return self.with_files(super().act({**args, **hidden}), args["name"])

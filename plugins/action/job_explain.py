@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils._insight.explain.inquiry import OPTIONS
+from ..module_utils._kube.packing import pack
 from ..plugin_utils._inquiry_action import InquiryAction
 
 
 class ActionModule(InquiryAction):
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
-        return super().act(self.with_defaults(args, OPTIONS, "gpufleet_explain_"))
+        fleet = {"_workers": pack(self.worker_connections()), "_is_worker": bool(self.managers)}
+        return super().act({**self.with_defaults(args, OPTIONS, "gpufleet_explain_"), **fleet})

@@ -136,7 +136,7 @@ from ..module_utils._run.module import ClusterModule
 
 def main() -> None:
     options: dict[str, Any] = {**{option: {"type": "raw"} for option in OPTIONS}, "name": {"type": "str"}}
-    options["_budgets"] = {"type": "str", "no_log": True}
+    options |= {name: {"type": "str", "no_log": True} for name in ("_budgets", "_workers")}
     ClusterModule(options).run(lambda module: fleet_report(module.params, module.client, module.problems))
 
 

@@ -87,12 +87,15 @@ lines:
   elements: str
 """
 
+from typing import Any
+
 from ..module_utils._insight.explain.inquiry import OPTIONS, job_explain
 from ..module_utils._run.module import ClusterModule
 
 
 def main() -> None:
-    options = {option: {"type": "raw"} for option in OPTIONS}
+    options: dict[str, Any] = {option: {"type": "raw"} for option in OPTIONS}
+    options |= {"_workers": {"type": "str", "no_log": True}, "_is_worker": {"type": "bool"}}
     ClusterModule(options).run(lambda module: job_explain(module.params, module.client, module.problems))
 
 

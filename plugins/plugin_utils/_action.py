@@ -22,7 +22,7 @@ try:
 except ImportError:
     _messages = None
 
-_CONNECTION_VARIABLES = {"kubeconfig": "gpufleet_kubeconfig", "context": "gpufleet_context"}
+CONNECTION_VARIABLES = {"kubeconfig": "gpufleet_kubeconfig", "context": "gpufleet_context"}
 # Anything longer is more likely an encoded kubeconfig, which no message may quote.
 _LONGEST_SHOWN_PATH = 200
 _FILE_VARIABLES = (
@@ -67,15 +67,20 @@ class ClusterAction(ActionBase):
     def call(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
         args = dict(args)
         if not any(args.get(option) for option in ("kubeconfig", "host")):
-            given = self.variables(_CONNECTION_VARIABLES.values())
-            args |= {o: given[name] for o, name in _CONNECTION_VARIABLES.items() if given.get(name) and not args.get(o)}
+            given = self.variables(CONNECTION_VARIABLES.values())
+            args |= {o: given[name] for o, name in CONNECTION_VARIABLES.items() if given.get(name) and not args.get(o)}
+        return self.execute(f"gpufleet.kueue.{module}", self.with_kubeconfig(args))
+
+    def with_kubeconfig(self, args: dict[str, Any]) -> dict[str, Any]:
+        """Return the options with their kubeconfig parsed, or its files found and decrypted."""
+        args = dict(args)
         if isinstance(text := args.get("kubeconfig"), str) and ("\n" in text.strip() or text.lstrip().startswith("{")):
             args["kubeconfig"] = _parsed_kubeconfig(text)
         if self._is_local and isinstance(args.get("kubeconfig"), str):
             args["kubeconfig"] = os.pathsep.join(
                 map(self._kubeconfig_file, args["kubeconfig"].strip().split(os.pathsep))
             )
-        return self.execute(f"gpufleet.kueue.{module}", args)
+        return args
 
     def execute(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
         task_vars = self.task_vars

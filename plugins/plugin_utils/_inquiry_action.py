@@ -8,12 +8,12 @@ from typing import Any
 from ..module_utils._inventory.problems import Problems
 from ..module_utils._inventory.wording import suggest
 from ..module_utils._kube.packing import unpack
-from ._action import ClusterAction
 from ._files import absolute, file_name_of, write_files
+from ._fleet import FleetAction
 from ._variables import variable_names
 
 
-class InquiryAction(ClusterAction):
+class InquiryAction(FleetAction):
     def with_defaults(self, args: dict[str, Any], options: Mapping[str, str], prefix: str) -> dict[str, Any]:
         """Fill in missing options from the host's variables, and refuse unknown variables with the prefix.
 

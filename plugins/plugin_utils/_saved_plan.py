@@ -11,25 +11,29 @@ from typing import Any
 from ansible import constants
 
 from ..module_utils._inventory.fields import as_boolean
+from ..module_utils._inventory.variables import MEMBERSHIP
 from ..module_utils._kube.packing import pack, unpack
-from ._action import ClusterAction
+from ._fleet import FleetAction
 from ._review import ARTIFACT, require_reviewed
 
 
-class PlanningAction(ClusterAction):
+class PlanningAction(FleetAction):
     # The last plan's Markdown and data, if gpufleet_plan_file asks for them.
     document: dict[str, Any]
 
     def plan(self, args: dict[str, Any]) -> dict[str, Any]:
         """Run the module `plan`, and keep its stages for later tasks of this play."""
         self.save({})
-        result = self.call("plan", {**args, "_variables": pack(self._inventory)})
+        result = self.call("plan", {**args, "_variables": pack({**self._inventory, MEMBERSHIP: self.membership()})})
+        offer = result.pop("_offer", None)
         stages = result.pop("_stages", {})
         self.document = unpack(packed) if (packed := result.pop("_document", None)) else {}
         if stages and as_boolean(self._inventory.get("gpufleet_require_plan")) and not self._task.check_mode:
             artifact = self.variables([ARTIFACT]).get(ARTIFACT)
             require_reviewed(result["review"]["changes"], artifact, self.task_vars["inventory_hostname"])
         self.save(stages)
+        if offer or result.get("failed"):
+            self.keep_offer(offer and unpack(offer))
         return result
 
     def saved(self) -> dict[str, Any]:

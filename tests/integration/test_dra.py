@@ -133,7 +133,8 @@ def test_a_pool_moves_from_the_device_plugin_beside_one_that_stays(tmp_path_fact
             with pytest.raises(SandboxError, match="to a queue that places pods on nodes"):
                 create(cluster, staying)
             staying = job("staying", "speech", "speech", {GPU: 8})
-        assert cluster.wait_running(staying := cluster.submit(staying)) == ["stays"]
+        staying = cluster.submit(staying)
+        assert cluster.wait_running(staying) == ["stays"]
 
         gone = {"status": {"capacity": {GPU: "0"}, "allocatable": {GPU: "0"}}}
         cluster.api.patch("/api/v1/nodes/moves/status", gone)

@@ -16,8 +16,10 @@ from .waiting import wait_for
 
 _CONTROLLER_MANAGER = "system:kube-controller-manager"
 _SCHEDULER = "system:kube-scheduler"
+# This etcd is too old for watch lists. With them on, the server ends at once the watches that MultiKueue starts.
+_GATES = "WatchList=false"
 _MUTATING_POLICIES = {
-    "feature-gates": "MutatingAdmissionPolicy=true",
+    "feature-gates": f"{_GATES},MutatingAdmissionPolicy=true",
     "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
 }
 _GROUPS = {
@@ -157,6 +159,7 @@ class ControlPlane:
                 "audit-log-maxsize": 1_000_000,
                 "profiling": "false",
                 "enable-priority-and-fairness": str(not self._settings.lean).lower(),
+                "feature-gates": _GATES,
                 **(_MUTATING_POLICIES if self._settings.mutating_policies else {}),
             },
         )

@@ -15,6 +15,7 @@ from .._model.discovery.resources import Accelerators
 from .._model.fleet import Fleet, define_pools, measure_pools
 from .._model.kueue import Kueue, installed_kueue
 from .._model.snapshot import Snapshot
+from .._model.workers import worker_pools
 from .settings import needed_kueue_config
 
 if TYPE_CHECKING:
@@ -62,4 +63,5 @@ class Context:
         for definition in self.definitions:
             definition.prepare_pools(self, fleet)
         measure_pools(fleet, self.settings, self.snapshot, self.claims, self.problems)
+        fleet.pools |= worker_pools(self.snapshot.workers, self.accelerators)
         return fleet

@@ -30,6 +30,8 @@ class Plan:
     desired: dict[str, Desired] = field(default_factory=dict)
     # As the module `plan` returns them.
     jobs_at_risk: list[Obj] = field(default_factory=list)
+    # On a MultiKueue worker: what its manager's plan needs to know of it.
+    offer: Obj | None = None
 
     def add(self, stage: str, desired: Desired) -> None:
         self.desired[stage] = desired = replace(

@@ -7,8 +7,15 @@ from fractions import Fraction
 from typing import Any
 
 from .._inventory.wording import join_truncated
-from .._kube.names import AUTOSCALER_LABEL, DEFAULT_TEAM, POOL_LABEL, SYSTEM_NAMESPACE, TEAM_LABEL
-from .._kube.objects import Obj, Objects, Ref, compact_json, dig, digest, is_ours, labels_of, new_object
+from .._kube.names import (
+    AUTOSCALER_LABEL,
+    DEFAULT_TEAM,
+    FOR_MANAGER_ANNOTATION,
+    POOL_LABEL,
+    SYSTEM_NAMESPACE,
+    TEAM_LABEL,
+)
+from .._kube.objects import Obj, Objects, Ref, annotations_of, compact_json, dig, digest, is_ours, labels_of, new_object
 from .._kube.quantity import Amounts, format_quantity
 from .._model.autoscale_limits import recorded_autoscale_limits
 from .._model.capacity import installed_resources, total
@@ -82,6 +89,7 @@ def check_teams_remain(context: Context) -> None:
         obj["metadata"]["name"]
         for obj in context.snapshot.objects.of("ClusterQueue")
         if is_ours(obj) and (TEAM_LABEL in labels_of(obj) or not written)
+        if FOR_MANAGER_ANNOTATION not in annotations_of(obj)
     }
     if lost := sorted(ours - written - {DEFAULT_TEAM}):
         context.problems.error(
@@ -107,7 +115,7 @@ def _record_content(context: Context, fleet: Fleet) -> dict[str, Any]:
 def _inventory_digest(context: Context) -> str:
     settings = context.settings
     declared = [(pool.name, pool.selector) for pool in settings.pools if pool.selector]
-    return digest([declared, settings.exclude_nodes, settings.capacity])
+    return digest([declared, settings.exclude_nodes, settings.capacity, *sorted(settings.workers)])
 
 
 def _installed(fleet: Fleet) -> Amounts:

@@ -91,7 +91,8 @@ class WaitUntilDrained(Wait):
         held = self.vacating.holding(read_work(client, self.workloads))
         # Kueue evicts from a stopped queue by itself, but has no way to drain a flavor.
         on_flavors = [item for holder, work in held.items() if holder.startswith("ResourceFlavor") for item in work]
-        concurrently(partial(_evict, client, self.workloads), [item for item in on_flavors if not item.evicted])
+        why = "its flavor is being removed, replaced or moved to another queue"
+        concurrently(partial(evict, client, self.workloads, why=why), [item for item in on_flavors if not item.evicted])
         return join_truncated(item.job for work in held.values() for item in work if item.cluster_queue) or None
 
     def advice(self) -> str:
@@ -102,10 +103,9 @@ def read_work(client: Client, workloads: KindInfo) -> list[Work]:
     return [work for work in client.list_as(workloads, Work.from_object) if not work.finished]
 
 
-def _evict(client: Client, workloads: KindInfo, work: Work) -> None:
+def evict(client: Client, workloads: KindInfo, work: Work, why: str) -> None:
     """Set the condition that Kueue sets on a preempted Workload, so that its job is suspended and queued again."""
-    why = "Evicted by gpufleet.kueue, because its flavor is being removed, replaced or moved to another queue"
-    condition = new_condition("Evicted", "Preempted", why)
+    condition = new_condition("Evicted", "Preempted", f"Evicted by gpufleet.kueue, because {why}")
     metadata = {"name": work.name, "namespace": work.namespace, "resourceVersion": work.resource_version}
     body = {"apiVersion": workloads.api_version, "kind": "Workload", "metadata": metadata}
     try:

@@ -149,6 +149,9 @@ class Team(Owner):
     renamed_from: str | None = None
     members: Members = field(default_factory=Members)
     limits: NamespaceLimits = field(default_factory=NamespaceLimits)
+    # On a worker: the names of the manager's queues of this team, and whether only the manager has the team.
+    managers_queues: tuple[str, ...] = ()
+    is_only_managers: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "namespaces", list(dict.fromkeys(self.namespaces or [self.name])))
@@ -232,6 +235,18 @@ class WrittenQueue:
     namespaces: list[QueueNamespace] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Membership:
+    """What the action plugin has learnt from the other hosts of a MultiKueue fleet."""
+
+    # On a worker: its manager's name, and the variables that give that one's teams.
+    manager: str = ""
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    # On a manager: the offer of each worker that this run has converged, and the options that connect to it.
+    offers: Mapping[str, Obj] = field(default_factory=dict)
+    connections: Mapping[str, Obj] = field(default_factory=dict)
+
+
 Own = TypeVar("Own")
 
 
@@ -257,6 +272,11 @@ class Settings:
     resource_flavors: list[WrittenObject] = field(default_factory=list)
     cohorts: list[WrittenObject] = field(default_factory=list)
     cluster_queues: list[WrittenQueue] = field(default_factory=list)
+    workers: list[str] = field(default_factory=list)
+    worker_server: str | None = None
+    # In seconds.
+    worker_token_lifetime: int = 30 * 86_400
+    membership: Membership = field(default_factory=Membership, repr=False, compare=False)
     wait: bool = True
     wait_timeout: int = 300
     prune: bool = True

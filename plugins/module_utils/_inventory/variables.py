@@ -8,6 +8,7 @@ from typing import Any
 
 from .._kube.limits import MAX_ACCELERATORS, MAX_POOLS, MAX_RESERVATIONS, MAX_TEAMS
 from .._kube.objects import Obj
+from .durations import Duration
 from .fields import (
     AnyMapping,
     Boolean,
@@ -42,6 +43,10 @@ from .settings import (
 from .shape import Shape
 from .team_variables import DEPARTMENT, PRIORITY_CLASS, RESERVATION, TEAM
 
+# The key under which the action plugin adds a Membership to the variables.
+MEMBERSHIP = "_membership"
+# Kueue takes no more.
+MAX_WORKERS = 20
 PREFIX = "gpufleet_"
 RISKS = ("overcommit", "shrink", "drain", "replace", "adopt", "node_replacement")
 
@@ -139,6 +144,14 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
         "resource_flavors": Option(ListOf(_WRITTEN), "Hand-written flavors."),
         "cohorts": Option(ListOf(_WRITTEN), "Hand-written cohorts."),
         "cluster_queues": Option(ListOf(_QUEUE, most=MAX_TEAMS), "Hand-written queues."),
+        "workers": Option(
+            ListOf(Text(), words=True, most=MAX_WORKERS),
+            "The hosts to which this cluster, as a manager, sends its jobs.",
+        ),
+        "worker_server": Option(Text(), "On a worker: the address of its API server, as its manager reaches it."),
+        "worker_token_lifetime": Option(
+            Duration(600, 366 * 86_400), "On a manager: how long its token for each worker is valid."
+        ),
         "wait": Option(Boolean(), "Wait until everything is usable."),
         "wait_timeout": Option(Number(1, 86_400), "Seconds that each wait may take."),
         "prune": Option(Boolean(), "Remove what an earlier run made and the inventory no longer lists."),

@@ -101,3 +101,11 @@ MIN_PARALLELISM_ANNOTATION = f"{KUEUE_PREFIX}job-min-parallelism"
 
 # The container runtimes give a container the devices that these name, whatever it has requested.
 DEVICE_VARIABLES = ("AMD_VISIBLE_DEVICES", "HABANA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
+
+# MultiKueue. On a manager: the AdmissionCheck and its configuration, and the label of what it has for each worker.
+WORKERS_CHECK, WORKER_LABEL = "gpufleet-workers", "gpufleet/worker"
+# On a worker: the manager's account, the label of the copies that it sends, and the mark of a team that only it has.
+MANAGERS_ACCOUNT = "gpufleet-multikueue"
+MANAGERS_USER = f"system:serviceaccount:{SYSTEM_NAMESPACE}:{MANAGERS_ACCOUNT}"
+ORIGIN_LABEL = "kueue.x-k8s.io/multikueue-origin"
+FOR_MANAGER_ANNOTATION = "gpufleet/for-manager"

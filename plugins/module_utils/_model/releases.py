@@ -8,6 +8,8 @@ from .._kube.version import Version
 
 OLDEST_KUBERNETES = (1, 30)
 MUTATING_POLICIES_IN_ALPHA, MUTATING_POLICIES_IN_BETA, MUTATING_POLICIES_IN_V1 = (1, 32), (1, 34), (1, 36)
+# A Job can be left to another controller than Kubernetes' own.
+JOBS_MANAGED_BY_OTHERS = (1, 32)
 OLDEST_KUEUE = Version(0, 10)
 PINNED_KUEUE = Version(0, 19, 2)
 # The first release whose chart can leave the Config and the shards to someone else.

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from .._kube.kinds import KNOWN_KINDS, KindInfo
 from .._kube.kueue_api import KueueApi
 from .._kube.node import Node
 from .._kube.objects import Obj, Objects
 from .._kube.version import Version
+
+if TYPE_CHECKING:
+    from .workers import Worker
 
 
 @dataclass
@@ -40,6 +44,8 @@ class Snapshot:
     other_kinds: dict[str, KindInfo] = field(default_factory=dict)
     # The keys of the other kinds that were listed in full, not only our objects.
     listed_whole: set[str] = field(default_factory=set)
+    # On a MultiKueue manager.
+    workers: list[Worker] = field(default_factory=list)
     # What the stages need in Kueue's Configuration because of what the cluster has.
     needed_config: Obj = field(default_factory=dict)
     # Kinds that turned out to have no CRD, although others of their group have.

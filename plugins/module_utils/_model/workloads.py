@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._kube.objects import Obj, condition, dig
+from .._kube.names import ORIGIN_LABEL
+from .._kube.objects import Obj, condition, dig, labels_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,9 @@ class Work:
     evicted: bool = False
     resource_version: str = ""
     service_accounts: frozenset[str] = frozenset()
+    # With MultiKueue: on a manager the worker that has it, and on a worker whether a manager has sent it.
+    worker: str = ""
+    is_copy: bool = False
 
     @classmethod
     def from_object(cls, obj: Obj) -> Work:
@@ -40,6 +44,8 @@ class Work:
                 dig(pod_set, "template", "spec", "serviceAccountName") or "default"
                 for pod_set in dig(obj, "spec", "podSets") or []
             ),
+            worker=dig(obj, "status", "clusterName") or "",
+            is_copy=ORIGIN_LABEL in labels_of(obj) and dig(obj, "spec", "active") is not False,
             resource_version=metadata.get("resourceVersion", ""),
         )
 

@@ -22,7 +22,10 @@ def plan_with_consents(
     needed, problems = set[str](), refused
     # One guard can hide another, as the run stops before it compares.
     while (asked := {error.consent for error in problems.errors}) - needed and "" not in asked:
-        given, problems = read_settings(variables, Problems()).allow, Problems()
+        given, problems = (
+            read_settings({"gpufleet_allow": variables.get("gpufleet_allow")}, Problems()).allow,
+            Problems(),
+        )
         needed |= asked
         try:
             plan, steps = plan_run({**variables, "gpufleet_allow": [*given, *needed]}, names, connect, problems)

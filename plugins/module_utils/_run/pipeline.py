@@ -26,6 +26,8 @@ from .._kube.objects import Ref, merged
 from .._stages.registry import STAGES
 from .cross_stage import defer_node_moves, refresh_limits
 from .jobs_at_risk import guard_running_jobs
+from .membership import settings_in_fleet
+from .offer import plan_offer
 from .planning import make_plan
 from .unqueued_work import guard_unqueued_work
 
@@ -36,7 +38,7 @@ def plan_run(
     variables: dict[str, Any], names: Collection[str], connect: Connect, problems: Problems, stages: Stages = STAGES
 ) -> tuple[Plan, dict[str, Steps]]:
     """Return the plan and the steps of the named stages, or raise one Failure that holds every error."""
-    return _run(settings_from(variables, stages, problems), stages, names, connect, problems, uninstalling=False)
+    return _run(settings_in_fleet(variables, stages, problems), stages, names, connect, problems, uninstalling=False)
 
 
 def plan_removal(
@@ -46,7 +48,7 @@ def plan_removal(
     given = settings_from(variables, stages, problems)
     problems.raise_errors()
     # Without pools, no stage loads a chart or needs more rights than to remove what it has made.
-    settings = replace(given, pools=[])
+    settings = replace(given, pools=[], workers=[])
     removals = [stage.for_uninstall() for stage in stages]
     _, by_stage = _run(settings, removals, [stage.name for stage in stages], connect, problems, uninstalling=True)
     undone = list(reversed(by_stage.values()))
@@ -75,6 +77,8 @@ def _run(
         problems.raise_errors()
     look_up(client, reader.snapshot, (Ref.of(obj) for desired in plan.desired.values() for obj in desired.objects))
     steps = _compare(Comparison(plan, client), facts)
+    if settings.membership.manager and "queues" in facts:
+        plan.offer = plan_offer(plan, facts["queues"], client)
     problems.raise_errors()
     return plan, steps
 

@@ -55,6 +55,7 @@ def plan_result(module: ClusterModule, variables: dict[str, Any], names: Collect
         **{key: value for desired in plan.desired.values() for key, value in desired.results.items()},
         "review": {**outline, "warnings": module.warnings(), "changes": changes_with_digests(stages.values())},
         "_stages": packed,
+        **({"_offer": pack(plan.offer)} if plan.offer else {}),
         **_document(plan, stages, data, module.warnings()),
     }
 

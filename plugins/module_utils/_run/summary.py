@@ -100,12 +100,14 @@ class Table(NamedTuple):
 
 def summary_lines(plan: Plan, data: Obj) -> list[str]:
     """Return the summary for a terminal. `data` is the plan's overview."""
-    lines = [f"Kueue {plan.context.kueue.version}"] if plan.context.kueue.version else []
+    lines: list[str] = []
     for header, rows in summary_tables(plan, data):
         # What changes must not be among the rows that are cut off.
         is_cut = len(rows) > MOST_ROWS and header[-1] == _CHANGE
         lines += table(header, sorted(rows, key=lambda row: not row[-1]) if is_cut else rows)
-    return [*lines, *(line for desired in plan.desired.values() for line in desired.summary), *overview_lines(data)]
+    lines += [*(line for desired in plan.desired.values() for line in desired.summary), *overview_lines(data)]
+    # The release takes the place of the empty line that comes before every part.
+    return [*([f"Kueue {plan.context.kueue.version}"] if plan.context.kueue.version else []), *lines[1:]]
 
 
 def summary_tables(plan: Plan, data: Obj) -> list[Table]:

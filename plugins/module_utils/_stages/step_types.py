@@ -17,12 +17,15 @@ from .install.restart_hold import HoldQueues, ReleaseQueues, RemoveProbe, Restar
 from .install.started_work import MarkWorkStarted, RecountPlacedWork
 from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
+from .queues.multikueue.leaving import StopCopies, WaitUntilRecalled
+from .queues.multikueue.tokens import IssueToken
 
 STEP_TYPES = (
     *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall, Chart),
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
     *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce, MarkWorkStarted),
     *(HoldQueues, RestartKueue, WaitUntilQueuesLoaded, RecountPlacedWork, RemoveProbe, ReleaseQueues),
+    *(IssueToken, StopCopies, WaitUntilRecalled),
 )
 
 

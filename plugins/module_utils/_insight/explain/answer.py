@@ -90,6 +90,7 @@ def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
         "workload": workload.ref.name if workload else None,
         "local_queue": (workload.local_queue if workload else subject.job.queue if subject.job else "") or None,
         "cluster_queue": explainer.queues.cluster_queue(workload) if workload else None,
+        "worker": (workload.worker if workload else "") or None,
         "place": place,
         "queue_length": length,
         "created": subject.created,

@@ -43,6 +43,7 @@ CAUSES = {
     "rollout": "its rollout has stalled",
     "overtaken": "smaller jobs keep overtaking it",
     "topology": "no set of nodes has room",
+    "workers": "no worker has admitted it",
     "admission_check": "an admission check is pending",
     "node_launching": "it waits for a new node",
     "evicted": "it was evicted",

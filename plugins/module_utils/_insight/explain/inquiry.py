@@ -20,9 +20,12 @@ from ..._model.kueue import Kueue
 from ..._stages.autoscaling.kinds import NODE_CLAIM_KIND, NODE_POOL_KIND
 from ..report.live import Live, read_live, read_pods
 from ..report.records import Job
+from ..report.workers import Workers, read_connections
 from .answer import answer, answer_lines
+from .following import follow_to_workers
 from .lookups import Lookups
 from .member import read_as_member
+from .subjects import gather
 
 # Each option, and the variable that it defaults to.
 OPTIONS = {name: f"gpufleet_explain_{name}" for name in ("job", "namespace", "limit")}
@@ -47,7 +50,20 @@ def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], proble
             raise
         namespace = namespace or context_namespace(dict(params))
         live = _read_team(client, namespace, forbidden)
-    data = answer(live, _read_jobs(client, live, namespace), namespace, name, limit, Lookups(client))
+    jobs = _read_jobs(client, live, namespace)
+    if (
+        name
+        and params.get("_is_worker")
+        and not any(ref.name == name for s in gather(live, jobs, namespace) for ref in s.refs)
+    ):
+        # The manager answers for a job that it has not sent here.
+        data = {**answer(live, [], namespace, "", 0, Lookups(client)), "causes": {}, "waiting": 0}
+        return {"changed": False, "explanation": data, "lines": [f"This worker has no job '{name}'."]}
+    data = answer(live, jobs, namespace, name, limit, Lookups(client))
+    if live.is_manager:
+        follow_to_workers(
+            data, Workers(params, lambda each: _read_cluster(each, namespace)), read_connections(client, live)
+        )
     return {"changed": False, "explanation": data, "lines": answer_lines(data, namespace, name)}
 
 

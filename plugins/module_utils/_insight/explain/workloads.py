@@ -12,7 +12,7 @@ from functools import cache
 from ..._inventory.durations import format_duration
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kubectl import kubectl, patch_spec
-from ..._kube.names import PRIORITY_LABEL, TIME_LIMIT_LABEL
+from ..._kube.names import PRIORITY_LABEL, TIME_LIMIT_LABEL, WORKERS_CHECK
 from ..._kube.objects import Ref
 from ..._model.restriction import Restriction
 from ..._model.scheduling.queues import Ask, Queues, fit
@@ -104,6 +104,8 @@ class Explainer:
         flavors = join_truncated(sorted({flavor for flavor, _ in workload.held})) or workload.cluster_queue
         if stuck := stuck_pods(pods, self.nodes, f"It is admitted to {flavors}"):
             return stuck
+        if workload.worker:
+            return Finding("running", f"It is admitted to {flavors}, and was sent to the worker {workload.worker}.")
         # Other kinds may have pods that nothing ties to them.
         local = self._is_local(workload)
         if not pods and local and workload.job.kind == "Job" and any(pod_set.pods for pod_set in workload.pod_sets):
@@ -125,6 +127,13 @@ class Explainer:
         if self._backs_off(workload):
             details.append(f"Kueue tries again at {workload.requeue_at}.")
         since = age(workload.reserved.since or workload.created, self.live.now)
+        if [name for name, _, _ in workload.checks] == [WORKERS_CHECK]:
+            return Finding(
+                "workers",
+                f"It has had its quota here for {since}, and is offered to the workers. None has admitted it yet.",
+                "It starts on the first that has room for all of it.",
+                [f"Kueue says {quoted(message)}." for _, _, message in workload.checks if message],
+            )
         return Finding(
             "admission_check",
             f"It has had its quota for {since}, and waits for {count(len(workload.checks), 'admission check')}.",

@@ -16,10 +16,13 @@ from ..._kube.packing import pack, unpack
 from ..._stages.install.visibility import read_dead_apis, visibility_warnings
 from ..._stages.registry import read_settings
 from .budgets import budgets_and_notes
+from .fleet import fleet_stock
 from .live import read_live
 from .page import sheet_page
 from .sheet import balance_sheet
 from .text import sheet_lines
+from .wording import printable
+from .workers import Workers
 
 # Each option, and the variable that it defaults to.
 OPTIONS = {
@@ -43,7 +46,8 @@ def fleet_report(params: Mapping[str, Any], connect: Callable[[], Client], probl
     live.notes += visibility_warnings(read_dead_apis(client, live.snapshot))
     budgets, notes = budgets_and_notes(unpack(params["_budgets"]) if params.get("_budgets") else {}, problems)
     live.notes += notes
-    sheet = {**balance_sheet(live, settings), "budgets": budgets}
+    stock, workers = fleet_stock(client, live, Workers(params, read_live), settings) if live.is_manager else (None, [])
+    sheet = {**balance_sheet(live, settings, stock), "budgets": budgets, "workers": printable(workers)}
     result = {"changed": False, "report": sheet, "lines": sheet_lines(sheet, rows)}
     if folder:
         cluster = params.get("name") or "cluster"

@@ -17,6 +17,7 @@ from ..._engine.read import (
 )
 from ..._kube.client import ApiError, Client, all_at_once
 from ..._kube.kinds import KNOWN_KINDS
+from ..._kube.names import WORKERS_CHECK
 from ..._kube.objects import Ref, dig
 from ..._model.autoscale_limits import AutoscaleLimits, recorded_autoscale_limits
 from ..._model.kueue import Kueue, installed_kueue
@@ -50,6 +51,10 @@ class Live:
         if not self.kueue.deployment:
             return "unknown"
         return "running" if dig(self.kueue.deployment, "status", "availableReplicas") else "down"
+
+    @property
+    def is_manager(self) -> bool:
+        return Ref("AdmissionCheck", "", WORKERS_CHECK) in self.snapshot.objects
 
     @cached_property
     def kai(self) -> KaiLedger:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from ..._inventory.wording import count
 from ..._kube.objects import Obj
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells
+from .fleet import WORKER_COLUMNS, worker_cells
 from .markup import Html, page, tag
 from .sheet import TEAM_FIGURES
 from .text import USE, busiest_first, heading, ownership, team_label
@@ -43,6 +44,7 @@ def sheet_page(sheet: Obj, cluster: str) -> str:
         title,
         tag("p", f"{heading(sheet)} {count(len(sheet['teams']), 'team')}.", class_="soft"),
         tag("section", tag("h2", "Pools"), _pool_table(main) if main else tag("p", "No node is in a pool.")),
+        _workers(sheet.get("workers", [])),
         _notes(sheet["notes"]),
         _budgets(sheet.get("budgets", [])),
         *(_pool(row, parts[row["pool"], row["resource"]], f"pool-{index}") for index, row in enumerate(main)),
@@ -85,6 +87,16 @@ def _notes(notes: list[str]) -> str:
     rest = items[OPEN_NOTES:]
     folded = tag("details", tag("summary", f"{len(rest)} more"), tag("ul", *rest)) if rest else ""
     return tag("section", tag("h2", "Warnings"), tag("ul", *items[:OPEN_NOTES]), folded)
+
+
+def _workers(rows: list[Obj]) -> str:
+    def line(row: Obj) -> Html:
+        name, *cells = worker_cells(row)
+        style = "" if row["state"] == "connected" else "short"
+        return tag("tr", tag("th", name, scope="row"), *(tag("td", cell, class_=style) for cell in cells))
+
+    titles = [tag("th", title.capitalize()) for title in WORKER_COLUMNS]
+    return tag("section", tag("h2", "Workers"), _table(titles, (), map(line, rows))) if rows else ""
 
 
 def _budgets(rows: list[Obj]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..._engine.table import table
 from ..._kube.objects import Obj
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells
+from .fleet import WORKER_COLUMNS, worker_cells
 from .sheet import TEAM_FIGURES
 from .wording import figure, wrapped
 
@@ -37,6 +38,8 @@ def sheet_lines(sheet: Obj, most: int) -> list[str]:
     # Two narrow tables, as one would not fit a terminal.
     for figures in (ownership(pools), USE):
         lines += table(("POOL", "RESOURCE", *_titles(figures)), [_cells(row, figures) for row in pools], len(pools))
+    workers = sheet.get("workers", ())
+    lines += table(WORKER_COLUMNS, list(map(worker_cells, workers)), len(workers))
     cells = [(each["name"], *_cells(row, TEAM_FIGURES)) for each in sheet["departments"] for row in each["pools"]]
     lines += table(("DEPARTMENT", "POOL", "RESOURCE", *_titles(TEAM_FIGURES)), cells, most)
     rows = [{**row, "team": team_label(team)} for team in sheet["teams"] for row in team["pools"]]

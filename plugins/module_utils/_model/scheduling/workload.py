@@ -6,7 +6,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..._kube.objects import Obj, Ref, condition, dig, kind_of
+from ..._kube.names import ORIGIN_LABEL
+from ..._kube.objects import Obj, Ref, condition, dig, kind_of, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts, amounts
 from ..quota_tree import Key
@@ -64,6 +65,9 @@ class Workload:
     priority_class: str = ""
     # In seconds.
     time_limit: int | None = None
+    # With MultiKueue: on a manager the worker that has admitted it, and on a worker whether a manager has sent it.
+    worker: str = ""
+    is_copy: bool = False
 
     @property
     def job(self) -> Ref:
@@ -104,6 +108,8 @@ class Workload:
             requeue_at=dig(status, "requeueState", "requeueAt") or "",
             checks=tuple((c["name"], c["state"], c.get("message") or "") for c in checks if c["state"] != "Ready"),
             priority_class=_priority_class(spec),
+            worker=status.get("clusterName") or "",
+            is_copy=ORIGIN_LABEL in labels_of(obj),
             time_limit=spec.get("maximumExecutionTimeSeconds"),
         )
 

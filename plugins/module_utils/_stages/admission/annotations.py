@@ -45,9 +45,8 @@ def plan_annotations(
         # Until that stage runs, jobs go by the labels that nodes have now.
         planned = {node.name: node.labels for node in nodes}
         nodes = [*nodes, *(node for node in context.snapshot.nodes if node.labels != planned[node.name])]
-    records = Records(
-        after, context.kueue, Shapes(nodes, fleet, context.settings.of(AdmissionSettings).admission_check_node_size)
-    )
+    shapes = Shapes(nodes, fleet, context.settings.of(AdmissionSettings).admission_check_node_size)
+    records = Records(after, context.kueue, shapes, context.snapshot.workers)
     queues: dict[str, dict[str, Obj]] = defaultdict(dict)
     for queue in after.of("LocalQueue"):
         queues[queue["metadata"]["namespace"]][queue["metadata"]["name"]] = queue

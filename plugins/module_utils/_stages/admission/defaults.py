@@ -30,7 +30,7 @@ from .priority_policies import NAMED_BY_CLIENT
 from .priority_rights import pod_classes
 from .queue_policies import ENDLESS, IS_PLAIN, USERS_OWN_QUEUE
 from .team_rules import annotation, of_queue
-from .variables import AdmissionSettings
+from .variables import exempt_users
 
 # Its Jobs get their defaults as they are made, but only it knows its user.
 _IS_CRON_JOB = "(request.kind.kind == 'CronJob')"
@@ -72,7 +72,7 @@ def default_objects(
         patches=[f"size(variables.filled) == 0 ? [] : {' + '.join(patches)}"],
     )
     selector = {"matchExpressions": [{"key": MODE_LABEL, "operator": "In", "values": sorted(ACTIONS)}]}
-    exempt = context.settings.of(AdmissionSettings).admission_exempt_users
+    exempt = exempt_users(context.settings)
     policies = [policy, kept_defaults_policy()] if needs_mutating(context.settings) else [policy]
     return [
         obj

@@ -16,6 +16,7 @@ from ..._model.patches import MetadataPatch
 from ..install.checks import check_kueue
 from .annotations import plan_annotations, without_annotations
 from .claims import claim_policies
+from .copies import copy_policies
 from .default_checks import check_scheduler_names, check_without_mutating, wants_defaults, warn_of_spared_teams
 from .defaults import default_objects
 from .gates import gate_policies
@@ -30,7 +31,7 @@ from .rollouts import rollout_policies
 from .rule_warnings import warn_of_unkept_rules
 from .scope import live_modes, planned_modes
 from .sentinel import current_revision, sentinel
-from .variables import AdmissionSettings
+from .variables import exempt_users
 
 
 @dataclass
@@ -95,7 +96,7 @@ def _of_stages(context: Context, after: Objects) -> list[StagePolicies]:
 def _policy_objects(
     context: Context, modes: set[str], of_stages: list[StagePolicies], facts: AdmissionFacts
 ) -> list[Obj]:
-    integrations, exempt = Integrations.of(context.kueue), context.settings.of(AdmissionSettings).admission_exempt_users
+    integrations, exempt = Integrations.of(context.kueue), exempt_users(context.settings)
     policies = [
         *gate_policies(integrations, (each.takes_over for each in of_stages)),
         *limit_policies(context.kueue, integrations),
@@ -105,6 +106,7 @@ def _policy_objects(
         *priority_rights(context.settings, integrations, facts.priorities, of_stages),
         *queue_policies(context.settings, integrations, supplies_defaults=bool(facts.mutating)),
         *claim_policies(context.kueue, integrations, of_stages),
+        *copy_policies(context.settings, integrations),
         *rollout_policies(integrations),
         *(policy for each in of_stages for policy in each.policies),
     ]

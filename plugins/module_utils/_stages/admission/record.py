@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 from ..._kube.names import LIMITS_FORMAT
@@ -11,15 +11,17 @@ from ..._kube.quantity import Amounts, amounts, format_quantity
 from ..._kube.selectors import tolerates
 from ..._model.kueue import Kueue
 from ..._model.maintenance import reopened
-from ..._model.quota_tree import QuotaTree
+from ..._model.quota_tree import Key, QuotaTree
 from ..._model.releases import LENDING_LIMIT
+from ..._model.workers import Worker
 from .shapes import Shapes
 
 _format_quantity = lru_cache(maxsize=4096)(format_quantity)
 
 
 class Records:
-    def __init__(self, objects: Objects, kueue: Kueue, shapes: Shapes) -> None:
+    def __init__(self, objects: Objects, kueue: Kueue, shapes: Shapes, workers: Sequence[Worker] = ()) -> None:
+        self._workers = workers
         # A job may wait for the end of maintenance.
         objects = reopened(objects)
         self._objects, self._kueue, self._shapes = objects, kueue, shapes
@@ -58,6 +60,9 @@ class Records:
             names = [flavor["name"] for flavor in group["flavors"]]
             siblings, flavors = frozenset(names), []
             for flavor in names:
+                if self._workers and (rows := self._of_workers(name, flavor, siblings, resources, maxima)):
+                    flavors += rows
+                    continue
                 # An admission check may provision nodes, or send the job to another cluster.
                 elsewhere = any(flavor in (check.get("onFlavors") or names) for check in checks)
                 key = (flavor, siblings, resources, elsewhere)
@@ -68,6 +73,29 @@ class Records:
             if flavors:
                 texts.append(";".join(flavors))
         return resources, texts
+
+    def _of_workers(
+        self, queue: str, flavor: str, siblings: Iterable[str], resources: Sequence[str], maxima: Mapping[Key, int]
+    ) -> list[str]:
+        """Describe each worker's part of a pool as a flavor of its own, as a job must fit one of them."""
+        counted = [r for r in resources if r not in self._transformed and not self._kueue.ignores(r)]
+        routing, rows = self._describe_nodes(flavor, siblings, resources, True).partition(" ")[2], dict[str, str]()
+        for worker in (each for each in self._workers if flavor in each.offer["pools"]):
+            offer, pool = worker.offer, worker.offer["pools"][flavor]
+            # A worker that has not been told of the queue yet will give it no more than the pool.
+            there = (
+                offer["maxima"][offer["queues"][queue]].get(flavor, {})
+                if queue in offer["queues"]
+                else pool["capacity"]
+            )
+            most = {
+                r: min(maxima[flavor, r], there.get(r, maxima[flavor, r] if r == "pods" else 0))
+                for r in counted
+                if (flavor, r) in maxima
+            }
+            shapes = "/".join(_row(resources, map(shape.get, resources)) for shape in pool["largest"]) or "-"
+            rows.setdefault(f"{_row(resources, map(most.get, resources))} {shapes} {routing}", worker.name)
+        return [f"{flavor}@{name} {row}" for row, name in rows.items()]
 
     def _describe_nodes(self, flavor: str, siblings: Iterable[str], resources: Sequence[str], elsewhere: bool) -> str:
         """Return the part of the record that describes a flavor's nodes: their shapes, labels and taints."""

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from ..._inventory.durations import Duration
 from ..._inventory.fields import Boolean, ListOf, Names, Option
 from ..._inventory.kubernetes_fields import OBJECT_NAME
+from ..._inventory.settings import Settings
 from ..._inventory.team_variables import ADMISSION_MODE
 from ..._inventory.workload_defaults import WORKLOAD_DEFAULTS, WorkloadDefaults
 from ..._kube.limits import MAX_EXPRESSION
+from ..._kube.names import MANAGERS_USER
 
 
 @dataclass(frozen=True)
@@ -37,3 +39,11 @@ ADMISSION_VARIABLES = {
     ),
     "workload_defaults": Option(WORKLOAD_DEFAULTS, "What a job gets where it states nothing."),
 }
+
+
+def exempt_users(settings: Settings) -> list[str]:
+    """A manager has checked what it sends, and a default would make a job differ from its Workload."""
+    return [
+        *settings.of(AdmissionSettings).admission_exempt_users,
+        *([MANAGERS_USER] if settings.membership.manager else []),
+    ]

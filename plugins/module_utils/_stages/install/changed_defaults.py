@@ -14,6 +14,8 @@ from ..._model.snapshot import Installation
 from .release import Release
 from .variables import InstallSettings
 
+_LIST = "gpufleet_kueue_config.integrations.frameworks"
+
 
 def changed_defaults(context: Context, installed: Installation | None) -> Iterator[str]:
     kueue, target = context.kueue, context.kueue.version
@@ -24,10 +26,10 @@ def changed_defaults(context: Context, installed: Installation | None) -> Iterat
     if installed and installed.config is not None:
         before, after = _frameworks(installed.config), _frameworks(kueue.config)
         if dropped := [name for name in before if name not in after]:
+            advice = "install their operators on every worker" if context.settings.workers else f"list them in {_LIST}"
             yield (
                 f"Kueue will no longer manage {join_truncated(dropped, 20)}: such jobs that wait never start, and new "
-                "ones bypass quota or stay suspended. To keep them, list them in "
-                "gpufleet_kueue_config.integrations.frameworks."
+                f"ones bypass quota or stay suspended. To keep them, {advice}."
             )
         added = [name for name in GATED_FRAMEWORKS if name in after and name not in before]
         if added and not _frameworks(context.settings.of(InstallSettings).kueue_config):

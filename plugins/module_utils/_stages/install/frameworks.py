@@ -34,7 +34,7 @@ def read_served_kinds(reader: Reader) -> list[JobKind]:
 def added_frameworks(reader: Reader, released: Obj, version: Version | None) -> list[str]:
     """Return the frameworks that the release's Configuration lacks, unless the inventory chooses them itself."""
     settings, listed = reader.settings.of(InstallSettings), dig(released, *_FRAMEWORKS) or []
-    if dig(settings.kueue_config, *_FRAMEWORKS) or has_own_config(settings) or not listed:
+    if dig(settings.kueue_config, *_FRAMEWORKS) or has_own_config(settings) or not listed or reader.settings.workers:
         return []
     installed = dig(reader.snapshot.kueue and reader.snapshot.kueue.config, *_FRAMEWORKS) or []
     return [

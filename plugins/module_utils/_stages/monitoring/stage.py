@@ -30,7 +30,9 @@ def plan_monitoring(context: Context, _facts: None, after: Objects) -> Desired:
     settings, objects = context.settings.of(MonitoringSettings), []
     if settings.alerts:
         _check(context, after)
-        spec = {"groups": rule_groups(context.fleet.pools, context.settings.teams)}
+        spec = {
+            "groups": rule_groups(context.fleet.pools, context.settings.teams, has_nodes=not context.settings.workers)
+        }
         rule = new_object(RULE_KIND, RULE_NAME, SYSTEM_NAMESPACE, spec=spec)
         objects.append(with_metadata(rule, "labels", settings.alert_labels))
     pruned = prunable_objects(context.snapshot.objects, objects, "monitoring") if context.settings.prune else []

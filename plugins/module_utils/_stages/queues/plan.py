@@ -27,6 +27,8 @@ from .claims import check_claims
 from .fair_sharing import check_fair_sharing, sharing_advice
 from .flavors import plan_flavors
 from .member_views import plan_member_views
+from .multikueue.manager import managers_flavors, plan_connections, secret_ref
+from .multikueue.worker import plan_account
 from .per_user import check_per_user
 from .placement import check_placement, pools_by_queue
 from .read import QueueFacts
@@ -54,29 +56,31 @@ def plan_queues(context: Context, facts: QueueFacts | None, earlier: Objects) ->
     facts = facts or QueueFacts()
     restrictions = restrictions_of(context, facts.spending)
     context.settings = with_restricted_teams(context.settings, restrictions)
-    plan = _plan(context, facts.finishing, earlier)
+    plan = _plan(context, facts, earlier)
     plan.objects = with_restricted_queues(context, plan.objects, restrictions)
     plan.summary += budget_lines(facts.spending)
     plan.results["budgets"] = facts.spending.rows
     if not context.problems.errors and (settings := before_the_boundary(context.settings, context.snapshot.objects)):
         other = copy(context)
         other.settings, other.problems = settings, Problems()
-        unreserved = _plan(other, facts.finishing, earlier)
+        unreserved = _plan(other, facts, earlier)
         plan.before_boundary = earlier.changed(unreserved.objects, unreserved.pruned)
     return plan
 
 
-def _plan(context: Context, finishing: set[str], earlier: Objects) -> Desired:
+def _plan(context: Context, facts: QueueFacts, earlier: Objects) -> Desired:
     settings, fleet = context.settings, context.fleet
     check_kueue(context)
     written = plan_written(context)
     pools = _pools_with_flavors(context, fleet)
-    flavors = plan_flavors(context, list(pools.values()))
+    flavors = managers_flavors(context, pools) if settings.workers else plan_flavors(context, list(pools.values()))
     objects = [*flavors, *written.values(), *written_local_queues(context), *_priority_classes(context)]
 
     divisions = {}
     if not settings.invalid & {"pools", "exclude_nodes"}:
-        check_pool_names(context, fleet.pools)
+        check_pool_names(
+            context, [*fleet.pools, *(p for w in context.snapshot.workers for p in w.offer["other_pools"])]
+        )
         taken, accepted = _taken_by_other_queues(context, pools, written), accepted_reservations(context)
         divisions = {
             name: divide(pool, settings, taken[name], context.problems, accepted) for name, pool in pools.items()
@@ -84,11 +88,12 @@ def _plan(context: Context, finishing: set[str], earlier: Objects) -> Desired:
         if not context.allows("shrink"):
             check_shrink(context, fleet)
     by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
-    of_teams = TeamQueues(context, pools, by_name, finishing)
+    of_teams = TeamQueues(context, pools, by_name, facts.finishing)
     if settings.teams:
         objects += of_teams.plan(divisions)
     objects += plan_tenancy(settings.teams, context.snapshot, context.problems)
     objects += plan_member_views(settings.teams, objects)
+    objects += [*plan_connections(context), *plan_account(context, facts.job_kinds)]
     objects += [
         new_object("Namespace", SYSTEM_NAMESPACE),
         with_reservation_record(settings, pool_record(context, fleet)),
@@ -102,8 +107,9 @@ def _plan(context: Context, finishing: set[str], earlier: Objects) -> Desired:
         check_references(context, written, after, patches)
         check_required_objects(context, of_teams.with_spec, after)
     _check_readiness(context, fleet, objects)
-    check_placement(context, pools, after)
-    check_claims(context, pools)
+    if not settings.workers:
+        check_placement(context, pools, after)
+        check_claims(context, pools)
     check_fair_sharing(context)
     check_per_user(context, pools)
     check_maintenance(context, after)
@@ -158,7 +164,8 @@ def _taken_by_other_queues(
 def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
     """Return the objects to prune. A flavor or topology that others use stays, as it would hang in Terminating."""
     live = context.snapshot.objects
-    unwanted = {Ref.of(obj): obj for obj in prunable_objects(live, objects, "queues")}
+    tokens = {secret_ref(context, worker) for worker in context.snapshot.workers}
+    unwanted = {ref: obj for obj in prunable_objects(live, objects, "queues") if (ref := Ref.of(obj)) not in tokens}
     if not context.settings.prune:
         return [unwanted[ref] for ref in sorted(leftovers(context.settings, live) & unwanted.keys())]
     planned = {Ref.of(obj) for obj in objects}

@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 from ..._engine.reader import LIMITS_AND_POOL_RECORD, Listing, Reader, our_objects
 from ..._kube.kinds import KNOWN_KINDS, QUEUEING_KINDS, kind_info
+from ..._model.job_kinds import JobKind
+from ..install.frameworks import read_served_kinds
 from .budgets import Spending, read_budgets
+from .multikueue.read import read_connections
 from .renaming import read_finishing
 
 _OF_MEMBERS = tuple(map(kind_info, ("ClusterRole", "ClusterRoleBinding", "RoleBinding", "ResourceQuota")))
@@ -22,9 +25,13 @@ class QueueFacts:
     # The former ClusterQueues of renamed teams that still run jobs.
     finishing: set[str] = field(default_factory=set)
     spending: Spending = field(default_factory=Spending)
+    # Read only on a worker.
+    job_kinds: list[JobKind] = field(default_factory=list)
 
 
 def read_queues(reader: Reader) -> QueueFacts:
     # All ServiceAccounts are listed, as a member's may have been made by someone else.
     reader.list_all([*our_objects(_OF_MEMBERS), *LIMITS_AND_POOL_RECORD, Listing(KNOWN_KINDS["ServiceAccount"])])
-    return QueueFacts(read_finishing(reader), read_budgets(reader))
+    read_connections(reader)
+    job_kinds = read_served_kinds(reader) if reader.settings.membership.manager else []
+    return QueueFacts(read_finishing(reader), read_budgets(reader), job_kinds)

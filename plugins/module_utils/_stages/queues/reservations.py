@@ -91,14 +91,11 @@ def reservation_lines(settings: Settings) -> list[str]:
         for each in coming
     ]
     lines = table(("RESERVATION", "FOR", "FROM", "UNTIL", "NOW"), rows) or [""]
-    if "now" in settings.given:
-        lines.append(f"This plan is as at {format_instant(now)}, by gpufleet_now.")
+    at = f"This plan is as at {format_instant(now)}, by gpufleet_now. " if "now" in settings.given else ""
     if boundary := next_boundary(settings):
-        return [
-            *lines,
-            f"Next boundary: {format_instant(boundary[0])}, when {boundary[1]}. It takes a run of site.yml.",
-        ]
-    return [*lines, "Every reservation is over."]
+        when = format_instant(boundary[0])
+        return [*lines, f"{at}Next boundary: {when}, when {boundary[1]}. It takes a run of site.yml."]
+    return [*lines, f"{at}Every reservation is over."]
 
 
 def _purpose(each: Reservation) -> str:

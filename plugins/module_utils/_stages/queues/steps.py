@@ -17,6 +17,7 @@ from ..._kube.readiness import not_active
 from ..._model.quota_tree import QuotaNode, QuotaTree
 from ..._model.references import held_objects
 from .flavors import gets_first_node
+from .multikueue.steps import guard_change_of_role, issue_tokens, recall_jobs, stop_copies, wait_until_connected
 from .placement import moving_flavors
 from .quota_order import first_lowered
 from .renaming import moves_with_its_team
@@ -46,6 +47,7 @@ class _QueueSteps:
     def build(self) -> Steps:
         moves = self.comparison.node_moves
         self.steps.write(self.comparer.patches(self.desired.patches))
+        guard_change_of_role(self.comparison)
         self._spare_consent_for_unused_flavors()
         self._empty_moving_flavors()
         self._clear_for_replacement()
@@ -58,9 +60,13 @@ class _QueueSteps:
         self.reshaping.end(self.steps)
         # The record of pool sizes comes last, so that an interrupted run is repeated against the old sizes.
         self.steps.write(filter(None, [self.changes.get(RECORD)]))
+        issue_tokens(self.steps, self.comparison)
+        recall_jobs(self.steps, self.comparison, self.desired.pruned)
         self._prune(moves.emptied)
+        stop_copies(self.steps, self.comparison, self.desired.pruned)
         self.steps.write(moves.late)
         self.steps.write(self.comparer.patches(self.desired.unmanage))
+        wait_until_connected(self.steps, self.comparison)
         self._wait_until_active()
         return self.steps
 

@@ -13,7 +13,15 @@ from ..._inventory.fields import typed_keys
 from ..._inventory.organisation import user_queue
 from ..._inventory.settings import Team, TeamQueue
 from ..._inventory.wording import join_truncated, suggest
-from ..._kube.names import COHORT, DEFAULT_QUEUE, DEPARTMENT_LABEL, PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX, TEAM_LABEL
+from ..._kube.names import (
+    COHORT,
+    DEFAULT_QUEUE,
+    DEPARTMENT_LABEL,
+    FOR_MANAGER_ANNOTATION,
+    PREEMPTIBLE_ANNOTATION,
+    RENAMED_SUFFIX,
+    TEAM_LABEL,
+)
 from ..._kube.objects import Obj, dig, is_ours, new_object, with_metadata
 from ..._model.division import Division, team_tree
 from ..._model.fleet import Pool
@@ -21,6 +29,7 @@ from ..._model.maintenance import closed_pools, with_closed_flavors
 from ..._model.quota_tree import Grant, QuotaNode
 from ..._model.releases import DEFAULT_LOCAL_QUEUE, HIERARCHICAL_COHORTS
 from .fair_sharing import BALLAST_FLAVOR, ballast, ballast_flavor
+from .multikueue.manager import SENDING_SPEC
 from .per_user import PER_USER_SPEC
 from .placement import pools_by_queue
 from .quota_spec import can_use, flavor_preference, never_borrowing, quota_spec, with_pod_quota
@@ -75,6 +84,8 @@ class TeamQueues:
         # A name that is used twice has its own error, and only one place in the tree.
         for team in (t for t in context.settings.teams if all(queue.key in tree.queues for queue in t.all_queues)):
             made = [obj for queue in team.all_queues for obj in self._queue(team, queue, tree.queues[queue.key], kept)]
+            if team.is_only_managers:
+                made = [with_metadata(obj, "annotations", {FOR_MANAGER_ANNOTATION: "true"}) for obj in made]
             objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
             _check_team(context, team, pools, {pool: each.grants[team.name] for pool, each in divisions.items()})
         return objects
@@ -110,6 +121,7 @@ class TeamQueues:
                 "cohortName": node.parent,
                 "namespaceSelector": selector_of([*team.namespaces, *kept[name]]),
                 **contention_spec(context, team, queue, node.weight),
+                **(SENDING_SPEC if context.settings.workers else {}),
                 **(PER_USER_SPEC if team.per_user and name == team.name else {}),
             }
             names = _local_queue_names(team, queue, name)
@@ -173,6 +185,7 @@ def _local_queue_names(team: Team, queue: TeamQueue, cluster_queue: str) -> list
     if cluster_queue == team.name:
         names += [
             DEFAULT_QUEUE if team.default_queue else None,
+            *team.managers_queues,
             *map(user_queue, team.members.users if team.per_user else ()),
         ]
     return sorted(set(filter(None, names)))

@@ -56,6 +56,8 @@ def with_own_spec(context: Context, queue: TeamQueue, obj: Obj, pools: Iterable[
 
 def _may_set(context: Context, queue: TeamQueue, given: Obj) -> bool:
     refused = {key: f"cannot be given here. {why}" for key, why in _OURS.items() if key in given}
+    if context.settings.workers and "admissionChecksStrategy" in given:
+        refused["admissionChecksStrategy"] = "cannot be given on a manager, whose check sends jobs to the workers."
     if given.get("stopPolicy") == "HoldAndDrain":
         refused["stopPolicy"] = "would evict jobs without consent. Hold admits nothing more, and lets them finish."
     if not queue.preemptible and dig(given, "preemption", "withinClusterQueue") not in (None, "Never"):

@@ -1,0 +1,62 @@
+"""The steps that take jobs off a worker which leaves its manager. Neither deletes a Job."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...._engine.execute import Execution, Step, Wait
+from ...._engine.vacating import evict, read_work
+from ...._inventory.wording import join_truncated
+from ...._kube.client import ApiError, Client, concurrently
+from ...._kube.kinds import KNOWN_KINDS, KindInfo
+from ...._kube.objects import Obj
+from ...._model.workloads import Work
+
+
+def _patch_unless_gone(client: Client, path: str, patch: Obj) -> None:
+    try:
+        client.patch(path, patch)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+
+
+@dataclass(frozen=True)
+class StopCopies(Step):
+    """On the worker: deactivates what the manager has sent, which would otherwise run twice."""
+
+    workloads: KindInfo
+
+    def run(self, execution: Execution) -> None:
+        def stop(work: Work) -> None:
+            path = self.workloads.path(work.namespace, work.name)
+            _patch_unless_gone(execution.client, path, {"spec": {"active": False}})
+
+        concurrently(stop, [work for work in read_work(execution.client, self.workloads) if work.is_copy])
+
+
+@dataclass(frozen=True)
+class WaitUntilRecalled(Wait):
+    """On the manager: evicts the jobs of these workers, so that they are sent to others."""
+
+    workloads: KindInfo
+    workers: list[str]
+
+    def missing(self, client: Client) -> str | None:
+        def recall(work: Work) -> None:
+            kind, _, name = work.job.partition(" ")
+            if not work.evicted:
+                evict(client, self.workloads, work, "its worker is being removed")
+            elif kind == "Job":
+                # Kueue waits until the Job has no active pods, and the worker no longer reports that.
+                path = KNOWN_KINDS["Job"].path(work.namespace, name.partition("/")[2])
+                _patch_unless_gone(client, f"{path}/status", {"status": {"active": 0, "ready": 0}})
+
+        left = [
+            work for work in read_work(client, self.workloads) if work.worker in self.workers and work.cluster_queue
+        ]
+        concurrently(recall, left)
+        return join_truncated(work.job for work in left) or None
+
+    def advice(self) -> str:
+        return "Kueue waits while a job's status shows running pods. Delete such a job, and submit it again"
