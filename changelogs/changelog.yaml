@@ -31,10 +31,16 @@ releases:
     changes:
       release_summary: >-
         Inventories and clusters of 0.2.0 need no change. Apply ``awx/rbac`` again, as the accounts now list
-        PriorityClasses, claims and LeaderWorkerSets, and manage mutating policies and a PrometheusRule. If the inventory
+        PriorityClasses, DeviceClasses, claims and LeaderWorkerSets, and manage mutating policies and a PrometheusRule. If the inventory
         has ``gpufleet_prometheus_url`` or ``gpufleet_kueue_prometheus``, the first run restarts Kueue to turn its metrics
-        of queues on.
+        of queues on. On a cluster with DeviceClasses, it restarts Kueue to map them.
       major_changes:
+        - >-
+          Devices that DRA publishes have quota, so a plain ``quota`` for such a pool counts them and no longer cores.
+          ``gpufleet_dra: false`` turns that off. See `DRA <https://github.com/gpufleet/kueue/blob/main/docs/dra.md>`__.
+        - >-
+          ``gpufleet_workers`` makes a cluster the MultiKueue manager of others. See
+          `Several clusters as one <https://github.com/gpufleet/kueue/blob/main/docs/multikueue.md>`__.
         - >-
           Every run starts with a summary of its plan, ``gpufleet_plan_file`` writes it for a pull request, and ``--diff``
           shows only changed fields. See `Reviewing a plan <https://github.com/gpufleet/kueue/blob/main/docs/plan.md>`__.
@@ -136,5 +142,6 @@ releases:
         - A failing exec plugin, a proxy that ``NO_PROXY`` excludes and a short-lived token were handled wrongly.
         - Errors were printed twice, and "Did you mean" offered unlike names.
         - A run failed on a cluster that has some of the Prometheus Operator's CRDs, but not that of the ServiceMonitor.
+        - A job with a resource claim ran uncounted under Kueue 0.17, and waited for ever under later releases.
         - Only the first of two adjacent Helm steps ran.
         - A ``pools.json`` of a newer format is refused by name. Its format was never read.

@@ -6,13 +6,14 @@ import os
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.bench import fleets, ways
 from tests.sandbox import Sandbox
 from tests.sandbox.settings import LIGHT_CONTROLLERS
 from tests.support.cluster import Cluster
+from tests.support.multikueue import Fleet
 
 
 def say(text):
@@ -154,6 +155,33 @@ def with_defaults(options):
         policy_cost(cluster, options.teams)
 
 
+def manager_and_workers(options):
+    """Each cluster's separate run is that of a cluster with the same teams and no part in a fleet."""
+    variables = fleets.variables(options.teams)
+    with ExitStack() as stack:
+        sizes = {"hub": 1, "east": options.nodes, "west": options.nodes}
+        clusters = {name: stack.enter_context(fresh_cluster(size)) for name, size in sizes.items()}
+        joined, hub = Fleet(clusters), clusters["hub"]
+        joined.shared, joined.own = variables, {"hub": {"gpufleet_allow": ["overcommit"]}}
+
+        def runs(*arguments):
+            command = ("ansible-playbook", "site.yml", "-i", joined.inventory(), *arguments)
+            measures = []
+            for _ in range(options.repeat + 1):
+                for cluster in clusters.values():
+                    settle(cluster)
+                measures.append(ways.measure(hub, *command))
+            # The first one converges.
+            return ways.Measure.median(measures[1:]).seconds
+
+        apart = [runs(f"--limit={name}") for name in clusters]
+        joined.own = {"hub": {"gpufleet_workers": ["east", "west"], "gpufleet_allow": ["shrink", "replace"]}}
+        together = runs()
+        print(f"\nA manager and two workers of {options.nodes:,} nodes, {options.teams} teams, converged")
+        print(f"Separate runs: {' + '.join(f'{each:.1f}' for each in apart)} s. One run: {together:.1f} s, ", end="")
+        print(f"or {together / sum(apart):.2f} of their sum.")
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
     parser.add_argument(
@@ -163,7 +191,7 @@ def main():
     parser.add_argument("--pods", type=int, default=50_000, help="running in the large fleet")
     parser.add_argument("--repeat", type=int, default=3, help="runs behind each median")
     parser.add_argument("--first-runs", type=int, default=3, help="likewise, each on a new cluster")
-    for name in ("small", "large", "defaults", "one-task"):
+    for name in ("small", "large", "defaults", "multikueue", "one-task"):
         parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     print(f"{os.cpu_count()} cores, shared by the control plane and the tool under test. Figures are medians.")
@@ -171,6 +199,8 @@ def main():
         small = small_fleet(options, Path(folder) / "objects.yaml") if options.small else {}
     if options.defaults:
         with_defaults(options)
+    if options.multikueue:
+        manager_and_workers(options)
     if options.large:
         large_fleet(options, small)
 

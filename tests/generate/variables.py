@@ -37,6 +37,7 @@ def _defaults_elsewhere() -> dict[str, Any]:
         **{idle.VARIABLE_OF[name]: value for name, value in vars(replace(options, **durations)).items()},
         "gpufleet_start_timeout": format_duration(SharingSettings.start_timeout),
         "gpufleet_max_grace_period": format_duration(AdmissionSettings.max_grace_period),
+        "gpufleet_worker_token_lifetime": format_duration(Settings.worker_token_lifetime),
         "gpufleet_report_rows": MOST_ROWS,
         "gpufleet_explain_limit": DEFAULT_LIMIT,
         "gpufleet_token_lifetime": format_duration(DEFAULT_LIFETIME),

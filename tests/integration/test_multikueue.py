@@ -106,7 +106,7 @@ def test_a_job_must_fit_one_worker_and_explain_follows_it_there(joined, clusters
 
 def test_a_member_of_a_worker_cannot_pose_as_the_manager(joined):
     east = joined.clusters["east"].box
-    east.kubectl("create", "rolebinding", "ada", "-n", "vision", "--clusterrole=gpufleet-member", "--user=ada")
+    east.kubectl("create", "rolebinding", "ada", "-n", "vision", "--clusterrole=edit", "--user=ada")
     wait_for("the binding", lambda: may(east, "ada", "create", "jobs", "batch", "vision"))
     for label in ("multikueue-origin", "prebuilt-workload-name"):
         posing = job("posing", "vision", "vision", {GPU: 1}, labels={f"kueue.x-k8s.io/{label}": "multikueue"})

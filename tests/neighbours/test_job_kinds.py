@@ -74,6 +74,7 @@ def holds(cluster, expected):
     try:
         wait_for(f"the teams to hold {expected}", lambda: held_gpus(cluster) == expected, 60)
     finally:
+        print(held_gpus(cluster), [each.get("status", {}).get("conditions") for each in cluster.list("Workload")])
         for each in cluster.list("Pod", fieldSelector="status.phase=Pending"):
             print("Pending:", each["metadata"]["name"], each["spec"].get("schedulingGates"), each["status"])
 

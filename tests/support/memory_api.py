@@ -4,6 +4,7 @@ What depends on a real server or controller is tested on the sandbox instead.
 """
 
 import json
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import ApiError, Client
@@ -15,8 +16,12 @@ _BUILT_IN = (
     "rbac.authorization.k8s.io",
     "admissionregistration.k8s.io",
     "apiextensions.k8s.io",
+    "resource.k8s.io",
 )
-_CONDITIONS = {"CustomResourceDefinition": "Established", "ClusterQueue": "Active", "LocalQueue": "Active"}
+_CONDITIONS = {
+    "CustomResourceDefinition": "Established",
+    **dict.fromkeys(("ClusterQueue", "LocalQueue", "MultiKueueCluster"), "Active"),
+}
 
 
 def plural_of(kind):
@@ -57,6 +62,7 @@ def _fields(value):
 
 class MemoryApi(Client):
     host = "memory"
+    configuration = SimpleNamespace(host="https://memory.invalid", verify_ssl=True, ssl_ca_cert=None)
 
     def __init__(self, objects=()):
         self.objects = {}

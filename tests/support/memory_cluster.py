@@ -11,11 +11,13 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.helm_call i
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import QUEUEING_KINDS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_run
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.queues.multikueue.tokens import IssueToken
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 
 from tests.sandbox import fleet
 from tests.support.ansible import ROOT
+from tests.support.claims import device_class, dra_node, resource_slice
 from tests.support.memory_api import MemoryApi, plural_of
 from tests.support.releases import small_release
 
@@ -44,12 +46,15 @@ def crd(api_version, kind, namespaced=False):
     return made("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural_of(kind)}.{group}", spec=spec)
 
 
-def kueue_release():
+def kueue_release(further_kinds=()):
     config_map, deployment, webhooks = small_release("v0.17.0", ["batch/job", "pod", "deployment"])[2:]
     deployment["metadata"]["labels"] = {"control-plane": "controller-manager"}
     return [
         made("v1", "Namespace", "kueue-system"),
-        *(crd(KUEUE, kind, kind in ("LocalQueue", "Workload")) for kind in (*QUEUEING_KINDS, "Workload")),
+        *(
+            crd(KUEUE, kind, kind in ("LocalQueue", "Workload"))
+            for kind in (*QUEUEING_KINDS, "Workload", *further_kinds)
+        ),
         made("v1", "ServiceAccount", "kueue", "kueue-system"),
         made("rbac.authorization.k8s.io/v1", "ClusterRole", "kueue", rules=[]),
         config_map,
@@ -77,13 +82,21 @@ _AUTOSCALERS = {
     ],
     "exostellar": [crd("karpenter.k8s.exo/v1alpha1", "ExoNodeClass"), crd("exokarpenter.sh/v1beta1", "ExoNodePool")],
 }
+_MULTIKUEUE = ("MultiKueueCluster", "MultiKueueConfig")
+_NODES = {
+    "cpu_only": fleet.cpu_only,
+    "dra": lambda: [device_class(), *(make(name) for name in "ab" for make in (dra_node, resource_slice))],
+    "multikueue": lambda: [fleet.h100("h100-1")],
+}
 
 
 class MemoryCluster:
     def __init__(self, folder, name="teams"):
-        nodes = fleet.cpu_only() if name == "cpu_only" else fleet.mixed()
+        nodes = _NODES.get(name, fleet.mixed)()
         self.api, self.folder = MemoryApi([*nodes, *_AUTOSCALERS.get(name, ())]), folder
-        (folder / "kueue.yaml").write_text(yaml.safe_dump_all(kueue_release()))
+        (folder / "kueue.yaml").write_text(
+            yaml.safe_dump_all(kueue_release(_MULTIKUEUE if name == "multikueue" else ()))
+        )
         (folder / "chart.yaml").write_text(yaml.safe_dump_all([_KAI_OPERATOR, _KAI_DEPLOYER]))
         (folder / "crds.yaml").write_text(yaml.safe_dump_all(_KAI_CRDS, explicit_start=True))
         helm = folder / "helm"
@@ -107,7 +120,7 @@ class MemoryCluster:
         for step in steps:
             if isinstance(step, HelmCall):
                 self._install_kai(step.values)
-            else:
+            elif not isinstance(step, IssueToken):
                 run_steps(self.api, [step], 0)
 
     def _install_kai(self, values):

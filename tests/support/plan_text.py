@@ -1,6 +1,7 @@
 """A plan as text: everything that it says, and every request and wait in its order."""
 
 import json
+import os
 from dataclasses import asdict
 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import Wait, Writes
@@ -10,6 +11,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.overview import overview
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.kai.services import AnnotateServices
+
+from tests.support.ansible import ROOT
 
 # Their text runs to pages.
 _BY_DIGEST = ("CustomResourceDefinition", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
@@ -60,3 +63,10 @@ def plan_text(plan, stages, warnings):
     for name, stage in stages.items():
         lines += [f"Stage {name}", *steps_lines(stage)]
     return "\n".join(lines) + "\n"
+
+
+def assert_golden(name, text):
+    path = ROOT / f"tests/data/golden/{name}.txt"
+    if os.environ.get("GPUFLEET_WRITE_GOLDEN"):
+        path.write_text(text)
+    assert text == path.read_text()

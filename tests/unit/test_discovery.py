@@ -301,7 +301,7 @@ def test_dra_only_node(version):
     found = look(labels_of("node-11"), slices=slices)
     assert (found.pool_name, found.dra_devices) == ("nvidia-h100-80gb-hbm3-dra", {"gpu.nvidia.com": 2})
     assert (found.resources, found.physical_gpus) == ({}, 2)
-    assert ["quota does not count" in warning for warning in found.warnings] == [True]
+    assert found.warnings == ()
 
 
 @pytest.mark.parametrize(
@@ -321,7 +321,7 @@ def test_dra_counts_a_card_once(devices, count):
 def test_dra_beside_a_device_plugin_keeps_the_plugins_pool():
     found = look(labels_of("node-01"), {GPU: 8}, slices=[resource_slice([device("a")])])
     assert found.pool_name == "nvidia-h100-80gb-hbm3"
-    assert "handed out twice" in found.warnings[0]
+    assert "They count once" in found.warnings[0]
 
 
 def test_dra_devices_may_name_their_own_node():

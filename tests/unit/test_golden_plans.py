@@ -1,15 +1,13 @@
 """The plans and ordered steps of every sample inventory. GPUFLEET_WRITE_GOLDEN=1 records them anew."""
 
-import os
-
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
 from tests.sandbox import fleet
-from tests.support.ansible import ROOT
+from tests.support.claims import CHANNELS, device_class
 from tests.support.memory_cluster import MemoryCluster, made, sample
-from tests.support.plan_text import plan_text, steps_lines
+from tests.support.plan_text import assert_golden, plan_text, steps_lines
 
 
 def change_minimal(cluster, variables):
@@ -64,8 +62,13 @@ def change_organisation(cluster, variables):
     variables["gpufleet_now"] = "2027-01-10T09:00Z"
 
 
+def change_dra(cluster, variables):
+    cluster.api.add([device_class("channels", CHANNELS), fleet.a100("a100-1")])
+
+
 CHANGES = {
     "cpu_only": change_cpu_only,
+    "dra": change_dra,
     "exostellar": change_exostellar,
     "kai": change_kai,
     "karpenter": change_karpenter,
@@ -73,13 +76,6 @@ CHANGES = {
     "organisation": change_organisation,
     "teams": change_teams,
 }
-
-
-def assert_golden(name, text):
-    path = ROOT / f"tests/data/golden/{name}.txt"
-    if os.environ.get("GPUFLEET_WRITE_GOLDEN"):
-        path.write_text(text)
-    assert text == path.read_text()
 
 
 @pytest.mark.parametrize("name", CHANGES)

@@ -91,8 +91,7 @@ class WaitUntilDrained(Wait):
         held = self.vacating.holding(read_work(client, self.workloads))
         # Kueue evicts from a stopped queue by itself, but has no way to drain a flavor.
         on_flavors = [item for holder, work in held.items() if holder.startswith("ResourceFlavor") for item in work]
-        why = "its flavor is being removed, replaced or moved to another queue"
-        concurrently(partial(evict, client, self.workloads, why=why), [item for item in on_flavors if not item.evicted])
+        concurrently(partial(_evict, client, self.workloads), [item for item in on_flavors if not item.evicted])
         return join_truncated(item.job for work in held.values() for item in work if item.cluster_queue) or None
 
     def advice(self) -> str:
@@ -103,9 +102,10 @@ def read_work(client: Client, workloads: KindInfo) -> list[Work]:
     return [work for work in client.list_as(workloads, Work.from_object) if not work.finished]
 
 
-def evict(client: Client, workloads: KindInfo, work: Work, why: str) -> None:
+def _evict(client: Client, workloads: KindInfo, work: Work) -> None:
     """Set the condition that Kueue sets on a preempted Workload, so that its job is suspended and queued again."""
-    condition = new_condition("Evicted", "Preempted", f"Evicted by gpufleet.kueue, because {why}")
+    why = "Evicted by gpufleet.kueue, because its flavor is being removed, replaced or moved to another queue"
+    condition = new_condition("Evicted", "Preempted", why)
     metadata = {"name": work.name, "namespace": work.namespace, "resourceVersion": work.resource_version}
     body = {"apiVersion": workloads.api_version, "kind": "Workload", "metadata": metadata}
     try:

@@ -26,6 +26,9 @@
 ## Hand-written queues. An entry takes the keys name, spec and namespaces.
 # gpufleet_cluster_queues: []
 
+## The hosts to which this cluster, as a manager, sends its jobs.
+# gpufleet_workers: []
+
 ## Wait until everything is usable.
 # gpufleet_wait: true
 
@@ -89,6 +92,9 @@
 
 ## Divide spare GPUs by borrow_weight, not by who came first.
 # gpufleet_fair_sharing: false
+
+## Have Kueue count the devices of resource claims, if the cluster has DeviceClasses.
+# gpufleet_dra: true
 
 ## Write a PrometheusRule with alerts on Kueue, the queues and the budgets.
 # gpufleet_alerts: false

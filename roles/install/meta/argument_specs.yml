@@ -491,6 +491,11 @@ argument_specs:
                 description:
                   - Further fields of that LocalQueue, such as fairSharing.
                 type: dict
+      gpufleet_workers:
+        description:
+          - The hosts to which this cluster, as a manager, sends its jobs.
+        type: list
+        elements: str
       gpufleet_wait:
         description:
           - Wait until everything is usable.
@@ -606,6 +611,11 @@ argument_specs:
           - Divide spare GPUs by borrow_weight, not by who came first.
         type: bool
         default: false
+      gpufleet_dra:
+        description:
+          - Have Kueue count the devices of resource claims, if the cluster has DeviceClasses.
+        type: bool
+        default: true
       gpufleet_alerts:
         description:
           - Write a PrometheusRule with alerts on Kueue, the queues and the budgets.

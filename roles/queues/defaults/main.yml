@@ -67,6 +67,15 @@
 ## Hand-written queues. An entry takes the keys name, spec and namespaces.
 # gpufleet_cluster_queues: []
 
+## The hosts to which this cluster, as a manager, sends its jobs.
+# gpufleet_workers: []
+
+## On a worker: the address of its API server, as its manager reaches it.
+# gpufleet_worker_server:
+
+## On a manager: how long its token for each worker is valid. It must be a duration such as 30m, 1h30m or 7d.
+# gpufleet_worker_token_lifetime: 30d
+
 ## Wait until everything is usable.
 # gpufleet_wait: true
 
@@ -94,6 +103,9 @@
 
 ## Divide spare GPUs by borrow_weight, not by who came first.
 # gpufleet_fair_sharing: false
+
+## Have Kueue count the devices of resource claims, if the cluster has DeviceClasses.
+# gpufleet_dra: true
 
 ## Prices and capacity that Karpenter reckons with. An entry takes the keys name, pools, requirements, weight, price,
 ## price_adjustment and capacity.

@@ -1123,6 +1123,21 @@ argument_specs:
                 description:
                   - Further fields of that LocalQueue, such as fairSharing.
                 type: dict
+      gpufleet_workers:
+        description:
+          - The hosts to which this cluster, as a manager, sends its jobs.
+        type: list
+        elements: str
+      gpufleet_worker_server:
+        description:
+          - 'On a worker: the address of its API server, as its manager reaches it.'
+        type: str
+      gpufleet_worker_token_lifetime:
+        description:
+          - 'On a manager: how long its token for each worker is valid.'
+          - Must be a duration such as 30m, 1h30m or 7d.
+        type: str
+        default: 30d
       gpufleet_wait:
         description:
           - Wait until everything is usable.
@@ -1179,6 +1194,11 @@ argument_specs:
           - Divide spare GPUs by borrow_weight, not by who came first.
         type: bool
         default: false
+      gpufleet_dra:
+        description:
+          - Have Kueue count the devices of resource claims, if the cluster has DeviceClasses.
+        type: bool
+        default: true
       gpufleet_node_overlays:
         description:
           - Prices and capacity that Karpenter reckons with.

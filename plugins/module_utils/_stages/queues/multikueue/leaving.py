@@ -5,19 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...._engine.execute import Execution, Step, Wait
-from ...._engine.vacating import evict, read_work
+from ...._engine.vacating import read_work
 from ...._inventory.wording import join_truncated
 from ...._kube.client import ApiError, Client, concurrently
 from ...._kube.kinds import KNOWN_KINDS, KindInfo
-from ...._kube.objects import Obj
+from ...._kube.names import WORKERS_CHECK
+from ...._kube.objects import Obj, new_condition
 from ...._model.workloads import Work
 
 
-def _patch_unless_gone(client: Client, path: str, patch: Obj) -> None:
+def _patch_unless_changed(client: Client, path: str, patch: Obj) -> None:
     try:
         client.patch(path, patch)
     except ApiError as error:
-        if error.status != 404:
+        if error.status not in (404, 409):
             raise
 
 
@@ -30,7 +31,7 @@ class StopCopies(Step):
     def run(self, execution: Execution) -> None:
         def stop(work: Work) -> None:
             path = self.workloads.path(work.namespace, work.name)
-            _patch_unless_gone(execution.client, path, {"spec": {"active": False}})
+            _patch_unless_changed(execution.client, path, {"spec": {"active": False}})
 
         concurrently(stop, [work for work in read_work(execution.client, self.workloads) if work.is_copy])
 
@@ -46,17 +47,28 @@ class WaitUntilRecalled(Wait):
         def recall(work: Work) -> None:
             kind, _, name = work.job.partition(" ")
             if not work.evicted:
-                evict(client, self.workloads, work, "its worker is being removed")
+                self._retry(client, work)
             elif kind == "Job":
                 # Kueue waits until the Job has no active pods, and the worker no longer reports that.
                 path = KNOWN_KINDS["Job"].path(work.namespace, name.partition("/")[2])
-                _patch_unless_gone(client, f"{path}/status", {"status": {"active": 0, "ready": 0}})
+                _patch_unless_changed(client, f"{path}/status", {"status": {"active": 0, "ready": 0}})
 
         left = [
             work for work in read_work(client, self.workloads) if work.worker in self.workers and work.cluster_queue
         ]
         concurrently(recall, left)
         return join_truncated(work.job for work in left) or None
+
+    def _retry(self, client: Client, work: Work) -> None:
+        """Do as Kueue does for a lost worker. After a plain eviction, the check would still name that worker."""
+        retry = new_condition("", "", "Evicted by gpufleet.kueue, because its worker is being removed")
+        check = {
+            "name": WORKERS_CHECK,
+            "state": "Retry",
+            **{key: retry[key] for key in ("message", "lastTransitionTime")},
+        }
+        patch = {"metadata": {"resourceVersion": work.resource_version}, "status": {"admissionChecks": [check]}}
+        _patch_unless_changed(client, f"{self.workloads.path(work.namespace, work.name)}/status", patch)
 
     def advice(self) -> str:
         return "Kueue waits while a job's status shows running pods. Delete such a job, and submit it again"

@@ -36,6 +36,7 @@ def read_connections(reader: Reader) -> None:
     snapshot = reader.snapshot
     if Ref("AdmissionCheck", "", WORKERS_CHECK) in snapshot.objects:
         namespace = Ref.of(snapshot.kueue.deployment).namespace if snapshot.kueue else KUEUE_NAMESPACE
+        snapshot.other_kinds |= by_name(CLUSTER_KIND, CONFIG_KIND)
         is_served = STORES_V1BETA2.is_in(snapshot.kueue.version if snapshot.kueue else None)
         kinds = (CLUSTER_KIND, CONFIG_KIND) if is_served else ()
         reader.list_all([*our_objects(kinds), Listing(KNOWN_KINDS["Secret"], namespace, WORKER_LABEL)])
