@@ -75,8 +75,8 @@ class FleetAction(ClusterAction):
         try:
             variables = self.task_vars["hostvars"][host]
             return collect([name for name in names if name in variables], variables, self._templar)
-        except AnsibleError as error:
-            raise Failure(f"The variables of the host {host} cannot be read: {' '.join(str(error).split())}") from error
+        except (AnsibleError, Failure) as error:
+            raise Failure(f"The variables of the host {host} cannot be read. {' '.join(str(error).split())}") from error
 
     def _check(self) -> None:
         problems = Problems()

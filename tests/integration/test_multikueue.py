@@ -8,6 +8,8 @@ import pytest
 
 from tests.sandbox import SandboxError, fleet, wait_for
 from tests.support.accounts import may
+from tests.support.admission import cron_job
+from tests.support.claims import claiming
 from tests.support.contention import finish, h100_nodes, held_gpus, settles_at, submit
 from tests.support.jobs import GPU, job
 from tests.support.multikueue import started_fleet
@@ -93,6 +95,8 @@ def test_a_job_must_fit_one_worker_and_explain_follows_it_there(joined, clusters
     }.items():
         with pytest.raises(SandboxError, match=f"can never start.*{words}"):
             hub.box.kubectl("create", "--filename=-", *MEMBER, input=json.dumps(large))
+    with pytest.raises(SandboxError, match="claim cannot be sent to a worker"):
+        hub.box.kubectl("create", "--filename=-", *MEMBER, input=json.dumps(claiming("claims", "vision", "gpus")))
     west.wait_running(submit(west, "speech", "local", 1))
     waiting = submit(hub, "vision", "whole", 8, pods=2)
     wait_for("a copy on the worker", lambda: west.list("Workload", "vision"))
@@ -110,8 +114,11 @@ def test_a_member_of_a_worker_cannot_pose_as_the_manager(joined):
     wait_for("the binding", lambda: may(east, "ada", "create", "jobs", "batch", "vision"))
     for label in ("multikueue-origin", "prebuilt-workload-name"):
         posing = job("posing", "vision", "vision", {GPU: 1}, labels={f"kueue.x-k8s.io/{label}": "multikueue"})
-        with pytest.raises(SandboxError, match="Only the manager of this cluster"):
-            east.kubectl("create", "--filename=-", "--as=ada", input=json.dumps(posing))
+        for made in (posing, cron_job(posing)):
+            with pytest.raises(SandboxError, match="Only the manager of this cluster"):
+                east.kubectl("create", "--filename=-", "--as=ada", input=json.dumps(made))
+    honest = json.dumps(job("honest", "vision", "vision", {GPU: 1}))
+    assert east.kubectl("create", "--filename=-", "--as=ada", "--dry-run=server", input=honest)
 
 
 def test_a_token_is_renewed_at_half_its_life_and_jobs_go_on(joined, clusters):

@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.workers impo
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
 from tests.sandbox import fleet
-from tests.support.memory_cluster import MemoryCluster, sample
+from tests.support.memory_cluster import MemoryCluster, made, sample
 from tests.support.multikueue import HUB
 from tests.support.plan_text import assert_golden, plan_text
 
@@ -122,3 +122,36 @@ def test_hosts_of_any_name_get_different_objects():
     names = [object_name(host) for host in ("east", "East", "arn:aws:eks:eu-west-1:1:cluster/east", "東", "a" * 80)]
     assert names[0] == "east"
     assert len({name for name in names if name[0].isalnum() and len(name) < 64}) == 5
+
+
+def test_a_worker_that_leaves_is_guarded_without_pruning_too(hub, east):
+    offers = offers_of(east)
+    hub.converge(as_manager(**offers))
+    hub.run_job("train", "vision", "vision", "h100")
+    hub.api.find("Workload", "train")["status"]["clusterName"] = "west"
+    with pytest.raises(Failure, match="drops west, where these run"):
+        hub.plan(as_manager({**HUB, "gpufleet_workers": ["east"], "gpufleet_prune": False}, east=offers["east"]))
+
+
+@pytest.mark.parametrize(
+    ("variables", "lost"), [(as_worker(), "local"), (as_worker({}, gpufleet_teams=["local"]), "speech")]
+)
+def test_teams_that_were_not_loaded_on_either_side_stop_a_worker(east, variables, lost):
+    east.converge(as_worker(gpufleet_teams=["local"]))
+    with pytest.raises(Failure, match=f"is empty, but an earlier run made the queues {lost}"):
+        east.plan(variables)
+
+
+def test_one_cluster_is_not_two_workers(hub, east):
+    east.api.add([made("v1", "Namespace", "kube-system")])
+    with pytest.raises(Failure, match="west and east are one cluster"):
+        hub.plan(as_manager(**offers_of(east)))
+
+
+def test_a_service_that_a_workers_own_teams_could_evict_is_named(east):
+    managers = {"gpufleet_teams": [{"name": "prod", "preemptible": False, "quota": {"h100": 2}}]}
+    assert "prod is not preemptible on hub" in " ".join(east.plan(as_worker(managers, gpufleet_teams=["local"]))[2])
+
+
+def test_an_empty_list_from_a_survey_makes_no_manager(east):
+    assert list(east.plan({**SHARED, "gpufleet_workers": "[]"})[0].fleet.pools) == ["h100"]

@@ -85,11 +85,13 @@ def _under_both_names(amounts: Amounts) -> Amounts:
 def check_teams_remain(context: Context) -> None:
     """Refuse to remove every team's queue when the inventory lists no team, as when a variables file is not found."""
     written = {queue.name for queue in context.settings.cluster_queues}
+    staying = {team.name for team in context.settings.teams}
     ours = {
         obj["metadata"]["name"]
         for obj in context.snapshot.objects.of("ClusterQueue")
         if is_ours(obj) and (TEAM_LABEL in labels_of(obj) or not written)
-        if FOR_MANAGER_ANNOTATION not in annotations_of(obj)
+        if labels_of(obj).get(TEAM_LABEL) not in staying
+        if context.settings.membership.lists_no_teams or FOR_MANAGER_ANNOTATION not in annotations_of(obj)
     }
     if lost := sorted(ours - written - {DEFAULT_TEAM}):
         context.problems.error(

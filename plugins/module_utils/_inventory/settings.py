@@ -246,6 +246,11 @@ class Membership:
     offers: Mapping[str, Obj] = field(default_factory=dict)
     connections: Mapping[str, Obj] = field(default_factory=dict)
 
+    @property
+    def lists_no_teams(self) -> bool:
+        """Whether this is a worker whose manager lists no teams."""
+        return bool(self.manager) and not self.variables.get("gpufleet_teams")
+
 
 Own = TypeVar("Own")
 

@@ -46,7 +46,7 @@ from .team_variables import DEPARTMENT, PRIORITY_CLASS, RESERVATION, TEAM
 # The key under which the action plugin adds a Membership to the variables.
 MEMBERSHIP = "_membership"
 # Kueue takes no more.
-MAX_WORKERS = 20
+WORKERS = ListOf(Text(), words=True, most=20)
 PREFIX = "gpufleet_"
 RISKS = ("overcommit", "shrink", "drain", "replace", "adopt", "node_replacement")
 
@@ -145,7 +145,7 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
         "cohorts": Option(ListOf(_WRITTEN), "Hand-written cohorts."),
         "cluster_queues": Option(ListOf(_QUEUE, most=MAX_TEAMS), "Hand-written queues."),
         "workers": Option(
-            ListOf(Text(), words=True, most=MAX_WORKERS),
+            WORKERS,
             "The hosts to which this cluster, as a manager, sends its jobs.",
         ),
         "worker_server": Option(Text(), "On a worker: the address of its API server, as its manager reaches it."),

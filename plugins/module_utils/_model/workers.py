@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from .._inventory.settings import PoolSettings
 from .._kube.names import SYSTEM_NAMESPACE
 from .._kube.node import Node
-from .._kube.objects import Obj, Ref, dig, digest
+from .._kube.objects import Obj, Objects, Ref, dig, digest
 from .capacity import total
 from .discovery.resources import Accelerators
 from .discovery.text import dns_label, slug
@@ -24,6 +24,12 @@ def object_name(host: str) -> str:
     """Return a worker's name in the manager's cluster. A host can have any name, such as an ARN."""
     name = dns_label(slug(host))
     return name if name == host else dns_label(name[:40].strip("-"), digest(host)[:6])
+
+
+def cluster_id(objects: Objects) -> str | None:
+    """Return what tells a cluster from every other, whatever its address."""
+    uid: str | None = dig(objects.get(Ref("Namespace", "", "kube-system")), "metadata", "uid")
+    return uid
 
 
 def record_ref(name: str) -> Ref:

@@ -8,10 +8,9 @@ from typing import Any
 
 from .._engine.settings import settings_from
 from .._engine.stage import Stages
-from .._inventory.fields import is_empty
 from .._inventory.problems import Problems
 from .._inventory.settings import Membership, Settings
-from .._inventory.variables import MEMBERSHIP
+from .._inventory.variables import MEMBERSHIP, WORKERS
 from .._inventory.wording import join_truncated
 from .._stages.queues.multikueue.worker import with_managers_teams
 
@@ -22,7 +21,7 @@ _EVERY_NODE: dict[str, Any] = {"matchLabels": {}}
 
 def settings_in_fleet(variables: dict[str, Any], stages: Stages, problems: Problems) -> Settings:
     given = variables.get(MEMBERSHIP) or {}
-    is_manager = not is_empty(variables.get("gpufleet_workers")) and bool(variables["gpufleet_workers"])
+    is_manager = bool(WORKERS.read(variables.get("gpufleet_workers"), "", Problems()))
     own = {n: v for n, v in variables.items() if n != MEMBERSHIP and not (is_manager and n.startswith(_OF_NODES))}
     settings = replace(settings_from(own, stages, problems), membership=Membership(**given))
     if is_manager:

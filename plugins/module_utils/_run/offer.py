@@ -11,12 +11,13 @@ from .._kube.client import Client
 from .._kube.kueue_api import flavor_names
 from .._kube.names import MANAGERS_ACCOUNT, SYSTEM_NAMESPACE
 from .._kube.objects import Obj, Ref, dig
-from .._model.capacity import Daemon, installed_resources, step_of, usable
+from .._kube.quantity import Amounts
+from .._model.capacity import Daemon, installed_resources, step_of, total, usable
 from .._model.fleet import Pool
 from .._model.maintenance import reopened
 from .._model.quota_tree import QuotaTree
 from .._model.releases import LENDING_LIMIT
-from .._model.workers import OFFER_FORMAT
+from .._model.workers import OFFER_FORMAT, cluster_id
 from .._stages.admission.shapes import Shapes
 from .._stages.admission.variables import AdmissionSettings
 from .._stages.queues.multikueue.worker import queued_frameworks
@@ -36,6 +37,8 @@ def plan_offer(plan: Plan, facts: QueueFacts, client: Client) -> Obj:
     reached = set().union(
         *(flavor_names(plan.after.get(Ref("ClusterQueue", "", q)) or {}) for q in {*targets.values()})
     )
+    # A manager can send no claims.
+    reached -= {name for name, pool in fleet.pools.items() if pool.has_claimed_devices}
     maxima: list[Obj] = []
     indexes = {}
     for queue in sorted(set(targets.values())):
@@ -48,7 +51,12 @@ def plan_offer(plan: Plan, facts: QueueFacts, client: Client) -> Obj:
     shapes = Shapes(fleet.nodes, fleet, context.settings.of(AdmissionSettings).admission_check_node_size)
     offer = {
         "format": OFFER_FORMAT,
-        "pools": {name: _pool(plan, pool, shapes) for name, pool in fleet.pools.items() if name in reached},
+        "cluster": cluster_id(context.snapshot.objects),
+        "pools": {
+            name: _pool(plan, pool, shapes, [maxima[n].get(name, {}) for n in indexes.values()])
+            for name, pool in fleet.pools.items()
+            if name in reached
+        },
         "other_pools": sorted(fleet.pools.keys() - reached),
         "frameworks": queued_frameworks(context, facts.job_kinds),
         "maxima": maxima,
@@ -58,9 +66,11 @@ def plan_offer(plan: Plan, facts: QueueFacts, client: Client) -> Obj:
     return {"offer": offer, "access": {"cluster": _cluster(plan, client), "account": dig(account, "metadata", "uid")}}
 
 
-def _pool(plan: Plan, pool: Pool, shapes: Shapes) -> Obj:
+def _pool(plan: Plan, pool: Pool, shapes: Shapes, maxima: list[Amounts]) -> Obj:
+    """`maxima` are those of the queues that the manager uses. What none of them can get is not offered."""
     flavor = dig(plan.after.get(Ref("ResourceFlavor", "", pool.name)), "spec")
-    capacity = {resource: amount for resource, amount in pool.capacity.items() if resource != "pods"}
+    reachable = total(maxima)
+    capacity = {r: min(amount, reachable.get(r, 0)) for r, amount in pool.capacity.items() if r != "pods"}
     resources, daemons = sorted(capacity), list(map(Daemon.from_object, plan.context.snapshot.daemon_sets))
     sizes = {tuple(sorted(installed_resources(node).items())): node for node in pool.typical_nodes}
     left = [

@@ -19,7 +19,8 @@ def make_plan(context: Context, facts: Mapping[str, Any]) -> Plan:
     """Plan each stage of the run on the outcome of those before it. `facts` are what each has read."""
     settings, plan = context.settings, Plan(context, context.snapshot.objects)
     # A file of variables that was not found looks like an inventory without teams.
-    may_be_unloaded = settings.prune and not (settings.teams or settings.invalid or context.allows("shrink"))
+    is_listed = any(not team.is_only_managers for team in settings.teams) and not settings.membership.lists_no_teams
+    may_be_unloaded = settings.prune and not (is_listed or settings.invalid or context.allows("shrink"))
     if not (settings.teams or settings.cluster_queues or settings.invalid):
         context.settings = replace(settings, teams=[Team(DEFAULT_TEAM, "The default team")])
     context.settings = with_former_namespaces(context.settings, context.snapshot.objects)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..._engine.cel import TRUSTED
+from ..._engine.context import Context
 from ..._engine.policy import Check, Policy, StagePolicies, rule
 from ..._kube.names import DRA_SUFFIX, LEVELS_ANNOTATION
 from ..._model.integrations import Integrations
@@ -15,21 +16,30 @@ from .pod_specs import SPECS, TEMPLATE_CHANGED, outermost, queue_for_workloads, 
 _NEVER = "Kueue never admits a job whose claim has"
 
 
-def claim_policies(kueue: Kueue, integrations: Integrations, of_stages: Sequence[StagePolicies]) -> list[Policy]:
+def claim_policies(context: Context, integrations: Integrations, of_stages: Sequence[StagePolicies]) -> list[Policy]:
+    kueue = context.kueue
+    if context.settings.workers:
+        return [
+            _on_claims(
+                integrations, [Check(_none("true", ()), "A job with a resource claim cannot be sent to a worker.")]
+            )
+        ]
     if not kueue.claim_resources:
         return []
     # Another scheduler's jobs may use the same templates.
     return [_claims(kueue, integrations, of_stages), _templates(kueue, advisory=bool(of_stages))]
 
 
-def _claims(kueue: Kueue, integrations: Integrations, of_stages: Sequence[StagePolicies]) -> Policy:
-    def none(test: str) -> str:
-        claims = f"s.?resourceClaims.orValue([]).exists(c, {test}) && !{scheduled_elsewhere(of_stages)}"
-        return f"variables.queue == '' || !{SPECS}.exists(s, {claims})"
+def _none(test: str, of_stages: Sequence[StagePolicies]) -> str:
+    """Return CEL for whether no claim `c` of work for Kueue meets the test."""
+    claims = f"s.?resourceClaims.orValue([]).exists(c, {test}) && !{scheduled_elsewhere(of_stages)}"
+    return f"variables.queue == '' || !{SPECS}.exists(s, {claims})"
 
+
+def _claims(kueue: Kueue, integrations: Integrations, of_stages: Sequence[StagePolicies]) -> Policy:
     checks = [
         Check(
-            none("c.?resourceClaimName.orValue('') != ''"),
+            _none("c.?resourceClaimName.orValue('') != ''", of_stages),
             "Kueue never admits a job that names a ResourceClaim, as it cannot count one that pods share. Make a "
             "ResourceClaimTemplate, and name that in resourceClaimTemplateName.",
         )
@@ -39,11 +49,15 @@ def _claims(kueue: Kueue, integrations: Integrations, of_stages: Sequence[StageP
         is_placed = f"{levels}.exists(e, e.startsWith(variables.queue + '=') && !e.endsWith('='))"
         checks.append(
             Check(
-                f"{none('true')} || !{is_placed}",
+                f"{_none('true', of_stages)} || !{is_placed}",
                 "This release of Kueue never admits a job with a resource claim to a queue that places pods on nodes. "
                 f"Use the queue whose name ends in {DRA_SUFFIX}, if there is one.",
             )
         )
+    return _on_claims(integrations, checks)
+
+
+def _on_claims(integrations: Integrations, checks: list[Check]) -> Policy:
     return Policy(
         "gpufleet-claims",
         template_rules(integrations),

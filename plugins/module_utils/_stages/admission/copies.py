@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._engine.cel import CREATING, TRUSTED, label_of
+from ..._engine.pod_sets import templates_of
 from ..._engine.policy import Check, Policy
 from ..._inventory.settings import Settings
 from ..._kube.names import KUEUE_PREFIX, ORIGIN_LABEL
@@ -18,11 +19,14 @@ def copy_policies(settings: Settings, integrations: Integrations) -> list[Policy
         return []
 
     def marks(obj: str) -> str:
-        annotation = f"dyn({obj}).metadata.?annotations[?'{_PREBUILT}']"
-        found = (label_of(obj, ORIGIN_LABEL), label_of(obj, _PREBUILT), annotation)
-        return "[" + ", ".join(f"string({each}.orValue(''))" for each in found) + "]"
+        # A controller would pass on what its templates have.
+        holders = f"([dyn({obj}), dyn({obj}).?spec.?jobTemplate.orValue({{}})] + {templates_of(obj)})"
+        annotation = f"dyn(each).?metadata.?annotations[?'{_PREBUILT}']"
+        found = (label_of("each", ORIGIN_LABEL), label_of("each", _PREBUILT), annotation)
+        joined = " + ".join(f"string({one}.orValue(''))" for one in found)
+        return f"{holders}.map(each, {joined}).join('')"
 
-    unchanged = f"{marks('object')} == ({CREATING} ? ['', '', ''] : {marks('oldObject')})"
+    unchanged = f"{marks('object')} == ({CREATING} ? '' : {marks('oldObject')})"
     made_by_controller = """has(object.metadata.ownerReferences)
         && authorizer.group(request.resource.group).resource(request.resource.resource).check('create').allowed()"""
     message = f"Only the manager of this cluster sets {ORIGIN_LABEL} and {_PREBUILT}. Remove them."

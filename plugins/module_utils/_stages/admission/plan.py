@@ -105,7 +105,7 @@ def _policy_objects(
         *isolation_policies(context.settings, integrations, of_stages),
         *priority_rights(context.settings, integrations, facts.priorities, of_stages),
         *queue_policies(context.settings, integrations, supplies_defaults=bool(facts.mutating)),
-        *claim_policies(context.kueue, integrations, of_stages),
+        *claim_policies(context, integrations, of_stages),
         *copy_policies(context.settings, integrations),
         *rollout_policies(integrations),
         *(policy for each in of_stages for policy in each.policies),

@@ -15,8 +15,8 @@ from ..._inventory.problems import Problems
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kinds import QUEUEING_KINDS
 from ..._kube.kueue_api import nominal_quotas
-from ..._kube.names import COHORT, PREEMPTIBLE_ANNOTATION, SYSTEM_NAMESPACE
-from ..._kube.objects import Obj, Objects, Ref, annotations_of, is_ours, new_object
+from ..._kube.names import COHORT, MANAGERS_ACCOUNT, PREEMPTIBLE_ANNOTATION, SYSTEM_NAMESPACE, WORKER_LABEL
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, is_ours, labels_of, new_object
 from ..._kube.quantity import Amounts
 from ..._model.division import divide
 from ..._model.fleet import Fleet, Pool, unlabelled_nodes
@@ -167,7 +167,9 @@ def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
     tokens = {secret_ref(context, worker) for worker in context.snapshot.workers}
     unwanted = {ref: obj for obj in prunable_objects(live, objects, "queues") if (ref := Ref.of(obj)) not in tokens}
     if not context.settings.prune:
-        return [unwanted[ref] for ref in sorted(leftovers(context.settings, live) & unwanted.keys())]
+        # A worker that leaves is always disconnected, or its jobs would run twice.
+        going = {ref for ref, obj in unwanted.items() if ref.name == MANAGERS_ACCOUNT or WORKER_LABEL in labels_of(obj)}
+        return [unwanted[ref] for ref in sorted(going | (leftovers(context.settings, live) & unwanted.keys()))]
     planned = {Ref.of(obj) for obj in objects}
     # Flavors come last, as one that stays keeps its topology.
     for user in (*live.of("ClusterQueue"), *live.of("Cohort"), *live.of("ResourceFlavor")):

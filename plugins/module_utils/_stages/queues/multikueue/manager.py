@@ -10,7 +10,7 @@ from ...._kube.kinds import KUEUE_GROUP
 from ...._kube.names import KUEUE_NAMESPACE, WORKER_LABEL, WORKERS_CHECK
 from ...._kube.objects import Obj, Ref, compact_json, new_object, with_metadata
 from ...._model.releases import JOBS_MANAGED_BY_OTHERS, STORES_V1BETA2
-from ...._model.workers import OFFER_KEY, Worker, parts_of, record_ref, secret_name, shared_labels
+from ...._model.workers import OFFER_KEY, Worker, cluster_id, parts_of, record_ref, secret_name, shared_labels
 from ...install.checks import how_to_configure
 from .kinds import CLUSTER_KIND, CONFIG_KIND, frameworks_of, sent_kinds
 
@@ -69,6 +69,10 @@ def _check(context: Context) -> None:
         error(VARIABLE, f"needs Kueue {STORES_V1BETA2.since} or later, not {kueue.version}.")
     if kueue.gates.get("MultiKueue") is False:
         error(VARIABLE, "needs Kueue's feature gate MultiKueue, which is turned off.")
+    hosts = {cluster_id(context.snapshot.objects): "the manager"}
+    for worker in context.snapshot.workers:
+        if worker.offer["cluster"] and (same := hosts.setdefault(worker.offer["cluster"], worker.host)) != worker.host:
+            error(VARIABLE, f"{worker.host} and {same} are one cluster. Check their kubeconfigs and contexts.")
     watched = {kind.framework for kind in sent_kinds(frameworks_of(kueue))} if kueue.config is not None else set()
     for worker in context.snapshot.workers:
         if lacking := sorted(watched.difference(worker.offer["frameworks"])):

@@ -21,7 +21,7 @@ def managers_config(reader: Reader) -> Obj:
             reader.snapshot.workers.append(Worker(host, current["offer"], current["access"]))
         elif offer := recorded_offer(reader.snapshot.objects.get(record_ref(object_name(host)))):
             reader.snapshot.workers.append(Worker(host, offer))
-        elif not reader.problems.has_error_at("gpufleet_workers"):
+        elif "queues" in reader.stages and not reader.problems.has_error_at("gpufleet_workers"):
             reader.problems.error(
                 "gpufleet_workers",
                 f"nothing is known of {host} yet. It must be in the same run, with the role queues, and succeed there.",

@@ -9,6 +9,7 @@ from ...._engine.context import Context
 from ...._inventory.organisation import user_queue
 from ...._inventory.problems import Problems
 from ...._inventory.settings import Settings, Team
+from ...._inventory.wording import join_truncated
 from ...._kube.kinds import KUEUE_GROUP
 from ...._kube.names import DEFAULT_QUEUE, DEFAULT_TEAM, MANAGERS_ACCOUNT, SYSTEM_NAMESPACE
 from ...._kube.objects import Obj, new_object
@@ -27,6 +28,7 @@ def with_managers_teams(settings: Settings, managers: Settings, problems: Proble
     """
     host, teams = settings.membership.manager, {team.name: team for team in settings.teams}
     owners = {namespace: team.name for team in settings.teams for namespace in team.namespaces}
+    can_evict = any(team.reclaim != "never" for team in settings.teams)
     for team in managers.teams or [Team(DEFAULT_TEAM)]:
         path = f"{team.path or 'gpufleet_teams'} of {host}"
         own = teams.get(team.name) or Team(
@@ -42,6 +44,12 @@ def with_managers_teams(settings: Settings, managers: Settings, problems: Proble
         )
         for namespace in (name for name in team.namespaces if owners.get(name, team.name) != team.name):
             problems.error(path, f"has the namespace '{namespace}', which here belongs to {owners[namespace]}.")
+        kept = {queue.key for queue in own.all_queues if not queue.preemptible}
+        if can_evict and (exposed := [q.key for q in team.all_queues if not q.preemptible and q.key not in kept]):
+            problems.warn(
+                f"{join_truncated(exposed)} is not preemptible on {host}, but here this cluster's own teams can evict "
+                "its jobs. Give it a quota that is not preemptible here too."
+            )
         names = _queue_names(team) - {queue.name for queue in own.all_queues}
         teams[team.name] = replace(
             own, namespaces=[*own.namespaces, *team.namespaces], managers_queues=tuple(sorted(names))
