@@ -90,6 +90,15 @@ report:
       description: What each team has spent of its budget in each pool. C(docs/usage.md) describes the keys.
       type: list
       elements: dict
+    workers:
+      description:
+        - On a manager, a line for each worker's pool and accelerator.
+        - What the manager's jobs hold, what other work holds and what is free are null if the worker was not read.
+      type: list
+      elements: dict
+      sample:
+        - {worker: east, state: connected, pool: h100, resource: nvidia.com/gpu,
+           installed: 16, sent: 8, local: 2, free: 6}
     departments:
       description: Every department, after the one above it. Its figures include all that is below it.
       type: list

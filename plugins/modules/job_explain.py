@@ -70,6 +70,7 @@ explanation:
         workload: {description: The name of its Workload. Null when it has none., type: str}
         local_queue: {description: The queue that it names. Null when it names none., type: str}
         cluster_queue: {description: The ClusterQueue behind that. Null when there is none., type: str}
+        worker: {description: The worker that a manager has sent it to. Null otherwise., type: str}
         place: {description: Its place in that queue by priority and age. Null when not in line., type: int}
         queue_length: {description: How many jobs are in that line., type: int}
         created: {description: When it was created., type: str}
