@@ -40,6 +40,9 @@ options:
   _budgets:
     description: Private. The action plugin passes the variables of the teams' budgets and of Prometheus here.
     type: str
+  _workers:
+    description: Private. On a manager, the action plugin passes the connections to its workers here.
+    type: str
 """
 
 EXAMPLES = r"""

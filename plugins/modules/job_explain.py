@@ -28,6 +28,12 @@ options:
   limit:
     description: Most jobs to describe. All are counted. By default C(gpufleet_explain_limit), else 20.
     type: raw
+  _workers:
+    description: Private. On a manager, the action plugin passes the connections to its workers here.
+    type: str
+  _is_worker:
+    description: Private. The action plugin says here whether a manager lists this cluster.
+    type: bool
 """
 
 EXAMPLES = r"""
