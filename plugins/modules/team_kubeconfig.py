@@ -68,10 +68,11 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._access.account import find_account
-from ..module_utils._access.kubeconfig import check_destination, cluster_entry, write_kubeconfig
+from ..module_utils._access.kubeconfig import check_destination, write_kubeconfig
 from ..module_utils._inventory.kubernetes_fields import DNS_LABEL, OBJECT_NAME
 from ..module_utils._inventory.playbook_variables import TOKEN_LIFETIME
 from ..module_utils._kube.kinds import KNOWN_KINDS
+from ..module_utils._kube.kubeconfig import cluster_entry
 from ..module_utils._run.module import ClusterModule
 
 READERS = {"team": DNS_LABEL, "service_account": OBJECT_NAME, "namespace": DNS_LABEL, "lifetime": TOKEN_LIFETIME}
@@ -86,7 +87,9 @@ def run(module: ClusterModule) -> dict[str, Any]:
     dest, client = Path(module.params["dest"]), module.client()
     check_destination(dest)
     namespace, account = find_account(client, given["team"], given["namespace"], given["service_account"])
-    cluster = cluster_entry(client.configuration, module.params["server"], module.problems)
+    cluster = cluster_entry(client.configuration, module.params["server"])
+    if not client.configuration.verify_ssl:
+        module.problems.warn("This run does not verify the server's certificate, so the kubeconfig cannot either.")
     result = {"changed": True, "dest": str(dest), "namespace": namespace, "service_account": account}
     if module.check_mode:
         return result

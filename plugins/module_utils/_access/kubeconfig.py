@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import tempfile
 from pathlib import Path
-from typing import Any
 
-from .._inventory.problems import Problems
 from .._kube import yaml_text
 from .._kube.failure import Failure
+from .._kube.kubeconfig import new_kubeconfig
 from .._kube.objects import Obj
 
 _HEADER = "# Written by gpufleet.kueue."
-
-
-def cluster_entry(configuration: Any, server: str | None, problems: Problems) -> Obj:
-    """Return the kubeconfig's cluster entry: the address and CA of this run's connection, without credentials."""
-    entry: Obj = {"server": server or configuration.host}
-    if not configuration.verify_ssl:
-        problems.warn("This run does not verify the server's certificate, so the kubeconfig cannot either.")
-        entry["insecure-skip-tls-verify"] = True
-    elif configuration.ssl_ca_cert:
-        entry["certificate-authority-data"] = base64.b64encode(Path(configuration.ssl_ca_cert).read_bytes()).decode()
-    if not server and (name := getattr(configuration, "tls_server_name", None)):
-        entry["tls-server-name"] = name
-    return entry
 
 
 def check_destination(path: Path) -> None:
@@ -45,15 +30,7 @@ def check_destination(path: Path) -> None:
 
 
 def write_kubeconfig(path: Path, cluster: Obj, namespace: str, account: str, token: str, expires: str) -> None:
-    name = f"{account}.{namespace}"
-    kubeconfig = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": name,
-        "clusters": [{"name": name, "cluster": cluster}],
-        "contexts": [{"name": name, "context": {"cluster": name, "namespace": namespace, "user": name}}],
-        "users": [{"name": name, "user": {"token": token}}],
-    }
+    kubeconfig = new_kubeconfig(f"{account}.{namespace}", cluster, {"token": token}, namespace=namespace)
     try:
         # Created with mode 0600, so the token is never readable by others, not even briefly.
         with tempfile.NamedTemporaryFile("w", dir=path.parent, prefix=f".{path.name}.", delete=False) as file:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import base64
 import re
-from pathlib import Path
 
 from .._engine.plan import Plan
 from .._kube.client import Client
+from .._kube.kubeconfig import cluster_entry
 from .._kube.kueue_api import flavor_names
 from .._kube.names import MANAGERS_ACCOUNT, SYSTEM_NAMESPACE
 from .._kube.objects import Obj, Ref, dig
@@ -103,9 +102,4 @@ def _cluster(plan: Plan, client: Client) -> Obj:
         error(
             "gpufleet_kubeconfig", "skips TLS verification, which Kueue refuses for a worker. Give it the cluster's CA."
         )
-    entry: Obj = {"server": server}
-    if configuration.ssl_ca_cert:
-        entry["certificate-authority-data"] = base64.b64encode(Path(configuration.ssl_ca_cert).read_bytes()).decode()
-    if not given and (name := getattr(configuration, "tls_server_name", None)):
-        entry["tls-server-name"] = name
-    return entry
+    return {**cluster_entry(configuration, given), "server": server}

@@ -11,6 +11,7 @@ from ...._kube.client import Client
 from ...._kube.connection import connect
 from ...._kube.failure import Failure
 from ...._kube.kinds import KNOWN_KINDS
+from ...._kube.kubeconfig import new_kubeconfig
 from ...._kube.names import MANAGERS_ACCOUNT, SYSTEM_NAMESPACE
 from ...._kube.objects import Obj, compact_json, with_metadata
 
@@ -39,14 +40,7 @@ class IssueToken(Step):
         now, expires = datetime.now(UTC).replace(microsecond=0), granted["expirationTimestamp"]
         if (datetime.fromisoformat(expires) - now).total_seconds() < self.seconds * 0.9:
             execution.problems.warn(f"{self.host} grants a token only until {expires}. Run site.yml well before then.")
-        kubeconfig = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": "worker",
-            "clusters": [{"name": "worker", "cluster": self.cluster}],
-            "users": [{"name": "worker", "user": {"token": granted["token"]}}],
-            "contexts": [{"name": "worker", "context": {"cluster": "worker", "user": "worker"}}],
-        }
+        kubeconfig = new_kubeconfig("worker", self.cluster, {"token": granted["token"]})
         facts = {ISSUED_ANNOTATION: now.isoformat(), EXPIRES_ANNOTATION: expires, ACCOUNT_ANNOTATION: account}
         secret = with_metadata(self.secret, "annotations", facts)
         data = {"kubeconfig": base64.b64encode(compact_json(kubeconfig).encode()).decode()}
