@@ -27,6 +27,12 @@ def check_kueue(context: Context) -> None:
         problems.error("gpufleet_kueue_version", f"is {settings.kueue_version}, but the cluster runs {kueue.version}.")
 
 
+def check_resource_metrics(context: Context, path: str) -> None:
+    if context.kueue.config is not None and not context.kueue.reports_resources:
+        advice = how_to_configure(context, "metrics")
+        context.problems.error(path, f"needs metrics.enableClusterQueueResources in Kueue. {advice}")
+
+
 def how_to_configure(context: Context, section: str) -> str:
     """Return a sentence that says how a section which a stage needs gets into Kueue's configuration."""
     if not context.settings.of(InstallSettings).is_external:

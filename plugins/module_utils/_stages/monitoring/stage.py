@@ -11,7 +11,7 @@ from ..._inventory.variables import POOLING
 from ..._kube.kinds import KindInfo
 from ..._kube.names import SYSTEM_NAMESPACE
 from ..._kube.objects import Objects, new_object, with_metadata
-from ..install.checks import how_to_configure
+from ..install.checks import check_resource_metrics
 from .alerts import rule_groups
 from .variables import MONITORING_VARIABLES, MonitoringSettings, check_monitoring_settings, metrics_config
 
@@ -46,9 +46,7 @@ def _check(context: Context, after: Objects) -> None:
         )
     if SYSTEM_NAMESPACE not in after.names("Namespace"):
         context.problems.error(_VARIABLE, f"needs the namespace {SYSTEM_NAMESPACE}. Run the role queues first.")
-    if context.kueue.config is not None and not context.kueue.reports_resources:
-        advice = how_to_configure(context, "metrics")
-        context.problems.error(_VARIABLE, f"needs metrics.enableClusterQueueResources in Kueue. {advice}")
+    check_resource_metrics(context, _VARIABLE)
 
 
 MONITORING = StageDefinition(

@@ -19,7 +19,7 @@ from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of, 
 from ..._metrics.access import read_access
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells, gap_warnings, names_of, read_spending
 from ..._model.restriction import Restriction
-from ..install.checks import how_to_configure
+from ..install.checks import check_resource_metrics
 
 _EFFECTS = {"no_borrowing": "it may not borrow there", "hold": "it starts no more jobs"}
 
@@ -101,9 +101,7 @@ def _check(context: Context, budgets: list[Budget]) -> None:
                 context.problems.error(path, "cannot be measured, as Kueue's metrics do not cover a pool of KAI.")
             elif pool and pool.is_cpu_only:
                 context.problems.error(path, "is a pool without accelerators, so it has no GPU-hours.")
-    if context.kueue.config is not None and not context.kueue.reports_resources:
-        advice = how_to_configure(context, "metrics")
-        context.problems.error(budgets[0].path, f"needs metrics.enableClusterQueueResources in Kueue. {advice}")
+    check_resource_metrics(context, budgets[0].path)
 
 
 def with_restricted_teams(settings: Settings, restrictions: dict[str, Restriction]) -> Settings:
