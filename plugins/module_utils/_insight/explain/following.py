@@ -22,10 +22,9 @@ def follow_to_workers(data: Obj, workers: Workers, connections: Mapping[str, str
         visit = workers.visit(name)
         if not (visit.live and visit.client):
             return visit.failure
-        copies = (each for each in gather(visit.live, [], "") if each.workload)
-        return Explainer(visit.live, Lookups(visit.client)), {
-            (s.ref.namespace, s.workload.ref.name): s for s in copies if s.workload
-        }
+        subjects = gather(visit.live, [], "")
+        copies = {(each.ref.namespace, each.workload.ref.name): each for each in subjects if each.workload}
+        return Explainer(visit.live, Lookups(visit.client)), copies
 
     def ask(name: str, job: Obj) -> Finding | str:
         if connections.get(name):

@@ -61,9 +61,7 @@ def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], proble
         return {"changed": False, "explanation": data, "lines": [f"This worker has no job '{name}'."]}
     data = answer(live, jobs, namespace, name, limit, Lookups(client))
     if live.is_manager:
-        follow_to_workers(
-            data, Workers(params, lambda each: _read_cluster(each, namespace)), read_connections(client, live)
-        )
+        follow_to_workers(data, Workers(params, lambda each: _read_cluster(each, namespace)), read_connections(client))
     return {"changed": False, "explanation": data, "lines": answer_lines(data, namespace, name)}
 
 

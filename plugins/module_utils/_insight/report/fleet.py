@@ -24,7 +24,7 @@ def worker_cells(row: Obj) -> tuple[str, ...]:
 
 def fleet_stock(client: Client, live: Live, workers: Workers, settings: Settings) -> tuple[dict[str, Stock], list[Obj]]:
     """Return the fleet's pools, and a row for each worker's accelerators. Notes are added to `live`."""
-    connections, accelerators = read_connections(client, live), Accelerators(settings.accelerators)
+    connections, accelerators = read_connections(client), Accelerators(settings.accelerators)
     concurrently(workers.visit, [name for name in connections if name in workers.hosts])
     pools: dict[str, Stock] = defaultdict(Stock)
     rows = []

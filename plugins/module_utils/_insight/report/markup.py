@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from html import escape
 
 from .style import STYLE
@@ -19,6 +20,11 @@ def tag(name: str, /, *children: str, **attributes: str) -> Html:
     )
     inner = "".join(child if isinstance(child, Html) else escape(child) for child in children)
     return Html(f"<{name}{given}>" if name in ("meta", "link") else f"<{name}{given}>{inner}</{name}>")
+
+
+def glossary(meanings: Mapping[str, str]) -> Html:
+    parts = (part for word, meaning in meanings.items() for part in (tag("dt", word), tag("dd", meaning)))
+    return tag("section", tag("h2", "What the figures mean"), tag("dl", *parts))
 
 
 def page(title: str, *parts: str, style: str = "") -> str:

@@ -9,7 +9,7 @@ from ..._inventory.wording import count
 from ..._kube.objects import Obj
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells
 from .fleet import WORKER_COLUMNS, worker_cells
-from .markup import Html, page, tag
+from .markup import Html, glossary, page, tag
 from .sheet import TEAM_FIGURES
 from .text import USE, busiest_first, heading, ownership, team_label
 from .wording import figure, printable
@@ -39,17 +39,18 @@ def sheet_page(sheet: Obj, cluster: str) -> str:
     main = sorted((row for row in sheet["pools"] if row["main"]), key=lambda row: row["resource"] == "cpu")
     others = [row for row in sheet["pools"] if not row["main"]]
     title = f"GPU balance sheet: {printable(cluster)}"
-    meanings = [part for word, meaning in _MEANINGS.items() for part in (tag("dt", word), tag("dd", meaning))]
+    workers = [(worker_cells(row), row["state"] != "connected") for row in sheet.get("workers", [])]
+    budgets = [(budget_cells(row), row["is_spent"]) for row in sheet.get("budgets", [])]
     return page(
         title,
         tag("p", f"{heading(sheet)} {count(len(sheet['teams']), 'team')}.", class_="soft"),
         tag("section", tag("h2", "Pools"), _pool_table(main) if main else tag("p", "No node is in a pool.")),
-        _workers(sheet.get("workers", [])),
+        _listing("Workers", WORKER_COLUMNS, workers),
         _notes(sheet["notes"]),
-        _budgets(sheet.get("budgets", [])),
+        _listing("Budgets, in GPU-hours", BUDGET_COLUMNS, budgets),
         *(_pool(row, parts[row["pool"], row["resource"]], f"pool-{index}") for index, row in enumerate(main)),
         tag("section", tag("h2", "CPU and memory"), _pool_table(others)) if others else "",
-        tag("section", tag("h2", "What the figures mean"), tag("dl", *meanings)),
+        glossary(_MEANINGS),
     )
 
 
@@ -89,24 +90,15 @@ def _notes(notes: list[str]) -> str:
     return tag("section", tag("h2", "Warnings"), tag("ul", *items[:OPEN_NOTES]), folded)
 
 
-def _workers(rows: list[Obj]) -> str:
-    def line(row: Obj) -> Html:
-        name, *cells = worker_cells(row)
-        style = "" if row["state"] == "connected" else "short"
-        return tag("tr", tag("th", name, scope="row"), *(tag("td", cell, class_=style) for cell in cells))
+def _listing(title: str, columns: Sequence[str], rows: Sequence[tuple[Sequence[str], bool]]) -> str:
+    """Each row has its cells, and whether it needs attention."""
 
-    titles = [tag("th", title.capitalize()) for title in WORKER_COLUMNS]
-    return tag("section", tag("h2", "Workers"), _table(titles, (), map(line, rows))) if rows else ""
+    def line(cells: Sequence[str], is_marked: bool) -> Html:
+        style = "short" if is_marked else ""
+        return tag("tr", tag("th", cells[0], scope="row"), *(tag("td", cell, class_=style) for cell in cells[1:]))
 
-
-def _budgets(rows: list[Obj]) -> str:
-    def line(row: Obj) -> Html:
-        team, *cells = budget_cells(row)
-        style = "short" if row["is_spent"] else ""
-        return tag("tr", tag("th", team, scope="row"), *(tag("td", cell, class_=style) for cell in cells))
-
-    titles = [tag("th", title.capitalize()) for title in BUDGET_COLUMNS]
-    return tag("section", tag("h2", "Budgets, in GPU-hours"), _table(titles, (), map(line, rows))) if rows else ""
+    titles = [tag("th", column.capitalize()) for column in columns]
+    return tag("section", tag("h2", title), _table(titles, (), (line(*row) for row in rows))) if rows else ""
 
 
 def _percent(amount: int, scale: int) -> str:

@@ -44,9 +44,7 @@ class Workers:
             return Visit(failure=str(failure))
 
 
-def read_connections(client: Client, live: Live) -> dict[str, str]:
+def read_connections(client: Client) -> dict[str, str]:
     """Return, for each worker of a manager, why it is not connected, or an empty text."""
-    if not live.is_manager:
-        return {}
     active = {Ref.of(each).name: condition(each, "Active") for each in client.list_objects(CLUSTER_KIND)}
     return {n: "" if c.get("status") == "True" else c.get("message") or "not tried yet" for n, c in active.items()}

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..._inventory.wording import count
 from ..._kube.objects import Obj
 from ..._metrics.history import HOUR
-from ..report.markup import Html, page, tag
+from ..report.markup import Html, glossary, page, tag
 from ..report.wording import printable
 from .plots import NAMED, PLOT_STYLE, plot
 from .tables import Section, cell, heading, sections, title_of
@@ -41,7 +41,6 @@ def usage_page(data: Obj, cluster: str) -> str:
         for title, values in counts.items()
         if any(values)
     ]
-    meanings = [part for word, meaning in _MEANINGS.items() for part in (tag("dt", word), tag("dd", meaning))]
     return page(
         f"GPU usage: {printable(cluster)}",
         tag("p", heading(data), class_="soft"),
@@ -49,7 +48,7 @@ def usage_page(data: Obj, cluster: str) -> str:
         *(_section(f"{each.title}s", *_tables(each)) for each in tables[:1]),
         *plots,
         *(_section(f"{each.title}s", *_tables(each)) for each in tables[1:]),
-        _section("What the figures mean", tag("dl", *meanings)),
+        glossary(_MEANINGS),
         style=PLOT_STYLE,
     )
 
