@@ -34,11 +34,11 @@ def pool_changes(plan: Plan) -> list[Obj]:
     ]
 
 
-def quota_changes(plan: Plan) -> dict[Holder, list[Obj]]:
-    """Return each owner's quota before and after, in the resources that its pools count."""
+def quota_changes(plan: Plan, pools: list[Obj]) -> dict[Holder, list[Obj]]:
+    """Return each owner's quota before and after, in the resources of `pools`, which are pool_changes' rows."""
     if not plan.fleet:
         return {}
-    units = {(row["pool"], row["resource"]) for row in pool_changes(plan)}
+    units = {(row["pool"], row["resource"]) for row in pools}
     before, after = (_quotas(objects, plan, units) for objects in (plan.context.snapshot.objects, plan.after))
     return {
         holder: [

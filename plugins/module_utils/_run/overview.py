@@ -19,9 +19,11 @@ _WIDTH = 110
 
 def overview(plan: Plan, stages: Mapping[str, Steps], needed: Sequence[str] = ()) -> Obj:
     changes = [change for steps in stages.values() for change in steps.changes]
+    pools = pool_changes(plan)
+    quotas = quota_changes(plan, pools)
     return {
-        "pools": pool_changes(plan),
-        "quotas": [{**holder._asdict(), **row} for holder, rows in quota_changes(plan).items() for row in rows],
+        "pools": pools,
+        "quotas": [{**holder._asdict(), **row} for holder, rows in quotas.items() for row in rows],
         "nodes": node_moves(plan),
         "lost_nodes": [change.ref.name for change in changes if change.ref.kind == "Node" and not change.write],
         "stopped_jobs": [
