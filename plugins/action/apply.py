@@ -26,11 +26,10 @@ class ActionModule(PlanningAction):
         if stage["diff"]:
             result["diff"] = stage["diff"]
         if stage["steps"] and not self._task.check_mode:
-            host = self.task_vars.get("inventory_hostname")
-            display.display(f"{host}: {stage['outlook']}", stderr=True)
+            display.display(f"{self.host}: {stage['outlook']}", stderr=True)
             # The later stages' plans assume that this one succeeds, so drop them until it has.
             self.save({})
-            with showing_progress(f"{host}: {name}") as progress:
+            with showing_progress(f"{self.host}: {name}") as progress:
                 args |= {"stage": name, "_steps": stage["steps"], "_timeout": stage["timeout"]}
                 applied = self.call("apply", {**args, "_progress": progress if self._is_local else None})
             if applied.get("failed"):

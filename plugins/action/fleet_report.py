@@ -16,7 +16,7 @@ _OF_BUDGETS = ("gpufleet_teams", "gpufleet_accelerators", "gpufleet_now", "gpufl
 class ActionModule(InquiryAction):
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
         args = self.with_defaults(args, OPTIONS, "gpufleet_report_")
-        args["name"] = str(args.get("name") or self.task_vars["inventory_hostname"])
+        args["name"] = str(args.get("name") or self.host)
         try:
             budgets = {
                 "variables": self.variables(n for n in variable_names(self.task_vars) if n.startswith(_OF_BUDGETS))

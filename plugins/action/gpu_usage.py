@@ -10,6 +10,6 @@ from ..plugin_utils._inquiry_action import InquiryAction
 
 class ActionModule(InquiryAction):
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
-        name = str(args.get("name") or self.task_vars["inventory_hostname"])
+        name = str(args.get("name") or self.host)
         result = self.execute("gpufleet.kueue.gpu_usage", {**args, "name": name, "_variables": pack(self.variables())})
         return self.with_files(result, f"{name}-usage")

@@ -10,6 +10,7 @@ from ..module_utils._import.destination import file_in, refuse_shadowed_host_var
 from ..module_utils._inventory.fields import Boolean, ListOf, Text
 from ..module_utils._inventory.problems import Problems
 from ..module_utils._kube.failure import Failure
+from ..plugin_utils._files import absolute
 from ..plugin_utils._inquiry_action import InquiryAction
 
 _FIELDS = {"src": ListOf(Text()), "dest": Text(), "overwrite": Boolean()}
@@ -35,7 +36,7 @@ class ActionModule(InquiryAction):
         return result
 
     def _destination(self, dest: str) -> Path:
-        path, host = Path(os.path.abspath(os.path.expanduser(dest))), self.task_vars["inventory_hostname"]
+        path, host = absolute(dest), self.host
         if path.is_dir() or dest.endswith(os.sep):
             return file_in(path, host)
         if len(self.task_vars.get("ansible_play_hosts_all") or ()) > 1 and host not in dest:

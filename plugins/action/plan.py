@@ -16,13 +16,12 @@ class ActionModule(PlanningAction):
         # The module reports a value that is no text.
         if not (given := Text().read(self.variables([VARIABLE]).get(VARIABLE), VARIABLE, Problems())):
             return self.plan(args)
-        host = self.task_vars["inventory_hostname"]
-        paths = plan_paths(given, host, len(self.task_vars["groups"].get("gpu_clusters", ())) > 1)
+        paths = plan_paths(given, self.host, len(self._clusters) > 1)
         try:
             result = self.plan(args)
         except Failure as failure:
-            write_plan(paths, host, {}, str(failure))
+            write_plan(paths, self.host, {}, str(failure))
             raise
         refusal = self.document.get("refusal", result.get("msg")) if result.get("failed") else None
-        write_plan(paths, host, self.document, refusal)
+        write_plan(paths, self.host, self.document, refusal)
         return result

@@ -30,7 +30,7 @@ class PlanningAction(FleetAction):
         self.document = unpack(packed) if (packed := result.pop("_document", None)) else {}
         if stages and as_boolean(self._inventory.get("gpufleet_require_plan")) and not self._task.check_mode:
             artifact = self.variables([ARTIFACT]).get(ARTIFACT)
-            require_reviewed(result["review"]["changes"], artifact, self.task_vars["inventory_hostname"])
+            require_reviewed(result["review"]["changes"], artifact, self.host)
         self.save(stages)
         if offer or result.get("failed"):
             self.keep_offer(offer and unpack(offer))
