@@ -29,12 +29,6 @@ def shared_cluster(tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture
-def cluster(shared_cluster):
-    yield shared_cluster
-    shared_cluster.clear_jobs()
-
-
 def budgets(prometheus, when_spent, hours=500, **vision):
     budget = {"gpu_hours": {"h100": hours}, "when_spent": when_spent}
     return {

@@ -41,12 +41,6 @@ def shared_cluster(tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture
-def cluster(shared_cluster):
-    yield shared_cluster
-    shared_cluster.clear_jobs()
-
-
 @pytest.fixture(scope="module")
 def member(shared_cluster):
     return shared_cluster.box.kubeconfig_for("ada", ["vision"])

@@ -18,12 +18,6 @@ def shared_cluster(tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture
-def cluster(shared_cluster):
-    yield shared_cluster
-    shared_cluster.clear_jobs()
-
-
 def teams(**options):
     return {**BEST, "gpufleet_teams": [{"name": name, **given} for name, given in options.items()]}
 

@@ -47,12 +47,6 @@ def shared_cluster(tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture
-def cluster(shared_cluster):
-    yield shared_cluster
-    shared_cluster.clear_jobs()
-
-
 def instant(seconds):
     return datetime.fromtimestamp(int(seconds), UTC).isoformat()
 
