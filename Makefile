@@ -35,8 +35,8 @@ extended: programs
 
 # Karpenter and KAI listen on every interface, so their tests get a network that has only loopback.
 neighbours: $(READY)
-	python -m tests.sandbox prepare --neighbours
-	python -m tests.sandbox isolated -- pytest -q tests/neighbours --numprocesses $(WORKERS) --dist loadfile --durations 10
+	python -m tools.sandbox prepare --neighbours
+	python -m tools.sandbox isolated -- pytest -q tests/neighbours --numprocesses $(WORKERS) --dist loadfile --durations 10
 
 # The oldest and newest ansible-core and kubernetes.core, each on the oldest and newest Kubernetes.
 matrix: $(READY)
@@ -61,19 +61,19 @@ dist: $(READY)
 	rm -rf dist/source
 
 generated: $(READY)
-	python -m tests.generate
+	python -m tools.generate
 
 demo: $(READY)
-	python -m tests.demo
+	python -m tools.demo
 
 bench: $(READY)
-	python -m tests.bench $(BENCH)
+	python -m tools.bench $(BENCH)
 
 replay: programs
-	python -m tests.replay $(REPLAY)
+	python -m tools.replay $(REPLAY)
 
 programs: $(READY)
-	python -m tests.sandbox prepare
+	python -m tools.sandbox prepare
 
 clean:
 	rm -rf $(VENV) dist .sandbox .ansible .mypy_cache .pytest_cache .ruff_cache

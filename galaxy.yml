@@ -25,6 +25,7 @@ build_ignore:
   - pyproject.toml
   - requirements-*.txt
   - tests
+  - tools
   # Only of use in a checkout, which is what AWX runs. An installed playbook is called as gpufleet.kueue.<name>.
   - awx/*.yml
   - drift.yml

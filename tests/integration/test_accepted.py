@@ -5,8 +5,8 @@ import random
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import fleet
 from tests.support.cluster import started
+from tools.sandbox import fleet
 
 ODD = [
     "\0",

@@ -5,9 +5,6 @@ from copy import deepcopy
 
 import pytest
 
-from tests.sandbox import fleet, wait_for
-from tests.sandbox.api import ApiError
-from tests.sandbox.settings import CONTROLLERS, TYPE_CHECKER
 from tests.support.admission import (
     create,
     cron_job,
@@ -23,6 +20,9 @@ from tests.support.admission import (
 )
 from tests.support.cluster import started
 from tests.support.jobs import GPU, QUEUE_LABEL, job
+from tools.sandbox import fleet, wait_for
+from tools.sandbox.api import ApiError
+from tools.sandbox.settings import CONTROLLERS, TYPE_CHECKER
 
 H100, A100 = "nvidia-h100-80gb-hbm3", "nvidia-a100-sxm4-80gb"
 ON_H100, ON_A100 = {"gpufleet/pool": H100}, {"gpufleet/pool": A100}

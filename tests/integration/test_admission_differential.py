@@ -8,12 +8,12 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.pod_spec import pod_requests, selects_node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount, amounts
 
-from tests.sandbox import fleet, wait_for
-from tests.sandbox.settings import LIGHT_CONTROLLERS
 from tests.support.admission import resource_group
 from tests.support.cluster import started
 from tests.support.jobs import GPU
 from tests.support.random_jobs import random_job
+from tools.sandbox import fleet, wait_for
+from tools.sandbox.settings import LIGHT_CONTROLLERS
 
 SEED, JOBS_PER_LAYOUT = 20_240_607, 60
 H100, A100 = "nvidia-h100-80gb-hbm3", "nvidia-a100-sxm4-80gb"

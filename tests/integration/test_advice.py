@@ -10,13 +10,13 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 
-from tests.sandbox import SandboxError, fleet, wait_for
 from tests.support.accounts import account, may
 from tests.support.admission import create, cron_job, denial, job_set, owned, path, pod, refusal, service
 from tests.support.busy import quota_spec
 from tests.support.cluster import started
 from tests.support.insight import follow, shell, why
 from tests.support.jobs import GPU, QUEUE_LABEL, job
+from tools.sandbox import SandboxError, fleet, wait_for
 
 H100, A100 = {"gpufleet/pool": "h100"}, {"gpufleet/pool": "a100"}
 # A member has what the team's `members` gives. An editor also has the role `edit`, which services and pods need.

@@ -3,10 +3,10 @@
 import pytest
 import yaml
 
-from tests.sandbox import fleet, wait_for
 from tests.support.cluster import started
 from tests.support.jobs import GPU
 from tests.support.upstream import kueue_asset
+from tools.sandbox import fleet, wait_for
 
 
 def variables(cohort_field, stop, **more):

@@ -8,8 +8,6 @@ import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import fleet, programs
-from tests.sandbox.prometheus import Prometheus
 from tests.support.accounts import NAMESPACE, RBAC, account, may
 from tests.support.ansible import ROOT, run_playbook
 from tests.support.awx_api import TOKEN, mock_awx
@@ -18,6 +16,8 @@ from tests.support.cluster import started
 from tests.support.jobs import GPU, job
 from tests.support.lifecycle import client_of
 from tests.support.manual import examples
+from tools.sandbox import fleet, programs
+from tools.sandbox.prometheus import Prometheus
 
 pytestmark = pytest.mark.extended
 

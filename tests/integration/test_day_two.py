@@ -4,9 +4,9 @@ import copy
 
 import pytest
 
-from tests.sandbox import fleet, wait_for
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
+from tools.sandbox import fleet, wait_for
 
 H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
 LEVELS = [fleet.ZONE, "kubernetes.io/hostname"]

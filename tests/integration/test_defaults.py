@@ -8,12 +8,12 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.pod_spec import pod_requests
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount
 
-from tests.sandbox import fleet, wait_for
 from tests.support.admission import create, cron_job, job_set, path, pod, refusal, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, finish
 from tests.support.job_kinds import stored, templates, unqueued, with_all_rights
 from tests.support.jobs import GPU, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL, job
+from tools.sandbox import fleet, wait_for
 
 RACK = "example.com/rack"
 FILLED_IN = "gpufleet/filled-in"

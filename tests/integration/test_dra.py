@@ -8,8 +8,6 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.releases import cannot_place_claims
 
-from tests.sandbox import SandboxError, wait_for
-from tests.sandbox.settings import KUEUE_VERSION
 from tests.support.claims import API, CHANNELS, claiming, device_class, dra_node, exactly, resource_slice, template
 from tests.support.cluster import started
 from tests.support.contention import evictions, finish
@@ -17,6 +15,8 @@ from tests.support.insight import report, why
 from tests.support.jobs import GPU, job
 from tests.support.memory_cluster import sample
 from tests.support.metrics import row, scraping, usage
+from tools.sandbox import SandboxError, wait_for
+from tools.sandbox.settings import KUEUE_VERSION
 
 CLAIMED = "dra/nvidia-gpu"
 MEMBER = ("--as=ada", "--as-group=vision")

@@ -12,11 +12,11 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import fleet, wait_for
-from tests.sandbox.api import ApiError
 from tests.support.busy import HOSTILE, quota_spec
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
+from tools.sandbox import fleet, wait_for
+from tools.sandbox.api import ApiError
 
 H100, A100 = {"gpufleet/pool": "h100"}, {"gpufleet/pool": "a100"}
 VARIABLES = {

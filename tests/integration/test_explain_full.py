@@ -11,15 +11,15 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.in
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.replay.generator import generate
-from tests.replay.model import Trace
-from tests.replay.player import Player
-from tests.replay.rig import Rig
-from tests.sandbox import fleet
 from tests.support.cluster import started
 from tests.support.contention import POOLS, finish, flood, settles_at, submit
 from tests.support.insight import client_of, why
 from tests.support.jobs import GPU, job
+from tools.replay.generator import generate
+from tools.replay.model import Trace
+from tools.replay.player import Player
+from tools.replay.rig import Rig
+from tools.sandbox import fleet
 
 HOST = "kubernetes.io/hostname"
 VARIABLES = {

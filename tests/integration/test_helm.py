@@ -10,7 +10,6 @@ import subprocess
 import pytest
 import yaml
 
-from tests.sandbox import fleet, programs
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
 from tests.support.lifecycle import (
@@ -23,6 +22,7 @@ from tests.support.lifecycle import (
     uninstall,
     unscoped_webhooks,
 )
+from tools.sandbox import fleet, programs
 
 MANIFEST = {"gpufleet_kueue_install": "manifest"}
 SWITCH = {"gpufleet_allow": ["adopt", "replace"]}

@@ -15,11 +15,11 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import fleet
-from tests.sandbox.prometheus import PASSWORD, USER, Prometheus
 from tests.support.cluster import started
 from tests.support.exporters import ACTIVITY, BUSY, ENGINE, UTIL, amd, nvidia, samples
 from tests.support.jobs import GPU, job, pod_spec
+from tools.sandbox import fleet
+from tools.sandbox.prometheus import PASSWORD, USER, Prometheus
 
 AMD, MIG = "amd.com/gpu", "nvidia.com/mig-3g.40gb"
 TOKEN = "a-token-that-no-log-may-hold"

@@ -7,13 +7,13 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import condition
 
-from tests.sandbox import fleet, wait_for
 from tests.support.ansible import ROOT, run_playbook
 from tests.support.cluster import started
 from tests.support.crds import wait_established
 from tests.support.importing import HAND_BUILT, KAIWO, variables_in
 from tests.support.jobs import GPU, job
 from tests.support.upstream import upstream_file
+from tools.sandbox import fleet, wait_for
 
 KINDS = ("ClusterQueue", "LocalQueue", "ResourceFlavor", "Cohort", "Topology", "WorkloadPriorityClass")
 PRIORITY = "kueue.x-k8s.io/priority-class"

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import yaml
 
-from tests.sandbox import fleet, programs, wait_for
 from tests.support.cluster import started
 from tests.support.insight import report
 from tests.support.jobs import job
@@ -26,6 +25,7 @@ from tests.support.lifecycle import (
     unscoped_webhooks,
 )
 from tests.support.upstream import service_monitor_crd
+from tools.sandbox import fleet, programs, wait_for
 
 EXTERNAL = {"gpufleet_kueue_install": "external"}
 

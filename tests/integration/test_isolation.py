@@ -3,12 +3,12 @@
 import pytest
 import yaml
 
-from tests.sandbox import fleet, wait_for
-from tests.sandbox.api import ApiError
 from tests.support.admission import create, cron_job, denial, job_set, path, pod, refusal, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, h100_nodes, held_gpus, submit
 from tests.support.jobs import GPU, job
+from tools.sandbox import fleet, wait_for
+from tools.sandbox.api import ApiError
 
 PRIORITY = "kueue.x-k8s.io/priority-class"
 LAX = {"gpufleet_pools": POOLS, "gpufleet_teams": ["vision", "speech"]}

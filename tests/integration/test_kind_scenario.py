@@ -6,10 +6,10 @@ import subprocess
 import pytest
 import yaml
 
-from tests.sandbox import fleet, programs, toolchains
 from tests.support.ansible import ROOT
 from tests.support.cluster import started
 from tests.support.jobs import GPU
+from tools.sandbox import fleet, programs, toolchains
 
 pytestmark = pytest.mark.extended
 

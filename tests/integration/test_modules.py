@@ -12,12 +12,12 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._objects import man
 from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.info import queue_info
 from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.request import argument_spec
 
-from tests.sandbox import fleet, wait_for
-from tests.sandbox.api import ApiError
 from tests.support.cluster import started
 from tests.support.crds import wait_established
 from tests.support.jobs import GPU, job
 from tests.support.upstream import kueue_asset
+from tools.sandbox import fleet, wait_for
+from tools.sandbox.api import ApiError
 
 MANAGED_BY = "app.kubernetes.io/managed-by"
 CHECK = {"api_group": "kueue.x-k8s.io", "kind": "ProvisioningRequestConfig", "name": "gpus"}

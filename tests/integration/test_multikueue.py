@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.sandbox import SandboxError, fleet, wait_for
 from tests.support.accounts import may
 from tests.support.admission import cron_job
 from tests.support.claims import claiming
 from tests.support.contention import finish, h100_nodes, held_gpus, settles_at, submit
 from tests.support.jobs import GPU, job
 from tests.support.multikueue import started_fleet
+from tools.sandbox import SandboxError, fleet, wait_for
 
 ACCOUNT = "system:serviceaccount:gpufleet-system:gpufleet-multikueue"
 MEMBER = ("--as=ada", "--as-group=vision")

@@ -8,13 +8,13 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing i
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import differences
 
-from tests.sandbox import wait_for
 from tests.support.admission import create, path, refusal, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, evictions, finish, flood, h100_nodes, settles_at, submit
 from tests.support.insight import client_of, follow, report, why
 from tests.support.jobs import GPU, PRIORITY_LABEL, TIME_LIMIT_LABEL, job
 from tests.support.manual import recipe
+from tools.sandbox import wait_for
 
 BEST = {"gpufleet_pools": POOLS, "gpufleet_placement": "nodes", "gpufleet_fair_sharing": True}
 

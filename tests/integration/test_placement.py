@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from tests.sandbox import wait_for
 from tests.support.cluster import started
 from tests.support.contention import POOLS, evictions, finish, h100_nodes, held_gpus, submit
 from tests.support.jobs import GPU, job
+from tools.sandbox import wait_for
 
 BY_QUOTA = {"gpufleet_pools": POOLS, "gpufleet_teams": ["vision", "speech"]}
 START_SECONDS = 15

@@ -3,10 +3,10 @@
 import json
 import re
 
-from tests.sandbox import fleet
 from tests.support.cluster import started
 from tests.support.contention import h100_nodes, submit
 from tests.support.memory_cluster import sample
+from tools.sandbox import fleet
 
 
 def test_a_plan_is_short_enough_to_read_and_says_what_matters(tmp_path_factory, tmp_path):

@@ -9,14 +9,14 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.projection 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Apply
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import dig
 
-from tests.sandbox import fleet, programs, wait_for
-from tests.sandbox.api import ApiError
 from tests.support import exostellar
 from tests.support.ansible import ROOT
 from tests.support.cluster import started
 from tests.support.crds import install_crds, install_karpenter_crds, wait_established
 from tests.support.neighbours import example, with_kai_chart
 from tests.support.upstream import service_monitor_crd
+from tools.sandbox import fleet, programs, wait_for
+from tools.sandbox.api import ApiError
 
 KINDS = {
     "install": "APIService ClusterRole ClusterRoleBinding ConfigMap CustomResourceDefinition Deployment FlowSchema "

@@ -10,10 +10,10 @@ from random import Random
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import wait_for
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, h100_nodes
 from tests.support.jobs import GPU, job
+from tools.sandbox import wait_for
 
 GPUS, CLASSES = 32, ("low", "middle", "high")
 # For a longer hunt, list more seeds in this variable.

@@ -6,11 +6,11 @@ import sys
 import pytest
 import yaml
 
-from tests.generate.collection import ROLES
-from tests.generate.role_docs import result_name
-from tests.sandbox import fleet
 from tests.support.cluster import started
 from tests.support.manual import examples
+from tools.generate.collection import ROLES
+from tools.generate.role_docs import result_name
+from tools.sandbox import fleet
 
 TEAMS = {"gpufleet_teams": ["vision", "speech"]}
 UNUSED = ["autoscaling", "kai", "monitoring"]

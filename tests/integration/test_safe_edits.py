@@ -10,12 +10,12 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.restart_hold import WaitUntilQueuesLoaded
 
-from tests.sandbox import fleet, wait_for
-from tests.sandbox.api import ApiError
 from tests.support.admission import create, path, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, evictions, finish, h100_nodes, held_gpus, settles_at, submit
 from tests.support.jobs import GPU, QUEUE_LABEL, job
+from tools.sandbox import fleet, wait_for
+from tools.sandbox.api import ApiError
 
 PRIORITY = "kueue.x-k8s.io/priority-class"
 DRAIN = {"gpufleet_allow": ["drain"]}

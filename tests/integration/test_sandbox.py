@@ -10,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from tests.sandbox import ApiError, Sandbox, fleet, wait_for
+from tools.sandbox import ApiError, Sandbox, fleet, wait_for
 
 KUEUE = "/apis/kueue.x-k8s.io/v1beta2"
 JOBS = "/apis/batch/v1/namespaces/default/jobs"
@@ -146,7 +146,7 @@ def test_everything_listens_on_loopback_only(box: Sandbox) -> None:
 @pytest.mark.parametrize("ending", ["stop", "parent killed", "supervisor killed"])
 def test_no_process_is_left(tmp_path: Path, ending: str) -> None:
     script = (
-        "import sys; from tests.sandbox import Sandbox;"
+        "import sys; from tools.sandbox import Sandbox;"
         "box = Sandbox(sys.argv[1], kueue=False, scheduler=False, controller_manager=False).start();"
         "print(flush=True); sys.stdin.read()"
     )

@@ -1,8 +1,8 @@
 """The benchmark's fleet. Only requests are counted here: times belong to `make bench`."""
 
-from tests.bench import fleets
-from tests.sandbox.settings import LIGHT_CONTROLLERS
 from tests.support.cluster import started
+from tools.bench import fleets
+from tools.sandbox.settings import LIGHT_CONTROLLERS
 
 
 def test_a_fleet_of_1000_nodes_and_200_teams_costs_few_requests_and_little_output(tmp_path_factory):

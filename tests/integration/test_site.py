@@ -6,10 +6,10 @@ import re
 import pytest
 import yaml
 
-from tests.sandbox import ApiError, fleet, wait_for
 from tests.support.ansible import ROOT, run_playbook
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job, pod_spec
+from tools.sandbox import ApiError, fleet, wait_for
 
 H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
 A100 = {"nvidia.com/gpu.product": "NVIDIA-A100-SXM4-80GB"}

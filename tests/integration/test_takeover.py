@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.sandbox import fleet
 from tests.support import released
 from tests.support.admission import refusal, resource_group
 from tests.support.ansible import ROOT, Run
 from tests.support.cluster import started
 from tests.support.crds import install_karpenter_crds
 from tests.support.jobs import GPU, job
+from tools.sandbox import fleet
 
 QUEUEING = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Topology", "WorkloadPriorityClass")
 TENANCY = ("LimitRange", "ResourceQuota", "RoleBinding", "ServiceAccount")

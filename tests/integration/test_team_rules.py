@@ -5,13 +5,13 @@ import re
 
 import pytest
 
-from tests.sandbox import wait_for
 from tests.support.admission import create, cron_job, denial, job_set, owned, path, pod, refusal, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, h100_nodes
 from tests.support.crds import wait_established
 from tests.support.jobs import GPU, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL, job, pod_spec
 from tests.support.memory_cluster import crd
+from tools.sandbox import wait_for
 
 ODD_USER = "oidc:o'hara\\\"@example.com"
 FRAMEWORKS = ["batch/job", "jobset.x-k8s.io/jobset", "kubeflow.org/pytorchjob", "ray.io/raycluster"]

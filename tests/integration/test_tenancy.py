@@ -7,10 +7,10 @@ import stat
 import pytest
 import yaml
 
-from tests.sandbox import ApiError, fleet, wait_for
-from tests.sandbox.api import Api
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
+from tools.sandbox import ApiError, fleet, wait_for
+from tools.sandbox.api import Api
 
 VARIABLES = {
     "gpufleet_teams": [

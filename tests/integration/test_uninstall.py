@@ -4,10 +4,10 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
 
-from tests.sandbox import fleet, wait_for
 from tests.support.cluster import started
 from tests.support.jobs import GPU, QUEUE_LABEL, job, pod_spec
 from tests.support.lifecycle import CRD, controller, uninstall
+from tools.sandbox import fleet, wait_for
 
 PLAYBOOK = "gpufleet.kueue.uninstall"
 POOL = {

@@ -7,7 +7,6 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import wait_for
 from tests.support.cluster import started
 from tests.support.lifecycle import (
     CRD,
@@ -20,6 +19,7 @@ from tests.support.lifecycle import (
     unscoped_webhooks,
 )
 from tests.support.upstream import kueue_asset
+from tools.sandbox import wait_for
 
 
 def release(version, **more):

@@ -4,10 +4,10 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.migration import plan_migrations
 
-from tests.sandbox import fleet, programs
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
 from tests.support.lifecycle import CRD, as_0_20, client_of, manifest_objects, manifest_text, relabelled
+from tools.sandbox import fleet, programs
 
 PLAYBOOK = "gpufleet.kueue.migrate_storage"
 

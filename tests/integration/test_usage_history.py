@@ -9,11 +9,11 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.packing import unpack
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
 
-from tests.sandbox.prometheus import Prometheus
 from tests.support.browser import measure
 from tests.support.exporters import UTIL, nvidia
 from tests.support.jobs import GPU
 from tests.support.metrics import DAY, HOUR, held, of_queue, row, steady, unix, usage
+from tools.sandbox.prometheus import Prometheus
 
 START = unix("2025-03-01T00:00Z")
 NOON, END = START + 12 * HOUR, START + DAY

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.sandbox import cache, toolchains
+from tools.sandbox import cache, toolchains
 
 
 class Controller(NamedTuple):

@@ -7,14 +7,14 @@ import pytest
 import yaml
 
 from tests.matrix.controllers import CONTROLLERS, controller_bin
-from tests.sandbox import fleet, programs
-from tests.sandbox.credentials import write_kubeconfig
 from tests.support.accounts import account
 from tests.support.ansible import ROOT
 from tests.support.awx_jobs import Runner
 from tests.support.closed_port import closed_port
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
+from tools.sandbox import fleet, programs
+from tools.sandbox.credentials import write_kubeconfig
 
 KUBERNETES = {"oldest": "1.30.3", "newest": "1.34.3"}
 # Each cluster has variables of its own.

@@ -3,12 +3,12 @@
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import fleet
 from tests.support import exostellar
 from tests.support.accounts import account
 from tests.support.cluster import started
 from tests.support.jobs import job
 from tests.support.neighbours import example, explained, figures, reported
+from tools.sandbox import fleet
 
 STAGE = ["autoscaling"]
 CLASSES, POOLS = "/apis/karpenter.k8s.exo/v1alpha1/exonodeclasses", "/apis/exokarpenter.sh/v1beta1/exonodepools"

@@ -5,15 +5,15 @@ from contextlib import suppress
 
 import pytest
 
-from tests.sandbox import programs, wait_for
-from tests.sandbox.api import ApiError
-from tests.sandbox.operator_programs import train_job_crd
 from tests.support.admission import create, denial, owned, path, pod, refusal
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, h100_nodes, held_gpus
 from tests.support.crds import install_crds
 from tests.support.job_kinds import example, templates, unqueued
 from tests.support.jobs import QUEUE_LABEL
+from tools.sandbox import programs, wait_for
+from tools.sandbox.api import ApiError
+from tools.sandbox.operator_programs import train_job_crd
 
 VARIABLES = {"gpufleet_pools": POOLS, "gpufleet_teams": [{"name": "vision", "members": {"users": ["ada"]}}]}
 

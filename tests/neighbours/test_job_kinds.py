@@ -6,8 +6,6 @@ from collections import Counter
 
 import pytest
 
-from tests.sandbox import fleet, wait_for
-from tests.sandbox.operator_programs import OPERATORS
 from tests.support.admission import create, denial, owned, path, pod, refusal, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, finish, h100_nodes, held_gpus, submit
@@ -21,6 +19,8 @@ from tests.support.job_kinds import (
     with_all_rights,
 )
 from tests.support.jobs import GPU, QUEUE_LABEL
+from tools.sandbox import fleet, wait_for
+from tools.sandbox.operator_programs import OPERATORS
 
 JOBS = ["job", "jobset", "pytorch", "tf", "mpi", "rayjob", "raycluster", "rayservice"]
 SERVICES = ["lws", "notebook"]

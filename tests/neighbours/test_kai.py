@@ -3,8 +3,6 @@
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import fleet, programs, wait_for
-from tests.sandbox.settings import OLDEST_KUBERNETES
 from tests.support.admission import create, cron_job, denial, job_set, path, refusal, service
 from tests.support.cluster import started
 from tests.support.contention import settles_at
@@ -22,6 +20,8 @@ from tests.support.neighbours import (
     reported,
     with_kai_chart,
 )
+from tools.sandbox import fleet, programs, wait_for
+from tools.sandbox.settings import OLDEST_KUBERNETES
 
 NAMESPACE = "kai-scheduler"
 ROUTE = {KAI_QUEUE: "vision-h100", KAI_POOL: "h100"}

@@ -4,13 +4,13 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import NODE_CLASS, fleet, instances, wait_for
 from tests.support.accounts import account
 from tests.support.admission import refusal
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
 from tests.support.lifecycle import client_of, uninstall
 from tests.support.neighbours import example, explained, figures, is_true, reported
+from tools.sandbox import NODE_CLASS, fleet, instances, wait_for
 
 TYPES = [
     instances.instance_type(name, prices, {GPU: 4}, "48", "192Gi", ephemeral_storage="400Gi")

@@ -3,11 +3,11 @@
 import pytest
 import yaml
 
-from tests.sandbox import fleet
 from tests.support.cluster import started
 from tests.support.crds import install_rule_crd
 from tests.support.manual import examples
 from tests.support.neighbours import with_kai_chart
+from tools.sandbox import fleet
 
 # For the examples that show only teams.
 POOLS = {"gpufleet_pools": [{"name": "h100", "selector": "nvidia.com/gpu.family=hopper"}]}

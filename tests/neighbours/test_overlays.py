@@ -9,11 +9,11 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.variables import node_overlays
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
-from tests.sandbox import fleet, instances, wait_for
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
 from tests.support.neighbours import conditions
 from tests.support.overlays import CATALOGUE, TABLE, TYPE, ZONES, inventory, random_overlays
+from tools.sandbox import fleet, instances, wait_for
 
 STAGE = ["autoscaling"]
 SEEDS = 150

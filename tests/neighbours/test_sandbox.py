@@ -5,7 +5,7 @@ from typing import Any
 
 import pytest
 
-from tests.sandbox import NODE_CLASS, ApiError, Sandbox, fleet, wait_for
+from tools.sandbox import NODE_CLASS, ApiError, Sandbox, fleet, wait_for
 
 GPU = "nvidia.com/gpu"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"

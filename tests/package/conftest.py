@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.package.commands import install, run
-from tests.sandbox import cache
 from tests.support.ansible import ROOT
+from tools.sandbox import cache
 
 
 @pytest.fixture(scope="session")

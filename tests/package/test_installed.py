@@ -6,9 +6,9 @@ import re
 import pytest
 
 from tests.package.commands import install, run
-from tests.sandbox import fleet
 from tests.support.cluster import started
 from tests.support.jobs import GPU, job
+from tools.sandbox import fleet
 
 
 @pytest.fixture

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.sandbox import wait_for
-from tests.sandbox.credentials import write_kubeconfig
 from tests.support.ansible import ROOT
+from tools.sandbox import wait_for
+from tools.sandbox.credentials import write_kubeconfig
 
 RBAC = ROOT / "awx/rbac"
 NAMESPACE = "gpufleet-system"

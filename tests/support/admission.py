@@ -2,8 +2,8 @@
 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KindInfo
 
-from tests.sandbox.api import ApiError
 from tests.support.jobs import GPU, QUEUE_LABEL, pod_spec
+from tools.sandbox.api import ApiError
 
 _API_VERSIONS = {
     "Pod": "v1",

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.sandbox.audit import AuditEvent
+from tools.sandbox.audit import AuditEvent
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -1,7 +1,7 @@
 """Nodes, classes and jobs for DRA. The slices are model-written, after the attributes of NVIDIA's driver."""
 
-from tests.sandbox import fleet
 from tests.support.jobs import job
+from tools.sandbox import fleet
 
 API = "resource.k8s.io/v1"
 NVIDIA, CHANNELS = "gpu.nvidia.com", "compute-domain.nvidia.com"

@@ -29,9 +29,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.kai.api imp
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 
-from tests.sandbox import Sandbox, programs, wait_for
-from tests.sandbox.settings import KUEUE_VERSION
 from tests.support.ansible import run_playbook
+from tools.sandbox import Sandbox, programs, wait_for
+from tools.sandbox.settings import KUEUE_VERSION
 
 KINDS = {**KNOWN_KINDS, **by_name(*KAI_KINDS, POD_GROUP_KIND, *KARPENTER_KINDS, NODE_CLAIM_KIND)}
 

@@ -3,8 +3,8 @@
 import time
 from collections import Counter
 
-from tests.sandbox import fleet, wait_for
 from tests.support.jobs import GPU, job
+from tools.sandbox import fleet, wait_for
 
 POOLS = [{"name": "h100", "selector": {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}}]
 

@@ -1,6 +1,6 @@
 """CRDs that tests install themselves."""
 
-from tests.sandbox import programs, wait_for
+from tools.sandbox import programs, wait_for
 
 
 def wait_established(cluster):

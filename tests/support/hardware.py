@@ -1,7 +1,7 @@
 """Nodes of unusual kinds."""
 
-from tests.sandbox import fleet
 from tests.support.jobs import GPU
+from tools.sandbox import fleet
 
 ARCH = "kubernetes.io/arch"
 ARM_TAINT = {"key": ARCH, "value": "arm64", "effect": "NoSchedule"}

@@ -9,7 +9,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 
-from tests.sandbox import wait_for
+from tools.sandbox import wait_for
 
 
 def client_of(cluster, kubeconfig=None):

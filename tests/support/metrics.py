@@ -7,8 +7,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.usage.inqu
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
 
-from tests.sandbox.prometheus import Prometheus
 from tests.support.jobs import GPU
+from tools.sandbox.prometheus import Prometheus
 
 HOUR, DAY = 3600, 86_400
 

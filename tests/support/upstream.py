@@ -6,7 +6,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from tests.sandbox import cache
+from tools.sandbox import cache
 
 _SERVICE_MONITOR = (
     "https://raw.githubusercontent.com/prometheus-operator/prometheus-operator/v0.93.0/"

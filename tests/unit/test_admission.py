@@ -14,10 +14,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.i
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.plan import fresh_limits
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.steps import admission_steps
 
-from tests.sandbox import fleet
 from tests.support.admission import resource_group
 from tests.support.jobs import GPU
 from tests.support.planning import API, plan_of
+from tools.sandbox import fleet
 
 MODE, NAME_LABEL = "gpufleet/admission", "kubernetes.io/metadata.name"
 STAGES = ["node_pools", "queues", "admission"]

@@ -7,10 +7,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.fields i
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.playbook_variables import ReadElsewhere
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES, VARIABLES
 
-from tests.generate.argument_specs import argument_specs
-from tests.generate.collection import ROOT
-from tests.generate.files import generated_files
-from tests.generate.variables import described_variables
+from tools.generate.argument_specs import argument_specs
+from tools.generate.collection import ROOT
+from tools.generate.files import generated_files
+from tools.generate.variables import described_variables
 
 
 def entry_points(role):

@@ -4,10 +4,10 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
-from tests.sandbox import fleet
 from tests.support.claims import CHANNELS, device_class
 from tests.support.memory_cluster import MemoryCluster, made, sample
 from tests.support.plan_text import assert_golden, plan_text, steps_lines
+from tools.sandbox import fleet
 
 
 def change_minimal(cluster, variables):

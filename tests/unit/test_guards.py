@@ -7,8 +7,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
-from tests.sandbox import fleet
 from tests.support.memory_cluster import KUEUE, MemoryCluster, made
+from tools.sandbox import fleet
 
 PRODUCT = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
 BURST = {

@@ -13,10 +13,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing i
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import fleet
 from tests.support.importing import HAND_BUILT, KAIWO, variables_in
 from tests.support.jobs import GPU
 from tests.support.planning import Planned
+from tools.sandbox import fleet
 
 
 def imported(*sources):

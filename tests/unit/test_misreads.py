@@ -11,8 +11,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.wording 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import yaml_text
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
-from tests.sandbox import fleet
 from tests.support.planning import Planned
+from tools.sandbox import fleet
 
 POOL = "gpufleet_pools: [{name: h100, selector: nvidia.com/gpu.family=hopper, %s}]\n"
 

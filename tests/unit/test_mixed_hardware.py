@@ -7,10 +7,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import N
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.capacity import Daemon
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.pool_checks import awaited_daemons, warn_of_shut_out
 
-from tests.sandbox import fleet
 from tests.support.hardware import ARCH, ARM_TAINT, arm, system, time_sliced
 from tests.support.jobs import GPU
 from tests.support.planning import Planned
+from tools.sandbox import fleet
 
 A100, SLICES = "nvidia-a100-sxm4-80gb", "nvidia-a10-shared-x4"
 

@@ -8,10 +8,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.workers import object_name
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
-from tests.sandbox import fleet
 from tests.support.memory_cluster import MemoryCluster, made, sample
 from tests.support.multikueue import HUB
 from tests.support.plan_text import assert_golden, plan_text
+from tools.sandbox import fleet
 
 SHARED = sample("multikueue")
 

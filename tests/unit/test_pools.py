@@ -6,9 +6,9 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.pod_spec import pod_requests
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.patches import overlaid, with_taints
 
-from tests.sandbox import fleet
 from tests.support.jobs import GPU, pod_spec
 from tests.support.planning import Planned
+from tools.sandbox import fleet
 
 H100 = "nvidia-h100-80gb-hbm3"
 DECLARED = {"name": "h100", "selector": {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}}

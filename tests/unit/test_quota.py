@@ -7,9 +7,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.portions import largest_remainder
 
-from tests.sandbox import fleet
 from tests.support.jobs import GPU
 from tests.support.planning import Planned
+from tools.sandbox import fleet
 
 H100 = {"name": "h100", "selector": {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}}
 SMALL, LARGE = "nvidia.com/mig-1g.10gb", "nvidia.com/mig-3g.40gb"

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from tests.replay import inventory, metrics, philly, reading, report, results, scaling
-from tests.replay.generator import generate
-from tests.replay.model import Attempt, History, Job, Pool, Record, ReplayError, Trace
-from tests.replay.reference import simulate
-from tests.replay.targets import judge
-from tests.replay.traces import Fitting
-from tests.replay.tracking import Tracker
 from tests.support.ansible import ROOT
+from tools.replay import inventory, metrics, philly, reading, report, results, scaling
+from tools.replay.generator import generate
+from tools.replay.model import Attempt, History, Job, Pool, Record, ReplayError, Trace
+from tools.replay.reference import simulate
+from tools.replay.targets import judge
+from tools.replay.traces import Fitting
+from tools.replay.tracking import Tracker
 
 POOL = Pool("h100", 16, 8, {"a": 8, "b": 8})
 HEADER = "submitted,duration,gpus,team\n"

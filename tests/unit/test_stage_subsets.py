@@ -10,8 +10,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry im
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 from ansible_collections.gpufleet.kueue.plugins.modules import plan
 
-from tests.sandbox import fleet
 from tests.support.memory_cluster import MemoryCluster, sample
+from tools.sandbox import fleet
 
 SUBSETS = [names for size in range(1, len(STAGE_NAMES) + 1) for names in combinations(STAGE_NAMES, size)]
 

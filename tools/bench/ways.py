@@ -12,9 +12,9 @@ from pathlib import Path
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Patch
 
-from tests.sandbox import programs
 from tests.support.ansible import ROOT, environment
 from tests.support.jobs import GPU, job
+from tools.sandbox import programs
 
 
 @dataclass

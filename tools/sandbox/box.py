@@ -301,7 +301,7 @@ class Sandbox:
             lifetime = "detached" if detach else "attached"
             with (layout.logs / "supervisor.log").open("ab") as log:
                 self._supervisor = subprocess.Popen(
-                    [sys.executable, "-m", "tests.sandbox.supervisor", str(self.directory), lifetime],
+                    [sys.executable, "-m", "tools.sandbox.supervisor", str(self.directory), lifetime],
                     cwd=Path(__file__).resolve().parents[2],
                     env={**os.environ, "GPUFLEET_CACHE": str(cache.root())},
                     stdin=subprocess.DEVNULL if detach else subprocess.PIPE,

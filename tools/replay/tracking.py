@@ -1,6 +1,6 @@
 """Turns what the API server says of one job's Workload and pods into its attempts."""
 
-from tests.sandbox.api import Object
+from tools.sandbox.api import Object
 
 from .model import Attempt, History, Job
 

@@ -1,7 +1,7 @@
 """`make generated`"""
 
-from tests.generate.collection import ROOT
-from tests.generate.files import generated_files
+from tools.generate.collection import ROOT
+from tools.generate.files import generated_files
 
 for path, text in generated_files().items():
     if not path.exists() or path.read_text() != text:

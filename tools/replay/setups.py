@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.sandbox.api import Object
+from tools.sandbox.api import Object
 
 from .model import ReplayError
 

@@ -7,8 +7,8 @@ from typing import Any
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key
 
-from tests.generate.collection import FILES_URL, GALAXY, NAME, OLDEST_CORE, ROOT, read_yaml
-from tests.generate.variables import entry_shape, known_keys, type_says_all, written_default
+from tools.generate.collection import FILES_URL, GALAXY, NAME, OLDEST_CORE, ROOT, read_yaml
+from tools.generate.variables import entry_shape, known_keys, type_says_all, written_default
 
 _WIDTH = 120
 _EMPTY: dict[str, Any] = {"list": [], "dict": {}}

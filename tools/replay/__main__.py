@@ -2,8 +2,8 @@
 
 import sys
 
-from tests.sandbox import SandboxError, programs
-from tests.sandbox.isolation import require_isolation, run_isolated
+from tools.sandbox import SandboxError, programs
+from tools.sandbox.isolation import require_isolation, run_isolated
 
 from . import options, report, results
 from .comparison import Comparison
@@ -22,7 +22,7 @@ def isolate() -> None:
         programs.kueue_release()
         programs.kai_binary("operator")
         programs.kai_chart()
-        run_isolated([sys.executable, "-m", "tests.replay", *sys.argv[1:]])
+        run_isolated([sys.executable, "-m", "tools.replay", *sys.argv[1:]])
 
 
 def main() -> int:

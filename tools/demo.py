@@ -6,11 +6,11 @@ import subprocess
 import sys
 import tempfile
 
-from tests.sandbox import ApiError, Sandbox, fleet, wait_for
 from tests.support.ansible import ROOT, environment
 from tests.support.cluster import Cluster
 from tests.support.contention import held_gpus
 from tests.support.jobs import GPU, job
+from tools.sandbox import ApiError, Sandbox, fleet, wait_for
 
 H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
 

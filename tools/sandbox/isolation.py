@@ -51,8 +51,8 @@ def require_isolation(option: str) -> None:
     if active != ["lo"]:
         raise SandboxError(
             f"{option} needs a network namespace that has only loopback, because its programs listen on every "
-            "interface. Run `python -m tests.sandbox prepare --neighbours`, then "
-            "`python -m tests.sandbox isolated -- <command>`."
+            "interface. Run `python -m tools.sandbox prepare --neighbours`, then "
+            "`python -m tools.sandbox isolated -- <command>`."
         )
 
 

@@ -7,7 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.sandbox import Sandbox
+from tools.sandbox import Sandbox
 
 from . import inventory, philly, reference, results
 from .metrics import measure

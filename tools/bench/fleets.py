@@ -3,8 +3,8 @@
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.sandbox import fleet, wait_for
 from tests.support.jobs import pod_spec
+from tools.sandbox import fleet, wait_for
 
 _MAKERS = (fleet.h100, fleet.a100, fleet.mi300x, fleet.node)
 

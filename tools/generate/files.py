@@ -6,14 +6,14 @@ from typing import Any
 
 import yaml
 
-from tests.generate.argument_specs import ENTRY_POINT, argument_specs, read_by
-from tests.generate.changelog import changelog
-from tests.generate.collection import ROLES, ROOT, read_yaml
-from tests.generate.dashboard import dashboard
-from tests.generate.json_schema import json_schema
-from tests.generate.role_docs import defaults, readme
-from tests.generate.sanity import ignore_list, supported_cores
-from tests.generate.variables import described_variables
+from tools.generate.argument_specs import ENTRY_POINT, argument_specs, read_by
+from tools.generate.changelog import changelog
+from tools.generate.collection import ROLES, ROOT, read_yaml
+from tools.generate.dashboard import dashboard
+from tools.generate.json_schema import json_schema
+from tools.generate.role_docs import defaults, readme
+from tools.generate.sanity import ignore_list, supported_cores
+from tools.generate.variables import described_variables
 
 SCHEMA = ROOT / "meta/variables.schema.json"
 DASHBOARD = ROOT / "roles/monitoring/files/dashboard.json"

@@ -13,7 +13,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape im
 )
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX
 
-from tests.generate.variables import written_default
+from tools.generate.variables import written_default
 
 Schema = dict[str, Any]
 

@@ -6,9 +6,9 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from tests.sandbox import Sandbox, programs, wait_for
-from tests.sandbox.api import Object
 from tests.support.ansible import start_playbook
+from tools.sandbox import Sandbox, programs, wait_for
+from tools.sandbox.api import Object
 
 from .model import Job, Pool, ReplayError
 from .setups import Setup

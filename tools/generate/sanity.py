@@ -3,8 +3,8 @@
 import ast
 from collections.abc import Callable, Iterator
 
-from tests.generate.collection import OLDEST_CORE, ROOT
 from tests.matrix.controllers import CONTROLLERS
+from tools.generate.collection import OLDEST_CORE, ROOT
 
 
 def supported_cores() -> list[str]:

@@ -9,11 +9,11 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.bench import fleets, ways
-from tests.sandbox import Sandbox
-from tests.sandbox.settings import LIGHT_CONTROLLERS
 from tests.support.cluster import Cluster
 from tests.support.multikueue import Fleet
+from tools.bench import fleets, ways
+from tools.sandbox import Sandbox
+from tools.sandbox.settings import LIGHT_CONTROLLERS
 
 
 def say(text):
@@ -183,7 +183,7 @@ def manager_and_workers(options):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tools.bench", description=__doc__)
     parser.add_argument(
         "--nodes", type=int, default=1000, help="of the small fleet; the large one has five times as many"
     )

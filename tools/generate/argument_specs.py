@@ -14,7 +14,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape im
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGES
 
-from tests.generate.variables import entry_shape, known_keys, type_says_all, written_default
+from tools.generate.variables import entry_shape, known_keys, type_says_all, written_default
 
 ENTRY_POINT = "strict"
 

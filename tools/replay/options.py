@@ -10,7 +10,7 @@ from .setups import SETUPS
 
 def parse(arguments: Sequence[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="python -m tests.replay", description="Replay job traces on real schedulers. See docs/replay.md."
+        prog="python -m tools.replay", description="Replay job traces on real schedulers. See docs/replay.md."
     )
     add = parser.add_argument
     philly = os.environ.get("GPUFLEET_PHILLY") or None

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
-from tests.sandbox import ApiError, kubelet
-from tests.sandbox.api import Object
+from tools.sandbox import ApiError, kubelet
+from tools.sandbox.api import Object
 
 from .model import Attempt, Record, ReplayError, Trace
 from .rig import INDEX_LABEL, KUEUE, RUN_LABEL, Rig

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from tests.generate.collection import read_yaml
+from tools.generate.collection import read_yaml
 
 
 def changelog() -> str:

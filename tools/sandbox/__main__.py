@@ -86,7 +86,7 @@ def main() -> int:
     versions.add_argument("--kubernetes", default=KUBERNETES_VERSION, metavar="VERSION", help="default: %(default)s")
     versions.add_argument("--kueue-version", default=KUEUE_VERSION, metavar="VERSION", help="default: %(default)s")
 
-    parser = argparse.ArgumentParser(prog="python -m tests.sandbox", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m tools.sandbox", description=__doc__)
     commands = parser.add_subparsers(required=True)
     install = commands.add_parser("prepare", parents=[versions], help="install the programs")
     install.add_argument("--neighbours", action="store_true", help="also compile Karpenter and KAI")

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import yaml
 
-from tests.sandbox import fleet
-from tests.sandbox.api import Object
 from tests.support.ansible import environment
+from tools.sandbox import fleet
+from tools.sandbox.api import Object
 
 from .model import ReplayError
 
