@@ -83,11 +83,12 @@ nodes:
 
 from typing import Any
 
-from ..module_utils._engine.installation import read_installation
-from ..module_utils._engine.read import ignoring_forbidden, read_api, read_device_classes, read_hardware
+from ..module_utils._cluster.reader import Reader
+from ..module_utils._kube.client import ignoring_forbidden
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.summary import node_data, pool_data
-from ..module_utils._stages.registry import plan_fleet, read_settings
+from ..module_utils._stages.registry import read_settings
+from ..module_utils._stages.resolve import resolve_fleet
 
 OPTIONS = ("pools", "exclude_nodes", "capacity", "accelerators")
 
@@ -95,15 +96,14 @@ OPTIONS = ("pools", "exclude_nodes", "capacity", "accelerators")
 def run(module: ClusterModule) -> dict[str, Any]:
     settings = read_settings({f"gpufleet_{option}": module.params[option] for option in OPTIONS}, module.problems)
     module.problems.raise_errors()
-    client = module.client()
-    snapshot = read_api(client)
-    read_hardware(client, snapshot)
-    if snapshot.resource_slices:
+    reader = Reader(module.client())
+    reader.read_hardware()
+    if reader.cluster.resource_slices:
         # Their devices count if Kueue's configuration says so.
-        read_device_classes(client, snapshot)
+        reader.read_device_classes()
         with ignoring_forbidden():
-            snapshot.kueue = read_installation(client)
-    fleet = plan_fleet(settings, snapshot, module.problems)
+            reader.read_controller()
+    fleet = resolve_fleet(settings, reader.cluster, module.problems)
     module.problems.raise_errors()
     pools = [{**pool, "nodes": [node.name for node in fleet.pools[pool["name"]].nodes]} for pool in pool_data(fleet)]
     return {"changed": False, "pools": pools, "nodes": node_data(fleet, settings.capacity)}

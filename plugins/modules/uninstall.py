@@ -48,13 +48,13 @@ msg:
 
 from typing import Any
 
-from ..module_utils._engine.diffs import diffs
 from ..module_utils._engine.execute import run_steps
-from ..module_utils._engine.render import headline
 from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
+from ..module_utils._run.diffs import diffs
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._run.pipeline import plan_removal
+from ..module_utils._run.render import headline
 
 
 def run(module: ClusterModule) -> dict[str, Any]:

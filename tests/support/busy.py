@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.cluster import Cluster, Installation
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.live import Live
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.records import Pod
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.sheet import balance_sheet
@@ -11,7 +12,6 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api imp
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.workload import Workload
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
 from tests.support.jobs import GPU, pod_spec
@@ -75,15 +75,15 @@ def live(objects, config=None):
     def of(kind):
         return [obj for obj in objects if obj["kind"] == kind]
 
-    snapshot = Snapshot(
+    cluster = Cluster(
         nodes=list(map(Node.from_object, of("Node"))),
         daemon_sets=of("DaemonSet"),
         objects=Objects(canonical(obj) for obj in objects if obj["kind"] not in ("Node", "Pod", "Workload")),
         api=KueueApi({"Workload": KindInfo("Workload", "kueue.x-k8s.io/v1beta2", "workloads", True)}),
-        kueue=Installation({"status": {"availableReplicas": 1}}, None, config),
+        installation=Installation({"status": {"availableReplicas": 1}}, None, config),
     )
     workloads, pods = list(map(Workload.from_object, of("Workload"))), list(map(Pod.from_object, of("Pod")))
-    return Live(snapshot, workloads, pods, datetime(2026, 12, 1, 9, 30, tzinfo=UTC))
+    return Live(cluster, workloads, pods, datetime(2026, 12, 1, 9, 30, tzinfo=UTC))
 
 
 def sheet(objects, variables=None):

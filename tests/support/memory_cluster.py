@@ -10,8 +10,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute imp
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.helm_call import HelmCall
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import QUEUEING_KINDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._multikueue.tokens import IssueToken
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_run
-from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.queues.multikueue.tokens import IssueToken
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 

@@ -1,14 +1,14 @@
 """What the admission stage plans. What the policies do with it is tested against a real API server."""
 
-from dataclasses import replace
-
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.plan import Comparison
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.cluster import Cluster, Installation
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.running_work import RunningWork
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.comparer import Comparer
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.comparison import Comparison
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, with_stage_labels
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import QuotaTree
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission import annotations
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.in_force import WaitUntilInForce
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.plan import fresh_limits
@@ -26,9 +26,9 @@ SPEC = {"resourceGroups": [resource_group(any={"cpu": 100, GPU: 16})]}
 
 def planned(variables, nodes=(), live=(), config=None, stages=STAGES):
     problems = Problems()
-    snapshot = Snapshot(nodes=list(map(Node.from_object, nodes)), objects=Objects(live), api=API)
-    snapshot.kueue = Installation(new_object("Deployment", "kueue"), None, config or {})
-    plan = plan_of(variables, snapshot, stages, problems)
+    kueue = Installation(new_object("Deployment", "kueue"), None, config or {})
+    cluster = Cluster(nodes=list(map(Node.from_object, nodes)), objects=Objects(live), api=API, installation=kueue)
+    plan = plan_of(variables, cluster, stages, problems)
     assert problems.errors == []
     return plan
 
@@ -177,9 +177,12 @@ def test_limits_that_would_overflow_the_namespace_are_left_out(monkeypatch):
 
 @pytest.mark.parametrize("wait", [True, False])
 def test_a_namespace_is_selected_last(wait):
-    plan = planned(written(gpufleet_admission_mode="warn"), live=[namespace("lab", {NAME_LABEL: "lab"})])
-    plan.context.settings = replace(plan.context.settings, wait=wait)
-    ordered = admission_steps(Comparison(plan, None), None, plan.desired["admission"]).ordered
+    plan = planned(
+        written(gpufleet_admission_mode="warn", gpufleet_wait=wait), live=[namespace("lab", {NAME_LABEL: "lab"})]
+    )
+    cluster = plan.context.cluster
+    comparison = Comparison(plan, Comparer(cluster.objects, cluster.kinds, API), None, RunningWork(None))
+    ordered = admission_steps(comparison, None, plan.desired["admission"]).ordered
     steps = [
         "in_force" if isinstance(step, WaitUntilInForce) else step.writes[-1].path.split("/")[-1] for step in ordered
     ]

@@ -32,7 +32,11 @@ LAYERS = [
     "_inventory",
     "_model",
     "_metrics",
+    "_cluster",
+    "_policy",
     "_engine",
+    "_guards",
+    "_multikueue",
     *(f"_stages/{name}" for name in STAGE_NAMES),
     "_stages",
     "_run",
@@ -77,6 +81,12 @@ def test_imports_point_one_way():
         for path, other in pairs
         if layer_of(other) > layer_of(path)
     ] == []
+
+
+def test_no_file_is_in_a_circle_of_imports():
+    """Imports that only the type checker makes count too."""
+    files = {path: str(path.relative_to(UTILS)) for path in UTILS.rglob("*.py")}
+    assert [name for path, name in files.items() if name in shipped_with(path)] == []
 
 
 def test_the_model_talks_to_no_cluster():

@@ -1,11 +1,11 @@
 """Workload defaults and Kueue's integrations, as far as they need no server."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.installation import config_of
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.mutating_policy import how_to_enable
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.cluster import Cluster
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.installation import config_of
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
+from ansible_collections.gpufleet.kueue.plugins.module_utils._policy.mutating import how_to_enable
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
 from tests.support.contention import POOLS
@@ -71,7 +71,7 @@ def test_without_mutating_policies_the_plan_refuses_each_variable(cluster):
     ("minor", "said"), [(31, "Upgrade Kubernetes"), (33, "/v1alpha1=true"), (35, "/v1beta1=true"), (36, "Do not turn")]
 )
 def test_the_advice_suits_the_release(minor, said):
-    assert said in how_to_enable(Snapshot((1, minor)))
+    assert said in how_to_enable(Cluster((1, minor)))
 
 
 def test_policies_have_the_version_that_is_served(mutating):

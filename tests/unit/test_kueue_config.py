@@ -2,7 +2,6 @@
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.settings import needed_kueue_config
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.releases import PINNED_KUEUE
@@ -11,6 +10,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.kue
     with_needs,
 )
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGES, read_settings
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.resolve import needed_kueue_config
 
 BASE = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration"}
 OLDER = Version(0, 17, 0)

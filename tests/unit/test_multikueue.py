@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.workers import object_name
+from ansible_collections.gpufleet.kueue.plugins.module_utils._multikueue.workers import object_name
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
 from tests.support.memory_cluster import MemoryCluster, made, sample

@@ -6,10 +6,10 @@ from random import Random
 
 import pytest
 import yaml
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.cluster import Cluster
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.node_replacement import (
     node_pool_disruptions,
 )
@@ -229,8 +229,7 @@ def test_the_winning_capacity_counts_toward_quota():
 )
 def test_the_feature_gate_is_read_from_the_deployment(container, gate):
     assert (
-        overlay_gate(Snapshot(), AutoscalingFacts({"spec": {"template": {"spec": {"containers": [container]}}}}))
-        is gate
+        overlay_gate(Cluster(), AutoscalingFacts({"spec": {"template": {"spec": {"containers": [container]}}}})) is gate
     )
 
 

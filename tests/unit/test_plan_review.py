@@ -4,8 +4,8 @@ import json
 
 import pytest
 from ansible.errors import AnsibleError
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.diffs import diffs
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.diffs import diffs
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.overview import overview
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.plan_document import plan_markdown
 from ansible_collections.gpufleet.kueue.plugins.plugin_utils._plan_file import plan_paths, write_plan

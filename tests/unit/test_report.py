@@ -22,7 +22,7 @@ def line(report, pool, resource=GPU):
 
 def queues_of(objects):
     read = live(objects)
-    return Queues(read.snapshot.objects, read.kueue, read.unfinished)
+    return Queues(read.cluster.objects, read.kueue, read.unfinished)
 
 
 @pytest.mark.parametrize("seed", range(100))

@@ -3,13 +3,13 @@
 from random import Random
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.cluster import Cluster
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import Writes
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import flavor_names
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import QuotaTree
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release import release_of
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.restart_hold import HoldQueues
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.started_work import MarkWorkStarted
@@ -34,7 +34,7 @@ def installed_config(version, variables):
     problems = Problems()
     release = release_of(small_release(version), "release", "", problems)
     groups = {kind.group: ["v1"] for kind in KNOWN_KINDS.values()}
-    config = plan_of(variables, Snapshot(groups=groups), ["install"], problems, release).context.kueue.config
+    config = plan_of(variables, Cluster(groups=groups), ["install"], problems, release).context.kueue.config
     assert problems.errors == []
     return config
 

@@ -3,11 +3,11 @@
 import re
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.cluster import Cluster, Installation
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.helm.chart import Chart
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, new_object, with_stage_labels
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release import release_of
 
 from tests.support.planning import plan_of
@@ -25,9 +25,9 @@ class Upgrade:
         before, release = release_of(old, "old", "", problems), release_of(new, "new", "", problems)
         release.chart = Chart("helm", "chart", None) if helm else None
         installed = Installation(before.deployment, before.version, before.config) if controller else None
-        snapshot = Snapshot(groups=GROUPS, objects=Objects([*crds, *live]), kueue=installed)
+        cluster = Cluster(groups=GROUPS, objects=Objects([*crds, *live]), installation=installed)
         given = {f"gpufleet_{name}": value for name, value in variables.items()}
-        self.plan = plan_of(given, snapshot, ["install"], problems, release)
+        self.plan = plan_of(given, cluster, ["install"], problems, release)
         self.errors, self.warnings = "\n".join(map(str, problems.errors)), "\n".join(problems.warnings)
         self.steps = re.findall(r"^  \d\. (.*)", self.errors, re.MULTILINE)
 

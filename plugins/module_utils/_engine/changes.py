@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .._inventory.problems import Risk
 from .._kube.kinds import KindInfo
 from .._kube.objects import Obj, Ref
 from .execute import Step, Writes
@@ -25,6 +26,8 @@ class Change:
     before: Obj | None
     after: Obj | None
     write: Write | None = None
+    # For a replacement that needs consent: the fields that cannot be changed in place.
+    immutable_fields: Sequence[str] = ()
 
     def __str__(self) -> str:
         return f"{self.action} {self.ref}"
@@ -32,10 +35,14 @@ class Change:
 
 @dataclass
 class Steps:
-    """What a stage does, in order, and the changes that people are shown for it."""
+    """What a stage does, in order, with the changes that people are shown for it and the risks that it runs."""
 
     ordered: list[Step] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+    risks: list[Risk] = field(default_factory=list)
+
+    def __add__(self, later: Steps) -> Steps:
+        return Steps(self.ordered + later.ordered, self.changes + later.changes, self.risks + later.risks)
 
     def add(self, step: Step) -> None:
         self.ordered.append(step)

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._kube.kinds import KindInfo
 from .._kube.kueue_api import KueueApi
 from .._kube.node import Node
-from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
+from .._kube.objects import (
+    Obj,
+    Objects,
+    Ref,
+    annotations_of,
+    dig,
+    is_ours,
+    is_terminating,
+    kind_of,
+    labels_of,
+    new_object,
+)
 from .._kube.version import Version
 from .._model.patches import MetadataPatch, overlaid, taint_id
+from .._model.releases import MUTABLE_FLAVOR_LABELS, MUTABLE_FLAVOR_TAINTS
 from .changes import Action, Change
-from .immutable import immutable_changes
 from .projection import project, to_apply
 from .writes import Apply, Delete, EnsureNamespace, Patch
 
@@ -31,10 +42,8 @@ class Comparer:
     api: KueueApi
     version: Version | None = None
     nodes: Mapping[str, Node] = field(default_factory=dict)
-    # Immutable fields that must change, filled in as objects are compared.
-    immutable_fields: dict[Ref, list[str]] = field(default_factory=dict)
     # Namespaces as earlier stages leave them, so that no stage shows another's change again.
-    _patched: Objects = field(default_factory=Objects)
+    _patched: dict[Ref, Obj] = field(default_factory=dict)
 
     def path(self, ref: Ref) -> str:
         return self.kinds[ref.kind].path(ref.namespace, ref.name)
@@ -54,9 +63,20 @@ class Comparer:
             return self.applying("replace", desired, before)
         if before == desired:
             return None
-        if fields := immutable_changes(self.kinds[ref.kind], live, before, desired, self.version):
-            self.immutable_fields[ref] = fields
-        return self.applying("replace" if fields else "update", desired, before)
+        fields = self._immutable_fields(live, before, desired)
+        return replace(self.applying("replace" if fields else "update", desired, before), immutable_fields=fields)
+
+    def _immutable_fields(self, live: Obj, before: Obj, desired: Obj) -> list[str]:
+        """Return the immutable fields that would change. `before` is the projection of `live` onto `desired`."""
+        kind = self.kinds[kind_of(desired)]
+        paths = list(kind.immutable)
+        if kind.key == "ResourceFlavor" and dig(live, "spec", "topologyName"):
+            paths = ["spec.topologyName"]
+            if not MUTABLE_FLAVOR_LABELS.is_known_in(self.version):
+                paths += ["spec.nodeLabels", "spec.tolerations"]
+            if not MUTABLE_FLAVOR_TAINTS.is_known_in(self.version):
+                paths += ["spec.nodeTaints"]
+        return [path for path in paths if dig(before, *path.split(".")) != dig(desired, *path.split("."))]
 
     def applying(self, action: Action, desired: Obj, before: Obj | None = None) -> Change:
         ref = Ref.of(desired)
@@ -95,7 +115,7 @@ class Comparer:
         present = {"labels": labels_of(live) if live else {}, "annotations": annotations_of(live) if live else {}}
         after = new_object("Namespace", patch.ref.name)
         after["metadata"].update({section: overlaid(present[section], getattr(patch, section)) for section in present})
-        self._patched.add([after])
+        self._patched[patch.ref] = after
         if live:
             return self._patching(patch, present)
         return Change("create", patch.ref, None, after, EnsureNamespace(self.path(patch.ref), after))

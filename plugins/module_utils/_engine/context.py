@@ -1,67 +1,57 @@
-"""What every stage's planner is given."""
+"""What every stage's planner is given: the cluster as it is, and the target that the settings make of it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
 
+from .._cluster.cluster import Cluster
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
-from .._kube.objects import Obj, merged
-from .._model.claims import Claims
 from .._model.discovery.resources import Accelerators
-from .._model.fleet import Fleet, define_pools, measure_pools
-from .._model.kueue import Kueue, installed_kueue
-from .._model.snapshot import Snapshot
-from .._model.workers import worker_pools
-from .settings import needed_kueue_config
-
-if TYPE_CHECKING:
-    from .stage import Stages
+from .._model.fleet import Fleet, Pool
+from .._model.kueue import Kueue
+from .._model.restriction import Restriction
 
 
-@dataclass
-class Context:
+@dataclass(frozen=True)
+class Target:
+    """What the settings mean on this cluster. `_stages/resolve.py` works it out once, before any stage plans."""
+
+    # With the default team, the namespaces of renamed teams, and the effects of spent budgets.
     settings: Settings
-    snapshot: Snapshot
+    # The Kueue that runs after this run.
+    kueue: Kueue
+    # Empty in a run that needs no pools.
+    fleet: Fleet
+    # The pools that get a flavor of Kueue, and those of them on whose nodes Kueue places pods.
+    kueue_pools: Mapping[str, Pool] = field(default_factory=dict)
+    placed_pools: Sequence[str] = ()
+    # What a spent budget does to each team.
+    restrictions: Mapping[str, Restriction] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Context:
+    cluster: Cluster
+    target: Target
+    # The names of the stages in this run.
+    stages: Collection[str]
+    # Takes the errors and warnings for the user. It is the only thing here that a planner adds to.
     problems: Problems
-    # All stages, and the names of those in this run.
-    definitions: Stages
-    stages: Collection[str] = ()
-    uninstalling: bool = False
-    # Kueue as it will be once the install stage has run.
-    kueue: Kueue = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.kueue = installed_kueue(self.snapshot)
 
     @property
-    def running(self) -> Stages:
-        return [definition for definition in self.definitions if definition.name in self.stages]
+    def settings(self) -> Settings:
+        return self.target.settings
 
     @property
-    def needed_kueue_config(self) -> Obj:
-        return merged(needed_kueue_config(self.settings, self.definitions), self.snapshot.needed_config)
+    def kueue(self) -> Kueue:
+        return self.target.kueue
 
-    def allows(self, risk: str) -> bool:
-        return risk in self.settings.allow
-
-    @cached_property
-    def accelerators(self) -> Accelerators:
-        return Accelerators(self.settings.accelerators)
-
-    @cached_property
-    def claims(self) -> Claims:
-        """Read this and the fleet only once the install stage is planned, which decides what Kueue counts."""
-        return Claims(self.snapshot.device_classes or (), self.kueue.claim_resources)
-
-    @cached_property
+    @property
     def fleet(self) -> Fleet:
-        fleet = define_pools(self.settings, self.snapshot, self.problems)
-        for definition in self.definitions:
-            definition.prepare_pools(self, fleet)
-        measure_pools(fleet, self.settings, self.snapshot, self.claims, self.problems)
-        fleet.pools |= worker_pools(self.snapshot.workers, self.accelerators)
-        return fleet
+        return self.target.fleet
+
+    @property
+    def accelerators(self) -> Accelerators:
+        return self.target.fleet.accelerators

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._inventory.problems import Risk
 from .._kube.objects import Obj, Objects, Ref, stage_of
 from .._model.division import Division
 from .._model.patches import MetadataPatch
@@ -19,7 +20,7 @@ class Desired:
     unmanage: list[MetadataPatch] = field(default_factory=list)
     # Live objects that are to be deleted.
     pruned: list[Obj] = field(default_factory=list)
-    # What a chart makes or takes with it, as far as later stages plan by it. The stage's own steps see to both.
+    # Objects that Helm creates or deletes in this stage's steps, and that later stages plan by.
     arriving: list[Obj] = field(default_factory=list)
     leaving: list[Obj] = field(default_factory=list)
     # Objects that only the server can validate, each with the path of the variable that it comes from.
@@ -28,6 +29,7 @@ class Desired:
     divisions: dict[str, Division] = field(default_factory=dict)
     # If a reservation begins or ends with this run: the cluster's objects as the stage would leave them without that.
     before_boundary: Objects | None = None
+    risks: list[Risk] = field(default_factory=list)
     # Further lines for the plan's summary, and further return values of the module `plan`.
     summary: list[str] = field(default_factory=list)
     results: dict[str, Any] = field(default_factory=dict)

@@ -6,17 +6,15 @@ import os
 import shutil
 from dataclasses import replace
 
+from .._cluster.reader import Reader
 from .._inventory.problems import Problems
-from .._kube.client import Client
 from .._kube.download import shown
 from .._kube.helm.chart import Chart, is_single_version, major_version
 from .._kube.helm.history import MARKER_VALUE, HelmHistory
 from .._kube.manifest import with_namespace
 from .._kube.objects import Ref, dig, digest, kind_of
-from .._model.snapshot import Snapshot
 from .changes import Change, Steps
 from .helm_call import HelmCall
-from .read import learn_kinds, look_up
 
 
 def find_chart(program: str, reference: str, path: str, version: str, problems: Problems) -> Chart | None:
@@ -42,10 +40,10 @@ def add_helm_call(steps: Steps, call: HelmCall, history: HelmHistory, content: s
     steps.changes.append(Change("update" if before else "create", history.ref, before, after))
 
 
-def read_recorded(client: Client, snapshot: Snapshot, history: HelmHistory) -> list[Ref]:
+def read_recorded(reader: Reader, history: HelmHistory) -> list[Ref]:
     """Read what Helm has made, and return which objects that is."""
-    learn_kinds(client, snapshot, history.objects)
-    kinds = snapshot.kinds
+    reader.learn_kinds(history.objects)
+    kinds = reader.cluster.kinds
     refs = {Ref.of(with_namespace(obj, kinds, history.namespace)) for obj in history.objects if kind_of(obj) in kinds}
-    look_up(client, snapshot, refs)
-    return sorted(ref for ref in refs if ref in snapshot.objects)
+    reader.look_up(refs)
+    return sorted(ref for ref in refs if ref in reader.cluster.objects)

@@ -12,8 +12,8 @@ from .._kube.objects import Obj, Ref, kind_of
 from .._kube.readiness import why_not_ready
 from .changes import Change, Steps
 from .comparer import Comparer
+from .comparison import Comparison
 from .desired import Desired
-from .plan import Comparison
 
 T = TypeVar("T")
 

@@ -11,14 +11,12 @@ from .._inventory.problems import Problems
 from .._inventory.settings import Settings
 from .._kube.kinds import KindInfo
 from .._kube.objects import Obj, Objects
-from .._model.fleet import Fleet
 from .changes import Steps
+from .comparison import Comparison
 from .context import Context
 from .desired import Desired, prunable_objects
 from .ordering import by_kind_order
-from .plan import Comparison
-from .policy import StagePolicies
-from .reader import Reader
+from .stage_reader import StageReader
 
 Facts = TypeVar("Facts")
 Planned = TypeVar("Planned", bound=Desired)
@@ -46,9 +44,9 @@ class StageDefinition(Generic[Facts, Planned]):
 
     # The kinds that it writes and prunes.
     kinds: Sequence[KindInfo] = ()
-    # Adds to the snapshot, and returns what only this stage needs. By default, our objects of its kinds are listed.
-    read: Callable[[Reader], Facts] | None = None
-    # Orders the writes and waits, and checks the guards. It may read the cluster, and never writes.
+    # Reads more, and returns what only this stage needs. By default, our objects of its kinds are listed.
+    read: Callable[[StageReader], Facts] | None = None
+    # Orders the writes and waits, and returns them with their risks. It may list running work.
     steps: Callable[[Comparison, Facts, Planned], Steps] = by_kind_order
     # The same two for an uninstall. By default, all that the stage has made is deleted.
     plan_removal: Callable[[Context, Facts, Objects], Desired] | None = None
@@ -64,18 +62,10 @@ class StageDefinition(Generic[Facts, Planned]):
     # The functions below are called for every stage, whether or not it is in the run.
     # Checks what spans several variables, and returns the settings with derived values filled in.
     complete_settings: Callable[[Settings, Problems], Settings] = lambda settings, problems: settings
-    # Adds to the snapshot what the functions below need.
-    observe: Callable[[Reader], None] = _nothing
-    # Changes the pools once nodes are assigned to them, and before those nodes are labelled and counted.
-    prepare_pools: Callable[[Context, Fleet], None] = _nothing
-    # Adds guards to the steps of node_pools, before any node is changed.
-    guard_nodes: Callable[[Comparison, Steps], None] = _nothing
+    # Lists objects that other stages plan by.
+    observe: Callable[[StageReader], None] = _nothing
     # What it needs in Kueue's Configuration. gpufleet_kueue_config is merged over it.
     kueue_config: Callable[[Settings], Obj | None] = _nothing
-    # The same for needs that depend on the cluster. It may read, and runs before any stage's `read`.
-    read_kueue_config: Callable[[Reader], Obj | None] = _nothing
-    # Policies that the admission stage writes for it.
-    policies: Callable[[Context, Objects], StagePolicies | None] = _nothing
 
     def for_uninstall(self) -> StageDefinition[Facts, Any]:
         def prune_everything(context: Context, facts: Facts, objects: Objects) -> Desired:
@@ -89,5 +79,5 @@ Stages = Sequence[StageDefinition[Any, Any]]
 
 
 def needs_pools(running: Stages) -> bool:
-    """Tell whether a run draws the pools. One without any stage does, as showing them is all that it can do."""
+    """Tell whether a run needs the pools. A run without any stage only shows them."""
     return not running or any(stage.uses_pools for stage in running)

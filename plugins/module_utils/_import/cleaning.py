@@ -30,8 +30,8 @@ _DEFAULTS = {
 
 def clean_objects(findings: Findings) -> Objects:
     """Return the objects that site.yml can manage. An invalid one is an error in a file, and skipped in a cluster."""
-    kept = Objects()
-    for obj in sorted(findings.objects, key=Ref.of):
+    kept = []
+    for obj in sorted(findings.objects.values(), key=Ref.of):
         ref, problems = Ref.of(obj), Problems()
         active = condition(obj, "Active") if findings.is_live(ref) else {}
         if ref.kind == "AdmissionCheck":
@@ -42,13 +42,13 @@ def clean_objects(findings: Findings) -> Objects:
             message = str(active.get("message")).rstrip(".")
             findings.leave_out(ref, f"it is not Active, and site.yml would wait for it ({message}).")
         elif clean := _cleaned(obj, findings, problems):
-            kept.add([clean])
+            kept.append(clean)
         elif findings.is_live(ref):
             findings.leave_out(ref, f"site.yml would refuse it. {problems.errors[0]}")
         else:
             for error in problems.errors:
                 findings.problems.error(error.path, error.message)
-    return kept
+    return Objects(kept)
 
 
 def _cleaned(obj: Obj, findings: Findings, problems: Problems) -> Obj | None:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from .._engine.installation import read_installation
-from .._engine.mutating_policy import read_mutating_kinds
-from .._engine.read import read_api, read_kueue_api, read_queueing_objects
+from .._cluster.reader import Listing, Reader
 from .._inventory.problems import Problems
 from .._inventory.wording import join_truncated
 from .._kube.client import ApiError, Client
 from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS, QUEUEING_KINDS, KindInfo
 from .._kube.objects import Obj, Ref
+from .._policy.mutating import read_mutating_kinds
 from .._run.pipeline import plan_run
 from .._stages.registry import STAGE_NAMES
 from .findings import Findings
@@ -18,15 +17,15 @@ from .kaiwo import KAIWO_KINDS
 
 
 def read_live(client: Client, findings: Findings) -> list[tuple[Obj, str]]:
-    findings.live = snapshot = read_api(client)
-    read_kueue_api(client, snapshot)
-    read_queueing_objects(client, snapshot)
-    snapshot.objects.add(client.list_objects(KNOWN_KINDS["Namespace"]))
-    snapshot.kueue = read_installation(client)
-    findings.mutates = bool(read_mutating_kinds(client, snapshot))
-    objects = [obj for kind in QUEUEING_KINDS for obj in snapshot.objects.of(kind)]
+    reader = Reader(client)
+    reader.read_queues()
+    reader.list_all([Listing(KNOWN_KINDS["Namespace"])])
+    reader.read_controller()
+    findings.live = cluster = reader.cluster
+    findings.mutates = bool(read_mutating_kinds(reader))
+    objects = [obj for kind in QUEUEING_KINDS for obj in cluster.objects.of(kind)]
     for name, group in KAIWO_KINDS.items():
-        if versions := snapshot.groups.get(group):
+        if versions := cluster.groups.get(group):
             try:
                 objects += client.list_objects(KindInfo(name, f"{group}/{versions[0]}", f"{name.lower()}s", False))
             except ApiError as error:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from .._engine.namespaces import NAME_LABEL
 from .._inventory.checks import RESERVED_NAMESPACES
 from .._inventory.wording import join_truncated
 from .._kube.names import MANAGED_NAMESPACE_LABEL
 from .._kube.objects import Obj, Objects, Ref, dig, is_terminating, labels_of
 from .._kube.selectors import selector_matches
+from .._model.namespaces import NAME_LABEL
 from .findings import Findings
 
 _WITH_SPEC = {"Topology": "topologies", "ResourceFlavor": "resource_flavors", "Cohort": "cohorts"}

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from .._cluster.cluster import Cluster
 from .._inventory.problems import Problems
 from .._kube.names import MANAGED_BY_LABEL
-from .._kube.objects import Obj, Objects, Ref, is_ours
-from .._model.snapshot import Snapshot
+from .._kube.objects import Obj, Ref, is_ours
 
 
 @dataclass
 class Findings:
     problems: Problems
     # The source, when it is a cluster.
-    live: Snapshot | None = None
+    live: Cluster | None = None
     # Whether that cluster serves mutating policies.
     mutates: bool = False
     # Kueue's objects, as v1beta2.
-    objects: Objects = field(default_factory=Objects)
+    objects: dict[Ref, Obj] = field(default_factory=dict)
     # Where each was read, for messages.
     paths: dict[Ref, str] = field(default_factory=dict)
     # Variables that hold no objects, each with the reason for its value.
@@ -28,7 +28,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
     def add(self, obj: Obj, path: str) -> None:
-        self.objects.add([obj])
+        self.objects[Ref.of(obj)] = obj
         self.paths[Ref.of(obj)] = path
 
     def is_live(self, ref: Ref) -> bool:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._engine.mutating_policy import how_to_enable
 from .._inventory.crd_schema import conform
 from .._inventory.wording import join_truncated
 from .._kube.kueue_api import canonical
 from .._kube.objects import Obj, Ref, compact_json, dig, new_object
 from .._kube.selectors import tolerates
+from .._policy.mutating import how_to_enable
 from .findings import Findings
 from .shapes import ANYTHING, TAINTS, TEXT, TOLERATIONS, list_of, record
 

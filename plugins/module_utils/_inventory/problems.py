@@ -1,4 +1,4 @@
-"""What the user is told: errors that stop a run, and warnings that do not."""
+"""What the user is told: errors that stop a run, warnings that do not, and risks that need consent."""
 
 from __future__ import annotations
 
@@ -17,8 +17,6 @@ class Problem:
     # A variable's path such as gpufleet_teams[0].quota, or else the object at fault.
     path: str
     message: str
-    # The word in gpufleet_allow that would let the run go on.
-    consent: str = ""
 
     def is_at(self, path: str) -> bool:
         """Tell whether the problem is at this path or below it."""
@@ -35,8 +33,8 @@ class Problems:
     errors: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def error(self, path: str, message: str, consent: str = "") -> None:
-        self.errors.append(Problem(path, message, consent))
+    def error(self, path: str, message: str) -> None:
+        self.errors.append(Problem(path, message))
         if len(self.errors) >= _MAX_ERRORS:
             self.raise_errors()
 
@@ -47,12 +45,29 @@ class Problems:
         return any(error.is_at(path) for error in self.errors for path in paths)
 
     def raise_errors(self) -> None:
+        if self.errors:
+            raise Failure(self.refusal())
+
+    def refusal(self) -> str:
+        """Return one message that holds all the errors."""
         errors = list(dict.fromkeys(self.errors))
-        if not errors:
-            return
         stopped = ", and stopped looking" if len(self.errors) >= _MAX_ERRORS else ""
         lines = [f"Nothing was changed. Found {count(len(errors), 'problem')}{stopped}:"]
         lines += [f"- {error}" for error in errors[:MAX_ERRORS_SHOWN]]
         if len(errors) > MAX_ERRORS_SHOWN:
             lines.append(f"- and {len(errors) - MAX_ERRORS_SHOWN} more")
-        raise Failure("\n".join(lines))
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Risk:
+    """Something that a run does only with the administrator's consent. Plans are made as if they had it."""
+
+    # The word in gpufleet_allow.
+    consent: str
+    # The variable or the object concerned.
+    path: str
+    # The error without consent. It names the jobs or nodes that would be harmed.
+    message: str
+    # The warning with consent, if there is one.
+    warning: str = ""

@@ -15,6 +15,9 @@ from .autoscale_settings import Autoscale
 from .budgets import Budget
 from .workload_defaults import MultiNode, WorkloadDefaults
 
+# Stands in messages for the team that an inventory without any gets.
+DEFAULT_TEAM_PATH = "The default team"
+
 
 @dataclass(frozen=True)
 class Portion:

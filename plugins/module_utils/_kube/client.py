@@ -6,8 +6,9 @@ import json
 import random
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -254,3 +255,13 @@ def concurrently(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 def all_at_once(*tasks: Callable[[], object]) -> None:
     concurrently(lambda task: task(), tasks)
+
+
+@contextmanager
+def ignoring_forbidden(optional: bool = True) -> Iterator[None]:
+    """Ignore a missing right, if `optional`: whoever does not use a product needs no right to read its objects."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 403 or not optional:
+            raise

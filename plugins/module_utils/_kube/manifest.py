@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from . import yaml_text
+from .._kube import yaml_text
 from .kinds import KindInfo
 from .objects import Obj, dig, kind_of
 

@@ -33,24 +33,21 @@ class Ref(NamedTuple):
 
 
 class Objects:
-    """Objects by reference, with a quick way to all of one kind."""
+    """A collection of objects that never changes, by reference and by kind."""
 
     def __init__(self, objects: Iterable[Obj] = ()) -> None:
         self._by_kind: dict[str, dict[Ref, Obj]] = {}
-        self.add(objects)
-
-    def add(self, objects: Iterable[Obj]) -> None:
         for obj in objects:
             ref = Ref.of(obj)
             self._by_kind.setdefault(ref.kind, {})[ref] = obj
 
-    def changed(self, added: Iterable[Obj], removed: Iterable[Obj]) -> Objects:
+    def changed(self, added: Iterable[Obj], removed: Iterable[Obj] = ()) -> Objects:
         """Return a copy with some objects added or replaced, and others left out."""
-        copy = Objects()
-        copy._by_kind = {kind: dict(objects) for kind, objects in self._by_kind.items()}
-        for ref in map(Ref.of, removed):
-            copy._by_kind.get(ref.kind, {}).pop(ref, None)
-        copy.add(added)
+        new, gone, copy = Objects(added)._by_kind, Objects(removed)._by_kind, Objects()
+        copy._by_kind = dict(self._by_kind)
+        for kind in {**gone, **new}:
+            kept = {ref: obj for ref, obj in self._by_kind.get(kind, {}).items() if ref not in gone.get(kind, ())}
+            copy._by_kind[kind] = kept | new.get(kind, {})
         return copy
 
     def get(self, ref: Ref) -> Obj | None:
@@ -159,3 +156,8 @@ def differences(wanted: Obj, other: Obj, prefix: str = "") -> list[str]:
 
 def crd_ref(kind: KindInfo) -> Ref:
     return Ref(CRD, "", kind.crd_name)
+
+
+def without_managed_fields(obj: Obj) -> Obj:
+    obj["metadata"].pop("managedFields", None)
+    return obj

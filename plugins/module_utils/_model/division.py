@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from .._inventory.organisation import Organisation
-from .._inventory.problems import Problems
+from .._inventory.problems import Problems, Risk
 from .._inventory.settings import Department, Owner, Settings, Team, TeamQueue
 from .._kube.names import COHORT
 from .._kube.quantity import Amounts
@@ -19,7 +19,7 @@ from .quota_tree import Grant, QuotaNode, QuotaTree
 from .reserving import reserve
 
 
-@dataclass
+@dataclass(frozen=True)
 class Division:
     # By each owner's key: its whole quota, with that of the owners below it.
     grants: dict[str, Grant]
@@ -27,6 +27,8 @@ class Division:
     spare: Amounts
     # By each owner's key: what it has not passed on. For a team, that is the quota of its own queue.
     remainders: dict[str, Amounts]
+    # Quotas that promise more than there is.
+    risks: list[Risk]
 
 
 def divide(
@@ -40,13 +42,14 @@ def divide(
     organisation = Organisation(settings)
     protected = _protected(pool, organisation) if settings.when_short == "scale" and not pool.autoscale_limits else {}
     top = Level(pool, organisation.children[None], pool.capacity, taken=taken)
-    held, spare = divide_level(top, settings, protected, problems)
+    held, spare, risks = divide_level(top, settings, protected, problems)
     for owner in organisation.owners:
         if below := organisation.children.get(owner.key):
-            parts, held[owner.key] = divide_level(
+            parts, held[owner.key], overcommitted = divide_level(
                 Level(pool, below, held[owner.key], owner), settings, protected, problems
             )
             held |= parts
+            risks += overcommitted
     held, spare = reserve(pool, settings, organisation, (held, spare), accepted, problems)
 
     grants: dict[str, Grant] = {}
@@ -60,7 +63,7 @@ def divide(
             resolve_caps(owner.borrow, pool, pool.capacity, problems),
             {resource: limit for resource, limit in lending.items() if limit < whole.get(resource, 0)},
         )
-    return Division({owner.key: grants[owner.key] for owner in organisation.owners}, spare, held)
+    return Division({owner.key: grants[owner.key] for owner in organisation.owners}, spare, held, risks)
 
 
 def _protected(pool: Pool, organisation: Organisation) -> dict[str, Amounts]:

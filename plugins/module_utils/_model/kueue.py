@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field
 
 from .._kube.kueue_api import KueueApi
 from .._kube.objects import Obj, dig
 from .._kube.version import Version
 from .releases import DRA, OLD_DRA_GATE, WAITS_FOR_PODS_BY_DEFAULT, Feature
-from .snapshot import Snapshot
 
 
-@dataclass
+@dataclass(frozen=True)
 class Kueue:
-    """Kueue as it will be once the install stage has run."""
+    """Kueue as a cluster has it, or as it will be after the stage `install`."""
 
     api: KueueApi
     version: Version | None = None
@@ -21,6 +21,16 @@ class Kueue:
     config: Obj | None = None
     # None when there is no controller to be found.
     deployment: Obj | None = None
+    # Whether someone else installs and configures it.
+    is_external: bool = False
+    # What the inventory needs in its Configuration, as this release spells it.
+    needed_config: Obj = field(default_factory=dict)
+
+    def how_to_configure(self, section: str) -> str:
+        """Return a sentence that says how a needed section gets into the Configuration."""
+        if not self.is_external:
+            return "Run the role install too, and do not turn it off in gpufleet_kueue_config."
+        return f"Add `{section}: {json.dumps(self.needed_config[section])}` to its Configuration, and restart it."
 
     def ignores(self, resource: str) -> bool:
         return resource.startswith(tuple(dig(self.config, "resources", "excludeResourcePrefixes") or ()))
@@ -68,9 +78,3 @@ def flag_gates(deployment: Obj | None) -> dict[str, bool]:
     lists = [argument.partition("=")[2] for argument in arguments if argument.startswith("--feature-gates=")]
     pairs = (pair.partition("=") for text in lists for pair in text.split(","))
     return {name.strip(): value.strip() == "true" for name, _, value in pairs}
-
-
-def installed_kueue(snapshot: Snapshot) -> Kueue:
-    if not (installed := snapshot.kueue):
-        return Kueue(snapshot.api)
-    return Kueue(snapshot.api, installed.version, installed.config, installed.deployment)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from .._inventory.problems import Problems
+from .._inventory.problems import Problems, Risk
 from .._inventory.settings import Owner, Settings
 from .._inventory.wording import join_truncated
 from .._kube.quantity import Amounts, format_quantity
@@ -34,8 +34,8 @@ class Level:
 
 def divide_level(
     level: Level, settings: Settings, protected: Mapping[str, Amounts], problems: Problems
-) -> tuple[dict[str, Amounts], Amounts]:
-    """Return each owner's part and what is left: fixed quotas first, then the rest by share.
+) -> tuple[dict[str, Amounts], Amounts, list[Risk]]:
+    """Return each owner's part, what is left, and what is overcommitted. Fixed quotas go first, and then shares.
 
     CPU and memory are split in proportion to devices. `protected` is the quota of each owner that shrinks last.
     """
@@ -48,8 +48,6 @@ def divide_level(
     # An autoscaled pool is never short of nodes: it counts those that it may have.
     if settings.when_short == "scale" and not pool.autoscale_limits:
         _scale_to_fit(level, fixed, protected, problems)
-    if "overcommit" not in settings.allow:
-        _check_promises(level, settings, fixed, problems)
     resources = [*pool.units, *(resource for resource in pool.capacity if resource not in pool.units)]
     available = {resource: max(0, level.whole.get(resource, 0) - others.get(resource, 0)) for resource in resources}
 
@@ -80,7 +78,7 @@ def divide_level(
         spare[resource] = 0
         for name, size in proportional.items():
             owed[name][resource] = rounded(resource, available[resource] * size / whole_size)
-    return owed, spare
+    return owed, spare, list(_overcommitted(level, settings, fixed))
 
 
 def _keep_protected(
@@ -148,9 +146,7 @@ def _scale_to_fit(
         )
 
 
-def _check_promises(
-    level: Level, settings: Settings, fixed: Mapping[str, Mapping[str, Fraction]], problems: Problems
-) -> None:
+def _overcommitted(level: Level, settings: Settings, fixed: Mapping[str, Mapping[str, Fraction]]) -> Iterator[Risk]:
     pool = level.pool
     could_scale = settings.when_short != "scale" and not pool.autoscale_limits and bool(fixed)
     promises: dict[str, Mapping[str, Fraction | int]] = {
@@ -176,11 +172,11 @@ def _check_promises(
             why = f" at its max_nodes of {pool.autoscale_limits.max_nodes}"
         elif not pool.nodes:
             why = _NO_NODE
-        problems.error(
+        yield Risk(
+            "overcommit",
             largest[0],
             f"{shown(resource, promised)} {resource} are promised in pool {pool.name}, {holder} "
             f"{format_quantity(resource, held)}{why}: "
             f"{join_truncated(f'{shown(resource, parts[p])} at {p}' for p in largest)}. Lower a quota, or add "
             f"`overcommit` to gpufleet_allow.{_SCALE_HINT if could_scale else ''}",
-            consent="overcommit",
         )

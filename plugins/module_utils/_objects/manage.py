@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .._engine.diffs import diffs
 from .._engine.execute import Writes, run_steps
 from .._inventory.problems import Problems
 from .._kube.client import Client
 from .._kube.failure import Failure
 from .._kube.objects import Obj, Ref, condition, dig
+from .._run.diffs import diffs
 from .._run.module import ClusterModule
 from .namespace import patch_namespace
 from .planner import Planner

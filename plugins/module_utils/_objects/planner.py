@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from .._engine.changes import Change, Steps
 from .._engine.comparer import Comparer
-from .._engine.drain import QUEUE_KINDS, Drain, with_spec
-from .._engine.guards import check_replacement
-from .._engine.namespaces import labels_after
 from .._engine.ordering import delete_replaced
-from .._engine.vacating import Vacating
 from .._engine.writes import Patch
-from .._inventory.problems import Problems
+from .._guards.consent import decide
+from .._guards.drain import QUEUE_KINDS, Drain, with_spec
+from .._guards.replace import replacements
+from .._guards.vacating import Vacating
+from .._inventory.problems import Problems, Risk
 from .._inventory.wording import join_truncated
 from .._kube.failure import Failure
 from .._kube.kinds import QUEUEING_KINDS
@@ -18,6 +18,7 @@ from .._kube.kueue_api import KueueApi, is_stopped
 from .._kube.names import APPLIED_ANNOTATION, MANAGED_BY_LABEL, STAGE_LABEL
 from .._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, is_terminating, labels_of, new_object
 from .._kube.selectors import selector_matches
+from .._model.namespaces import labels_after
 from .._model.patches import MetadataPatch
 from .._model.quota_tree import QuotaNode, QuotaTree
 from .._model.references import HELD_WHILE_NAMED
@@ -46,17 +47,15 @@ class Planner:
 
     def plan(self) -> None:
         """Plan the steps, or raise one Failure that holds every error."""
-        if self.live and is_ours(self.live) and "adopt" not in self.request.allow:
-            self.problems.error(
-                str(self.ref),
-                "is managed by site.yml. Change it in the inventory, or add `adopt` to allow to take it over.",
-            )
-        elif self.live and is_ours(self.live):
-            self.problems.warn(f"{self.ref} was managed by site.yml. Remove it from the inventory too.")
+        if self.live and is_ours(self.live):
+            cause = "is managed by site.yml. Change it in the inventory, or add `adopt` to allow to take it over."
+            warning = f"{self.ref} was managed by site.yml. Remove it from the inventory too."
+            self.steps.risks.append(Risk("adopt", str(self.ref), cause, warning))
         if self.request.present:
             self._present()
         else:
             self._absent()
+        decide(self.steps.risks, self.request.allow, self.problems)
         self.problems.raise_errors()
 
     def _present(self) -> None:
@@ -104,8 +103,7 @@ class Planner:
                 "Repeat the quotas, or write `quotas: {}` to remove them.",
             )
         if self.live and change.action == "replace":
-            if "replace" not in self.request.allow:
-                check_replacement(self.comparer.immutable_fields, self.problems)
+            self.steps.risks += replacements([change])
             self._vacate(self.live, "replaced")
             delete_replaced(self.steps, self.comparer, [self.ref])
 
@@ -130,7 +128,7 @@ class Planner:
         ref = Ref("Namespace", "", self.ref.namespace)
         namespace = self.cluster.get(ref)
         patch = namespace_patch(self.request, namespace or new_object(ref.kind, ref.name))
-        self.comparer.live.add([namespace] if namespace else [])
+        self.comparer.live = self.comparer.live.changed([namespace] if namespace else [])
         if namespace and self.request.present and is_terminating(namespace):
             self.problems.error(str(ref), "is being deleted. Run again when it is gone.")
         elif namespace:
@@ -157,8 +155,9 @@ class Planner:
             return
         work = [item for held in vacating.holding(self.cluster.work()).values() for item in held]
         is_running = kind in QUEUE_KINDS and dig(live, "spec", "stopPolicy") != "HoldAndDrain"
-        drain = Drain(self.steps, self.comparer, self.problems, "drain" in self.request.allow, subject=str(self.ref))
-        drain.vacate(vacating, {str(self.ref): work} if work else {}, [_stopped(live)] if is_running else [])
+        drain = Drain(self.steps, self.comparer, "drain" in self.request.allow, subject=str(self.ref))
+        held = {str(self.ref): work} if work else {}
+        self.steps.risks += drain.vacate(vacating, held, [_stopped(live)] if is_running else [])
 
     def _check_usable(self, desired: Obj, namespace_labels: dict[str, str]) -> None:
         """Report mistakes that Kueue accepts but that stop admission, and plan the wait for Active."""

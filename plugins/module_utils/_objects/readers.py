@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from .._engine.namespaces import selector_of
 from .._inventory.fields import Choice, Field, Invalid, ListOf, Number, Option, Record, as_structure, trimmed
 from .._inventory.kubernetes_fields import DNS_LABEL, LABEL_KEY, LABEL_VALUE, Selector, read_amount
 from .._inventory.problems import Problems
 from .._kube.objects import Obj
+from .._model.namespaces import selector_of
 
 _KUBECTL_TAINT = re.compile(r"(?P<key>[^=:]+)(?:=(?P<value>[^:]*))?(?::(?P<effect>.+))?")
 

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from .._engine.plan import Plan
-from .._engine.shrink import recorded_pools
 from .._kube.kueue_api import nominal_quotas
 from .._kube.names import DEPARTMENT_LABEL, POOL_LABEL, TEAM_LABEL
 from .._kube.objects import Obj, Objects, Ref, dig, is_ours, labels_of
+from .._model.pool_record import PoolRecord
 from .._model.quota_tree import Key, QuotaNode, QuotaTree
 from .._stages.kai.api import QUEUE_KIND, queue_amount
 
@@ -24,7 +24,7 @@ def pool_changes(plan: Plan) -> list[Obj]:
     """Return each pool's devices at the last run and now. A pool without devices counts its millicores."""
     if not plan.fleet:
         return []
-    before, pools = recorded_pools(plan.context.snapshot.objects), plan.fleet.pools
+    before, pools = (PoolRecord.stored(plan.context.cluster.objects) or PoolRecord()).pools, plan.fleet.pools
     after = {name: {unit: pool.counted.get(unit, 0) for unit in pool.units} for name, pool in pools.items()}
     return [
         {"pool": name, "resource": unit, "before": had.get(unit, 0), "after": has.get(unit, 0)}
@@ -39,7 +39,7 @@ def quota_changes(plan: Plan, pools: list[Obj]) -> dict[Holder, list[Obj]]:
     if not plan.fleet:
         return {}
     units = {(row["pool"], row["resource"]) for row in pools}
-    before, after = (_quotas(objects, plan, units) for objects in (plan.context.snapshot.objects, plan.after))
+    before, after = (_quotas(objects, plan, units) for objects in (plan.context.cluster.objects, plan.after))
     return {
         holder: [
             {"pool": key[0], "resource": key[1], "before": had[key], "after": has[key]}
@@ -50,10 +50,10 @@ def quota_changes(plan: Plan, pools: list[Obj]) -> dict[Holder, list[Obj]]:
     }
 
 
-def node_moves(plan: Plan) -> list[Obj]:
+def pool_moves(plan: Plan) -> list[Obj]:
     if not plan.fleet or "node_pools" not in plan.desired:
         return []
-    was = {node.name: node.labels.get(POOL_LABEL) for node in plan.context.snapshot.nodes}
+    was = {node.name: node.labels.get(POOL_LABEL) for node in plan.context.cluster.nodes}
     return [
         {"node": node.name, "before": was[node.name], "after": node.labels.get(POOL_LABEL)}
         for node in plan.fleet.nodes

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
-from .._engine.read import read_api, read_kueue_api
+from .._cluster.reader import Reader
 from .._kube.client import ApiError, Client, concurrently
 from .._kube.failure import Failure
 from .._kube.kinds import CRD, KNOWN_KINDS, KUEUE_GROUP, KindInfo
@@ -27,9 +27,10 @@ class Migration:
 
 
 def plan_migrations(client: Client) -> list[Migration]:
-    snapshot = read_api(client)
-    read_kueue_api(client, snapshot)
-    crds = [crd for crd in snapshot.objects.of(CRD) if crd["spec"]["group"] == KUEUE_GROUP]
+    reader = Reader(client)
+    reader.read_kueue_api()
+    cluster = reader.cluster
+    crds = [crd for crd in cluster.objects.of(CRD) if crd["spec"]["group"] == KUEUE_GROUP]
     if not crds:
         raise Failure("The cluster has no Kueue, so there is nothing to migrate.")
     pending = sorted((crd for crd in crds if stored_versions(crd) != [TARGET]), key=lambda crd: crd["metadata"]["name"])
@@ -42,7 +43,7 @@ def plan_migrations(client: Client) -> list[Migration]:
         )
     migrations = []
     for crd in pending:
-        kind = snapshot.api.kinds[crd["spec"]["names"]["kind"]]
+        kind = cluster.api.kinds[crd["spec"]["names"]["kind"]]
         paths = client.list_as(kind, partial(_path, kind))
         migrations.append(Migration(crd["metadata"]["name"], kind, stored_versions(crd), paths))
     return migrations

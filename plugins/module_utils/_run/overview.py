@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 
 from .._engine.changes import Change, Steps
 from .._engine.plan import Plan
-from .._engine.render import headline
 from .._inventory.wording import count, join_truncated
 from .._kube.objects import Obj
-from .holdings import node_moves, pool_changes, quota_changes
+from .holdings import pool_changes, pool_moves, quota_changes
+from .render import headline
 
 _STOPPING = ("evict", "suspend", "drain")
 _WIDTH = 110
@@ -24,7 +24,7 @@ def overview(plan: Plan, stages: Mapping[str, Steps], needed: Sequence[str] = ()
     return {
         "pools": pools,
         "quotas": [{**holder._asdict(), **row} for holder, rows in quotas.items() for row in rows],
-        "nodes": node_moves(plan),
+        "nodes": pool_moves(plan),
         "lost_nodes": [change.ref.name for change in changes if change.ref.kind == "Node" and not change.write],
         "stopped_jobs": [
             _job(change) for change in changes if change.action in _STOPPING and change.ref.kind != "Node"

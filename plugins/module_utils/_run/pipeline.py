@@ -1,44 +1,69 @@
-"""The course of a plan and of an uninstall: validate, read the cluster, plan and compare."""
+"""The course of a plan and of an uninstall: validate, read, resolve, plan, compare, and decide on consent."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from .._cluster.reader import Listing, our_objects
 from .._engine.changes import Steps
+from .._engine.comparison import Comparison
 from .._engine.context import Context
-from .._engine.dry_runs import check_by_dry_run
 from .._engine.execute import Recheck
-from .._engine.guards import check_adoption, check_replacement
-from .._engine.plan import Comparison, Plan
-from .._engine.read import look_up, read_api
-from .._engine.reader import Reader, our_objects
-from .._engine.settings import needed_kueue_config, settings_from
-from .._engine.sizes import check_sizes
+from .._engine.plan import Plan
 from .._engine.stage import Stages, needs_pools
+from .._engine.stage_reader import StageReader
+from .._guards.consent import decide
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
 from .._kube.client import Client, all_at_once
 from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS, KUEUE_KINDS
-from .._kube.objects import Ref, merged
+from .._multikueue.manager import read_managers_objects
+from .._multikueue.membership import settings_in_fleet
+from .._multikueue.offering import plan_offer
+from .._multikueue.workers import known_workers
+from .._stages.admission.variables import AdmissionSettings
+from .._stages.queues.claims import counts_device_classes
 from .._stages.registry import STAGES
-from .cross_stage import defer_node_moves, refresh_limits
-from .jobs_at_risk import guard_running_jobs
-from .membership import settings_in_fleet
-from .offer import plan_offer
+from .._stages.resolve import needed_kueue_config, resolve, resolve_removal
+from .._stages.settings import settings_from
+from .comparing import compare
 from .planning import make_plan
-from .unqueued_work import guard_unqueued_work
 
 Connect = Callable[[], Client]
+
+
+class LacksConsent(Failure):
+    """Nothing but consent keeps this plan from running."""
+
+    def __init__(self, refusal: str, plan: Plan, steps: dict[str, Steps], consents: list[str]) -> None:
+        super().__init__(refusal)
+        self.plan, self.steps, self.consents = plan, steps, consents
 
 
 def plan_run(
     variables: dict[str, Any], names: Collection[str], connect: Connect, problems: Problems, stages: Stages = STAGES
 ) -> tuple[Plan, dict[str, Steps]]:
     """Return the plan and the steps of the named stages, or raise one Failure that holds every error."""
-    return _run(settings_in_fleet(variables, stages, problems), stages, names, connect, problems, uninstalling=False)
+    settings = settings_in_fleet(variables, lambda given, found: settings_from(given, stages, found), problems)
+    running = [stage for stage in stages if stage.name in names]
+    reader, facts = _read(connect, settings, stages, running, problems, uninstalling=False)
+    target = resolve(settings, reader.cluster, facts, stages, names, problems)
+    plan = make_plan(Context(reader.cluster, target, names, problems), facts, running)
+    if problems.errors:
+        # The plan is incomplete, so it cannot be compared with the cluster.
+        decide(plan.risks, settings.allow, problems)
+        problems.raise_errors()
+    steps, exposed = compare(Comparison.of(plan, reader), facts, running, uninstalling=False)
+    plan = replace(plan, jobs_at_risk=exposed)
+    if settings.membership.manager and "queues" in facts:
+        checks_size = settings.of(AdmissionSettings).admission_check_node_size
+        plan = replace(plan, offer=plan_offer(plan, facts["queues"].job_kinds, checks_size, reader.client))
+    _require_consent(plan, steps)
+    return plan, steps
 
 
 def plan_removal(
@@ -48,84 +73,56 @@ def plan_removal(
     given = settings_from(variables, stages, problems)
     problems.raise_errors()
     # Without pools, no stage loads a chart or needs more rights than to remove what it has made.
-    settings = replace(given, pools=[], workers=[])
-    removals = [stage.for_uninstall() for stage in stages]
-    _, by_stage = _run(settings, removals, [stage.name for stage in stages], connect, problems, uninstalling=True)
-    undone = list(reversed(by_stage.values()))
-    # Every guard is repeated first, so that nothing is removed if work has arrived.
-    ordered = sorted((step for each in undone for step in each.ordered), key=lambda step: not isinstance(step, Recheck))
-    return settings, Steps(ordered, [change for each in undone for change in each.changes])
-
-
-def _run(
-    settings: Settings, stages: Stages, names: Collection[str], connect: Connect, problems: Problems, uninstalling: bool
-) -> tuple[Plan, dict[str, Steps]]:
-    try:
-        client = connect()
-        reader = Reader(
-            client, settings, read_api(client), problems, names, needed_kueue_config(settings, stages), uninstalling
-        )
-        facts = _read(reader, stages)
-    except Failure as failure:
-        if not problems.errors:
-            raise
-        problems.error("The cluster", str(failure))
-        problems.raise_errors()
-    plan = make_plan(Context(settings, reader.snapshot, problems, stages, names, uninstalling), facts)
+    settings, removals = replace(given, pools=[], workers=[]), [stage.for_uninstall() for stage in stages]
+    reader, facts = _read(connect, settings, removals, removals, problems, uninstalling=True)
+    context = Context(reader.cluster, resolve_removal(settings, reader.cluster), reader.stages, problems)
     # A removal is complete even with errors, so the guards can add theirs to the same message.
-    if not uninstalling:
-        problems.raise_errors()
-    look_up(client, reader.snapshot, (Ref.of(obj) for desired in plan.desired.values() for obj in desired.objects))
-    steps = _compare(Comparison(plan, client), facts)
-    if settings.membership.manager and "queues" in facts:
-        plan.offer = plan_offer(plan, facts["queues"], client)
+    plan = make_plan(context, facts, removals, uninstalling=True)
+    by_stage = compare(Comparison.of(plan, reader), facts, removals, uninstalling=True)[0]
+    _require_consent(plan, by_stage)
+    undone = sum(reversed(by_stage.values()), Steps())
+    # Every guard is repeated first, so that nothing is removed if work has arrived.
+    undone.ordered.sort(key=lambda step: not isinstance(step, Recheck))
+    return settings, undone
+
+
+def _require_consent(plan: Plan, steps: dict[str, Steps]) -> None:
+    problems, risks = plan.context.problems, [*plan.risks, *(risk for each in steps.values() for risk in each.risks)]
+    is_valid = not problems.errors
+    if (lacking := decide(risks, plan.context.settings.allow, problems)) and is_valid:
+        raise LacksConsent(problems.refusal(), plan, steps, lacking)
     problems.raise_errors()
-    return plan, steps
 
 
-def _read(reader: Reader, stages: Stages) -> dict[str, Any]:
-    """Fill the snapshot, and return each stage's facts. The nodes are the longest listing, and are read alongside."""
-    running, facts = [stage for stage in stages if stage.name in reader.stages], dict[str, Any]()
-    uses_pools, snapshot = needs_pools(running), reader.snapshot
-    reader.snapshot.other_kinds |= {
-        kind.key: kind for stage in stages for kind in stage.kinds if kind.key not in (*KNOWN_KINDS, *KUEUE_KINDS)
-    }
+def _read(
+    connect: Connect, settings: Settings, stages: Stages, running: Stages, problems: Problems, uninstalling: bool
+) -> tuple[StageReader, dict[str, Any]]:
+    """Return the reader, whose cluster is then complete, and each stage's facts."""
+    facts, uses_pools = dict[str, Any](), needs_pools(running)
 
     def objects() -> None:
-        reader.read_shared()
-        for stage in () if reader.uninstalling else stages:
-            snapshot.needed_config = merged(snapshot.needed_config, stage.read_kueue_config(reader) or {})
-        reader.kueue_config = merged(reader.kueue_config, snapshot.needed_config)
-        if uses_pools:
-            for stage in stages:
-                stage.observe(reader)
+        namespaces = partial(reader.list_all, [Listing(KNOWN_KINDS["Namespace"])])
+        all_at_once(reader.read_controller, reader.read_queues, reader.read_device_classes, namespaces)
+        read_managers_objects(reader)
+        reader.kueue_config = needed_kueue_config(settings, stages, known_workers(settings, reader.cluster))
+        for stage in stages if uses_pools else ():
+            stage.observe(reader)
         for stage in running:
             if stage.read:
                 facts[stage.name] = stage.read(reader)
             else:
                 reader.list_all(our_objects(stage.kinds))
+        if not uses_pools and counts_device_classes(settings, reader.cluster):
+            reader.read_hardware()
 
-    reads: list[Callable[[], None]] = [objects]
-    if uses_pools:
-        reads.append(reader.read_hardware)
-    all_at_once(*reads)
-    return facts
-
-
-def _compare(comparison: Comparison, facts: Mapping[str, Any]) -> dict[str, Steps]:
-    """Return each stage's steps, with every guard checked before the first of them runs."""
-    context, desired = comparison.context, comparison.plan.desired
-    defer_node_moves(comparison)
-    steps = {each.name: each.steps(comparison, facts.get(each.name), desired[each.name]) for each in context.running}
-    refresh_limits(comparison, steps)
-    if not context.uninstalling:
-        guard_unqueued_work(comparison, steps)
-        guard_running_jobs(comparison, steps)
-    for name, wanted in desired.items():
-        if not context.allows("adopt"):
-            check_adoption(name, wanted.objects, context.snapshot.objects, context.problems)
-        check_sizes(steps[name].changes, context.problems)
-        check_by_dry_run(comparison.client, wanted.dry_run, steps[name].changes, context.problems)
-    if not context.allows("replace"):
-        check_replacement(comparison.comparer.immutable_fields, context.problems)
-    return steps
+    try:
+        reader = StageReader(connect(), settings, [stage.name for stage in running], problems, uninstalling)
+        reader.add_kinds(k for stage in stages for k in stage.kinds if k.key not in (*KNOWN_KINDS, *KUEUE_KINDS))
+        # The nodes are the longest listing, so they are read alongside the rest.
+        all_at_once(objects, *([reader.read_hardware] if uses_pools else []))
+    except Failure as failure:
+        if not problems.errors:
+            raise
+        problems.error("The cluster", str(failure))
+        problems.raise_errors()
+    return reader, facts

@@ -7,27 +7,22 @@ from typing import Any
 
 from .._engine.changes import Steps
 from .._engine.plan import Plan
-from .._engine.render import packed_stage
-from .._engine.review import changes_with_digests
-from .._kube.failure import Failure
 from .._kube.objects import Obj
 from .._kube.packing import pack
-from .consents import plan_with_consents
 from .module import ClusterModule
 from .overview import overview
-from .pipeline import plan_run
+from .pipeline import LacksConsent, plan_run
 from .plan_document import plan_markdown
+from .render import changes_with_digests, packed_stage
 from .summary import department_data, pool_data, summary_lines, team_data
 
 
 def plan_result(module: ClusterModule, variables: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
     try:
         plan, stages = plan_run(variables, names, module.client, module.problems)
-    except Failure as refusal:
-        if not (consented := plan_with_consents(variables, names, module.client, module.problems)):
-            raise
-        plan, stages, needed = consented
-        data = overview(plan, stages, needed)
+    except LacksConsent as refusal:
+        plan, stages = refusal.plan, refusal.steps
+        data = overview(plan, stages, refusal.consents)
         return {
             "failed": True,
             "msg": "\n".join([str(refusal), "", "With that consent, the plan would be:", *summary_lines(plan, data)]),

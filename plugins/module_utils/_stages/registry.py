@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._engine.context import Context
-from .._engine.settings import all_variables, settings_from
 from .._engine.stage import Stages
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
-from .._model.fleet import Fleet
-from .._model.snapshot import Snapshot
 from .admission.stage import ADMISSION
 from .autoscaling.stage import AUTOSCALING
 from .install.stage import INSTALL
@@ -18,6 +14,7 @@ from .kai.stage import KAI
 from .monitoring.stage import MONITORING
 from .node_pools.stage import NODE_POOLS
 from .queues.stage import QUEUES_STAGE
+from .settings import all_variables, settings_from
 
 STAGES: Stages = (INSTALL, NODE_POOLS, QUEUES_STAGE, KAI, AUTOSCALING, ADMISSION, MONITORING)
 STAGE_NAMES = tuple(stage.name for stage in STAGES)
@@ -26,8 +23,3 @@ VARIABLES = all_variables(STAGES)
 
 def read_settings(variables: dict[str, Any], problems: Problems) -> Settings:
     return settings_from(variables, STAGES, problems)
-
-
-def plan_fleet(settings: Settings, snapshot: Snapshot, problems: Problems) -> Fleet:
-    """Return the pools as site.yml would draw them, for the modules that only read."""
-    return Context(settings, snapshot, problems, STAGES).fleet

@@ -5,20 +5,20 @@ from __future__ import annotations
 from .._engine.encoding import decode
 from .._engine.execute import Step, Writes
 from .._engine.helm_call import HelmCall
-from .._engine.vacating import RequireIdle, Vacating, WaitUntilDrained
 from .._engine.waits import WaitForWebhook, WaitUntilGone, WaitUntilReady
 from .._engine.writes import Apply, Delete, EnsureNamespace, Patch
+from .._guards.vacating import RequireIdle, Vacating, WaitUntilDrained
 from .._kube.helm.chart import Chart
 from .._kube.kinds import KindInfo
 from .._kube.packing import unpack
+from .._multikueue.leaving import StopCopies, WaitUntilRecalled
+from .._multikueue.tokens import IssueToken
 from .admission.in_force import WaitUntilInForce
 from .autoscaling.node_replacement import NodeDisruption, RequireSparedNodes
 from .install.restart_hold import HoldQueues, ReleaseQueues, RemoveProbe, RestartKueue, WaitUntilQueuesLoaded
 from .install.started_work import MarkWorkStarted, RecountPlacedWork
 from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
-from .queues.multikueue.leaving import StopCopies, WaitUntilRecalled
-from .queues.multikueue.tokens import IssueToken
 
 STEP_TYPES = (
     *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall, Chart),

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from ..._engine.table import table
+from ..._inventory.table import table
 from ..._inventory.wording import count
 from ..._kube.objects import Obj
 from ..report.live import Live

@@ -25,8 +25,8 @@ def awaited_node(live: Live, pool: str, autoscale_limits: AutoscaleLimits, reque
                 f"A pod asks for {measure(resource, amount)}, and a node of {pool} can give {figure(resource, has)}.",
                 "Make the pods smaller, or select a pool with larger nodes.",
             )
-    objects = live.snapshot.objects
-    nodes = [node for node in live.snapshot.nodes if node.labels.get(POOL_LABEL) == pool]
+    objects = live.cluster.objects
+    nodes = [node for node in live.cluster.nodes if node.labels.get(POOL_LABEL) == pool]
     claims = [c for c in objects.of("NodeClaim") if labels_of(c).get(NODE_POOL) == pool and not is_terminating(c)]
     starting = []
     for claim in claims:
@@ -37,7 +37,7 @@ def awaited_node(live: Live, pool: str, autoscale_limits: AutoscaleLimits, reque
     if not starting and len(nodes) >= autoscale_limits.max_nodes:
         return None
     size = f"The pool {pool} has {len(nodes)} of at most {count(autoscale_limits.max_nodes, 'node')}"
-    if "NodePool" in live.snapshot.listed_whole and autoscale_limits.provider == "karpenter":
+    if "NodePool" in live.cluster.listed_whole and autoscale_limits.provider == "karpenter":
         node_pool = objects.get(Ref("NodePool", "", pool))
         if why := not_ready(node_pool) if node_pool else "it does not exist":
             reason = f"{size}, but its NodePool is not Ready: {why.rstrip('.')}."

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from ..._engine.read import ignoring_forbidden, list_kinds
+from ..._cluster.reader import Listing, Reader
 from ..._inventory.fields import Number, Text
 from ..._inventory.kubernetes_fields import DNS_LABEL, bad_dns_label, bad_subdomain
 from ..._inventory.problems import Problems
 from ..._inventory.wording import suggest
-from ..._kube.client import ApiError, Client, concurrently
+from ..._kube.client import ApiError, Client, concurrently, ignoring_forbidden
 from ..._kube.connection import context_namespace
 from ..._kube.failure import Failure
 from ..._kube.kinds import KNOWN_KINDS, KindInfo
@@ -44,7 +45,7 @@ def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], proble
 
     client = connect()
     try:
-        live = _read_cluster(client, namespace)
+        live = _read_cluster(Reader(client), namespace)
     except ApiError as forbidden:
         if forbidden.status != 403:
             raise
@@ -80,18 +81,17 @@ def _read_team(client: Client, namespace: str, forbidden: ApiError) -> Live:
         ) from error
 
 
-def _read_cluster(client: Client, namespace: str) -> Live:
-    live = read_live(client, namespace)
-    objects = live.snapshot.objects
-    objects.add(client.list_objects(KNOWN_KINDS["Namespace"]))
-    if namespace and namespace not in objects.names("Namespace"):
-        raise Failure(f"There is no namespace '{namespace}'. {suggest(namespace, objects.names('Namespace'))}")
+def _read_cluster(reader: Reader, namespace: str) -> Live:
+    live = read_live(reader, namespace)
+    reader.list_all([Listing(KNOWN_KINDS["Namespace"])])
+    if namespace and namespace not in (names := reader.cluster.objects.names("Namespace")):
+        raise Failure(f"There is no namespace '{namespace}'. {suggest(namespace, names)}")
     if namespace and _nodes_matter(live, namespace):
-        live.pods = read_pods(client)
+        live.pods = read_pods(reader.client)
     if any(autoscale_limits.provider == "karpenter" for autoscale_limits in live.autoscale_limits.values()):
         with ignoring_forbidden():
-            list_kinds(client, live.snapshot, (NODE_POOL_KIND, NODE_CLAIM_KIND))
-    return live
+            reader.list_all(map(Listing, (NODE_POOL_KIND, NODE_CLAIM_KIND)))
+    return replace(live, cluster=reader.cluster)
 
 
 def _bad_job(text: str) -> str | None:
@@ -102,16 +102,16 @@ def _bad_job(text: str) -> str | None:
 def _nodes_matter(live: Live, namespace: str) -> bool:
     """Tell whether the answer depends on how full the nodes are, which needs the costly listing of all pods."""
     waits = any(workload.ref.namespace == namespace and not workload.cluster_queue for workload in live.unfinished)
-    is_placed_by_kueue = waits and bool(live.snapshot.objects.of("Topology"))
+    is_placed_by_kueue = waits and bool(live.cluster.objects.of("Topology"))
     return is_placed_by_kueue or any(pod.pending and not pod.node and not pod.gates for pod in live.pods)
 
 
 def _read_jobs(client: Client, live: Live, namespace: str) -> list[Job]:
     """List the jobs of every kind that Kueue can queue, enabled or not, and Deployments whose pods are refused."""
-    wanted = {*Integrations.of(Kueue(live.snapshot.api)).jobs, *Integrations.of(live.kueue).jobs}
+    wanted = {*Integrations.of(Kueue(live.cluster.api)).jobs, *Integrations.of(live.kueue).jobs}
     kinds: dict[str, KindInfo] = {}
     for group in sorted({name.partition("/")[0] for name in wanted}):
-        for version in live.snapshot.groups.get(group, []):
+        for version in live.cluster.groups.get(group, []):
             for item in dig(client.get(f"/apis/{group}/{version}"), "resources") or []:
                 if "/" not in item["name"] and (name := f"{group}/{item['kind'].lower()}") in wanted:
                     kinds.setdefault(name, KindInfo(item["kind"], f"{group}/{version}", item["name"], True))

@@ -65,7 +65,7 @@ def _down(reason: str) -> Finding:
 
 
 def _label_advice(live: Live, namespace: str) -> str:
-    names, found = live.kai.names, live.snapshot.objects.get(Ref("Namespace", "", namespace))
+    names, found = live.kai.names, live.cluster.objects.get(Ref("Namespace", "", namespace))
     listed = annotations_of(found).get(KAI_QUEUES_ANNOTATION, "") if found else ""
     routes = [entry.partition("=") for entry in listed.split(",") if entry]
     labels = [f"{names.queue_label}={queue} and {names.pool_label}={pool}" for queue, _, pool in routes]
@@ -74,7 +74,7 @@ def _label_advice(live: Live, namespace: str) -> str:
 
 
 def _without_group(live: Live, pod: Pod) -> Finding:
-    if why := not_ready(live.snapshot.objects.get(CONFIG) or {}):
+    if why := not_ready(live.cluster.objects.get(CONFIG) or {}):
         return _down(f"KAI has made no PodGroup for it, and its Config is not Ready: {why}.")
     return Finding(
         "no_shard",

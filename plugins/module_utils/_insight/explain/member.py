@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._engine.read import ignoring_forbidden, list_kinds, read_api
-from ..._kube.client import Client
+from ..._cluster.reader import Listing, Reader
+from ..._kube.client import Client, ignoring_forbidden
 from ..._kube.kinds import KNOWN_KINDS, KUEUE_GROUP, KUEUE_KINDS, KindInfo
 from ..._kube.kueue_api import KueueApi, canonical, flavor_quotas
 from ..._kube.objects import Obj, Objects, dig, new_object
@@ -21,28 +21,27 @@ _NOTE = "This account sees only its team's queues and jobs, and no nodes. Of the
 
 
 def read_as_member(client: Client, namespace: str) -> Live:
-    snapshot = read_api(client)
-    version = "v1beta2" if "v1beta2" in snapshot.groups.get(KUEUE_GROUP, ()) else "v1beta1"
+    reader = Reader(client)
+    version = "v1beta2" if "v1beta2" in reader.cluster.groups.get(KUEUE_GROUP, ()) else "v1beta1"
     kinds = {name: replace(kind, api_version=f"{KUEUE_GROUP}/{version}") for name, kind in KUEUE_KINDS.items()}
-    snapshot.api, objects = KueueApi(kinds), snapshot.objects
-    live = Live(snapshot, pods=read_pods(client, namespace), notes=[_NOTE], is_one_teams=True)
+    pods, workloads = read_pods(client, namespace), []
 
     def get(kind: KindInfo, names: set[str]) -> list[Obj]:
         return [canonical(obj) for name in sorted(names) if (obj := client.get(kind.path(name=name)))]
 
     local_queues = client.list_objects(kinds["LocalQueue"], namespace)
     queues = get(kinds["ClusterQueue"], {queue["spec"]["clusterQueue"] for queue in local_queues})
-    objects.add([*queues, *get(KNOWN_KINDS["Namespace"], {namespace})])
-    list_kinds(client, snapshot, (kinds[name] for name in ("ResourceFlavor", "Topology", "WorkloadPriorityClass")))
+    reader.add([*queues, *get(KNOWN_KINDS["Namespace"], {namespace})])
+    reader.list_all(Listing(kinds[name]) for name in ("ResourceFlavor", "Topology", "WorkloadPriorityClass"))
     for name in {dig(queue, "spec", "cohortName") for queue in queues} - {None}:
         # Only the team's own cohort may be read.
         with ignoring_forbidden():
-            objects.add(get(kinds["Cohort"], {name}))
+            reader.add(get(kinds["Cohort"], {name}))
     for name in sorted({namespace, *(name for queue in queues for name in _namespaces_of(queue))}):
-        objects.add(map(canonical, client.list_objects(kinds["LocalQueue"], name)))
-        live.workloads += client.list_as(kinds["Workload"], Workload.from_object, name)
-    objects.add(_unseen_cohorts(objects))
-    return live
+        reader.add(client.list_as(kinds["LocalQueue"], canonical, name))
+        workloads += client.list_as(kinds["Workload"], Workload.from_object, name)
+    reader.add(_unseen_cohorts(reader.cluster.objects))
+    return Live(replace(reader.cluster, api=KueueApi(kinds)), workloads, pods, notes=[_NOTE], is_one_teams=True)
 
 
 def _namespaces_of(queue: Obj) -> list[str]:

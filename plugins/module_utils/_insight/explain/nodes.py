@@ -64,8 +64,8 @@ class Nodes:
         return self._misrouted[key]
 
     def _advice_on_selector(self, placement: Obj, requests: Amounts) -> str | None:
-        nodes, selector = self._live.snapshot.nodes, placement.get("nodeSelector") or {}
-        flavor = self._live.snapshot.objects.get(Ref("ResourceFlavor", "", selector.get(POOL_LABEL, "")))
+        nodes, selector = self._live.cluster.nodes, placement.get("nodeSelector") or {}
+        flavor = self._live.cluster.objects.get(Ref("ResourceFlavor", "", selector.get(POOL_LABEL, "")))
         if not flavor or any(selects_node(placement, node.name, node.labels) for node in nodes):
             return None
         added = dig(flavor, "spec", "nodeLabels") or {}
@@ -167,7 +167,7 @@ class Nodes:
         """Return the nodes that the pod could use if all were in service, with every installed device healthy."""
         return [
             replace(node, allocatable={**node.allocatable, **{r: n for r, n in node.capacity.items() if "/" in r}})
-            for node in self._live.snapshot.nodes
+            for node in self._live.cluster.nodes
             if selects_node(placement, node.name, node.labels)
             if not untolerated(
                 [taint for taint in node.taints if not taint["key"].startswith(_TRANSIENT_TAINTS)],
@@ -176,7 +176,7 @@ class Nodes:
         ]
 
     def _eligible(self, placement: Obj) -> tuple[list[Node], list[str]]:
-        selected = [node for node in self._live.snapshot.nodes if selects_node(placement, node.name, node.labels)]
+        selected = [node for node in self._live.cluster.nodes if selects_node(placement, node.name, node.labels)]
         if not selected:
             wanted = [f"{key}={value}" for key, value in placement["nodeSelector"].items()]
             affinity = ["its node affinity"] if placement["affinity"]["nodeAffinity"] else []

@@ -77,7 +77,7 @@ def _incomplete_group(explainer: Explainer, pods: list[Pod]) -> Finding | None:
 def _missing_priority_class(explainer: Explainer, job: Job) -> Finding | None:
     for ref in job.priority_classes:
         of_kueue = ref.kind == "WorkloadPriorityClass"
-        names = explainer.live.snapshot.objects.names(ref.kind) if of_kueue else explainer.lookups.names(ref.kind)
+        names = explainer.live.cluster.objects.names(ref.kind) if of_kueue else explainer.lookups.names(ref.kind)
         if names is not None and ref.name not in names:
             usable = sorted(name for name in names if not name.startswith("system-"))
             return Finding(

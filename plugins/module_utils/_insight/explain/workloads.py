@@ -43,8 +43,8 @@ _FINALIZER_ADVICE = (
 class Explainer:
     def __init__(self, live: Live, lookups: Lookups) -> None:
         self.lookups = lookups
-        self.live, self.queues = live, Queues(live.snapshot.objects, live.kueue, live.unfinished)
-        self.routing, self._quota, self._rollouts = Routing(live.snapshot.objects), Quota(self.queues), Rollouts(live)
+        self.live, self.queues = live, Queues(live.cluster.objects, live.kueue, live.unfinished)
+        self.routing, self._quota, self._rollouts = Routing(live.cluster.objects), Quota(self.queues), Rollouts(live)
         self.nodes = UnseenNodes(live) if live.is_one_teams else Nodes(live)
         self._placement, self._overtaking = Placement(self.queues, self.nodes), Overtaking(self.queues)
         self._line, self._served_first = cache(self._line_of), cache(self._served_first_in)

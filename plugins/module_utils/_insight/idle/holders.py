@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from ..._engine.read import read_api, read_hardware
+from ..._cluster.reader import Reader
 from ..._inventory.problems import Problems
 from ..._inventory.wording import suggest
 from ..._kube.client import Client, concurrently
@@ -55,18 +55,19 @@ class Surroundings:
 
 
 def read_holders(client: Client, namespaces: list[str], problems: Problems) -> list[Holder]:
-    snapshot = read_api(client)
+    reader = Reader(client)
     teams = dict(client.list_as(KNOWN_KINDS["Namespace"], _team))
     for name in namespaces:
         if name not in teams:
             problems.error("gpufleet_idle_namespaces", f"there is no namespace '{name}'. {suggest(name, teams)}")
     problems.raise_errors()
-    read_hardware(client, snapshot)
+    reader.read_hardware()
+    cluster = reader.cluster
     scopes = list(dict.fromkeys(namespaces)) or [""]
     jobs = concurrently(lambda scope: client.list_as(KNOWN_KINDS["Job"], _with_owner, scope), scopes)
     around = Surroundings(
-        {node.name: node for node in snapshot.nodes},
-        discover(snapshot.nodes, snapshot.resource_slices),
+        {node.name: node for node in cluster.nodes},
+        discover(cluster.nodes, cluster.resource_slices),
         teams,
         {job: owner for listed in jobs for job, owner in listed},
     )

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..._engine.table import table
 from ..._inventory.durations import format_duration
 from ..._inventory.problems import Problems
+from ..._inventory.table import table
 from ..._inventory.wording import count
 from ..._kube.objects import Obj, Ref
 from .holders import Holder

@@ -19,7 +19,7 @@ class Departments:
         # The department directly above each department, and above each line of a team.
         self.parents: dict[str, str | None] = {}
         self.of_team: dict[str, str | None] = {}
-        objects = live.snapshot.objects
+        objects = live.cluster.objects
         names = {Ref.of(obj).name for obj in objects.of("Cohort") if DEPARTMENT_LABEL in labels_of(obj)}
 
         def above(node: QuotaNode) -> str | None:
@@ -35,7 +35,7 @@ class Departments:
         return self._tree.lineage(department)
 
     def _add_kai(self, live: Live, pools: dict[str, Stock]) -> None:
-        queues = live.snapshot.objects.of("Queue")
+        queues = live.cluster.objects.of("Queue")
         names = {Ref.of(q).name: labels_of(q)[DEPARTMENT_LABEL] for q in queues if DEPARTMENT_LABEL in labels_of(q)}
         for queue in queues if names else ():
             own, parent = names.get(Ref.of(queue).name), names.get(dig(queue, "spec", "parentQueue"))

@@ -10,7 +10,8 @@ from ..._kube.client import Client, concurrently
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.objects import Obj
 from ..._model.discovery.resources import Accelerators
-from ..._model.workers import record_ref, recorded_offer
+from ..._multikueue.offer import Offer
+from ..._multikueue.workers import record_ref
 from .live import Live
 from .stock import Stock, take_stock
 from .workers import Workers, read_connections
@@ -72,12 +73,12 @@ def _held(live: Live) -> tuple[dict[str, Counter[str]], dict[str, Counter[str]]]
 
 def _recorded(client: Client, name: str, is_down: bool) -> dict[str, Stock]:
     ref = record_ref(name)
-    offer = recorded_offer(client.get(KNOWN_KINDS[ref.kind].path(ref.namespace, ref.name))) or {"pools": {}}
+    offer = Offer.recorded_in(client.get(KNOWN_KINDS[ref.kind].path(ref.namespace, ref.name)))
     pools: dict[str, Stock] = defaultdict(Stock)
-    for pool, part in offer["pools"].items():
-        counted, figures = Counter(part["counted"]), pools[pool].figures
+    for pool, part in offer.pools.items() if offer else ():
+        counted, figures = Counter(part.counted), pools[pool].figures
         figures["installed"].update(counted)
         figures["unavailable" if is_down else "overhead"].update(
-            counted if is_down else counted - Counter(part["capacity"])
+            counted if is_down else counted - Counter(part.capacity)
         )
     return pools

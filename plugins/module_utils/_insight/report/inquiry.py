@@ -7,10 +7,11 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..._engine.table import MOST_ROWS
+from ..._cluster.reader import Reader
 from ..._inventory.fields import Text
 from ..._inventory.playbook_variables import REPORT_ROWS
 from ..._inventory.problems import Problems
+from ..._inventory.table import MOST_ROWS
 from ..._kube.client import Client
 from ..._kube.packing import pack, unpack
 from ..._stages.install.visibility import read_dead_apis, visibility_warnings
@@ -42,8 +43,8 @@ def fleet_report(params: Mapping[str, Any], connect: Callable[[], Client], probl
     folder = Text().read(params.get("dir"), OPTIONS["dir"], problems)
     problems.raise_errors()
     client = connect()
-    live = read_live(client)
-    live.notes += visibility_warnings(read_dead_apis(client, live.snapshot))
+    live = read_live(Reader(client))
+    live.notes += visibility_warnings(read_dead_apis(client, live.cluster))
     budgets, notes = budgets_and_notes(unpack(params["_budgets"]) if params.get("_budgets") else {}, problems)
     live.notes += notes
     stock, workers = fleet_stock(client, live, Workers(params, read_live), settings) if live.is_manager else (None, [])

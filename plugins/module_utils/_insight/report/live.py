@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property, partial
+from functools import cached_property
 
-from ..._engine.installation import read_installation
-from ..._engine.read import (
-    list_kinds,
-    read_api,
-    read_device_classes,
-    read_hardware,
-    read_kueue_api,
-    read_queueing_objects,
-)
-from ..._kube.client import ApiError, Client, all_at_once
+from ..._cluster.cluster import Cluster
+from ..._cluster.reader import Listing, Reader
+from ..._kube.client import Client, all_at_once, ignoring_forbidden
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.names import WORKERS_CHECK
 from ..._kube.objects import Ref, dig
 from ..._model.autoscale_limits import AutoscaleLimits, recorded_autoscale_limits
-from ..._model.kueue import Kueue, installed_kueue
+from ..._model.kueue import Kueue
 from ..._model.scheduling.workload import Workload
-from ..._model.snapshot import Snapshot
 from ..._stages.kai.api import CONFIG, KAI_KINDS, POD_GROUP_KIND
 from .kai import KaiLedger
 from .records import Pod, PodGroup
@@ -30,7 +22,7 @@ from .records import Pod, PodGroup
 
 @dataclass
 class Live:
-    snapshot: Snapshot
+    cluster: Cluster
     workloads: list[Workload] = field(default_factory=list)
     pods: list[Pod] = field(default_factory=list)
     now: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
@@ -41,12 +33,12 @@ class Live:
 
     @cached_property
     def kueue(self) -> Kueue:
-        return installed_kueue(self.snapshot)
+        return self.cluster.kueue
 
     @cached_property
     def kueue_state(self) -> str:
         """Return running, down, absent, or unknown if Kueue's CRDs exist but no controller is found."""
-        if "Workload" not in self.snapshot.api.kinds:
+        if "Workload" not in self.cluster.api.kinds:
             return "absent"
         if not self.kueue.deployment:
             return "unknown"
@@ -54,15 +46,15 @@ class Live:
 
     @property
     def is_manager(self) -> bool:
-        return Ref("AdmissionCheck", "", WORKERS_CHECK) in self.snapshot.objects
+        return Ref("AdmissionCheck", "", WORKERS_CHECK) in self.cluster.objects
 
     @cached_property
     def kai(self) -> KaiLedger:
-        return KaiLedger(self.snapshot.objects, self.pod_groups, self.pods)
+        return KaiLedger(self.cluster.objects, self.pod_groups, self.pods)
 
     @cached_property
     def autoscale_limits(self) -> dict[str, AutoscaleLimits]:
-        return recorded_autoscale_limits(self.snapshot.objects)
+        return recorded_autoscale_limits(self.cluster.objects)
 
     @cached_property
     def unfinished(self) -> list[Workload]:
@@ -97,42 +89,30 @@ def read_pods(client: Client, namespace: str = "") -> list[Pod]:
     return [pod for pod in client.list_as(KNOWN_KINDS["Pod"], Pod.from_object, namespace) if pod]
 
 
-def read_live(client: Client, pods_in: str = "") -> Live:
-    snapshot = read_api(client)
-    live = Live(snapshot)
+def read_live(reader: Reader, pods_in: str = "") -> Live:
+    client, live = reader.client, Live(reader.cluster)
 
     def queues() -> None:
-        read_kueue_api(client, snapshot)
-        read_queueing_objects(client, snapshot)
-        if kind := snapshot.api.kinds.get("Workload"):
+        reader.read_queues()
+        if kind := reader.cluster.api.kinds.get("Workload"):
             live.workloads = client.list_as(kind, Workload.from_object)
 
     def controller() -> None:
-        try:
-            snapshot.kueue = read_installation(client)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            live.notes.append("Kueue's Deployment or ConfigMap may not be read, so its default settings are assumed.")
+        with ignoring_forbidden():
+            reader.read_controller()
+            return
+        live.notes.append("Kueue's Deployment or ConfigMap may not be read, so its default settings are assumed.")
 
     def pods() -> None:
         live.pods = read_pods(client, pods_in)
 
     def kai() -> None:
-        try:
-            list_kinds(client, snapshot, KAI_KINDS)
-            if CONFIG in snapshot.objects:
+        with ignoring_forbidden():
+            reader.list_all(map(Listing, KAI_KINDS))
+            if CONFIG in reader.cluster.objects:
                 live.pod_groups = client.list_as(POD_GROUP_KIND, PodGroup.from_object)
-        except ApiError as error:
-            if error.status != 403:
-                raise
-            live.notes.append("KAI's objects may not be read, so its queues are left out.")
+            return
+        live.notes.append("KAI's objects may not be read, so its queues are left out.")
 
-    all_at_once(
-        queues,
-        controller,
-        pods,
-        kai,
-        *(partial(read, client, snapshot) for read in (read_hardware, read_device_classes)),
-    )
-    return live
+    all_at_once(queues, controller, pods, kai, reader.read_hardware, reader.read_device_classes)
+    return replace(live, cluster=reader.cluster)

@@ -31,7 +31,7 @@ TEAM_FIGURES = ("promised", "in_use", "borrowed", "unused", "waiting")
 def balance_sheet(live: Live, settings: Settings, of_workers: dict[str, Stock] | None = None) -> Obj:
     """A manager's pools are those of its workers."""
     pools, warnings = take_stock(live, settings) if of_workers is None else (of_workers, [])
-    queues = Queues(live.snapshot.objects, live.kueue, live.unfinished, maintenance=False)
+    queues = Queues(live.cluster.objects, live.kueue, live.unfinished, maintenance=False)
     accelerators = Accelerators(settings.accelerators)
     accounts, jobs = _accounts(live, queues, accelerators)
     admitted = Counter({name: len(workloads) for name, workloads in queues.ledger.holders.items()})

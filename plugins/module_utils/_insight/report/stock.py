@@ -13,7 +13,7 @@ from ..._kube.node import Node
 from ..._model.capacity import Daemon, counted_resources, installed_resources, usable
 from ..._model.claims import with_devices
 from ..._model.taints import lasting_taints
-from ..._stages.registry import plan_fleet
+from ..._stages.resolve import resolve_fleet
 from .live import Live
 
 FIGURES = ("installed", "launchable", "unavailable", "overhead", "unqueued", "draining")
@@ -29,9 +29,9 @@ class Stock:
 def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[str]]:
     """Return the pools, and discovery's warnings."""
     problems = Problems()
-    fleet = plan_fleet(settings, replace(live.snapshot, daemon_sets=[]), problems)
+    fleet = resolve_fleet(settings, replace(live.cluster, daemon_sets=[]), problems)
     warnings = [*problems.warnings, *(f"site.yml would stop at {error}" for error in problems.errors)]
-    daemons = [Daemon.from_object(daemon_set) for daemon_set in live.snapshot.daemon_sets]
+    daemons = [Daemon.from_object(daemon_set) for daemon_set in live.cluster.daemon_sets]
     declared = {pool.name: pool for pool in settings.pools}
     queued: dict[str, Counter[str]] = defaultdict(Counter)
     unqueued: dict[str, Counter[str]] = defaultdict(Counter)
@@ -41,7 +41,7 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
 
     pools: dict[str, Stock] = defaultdict(Stock)
     down, left_out = [], []
-    for node in (with_devices(each, fleet.claimed.get(each.name, {})) for each in live.snapshot.nodes):
+    for node in (with_devices(each, fleet.claimed.get(each.name, {})) for each in live.cluster.nodes):
         # Flavors select nodes by this label, so it counts even if the inventory has changed since.
         name = node.labels.get(POOL_LABEL) or fleet.assignment.pool_of[node.name]
         installed, working = installed_resources(node), counted_resources(node, "healthy")

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from ..._cluster.reader import Reader
 from ..._kube.client import Client
 from ..._kube.connection import connect
 from ..._kube.failure import Failure
 from ..._kube.objects import Obj, Ref, condition
 from ..._kube.packing import unpack
-from ..._model.workers import object_name
-from ..._stages.queues.multikueue.kinds import CLUSTER_KIND
+from ..._multikueue.kinds import CLUSTER_KIND
+from ..._multikueue.workers import object_name
 from .live import Live
 
 
@@ -27,7 +28,7 @@ class Visit:
 
 
 class Workers:
-    def __init__(self, params: Mapping[str, Any], read: Callable[[Client], Live]) -> None:
+    def __init__(self, params: Mapping[str, Any], read: Callable[[Reader], Live]) -> None:
         self._connections: Obj = unpack(params["_workers"]) if params.get("_workers") else {}
         self._read, self.visit = read, cache(self._visit)
         # By the name that the manager has for each.
@@ -39,7 +40,7 @@ class Workers:
             return Visit(failure=options["failure"])
         try:
             client = Client(connect(options))
-            return Visit(client, self._read(client))
+            return Visit(client, self._read(Reader(client)))
         except Failure as failure:
             return Visit(failure=str(failure))
 

@@ -6,9 +6,9 @@ import json
 import sys
 from typing import Any
 
-from ..._engine.table import MOST_ROWS
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Settings
+from ..._inventory.table import MOST_ROWS
 from ..._inventory.wording import join_truncated
 from ..._kube.failure import Failure
 from ..._kube.packing import pack

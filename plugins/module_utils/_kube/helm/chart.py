@@ -7,7 +7,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from .. import yaml_text
+from ..._kube import yaml_text
 from ..download import is_url, shown
 from ..objects import Obj, dig
 

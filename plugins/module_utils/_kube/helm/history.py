@@ -8,7 +8,7 @@ import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from .. import yaml_text
+from ..._kube import yaml_text
 from ..client import Client
 from ..failure import Failure
 from ..kinds import KNOWN_KINDS

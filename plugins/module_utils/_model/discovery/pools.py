@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..._kube.names import POOL_LABEL
@@ -27,14 +27,14 @@ Selector = dict[str, Any]
 @dataclass(frozen=True)
 class Assignment:
     # Every node; None when it is excluded or cannot be pooled yet.
-    pool_of: dict[str, str | None]
-    excluded: frozenset[str]
+    pool_of: dict[str, str | None] = field(default_factory=dict)
+    excluded: frozenset[str] = frozenset()
     # Nodes that are in a pool although their driver or labeller is down.
-    unsettled: frozenset[str]
+    unsettled: frozenset[str] = frozenset()
     # The value of HARDWARE_ANNOTATION for each pooled accelerator node.
-    remembered: dict[str, str]
+    remembered: dict[str, str] = field(default_factory=dict)
     # Declared pools, in inventory order, and the nodes that all of them select.
-    overlaps: dict[tuple[str, ...], list[str]]
+    overlaps: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
 
 
 def assign_pools(

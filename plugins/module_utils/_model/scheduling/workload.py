@@ -1,4 +1,4 @@
-"""The little that is kept of a Workload to tell what Kueue's scheduler does with it."""
+"""The parts of a Workload that say whose job it is, what it holds, and what Kueue's scheduler does with it."""
 
 from __future__ import annotations
 
@@ -39,6 +39,8 @@ class PodSet:
     placement: Obj
     topology: Obj
     needs: tuple[Need, ...] = ()
+    service_account: str = "default"
+    pod_priority_class: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,12 @@ class Workload:
     # With MultiKueue: on a manager the worker that has admitted it, and on a worker whether a manager has sent it.
     worker: str = ""
     is_copy: bool = False
+    # The flavors that it is admitted to.
+    flavors: frozenset[str] = frozenset()
+    resource_version: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.job} ({'admitted' if self.cluster_queue else 'pending'})"
 
     @property
     def job(self) -> Ref:
@@ -90,13 +98,13 @@ class Workload:
         done = {item["name"]: item["count"] for item in status.get("reclaimablePods") or []}
         charged = {item["name"]: amounts(item.get("resources")) for item in status.get("resourceRequests") or []}
         pod_sets = () if finished.holds else tuple(_pod_set(item, done, charged) for item in spec["podSets"])
-        checks = status.get("admissionChecks") or []
+        checks, assignments = status.get("admissionChecks") or [], dig(status, "admission", "podSetAssignments") or []
         return cls(
             ref=ref,
             owners=owners_of(obj) or (ref,),
             local_queue=spec.get("queueName") or "",
             cluster_queue=dig(status, "admission", "clusterQueue"),
-            held=_held(dig(status, "admission", "podSetAssignments") or [], pod_sets),
+            held=_held(assignments, pod_sets),
             pod_sets=pod_sets,
             priority=spec.get("priority") or 0,
             created=obj["metadata"]["creationTimestamp"],
@@ -111,6 +119,8 @@ class Workload:
             worker=status.get("clusterName") or "",
             is_copy=ORIGIN_LABEL in labels_of(obj),
             time_limit=spec.get("maximumExecutionTimeSeconds"),
+            flavors=frozenset(flavor for item in assignments for flavor in (item.get("flavors") or {}).values()),
+            resource_version=obj["metadata"].get("resourceVersion", ""),
         )
 
 
@@ -142,9 +152,17 @@ def _priority_class(spec: Obj) -> str:
 def _pod_set(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> PodSet:
     name, spec = item.get("name", "main"), dig(item, "template", "spec") or {}
     pods = max(0, item.get("count", 1) - done.get(name, 0))
-    fewest, topology = min(pods, item.get("minCount") or pods), item.get("topologyRequest") or {}
     return PodSet(
-        name, pods, fewest, pod_requests(spec), charged.get(name), placement_of(spec), topology, needs_of(spec)
+        name=name,
+        pods=pods,
+        fewest=min(pods, item.get("minCount") or pods),
+        per_pod=pod_requests(spec),
+        charged=charged.get(name),
+        placement=placement_of(spec),
+        topology=item.get("topologyRequest") or {},
+        needs=needs_of(spec),
+        service_account=spec.get("serviceAccountName") or "default",
+        pod_priority_class=spec.get("priorityClassName") or "",
     )
 
 

@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from ..._engine.context import Context
-from ..._engine.namespaces import listed_namespaces
-from ..._engine.policy import StagePolicies
 from ..._inventory.wording import join_truncated
 from ..._kube.kueue_api import flavor_names
 from ..._kube.names import (
@@ -21,10 +19,12 @@ from ..._kube.names import (
     WORKLOAD_DEFAULTS_ANNOTATION,
 )
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, labels_of, stage_of
+from ..._model.namespaces import listed_namespaces
 from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
+from ..._model.shapes import Shapes
+from ..._policy.validating import StagePolicies
 from .default_record import DefaultRecords
 from .record import Records
-from .shapes import Shapes
 from .team_rules import TeamRules
 from .variables import AdmissionSettings
 
@@ -44,21 +44,19 @@ def plan_annotations(
     if "node_pools" not in context.stages:
         # Until that stage runs, jobs go by the labels that nodes have now.
         planned = {node.name: node.labels for node in nodes}
-        nodes = [*nodes, *(node for node in context.snapshot.nodes if node.labels != planned[node.name])]
+        nodes = [*nodes, *(node for node in context.cluster.nodes if node.labels != planned[node.name])]
     shapes = Shapes(nodes, fleet, context.settings.of(AdmissionSettings).admission_check_node_size)
-    records = Records(after, context.kueue, shapes, context.snapshot.workers)
+    records = Records(after, context.kueue, shapes, fleet.pools)
     queues: dict[str, dict[str, Obj]] = defaultdict(dict)
     for queue in after.of("LocalQueue"):
         queues[queue["metadata"]["namespace"]][queue["metadata"]["name"]] = queue
-    teams = {
-        obj["metadata"]["name"]: labels_of(obj).get(TEAM_LABEL) for obj in context.snapshot.objects.of("Namespace")
-    }
+    teams = {obj["metadata"]["name"]: labels_of(obj).get(TEAM_LABEL) for obj in context.cluster.objects.of("Namespace")}
     teams |= listed_namespaces(context.settings)
     rules, defaults = TeamRules(context.settings), DefaultRecords(context, after)
     priorities = ",".join(sorted(after.names("WorkloadPriorityClass")))
     annotations = {
         name: {
-            **without_annotations(context.snapshot.objects.get(Ref("Namespace", "", name))),
+            **without_annotations(context.cluster.objects.get(Ref("Namespace", "", name))),
             **_annotations(context, name, dict(sorted(queues[name].items())), records),
             **rules.annotations(teams.get(name), queues[name]),
             WORKLOAD_DEFAULTS_ANNOTATION: defaults.of(name, teams.get(name), queues[name]),

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._engine.cel import TRUSTED
 from ..._engine.context import Context
-from ..._engine.policy import Check, Policy, StagePolicies, rule
 from ..._kube.names import DRA_SUFFIX, LEVELS_ANNOTATION
 from ..._model.integrations import Integrations
 from ..._model.kueue import Kueue
 from ..._model.releases import CLAIMS_WITH_CONSTRAINTS_AND_CONFIG, CLAIMS_WITH_SELECTORS, cannot_place_claims
+from ..._policy.cel import TRUSTED
+from ..._policy.validating import Check, Policy, StagePolicies, rule
 from .pod_specs import SPECS, TEMPLATE_CHANGED, outermost, queue_for_workloads, scheduled_elsewhere, template_rules
 
 _NEVER = "Kueue never admits a job whose claim has"

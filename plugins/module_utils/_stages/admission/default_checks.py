@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from ..._cluster.reader import Listing
 from ..._engine.context import Context
-from ..._engine.mutating_policy import how_to_enable
-from ..._engine.policy import StagePolicies
-from ..._engine.reader import Listing, Reader
+from ..._engine.stage_reader import StageReader
 from ..._inventory.settings import Settings, Team
 from ..._inventory.wording import join_truncated
 from ..._inventory.workload_defaults import WorkloadDefaults
 from ..._kube.kinds import KNOWN_KINDS
+from ..._policy.mutating import how_to_enable
+from ..._policy.validating import StagePolicies
 from .variables import AdmissionSettings
 
 
@@ -43,7 +44,7 @@ def wants_defaults(settings: Settings) -> bool:
     return bool(needs_mutating(settings) or _default_labels(settings) or any(team.per_user for team in settings.teams))
 
 
-def read_for_defaults(reader: Reader) -> None:
+def read_for_defaults(reader: StageReader) -> None:
     """List what decides whether a namespace can have a default."""
     if reader.uninstalling or {"queues", "admission"}.isdisjoint(reader.stages):
         return
@@ -66,7 +67,7 @@ def check_scheduler_names(context: Context, of_stages: Sequence[StagePolicies]) 
 
 def check_without_mutating(context: Context) -> None:
     for path in needs_mutating(context.settings):
-        context.problems.error(path, how_to_enable(context.snapshot))
+        context.problems.error(path, how_to_enable(context.cluster))
     if labels := _default_labels(context.settings):
         context.problems.warn(
             f"{join_truncated(labels)}: the cluster has no MutatingAdmissionPolicy, which Kubernetes has by default "

@@ -53,7 +53,7 @@ class DefaultRecords:
 
     def _plain(self, namespace: str, defaults: WorkloadDefaults) -> Iterator[str]:
         if name := defaults.scheduler_name:
-            live = self._context.snapshot.objects.get(Ref("Namespace", "", namespace))
+            live = self._context.cluster.objects.get(Ref("Namespace", "", namespace))
             known = (dig(live, "metadata", "annotations", WORKLOAD_DEFAULTS_ANNOTATION) or "").split("\n")
             if (line := f"scheduler {name}") not in known:
                 text = (

@@ -16,8 +16,8 @@ from ..._model.capacity import Daemon, installed_resources, usable
 from ..._model.maintenance import reopened
 from ..._model.quota_tree import QuotaTree
 from ..._model.releases import LENDING_LIMIT
+from ..._model.shapes import Shapes
 from ..._model.taints import lasting_taints
-from .shapes import Shapes
 
 SIZED = ("cpu", "memory")
 # The rest is for what a policy cannot see, such as an injected sidecar or a RuntimeClass's overhead.
@@ -109,7 +109,7 @@ class Rooms:
 
     def _measure(self, labels: dict[str, str]) -> tuple[list[Node], list[Amounts]]:
         """Return a flavor's nodes, and the different amounts that they have left for jobs."""
-        fleet, daemons = self._context.fleet, list(map(Daemon.from_object, self._context.snapshot.daemon_sets))
+        fleet, daemons = self._context.fleet, list(map(Daemon.from_object, self._context.cluster.daemon_sets))
         pool = fleet.pools.get(labels.get(POOL_LABEL, ""))
         nodes = pool.typical_nodes if pool else self._shapes.reached(labels)
         sizes = {}

@@ -5,9 +5,9 @@ They keep a job within its accelerators' part of a node and of the queue, so it 
 
 from __future__ import annotations
 
-from ..._engine import cel
-from ..._engine.cel import cel_map, let
 from ..._kube.names import KUEUE_PREFIX, LIMITS_PREFIX
+from ..._policy import cel
+from ..._policy.cel import cel_map, let
 from .default_room import SIZED
 from .requests import accelerators_in, number
 

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._engine import cel
-from ..._engine.cel import literal
 from ..._engine.context import Context
-from ..._engine.mutating_policy import MutatingKinds, MutatingPolicy, add, add_entry
-from ..._engine.policy import ACTIONS, StagePolicies
 from ..._kube.names import (
     DEFAULT_PRIORITY_ANNOTATION,
     DEFAULT_RUNTIMES_ANNOTATION,
@@ -21,11 +17,15 @@ from ..._kube.names import (
 )
 from ..._kube.objects import Obj
 from ..._model.integrations import Integrations
-from . import pod_defaults
+from ..._policy import cel
+from ..._policy.cel import literal
+from ..._policy.mutating import MutatingKinds, MutatingPolicy, add, add_entry
+from ..._policy.validating import ACTIONS, StagePolicies, work_rules
+from ..admission import pod_defaults
 from .default_checks import needs_mutating
 from .kept_defaults import kept_defaults_policy
 from .operator_kinds import IS_UNKNOWN_MPIJOB, uses_ray_cluster
-from .pod_specs import IS_POD, label_for_workloads, outermost, work_rules
+from .pod_specs import IS_POD, label_for_workloads, outermost
 from .priority_policies import NAMED_BY_CLIENT
 from .priority_rights import pod_classes
 from .queue_policies import ENDLESS, IS_PLAIN, USERS_OWN_QUEUE

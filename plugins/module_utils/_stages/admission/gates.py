@@ -5,21 +5,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..._engine import cel
-from ..._engine.cel import (
-    CREATING,
-    TRUSTED,
-    controllers_of,
-    has_accelerators,
-    literal,
-    owned_by,
-    queue_of,
-)
-from ..._engine.pod_sets import each_pod_set, optional
-from ..._engine.policy import Check, Policy, job_rules, rule, service_rules
 from ..._kube.names import KUEUE_PREFIX, PARENT_ANNOTATION, QUEUE_LABEL
 from ..._model.integrations import JOB, Integrations
 from ..._model.job_kinds import JOB_KINDS, JobKind
+from ..._policy import cel
+from ..._policy.cel import CREATING, TRUSTED, controllers_of, has_accelerators, literal, owned_by, queue_of
+from ..._policy.pod_sets import each_pod_set, optional
+from ..._policy.validating import Check, Policy, job_rules, rule, service_rules
 from .operator_kinds import IS_UNKNOWN_MPIJOB, operator_policies, uses_ray_cluster
 from .queue_checks import names_a_queue, queue_exists
 from .requests import accelerators_of

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._engine import cel
-from ..._engine.cel import has_accelerators, literal
-from ..._engine.pod_sets import pod_sets_of
-from ..._engine.policy import Check, Policy, StagePolicies, rule
 from ..._inventory.settings import Settings
 from ..._kube.names import DEVICE_VARIABLES, LIMITS_PREFIX, POOL_LABEL
 from ..._model.integrations import Integrations
+from ..._policy import cel
+from ..._policy.cel import has_accelerators, literal
+from ..._policy.pod_sets import pod_sets_of
+from ..._policy.validating import Check, Policy, StagePolicies, rule
 from .pod_specs import IS_POD, SPECS, TEMPLATE_CHANGED, scheduled_elsewhere, template_rules
 from .requests import number
 from .variables import AdmissionSettings

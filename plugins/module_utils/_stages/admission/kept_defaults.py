@@ -5,12 +5,12 @@ Applying such a file again replaces whole lists of containers. Kueue would take 
 
 from __future__ import annotations
 
-from ..._engine.cel import cel_map, let, literal
-from ..._engine.mutating_policy import MutatingPolicy, add, add_entry
-from ..._engine.pod_sets import Found, each_pod_set
-from ..._engine.policy import rule
 from ..._kube.names import FILLED_IN_ANNOTATION, KUEUE_PREFIX, SKIP_DEFAULTS_ANNOTATION
 from ..._model.job_kinds import JOB_KINDS
+from ..._policy.cel import cel_map, let, literal
+from ..._policy.mutating import MutatingPolicy, add, add_entry
+from ..._policy.pod_sets import Found, each_pod_set
+from ..._policy.validating import rule
 from .default_room import SIZED
 from .default_sizes import lacks
 from .pod_defaults import for_each

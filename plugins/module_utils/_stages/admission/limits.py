@@ -5,10 +5,6 @@ They read the annotation that record.py formats. A flavor `f` is the list [name,
 
 from __future__ import annotations
 
-from ..._engine import cel
-from ..._engine.cel import CREATING, cel_map, let, queue_of, truncated
-from ..._engine.pod_sets import each_pod_set, pod_sets_of, pods_at_once
-from ..._engine.policy import Check, Policy, rule
 from ..._inventory.kueue_objects import HOSTNAME_LABEL
 from ..._kube.names import LEVELS_ANNOTATION, LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION, POOL_LABEL
 from ..._kube.objects import Obj
@@ -16,6 +12,10 @@ from ..._model.integrations import JOB, Integrations
 from ..._model.job_kinds import JOB_KINDS
 from ..._model.kueue import Kueue
 from ..._model.releases import PARTIAL_ADMISSION, POD_LEVEL_RESOURCES
+from ..._policy import cel
+from ..._policy.cel import CREATING, cel_map, let, queue_of, truncated
+from ..._policy.pod_sets import each_pod_set, pod_sets_of, pods_at_once
+from ..._policy.validating import Check, Policy, rule
 from .requests import charged, exceeds, number, scheduled, spelt, summed
 
 _NEVER = """'This ' + request.kind.kind + ' can never start in the queue "' + variables.queue + '"'"""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..._engine.cel import CREATING, literal, truncated
-from ..._engine.pod_sets import templates_of
-from ..._engine.policy import Check, Policy
 from ..._inventory.settings import Settings
 from ..._kube.names import KUEUE_PREFIX, LEVELS_ANNOTATION, PRIORITIES_ANNOTATION, PRIORITY_LABEL
 from ..._model.integrations import Integrations
+from ..._policy.cel import CREATING, literal, truncated
+from ..._policy.pod_sets import templates_of
+from ..._policy.validating import Check, Policy, work_rules
 from .pod_specs import (
     TEMPLATE_CHANGED,
     label_changed,
@@ -15,7 +15,6 @@ from .pod_specs import (
     outermost,
     queue_for_workloads,
     template_rules,
-    work_rules,
 )
 
 _LEVEL_KEYS = [f"{KUEUE_PREFIX}podset-{kind}-topology" for kind in ("required", "preferred", "slice-required")]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..._engine import cel
-from ..._engine.cel import CREATING, NAME_A_QUEUE, TRUSTED, has_accelerators, literal, queue_of, truncated
-from ..._engine.pod_sets import Found, each_pod_set, optional, templates_of
-from ..._engine.policy import Check, Policy, rule
 from ..._kube.names import DEFAULT_QUEUE, QUEUE_LABEL
 from ..._model.integrations import Integrations
 from ..._model.job_kinds import JOB_KINDS, UNKNOWN_MPIJOB, plurals_by_group
+from ..._policy import cel
+from ..._policy.cel import CREATING, NAME_A_QUEUE, TRUSTED, has_accelerators, literal, queue_of, truncated
+from ..._policy.pod_sets import Found, each_pod_set, optional, templates_of
+from ..._policy.validating import Check, Policy, rule
 from .queue_checks import queue_exists
 from .requests import accelerators_of
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from ..._engine.cel import with_accelerators
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.mutating_policy import MutatingKinds
-from ..._engine.policy import StagePolicies
 from ..._kube.names import MODE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, labels_of
 from ..._model.integrations import Integrations
 from ..._model.patches import MetadataPatch
+from ..._multikueue.policies import copy_policies
+from ..._policy.cel import with_accelerators
+from ..._policy.mutating import MutatingKinds
+from ..._policy.validating import StagePolicies
 from ..install.checks import check_kueue
+from ..kai.policies import kai_policies
 from .annotations import plan_annotations, without_annotations
 from .claims import claim_policies
-from .copies import copy_policies
 from .default_checks import check_scheduler_names, check_without_mutating, wants_defaults, warn_of_spared_teams
 from .defaults import default_objects
 from .gates import gate_policies
@@ -55,7 +56,7 @@ def plan_admission(context: Context, facts: AdmissionFacts | None, after: Object
     if context.problems.errors:
         # The queues may be incomplete, and the run stops anyway.
         return AdmissionPlan()
-    live, modes, of_stages = context.snapshot.objects, planned_modes(context, after), _of_stages(context, after)
+    live, modes, of_stages = context.cluster.objects, planned_modes(context, after), _of_stages(context, after)
     annotations = plan_annotations(context, after, modes, of_stages)
     # One patch holds both, so a namespace is never selected before its limits are there.
     patches = [
@@ -90,7 +91,7 @@ def fresh_limits(context: Context, after: Objects) -> list[MetadataPatch]:
 
 
 def _of_stages(context: Context, after: Objects) -> list[StagePolicies]:
-    return [found for definition in context.definitions if (found := definition.policies(context, after))]
+    return list(filter(None, [kai_policies(context, after)]))
 
 
 def _policy_objects(
@@ -115,4 +116,4 @@ def _policy_objects(
     if facts.mutating:
         objects += default_objects(context, integrations, facts.mutating, of_stages)
     objects = with_accelerators(objects, context.accelerators)
-    return [*objects, *sentinel(current_revision(objects, context.snapshot.objects), facts.mutating)]
+    return [*objects, *sentinel(current_revision(objects, context.cluster.objects), facts.mutating)]

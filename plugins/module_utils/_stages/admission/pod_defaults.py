@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..._engine import cel
-from ..._engine.cel import cel_map, let, literal
-from ..._engine.mutating_policy import add, add_entry
-from ..._engine.pod_sets import Found, each_pod_set
 from ..._inventory.workload_defaults import SHARED_MEMORY_PATH
 from ..._kube.names import KUEUE_PREFIX, SKIP_DEFAULTS_ANNOTATION, WORKLOAD_DEFAULTS_ANNOTATION
 from ..._model.job_kinds import RAY_HEAD
+from ..._policy import cel
+from ..._policy.cel import cel_map, let, literal
+from ..._policy.mutating import add, add_entry
+from ..._policy.pod_sets import Found, each_pod_set
 from .default_sizes import IS_RAY, lacks, rows, setting, size_variables
 from .requests import accelerators_in
 from .team_rules import annotation

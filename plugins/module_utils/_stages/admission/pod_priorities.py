@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from ..._engine.namespaces import listed_namespaces
-from ..._engine.policy import POLICY
-from ..._engine.read import ignoring_forbidden
-from ..._engine.reader import Reader
+from ..._engine.stage_reader import StageReader
 from ..._inventory.wording import join_truncated
-from ..._kube.client import concurrently
+from ..._kube.client import concurrently, ignoring_forbidden
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.names import DEFAULT_TEAM, MODE_LABEL, POD_PRIORITIES_ANNOTATION
 from ..._kube.objects import Obj, Ref, condition, dig, labels_of
+from ..._model.namespaces import listed_namespaces
+from ..._policy.validating import POLICY
 from .variables import AdmissionSettings
 
 PRIORITY_POLICY = "gpufleet-pod-priority"
@@ -47,10 +46,10 @@ class PodPriorities:
         return PodPriorities(sorted(harmless), sorted(preempting), kept, dict(sorted(values.items())))
 
 
-def read_pod_priorities(reader: Reader) -> PodPriorities | None:
+def read_pod_priorities(reader: StageReader) -> PodPriorities | None:
     """Return the classes as they are, or else as a run with more rights has recorded them. None if neither is known."""
     recorded, refusing = _recorded(reader), _refusing_namespaces(reader)
-    if not reader.snapshot.serves(KNOWN_KINDS["PriorityClass"]):
+    if not reader.cluster.serves(KNOWN_KINDS["PriorityClass"]):
         return None
     with ignoring_forbidden():
         return _survey(reader, recorded, refusing)
@@ -61,7 +60,7 @@ def read_pod_priorities(reader: Reader) -> PodPriorities | None:
     return recorded
 
 
-def _survey(reader: Reader, recorded: PodPriorities | None, refusing: dict[str, Obj]) -> PodPriorities:
+def _survey(reader: StageReader, recorded: PodPriorities | None, refusing: dict[str, Obj]) -> PodPriorities:
     found = PodPriorities().changed(reader.client.list_objects(KNOWN_KINDS["PriorityClass"]))
     allowed = set(reader.settings.of(AdmissionSettings).allowed_pod_priority_classes)
     refused = {name for name in found.preempting if name not in allowed and not name.startswith(SYSTEM_PREFIX)}
@@ -88,15 +87,15 @@ def _survey(reader: Reader, recorded: PodPriorities | None, refusing: dict[str, 
     return found
 
 
-def _recorded(reader: Reader) -> PodPriorities | None:
-    policy = reader.snapshot.objects.get(Ref(POLICY, "", PRIORITY_POLICY))
+def _recorded(reader: StageReader) -> PodPriorities | None:
+    policy = reader.cluster.objects.get(Ref(POLICY, "", PRIORITY_POLICY))
     try:
         return PodPriorities(**json.loads(dig(policy, "metadata", "annotations", POD_PRIORITIES_ANNOTATION)))
     except (TypeError, ValueError):
         return None
 
 
-def _refusing_namespaces(reader: Reader) -> dict[str, Obj]:
+def _refusing_namespaces(reader: StageReader) -> dict[str, Obj]:
     """Return the existing namespaces that will have the mode deny."""
     settings, default = reader.settings, reader.settings.of(AdmissionSettings).admission_mode
     modes = {team.name: team.admission_mode for team in settings.teams}
@@ -105,17 +104,16 @@ def _refusing_namespaces(reader: Reader) -> dict[str, Obj]:
         name: obj
         for name, team in listed.items()
         if (modes.get(team or "") or default) == "deny"
-        and (obj := reader.snapshot.objects.get(Ref("Namespace", "", name)))
+        and (obj := reader.cluster.objects.get(Ref("Namespace", "", name)))
     }
 
 
-def _users(reader: Reader, namespaces: set[str], with_pods: bool) -> dict[str, list[Ref]]:
+def _users(reader: StageReader, namespaces: set[str], with_pods: bool) -> dict[str, list[Ref]]:
     """Return the unfinished work in these namespaces, by the class that it names.
 
     Workloads stand for the other kinds of job. Pods stand for everything else, and are the longest listing.
     """
     kinds = [KNOWN_KINDS[name] for name in (*_WITH_TEMPLATES, *(["Pod"] if with_pods else []))]
-    kinds += filter(None, [reader.snapshot.api.kinds.get("Workload")])
 
     def uses(obj: Obj) -> list[tuple[str, Ref]]:
         if obj["metadata"]["namespace"] not in namespaces or _has_ended(obj):
@@ -123,18 +121,20 @@ def _users(reader: Reader, namespaces: set[str], with_pods: bool) -> dict[str, l
         return [(name, Ref.of(obj)) for spec in _pod_specs(obj) if (name := dig(spec, "priorityClassName"))]
 
     users = defaultdict(list)
-    for listed in concurrently(lambda kind: reader.client.list_as(kind, uses), filter(reader.snapshot.serves, kinds)):
+    for listed in concurrently(lambda kind: reader.work.list_as(kind, uses), filter(reader.cluster.serves, kinds)):
         for name, ref in (use for of_object in listed for use in of_object):
             users[name].append(ref)
-    return users
+    for workload in reader.work.workloads if "Workload" in reader.cluster.api.kinds else ():
+        for name in {each.pod_priority_class for each in workload.pod_sets} - {""}:
+            users[name] += [workload.ref] if workload.ref.namespace in namespaces else []
+    return {name: refs for name, refs in users.items() if refs}
 
 
 def _has_ended(obj: Obj) -> bool:
-    ended = (condition(obj, name).get("status") == "True" for name in ("Complete", "Failed", "Finished"))
+    ended = (condition(obj, name).get("status") == "True" for name in ("Complete", "Failed"))
     return dig(obj, "status", "phase") in ("Succeeded", "Failed") or any(ended)
 
 
-def _pod_specs(obj: Obj) -> Iterator[Obj | None]:
+def _pod_specs(obj: Obj) -> list[Obj | None]:
     spec = obj.get("spec")
-    yield from (spec, dig(spec, "template", "spec"), dig(spec, "jobTemplate", "spec", "template", "spec"))
-    yield from (dig(pod_set, "template", "spec") for pod_set in dig(spec, "podSets") or [])
+    return [spec, dig(spec, "template", "spec"), dig(spec, "jobTemplate", "spec", "template", "spec")]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._engine import cel
-from ..._engine.pod_sets import templates_of
-from ..._engine.policy import StagePolicies, job_rules, rule, service_rules
 from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj
 from ..._model.integrations import Integrations
 from ..._model.job_kinds import JOB_KINDS
+from ..._policy import cel
+from ..._policy.pod_sets import templates_of
+from ..._policy.validating import StagePolicies, custom_service_rules, job_rules, rule, service_rules
 
 IS_POD = "(request.kind.kind == 'Pod')"
 SPECS = f"{templates_of('object')}.map(t, has(t.spec), t.spec)"
@@ -42,23 +42,6 @@ def label_changed(key: str) -> str:
 def queue_for_workloads(integrations: Integrations) -> str:
     named = label_for_workloads("object", QUEUE_LABEL)
     return cel.let("named", named, f"named != '' ? named : {cel.default_queue(integrations)}")
-
-
-def work_rules(integrations: Integrations, *operations: str) -> list[Obj]:
-    """Match every kind whose labels can reach a Workload."""
-    return [
-        *job_rules(integrations, *operations),
-        rule("batch", ["cronjobs"], *operations),
-        *service_rules(*operations),
-        rule("", ["pods"], *operations),
-        *custom_service_rules(integrations, *operations),
-    ]
-
-
-def custom_service_rules(integrations: Integrations, *operations: str) -> list[Obj]:
-    """Match the operators' kinds that Kueue queues through their pods."""
-    kinds = (each for each in JOB_KINDS.values() if each.is_custom and each.queueing != "suspend")
-    return [rule(each.group, [each.plural], *operations) for each in kinds if integrations.reach(each)]
 
 
 def template_rules(integrations: Integrations, pods: bool = True) -> list[Obj]:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-from ..._engine.cel import literal, truncated
 from ..._engine.context import Context
-from ..._engine.policy import Check, Policy, StagePolicies
 from ..._inventory.wording import join_truncated
 from ..._kube.names import POD_PRIORITIES_ANNOTATION, PRIORITY_LABEL
 from ..._kube.objects import compact_json
 from ..._model.integrations import Integrations
+from ..._policy.cel import literal, truncated
+from ..._policy.validating import Check, Policy, StagePolicies
 from .pod_priorities import PRIORITY_POLICY, SYSTEM_PREFIX, VARIABLE, PodPriorities
 from .pod_specs import IS_POD, SPECS, TEMPLATE_CHANGED, is_among, scheduled_elsewhere, template_rules
 from .variables import AdmissionSettings

@@ -4,10 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._engine import cel
-from ..._engine.cel import CREATING, literal, truncated
-from ..._engine.pod_sets import templates_of
-from ..._engine.policy import Check, Policy, StagePolicies
 from ..._inventory.settings import Settings
 from ..._kube.names import (
     DENIED_PRIORITIES_ANNOTATION,
@@ -17,8 +13,12 @@ from ..._kube.names import (
     QUEUE_LABEL,
 )
 from ..._model.integrations import Integrations
+from ..._policy import cel
+from ..._policy.cel import CREATING, literal, truncated
+from ..._policy.pod_sets import templates_of
+from ..._policy.validating import Check, Policy, StagePolicies, work_rules
 from .pod_priorities import PodPriorities
-from .pod_specs import IS_POD, label_changed, label_for_workloads, queue_for_workloads, scheduled_elsewhere, work_rules
+from .pod_specs import IS_POD, label_changed, label_for_workloads, queue_for_workloads, scheduled_elsewhere
 from .priority_policies import NAMED_BY_CLIENT
 from .team_rules import annotation, submitted
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..._engine import cel
-from ..._engine.cel import NAME_A_QUEUE, QUEUES
-from ..._engine.policy import Check
 from ..._kube.names import QUEUE_LABEL
+from ..._policy import cel
+from ..._policy.cel import NAME_A_QUEUE, QUEUES
+from ..._policy.validating import Check
 
 
 def queue_exists(unless: str = "false") -> Check:

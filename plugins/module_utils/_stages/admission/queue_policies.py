@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from ..._engine import cel
-from ..._engine.cel import CREATING, TRUSTED, let, truncated
-from ..._engine.pod_sets import pod_sets_of, templates_of
-from ..._engine.policy import Check, Policy
 from ..._inventory.settings import Settings
 from ..._kube.names import (
     DEFAULT_RUNTIMES_ANNOTATION,
@@ -17,7 +13,11 @@ from ..._kube.names import (
     USERS_PREFIX,
 )
 from ..._model.integrations import Integrations
-from .pod_specs import IS_POD, SPECS, label_changed, label_for_workloads, queue_for_workloads, work_rules
+from ..._policy import cel
+from ..._policy.cel import CREATING, TRUSTED, let, truncated
+from ..._policy.pod_sets import pod_sets_of, templates_of
+from ..._policy.validating import Check, Policy, work_rules
+from .pod_specs import IS_POD, SPECS, label_changed, label_for_workloads, queue_for_workloads
 from .requests import accelerators_of
 from .team_rules import annotation, of_queue, submitted
 

@@ -9,19 +9,19 @@ from ..._kube.names import LIMITS_FORMAT
 from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.quantity import Amounts, amounts, format_quantity
 from ..._kube.selectors import tolerates
+from ..._model.fleet import Pool
 from ..._model.kueue import Kueue
 from ..._model.maintenance import reopened
 from ..._model.quota_tree import Key, QuotaTree
 from ..._model.releases import LENDING_LIMIT
-from ..._model.workers import Worker
-from .shapes import Shapes
+from ..._model.shapes import Shapes
 
 _format_quantity = lru_cache(maxsize=4096)(format_quantity)
 
 
 class Records:
-    def __init__(self, objects: Objects, kueue: Kueue, shapes: Shapes, workers: Sequence[Worker] = ()) -> None:
-        self._workers = workers
+    def __init__(self, objects: Objects, kueue: Kueue, shapes: Shapes, pools: Mapping[str, Pool]) -> None:
+        self._parts = {name: pool.parts for name, pool in pools.items() if pool.parts}
         # A job may wait for the end of maintenance.
         objects = reopened(objects)
         self._objects, self._kueue, self._shapes = objects, kueue, shapes
@@ -60,8 +60,8 @@ class Records:
             names = [flavor["name"] for flavor in group["flavors"]]
             siblings, flavors = frozenset(names), []
             for flavor in names:
-                if self._workers and (rows := self._of_workers(name, flavor, siblings, resources, maxima)):
-                    flavors += rows
+                if flavor in self._parts:
+                    flavors += self._of_parts(name, flavor, siblings, resources, maxima)
                     continue
                 # An admission check may provision nodes, or send the job to another cluster.
                 elsewhere = any(flavor in (check.get("onFlavors") or names) for check in checks)
@@ -74,27 +74,22 @@ class Records:
                 texts.append(";".join(flavors))
         return resources, texts
 
-    def _of_workers(
+    def _of_parts(
         self, queue: str, flavor: str, siblings: Iterable[str], resources: Sequence[str], maxima: Mapping[Key, int]
     ) -> list[str]:
-        """Describe each worker's part of a pool as a flavor of its own, as a job must fit one of them."""
+        """Describe each part of a pool as a flavor of its own, as a job must fit one of them."""
         counted = [r for r in resources if r not in self._transformed and not self._kueue.ignores(r)]
         routing, rows = self._describe_nodes(flavor, siblings, resources, True).partition(" ")[2], dict[str, str]()
-        for worker in (each for each in self._workers if flavor in each.offer["pools"]):
-            offer, pool = worker.offer, worker.offer["pools"][flavor]
-            # A worker that has not been told of the queue yet will give it no more than the pool.
-            there = (
-                offer["maxima"][offer["queues"][queue]].get(flavor, {})
-                if queue in offer["queues"]
-                else pool["capacity"]
-            )
+        for part in self._parts[flavor]:
+            # A cluster that has not been told of the queue yet will give it no more than the pool.
+            there = part.maxima.get(queue, part.capacity)
             most = {
                 r: min(maxima[flavor, r], there.get(r, maxima[flavor, r] if r == "pods" else 0))
                 for r in counted
                 if (flavor, r) in maxima
             }
-            shapes = "/".join(_row(resources, map(shape.get, resources)) for shape in pool["largest"]) or "-"
-            rows.setdefault(f"{_row(resources, map(most.get, resources))} {shapes} {routing}", worker.name)
+            shapes = "/".join(_row(resources, map(shape.get, resources)) for shape in part.largest) or "-"
+            rows.setdefault(f"{_row(resources, map(most.get, resources))} {shapes} {routing}", part.name)
         return [f"{flavor}@{name} {row}" for row, name in rows.items()]
 
     def _describe_nodes(self, flavor: str, siblings: Iterable[str], resources: Sequence[str], elsewhere: bool) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._engine.cel import is_accelerator, let
+from ..._policy.cel import is_accelerator, let
 
 
 def number(quantity: str) -> str:

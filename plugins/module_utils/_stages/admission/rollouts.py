@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ..._engine import cel
-from ..._engine.cel import CREATING, literal
-from ..._engine.policy import Check, Policy, rule
 from ..._kube.objects import compact_json
 from ..._model.integrations import Integrations
 from ..._model.job_kinds import STRATEGY_WITHIN_QUOTA
+from ..._policy import cel
+from ..._policy.cel import CREATING, literal
+from ..._policy.validating import Check, Policy, rule
 from .pod_specs import queue_for_workloads
 
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from ..._engine.comparison import Comparison
 from ..._engine.context import Context
-from ..._engine.plan import Comparison
-from ..._engine.read import ignoring_forbidden
 from ..._inventory.wording import join_truncated
+from ..._kube.client import ignoring_forbidden
 from ..._kube.names import (
     DENIED_PRIORITIES_ANNOTATION,
     MAX_GPUS_ANNOTATION,
@@ -43,7 +43,7 @@ def warn_of_unkept_rules(context: Context, modes: Mapping[str, str]) -> None:
 
 def warn_of_cron_jobs(comparison: Comparison, patches: Iterable[MetadataPatch]) -> None:
     """Name the CronJobs of namespaces whose rules change. The refusal of their Jobs would show only in events."""
-    live = comparison.context.snapshot.objects
+    live = comparison.context.cluster.objects
     changing = {
         patch.ref.name
         for patch in patches
@@ -52,7 +52,9 @@ def warn_of_cron_jobs(comparison: Comparison, patches: Iterable[MetadataPatch]) 
     }
     if changing:
         with ignoring_forbidden():
-            if refs := sorted(ref for ref in map(Ref.of, comparison.read("CronJob")) if ref.namespace in changing):
+            if refs := sorted(
+                ref for ref in map(Ref.of, comparison.running.objects("CronJob")) if ref.namespace in changing
+            ):
                 comparison.context.problems.warn(
                     f"The next Jobs of {join_truncated(map(str, refs), 20)} must keep the new rules on time, size and "
                     "priority. To try one: kubectl create job trial --from=cronjob/NAME --dry-run=server"

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from ..._engine.context import Context
-from ..._engine.namespaces import listed_namespaces
-from ..._engine.policy import ACTIONS
 from ..._kube.names import MODE_LABEL
 from ..._kube.objects import Objects, is_terminating, labels_of, stage_of
+from ..._model.namespaces import listed_namespaces
+from ..._policy.validating import ACTIONS
 from .variables import AdmissionSettings
 
 
 def live_modes(context: Context) -> dict[str, str]:
     return {
         namespace["metadata"]["name"]: mode
-        for namespace in context.snapshot.objects.of("Namespace")
+        for namespace in context.cluster.objects.of("Namespace")
         if (mode := labels_of(namespace).get(MODE_LABEL, "")) in ACTIONS and not is_terminating(namespace)
     }
 

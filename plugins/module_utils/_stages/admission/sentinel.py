@@ -5,11 +5,11 @@ The server watches policies and bindings separately, so both carry the revision.
 
 from __future__ import annotations
 
-from ..._engine.cel import literal
-from ..._engine.mutating_policy import MutatingKinds, MutatingPolicy, add
-from ..._engine.policy import BINDING, EVERYTHING, Check, Policy, rule
 from ..._kube.names import PROBE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, digest, new_object
+from ..._policy.cel import literal
+from ..._policy.mutating import MutatingKinds, MutatingPolicy, add
+from ..._policy.validating import BINDING, EVERYTHING, Check, Policy, rule
 
 SENTINEL = "gpufleet-probe"
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ..._engine.mutating_policy import read_mutating_policies
-from ..._engine.policy import BINDING, POLICY
-from ..._engine.reader import LIMITS_AND_POOL_RECORD, Reader, our_objects
+from ..._cluster.reader import LIMITS_AND_POOL_RECORD, our_objects
 from ..._engine.stage import StageDefinition
+from ..._engine.stage_reader import StageReader
 from ..._inventory.variables import POOLING, QUEUE_LISTS
 from ..._kube.kinds import KNOWN_KINDS
+from ..._policy.mutating import read_mutating_policies
+from ..._policy.validating import BINDING, POLICY
 from .default_checks import needs_mutating, read_for_defaults
 from .plan import AdmissionFacts, plan_admission
 from .pod_priorities import read_pod_priorities
@@ -17,7 +18,7 @@ from .variables import ADMISSION_VARIABLES, AdmissionSettings
 _KINDS = (KNOWN_KINDS[POLICY], KNOWN_KINDS[BINDING])
 
 
-def _read(reader: Reader) -> AdmissionFacts:
+def _read(reader: StageReader) -> AdmissionFacts:
     reader.list_all([*our_objects(_KINDS), *LIMITS_AND_POOL_RECORD])
     mutating = read_mutating_policies(reader, needed=bool(needs_mutating(reader.settings)))
     return AdmissionFacts(None if reader.uninstalling else read_pod_priorities(reader), mutating)

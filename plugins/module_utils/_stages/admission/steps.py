@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from ..._engine.changes import Steps
+from ..._engine.comparison import Comparison
 from ..._engine.ordering import delete_in_order, write_in_order
-from ..._engine.plan import Comparison
-from ..._engine.policy import BINDING
 from ..._kube.objects import Ref, with_stage_labels
+from ..._policy.validating import BINDING
+from ..kai.stray_work import warn_of_stray_kai_work
 from .in_force import WaitUntilInForce
 from .plan import AdmissionPlan
 from .rule_warnings import warn_of_cron_jobs
@@ -28,6 +29,5 @@ def admission_steps(comparison: Comparison, facts: object, desired: AdmissionPla
     delete_in_order(steps, comparer, desired.pruned, wait=False)
     warn_of_unqueued(comparison, desired.patches, {each.scheduler_name for each in desired.of_stages})
     warn_of_cron_jobs(comparison, desired.patches)
-    for each in desired.of_stages:
-        each.warn_of_running_work(comparison, desired.patches)
+    warn_of_stray_kai_work(comparison, desired.patches)
     return steps

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 
-from ..._engine.cel import TRUSTED
 from ..._inventory.organisation import Organisation, user_queue
 from ..._inventory.settings import Settings, Team, TeamQueue
 from ..._kube.names import (
@@ -20,6 +19,7 @@ from ..._kube.names import (
 )
 from ..._kube.objects import Obj, dig
 from ..._model.integrations import Integrations
+from ..._policy.cel import TRUSTED
 from .pod_specs import outermost
 
 

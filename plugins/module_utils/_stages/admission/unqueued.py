@@ -7,29 +7,29 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..._engine.comparison import Comparison
 from ..._engine.context import Context
-from ..._engine.plan import Comparison
-from ..._engine.policy import POLICY
 from ..._inventory.wording import join_truncated
 from ..._kube.names import DEFAULT_QUEUE, MODE_LABEL, QUEUE_LABEL, QUEUES_ANNOTATION
 from ..._kube.objects import Obj, Ref, dig, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._model.integrations import JOB, Integrations
 from ..._model.patches import MetadataPatch
+from ..._policy.validating import POLICY
 
 
 def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], other_schedulers: set[str]) -> None:
-    context, read = comparison.context, comparison.read
+    context, read = comparison.context, comparison.running.objects
     integrations = Integrations.of(context.kueue)
     pattern = context.accelerators.pattern
-    same_accelerators = any(pattern in str(policy["spec"]) for policy in context.snapshot.objects.of(POLICY))
+    same_accelerators = any(pattern in str(policy["spec"]) for policy in context.cluster.objects.of(POLICY))
     # Each namespace that enters the mode deny, and whether its unlabelled work is queued.
     entering = {
         patch.ref.name: integrations.defaulting
         and DEFAULT_QUEUE in (patch.annotations[QUEUES_ANNOTATION] or "").split(",")
         for patch in patches
         if patch.labels[MODE_LABEL] == "deny"
-        and (live := context.snapshot.objects.get(patch.ref))
+        and (live := context.cluster.objects.get(patch.ref))
         and not (same_accelerators and labels_of(live).get(MODE_LABEL) == "deny")
     }
     queues_pods = "pod" in integrations.pod_based
@@ -38,7 +38,7 @@ def warn_of_unqueued(comparison: Comparison, patches: Iterable[MetadataPatch], o
     if namespaces := without_default if queues_pods else set(entering):
         services = [
             obj
-            for obj in (*read("Deployment"), *read("StatefulSet"), *context.snapshot.daemon_sets)
+            for obj in (*read("Deployment"), *read("StatefulSet"), *context.cluster.daemon_sets)
             if obj["metadata"]["namespace"] in namespaces
             and _has_accelerators(context, obj["spec"]["template"]["spec"])
             and not (obj["kind"].lower() in integrations.pod_based and _names_queue(obj))

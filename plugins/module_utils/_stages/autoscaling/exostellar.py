@@ -32,7 +32,7 @@ def exostellar_objects(context: Context, pool: PoolSettings, autoscale: Autoscal
     }
     objects = []
     for name, spec in specs.items():
-        if not (kind := context.snapshot.other_kinds.get(name)):
+        if not (kind := context.cluster.other_kinds.get(name)):
             group = EXOSTELLAR_KINDS[name].partition("/")[0]
             cause = f"the cluster has no CRD for {name} in {group}. Install Exostellar Karpenter 2 with its Helm chart."
             context.problems.error(f"{autoscale.path}.provider", cause)

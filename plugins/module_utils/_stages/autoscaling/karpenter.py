@@ -61,7 +61,7 @@ def _expire_after(context: Context, autoscale: Autoscale, node_class: Obj) -> st
 
 def _warn_of_other_limits(context: Context, pool: Pool, ours: Obj) -> None:
     """Warn of NodePool limits that someone else has set and that are too low. They survive an apply."""
-    live = amounts(dig(context.snapshot.objects.get(Ref("NodePool", "", pool.name)), "spec", "limits"))
+    live = amounts(dig(context.cluster.objects.get(Ref("NodePool", "", pool.name)), "spec", "limits"))
     for resource in sorted(live.keys() - ours.keys()):
         if live[resource] < pool.installed.get(resource, 0):
             context.problems.warn(
@@ -71,9 +71,9 @@ def _warn_of_other_limits(context: Context, pool: Pool, ours: Obj) -> None:
 
 
 def _node_class(context: Context, facts: AutoscalingFacts, autoscale: Autoscale) -> Obj:
-    snapshot, path = context.snapshot, f"{autoscale.path}.node_class"
+    cluster, path = context.cluster, f"{autoscale.path}.node_class"
     given = autoscale.node_class or {}
-    served = [{"group": group, "kind": kind} for group, kind in NODE_CLASSES.items() if group in snapshot.groups]
+    served = [{"group": group, "kind": kind} for group, kind in NODE_CLASSES.items() if group in cluster.groups]
     if "group" not in given and len(served) != 1:
         found = (
             f"has {join_truncated(item['kind'] for item in served)}"
@@ -83,7 +83,7 @@ def _node_class(context: Context, facts: AutoscalingFacts, autoscale: Autoscale)
         context.problems.error(path, f"needs group and kind, as the cluster {found}.")
         return given
     reference = given if "group" in given else {**served[0], **given}
-    if reference["kind"] not in snapshot.other_kinds:
+    if reference["kind"] not in cluster.other_kinds:
         cause = f"the cluster has no CRD for {reference['kind']} in {reference['group']}."
         context.problems.error(path, f"{cause} Install Karpenter's provider for your cloud.")
     elif Ref(reference["kind"], "", reference["name"]) in facts.missing_node_classes:

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..._engine.context import Context
 from ..._inventory.autoscale_settings import Autoscale
 from ..._inventory.problems import Problems
-from ..._inventory.settings import PoolSettings
+from ..._inventory.settings import PoolSettings, Settings
 from ..._inventory.wording import count, join_truncated
 from ..._kube.names import AUTOSCALER_LABEL, POOL_LABEL
 from ..._kube.node import Node
@@ -23,15 +22,17 @@ from .template import template_node
 _TOLERATED_SHORTFALL = 0.02
 
 
-def declare_nodes(context: Context, fleet: Fleet) -> None:
+def with_declared_nodes(fleet: Fleet, settings: Settings, nodes: Sequence[Node], problems: Problems) -> Fleet:
     """Give each autoscaled pool its declared node, and check the nodes that it has against that."""
-    declared = overlaid_nodes(context.settings, [pool.settings for pool in fleet.pools.values()], context.problems)
-    for pool in fleet.pools.values():
+    declared = overlaid_nodes(settings, [pool.settings for pool in fleet.pools.values()], problems)
+    pools = dict(fleet.pools)
+    for name, pool in fleet.pools.items():
         if autoscale := pool.settings.autoscale:
-            pool.template = template_node(pool.settings, autoscale, declared[pool.name])
-            members = [node for node in context.snapshot.nodes if fleet.assignment.pool_of[node.name] == pool.name]
-            with_overlays = replace(autoscale, node=installed_resources(pool.template))
-            _check_members(pool.settings, with_overlays, members, context.problems)
+            template = template_node(pool.settings, autoscale, declared[name])
+            pools[name] = replace(pool, template=template)
+            members = [node for node in nodes if fleet.assignment.pool_of[node.name] == name]
+            _check_members(pool.settings, replace(autoscale, node=installed_resources(template)), members, problems)
+    return replace(fleet, pools=pools)
 
 
 def _check_members(pool: PoolSettings, autoscale: Autoscale, nodes: Sequence[Node], problems: Problems) -> None:

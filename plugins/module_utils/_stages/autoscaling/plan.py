@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ..._cluster.cluster import Cluster
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
 from ..._inventory.crd_schema import conform
@@ -11,7 +12,6 @@ from ..._inventory.problems import Problems
 from ..._inventory.wording import join_truncated
 from ..._kube.kinds import KindInfo
 from ..._kube.objects import Obj, Objects, Ref, crd_ref, dig
-from ..._model.snapshot import Snapshot
 from .exostellar import exostellar_objects
 from .karpenter import node_pool
 from .kinds import KARPENTER_KINDS, NODE_OVERLAY_KIND, NODE_POOL_KIND
@@ -60,13 +60,13 @@ def _judge_overlays(context: Context, staying: Objects) -> Verdict:
     return verdict
 
 
-def overlay_gate(snapshot: Snapshot, facts: AutoscalingFacts) -> bool | None:
+def overlay_gate(cluster: Cluster, facts: AutoscalingFacts) -> bool | None:
     """Tell whether Karpenter's feature gate NodeOverlay is on.
 
     Return None if neither its Deployment nor an overlay tells.
     """
     if not facts.karpenter:
-        return True if any(dig(obj, "status", "conditions") for obj in snapshot.objects.of("NodeOverlay")) else None
+        return True if any(dig(obj, "status", "conditions") for obj in cluster.objects.of("NodeOverlay")) else None
     for container in facts.karpenter["spec"]["template"]["spec"]["containers"]:
         variables = [item for item in container.get("env") or [] if item["name"] == "FEATURE_GATES"]
         # A flag wins over the variable.
@@ -79,7 +79,7 @@ def overlay_gate(snapshot: Snapshot, facts: AutoscalingFacts) -> bool | None:
 
 
 def _warn_of_gate(context: Context, facts: AutoscalingFacts) -> None:
-    gate, overlays = overlay_gate(context.snapshot, facts), node_overlays(context.settings)
+    gate, overlays = overlay_gate(context.cluster, facts), node_overlays(context.settings)
     names = join_truncated(overlay.name for overlay in overlays)
     if gate is False:
         capacity = " Their capacity counts toward quota all the same." if any(o.capacity for o in overlays) else ""
@@ -95,7 +95,7 @@ def _warn_of_gate(context: Context, facts: AutoscalingFacts) -> None:
 
 
 def _is_served(context: Context, kind: KindInfo, path: str) -> bool:
-    if crd_ref(kind) in context.snapshot.objects:
+    if crd_ref(kind) in context.cluster.objects:
         return True
     context.problems.error(path, f"the cluster has no CRD {kind.crd_name}. Install {_NEEDS[kind.name]} or later.")
     return False
@@ -103,7 +103,7 @@ def _is_served(context: Context, kind: KindInfo, path: str) -> bool:
 
 def _checked(context: Context, kind: KindInfo, obj: Obj, path: str) -> Obj:
     """Check an object against the installed CRD, and return it. Older releases lack some fields and operators."""
-    versions = dig(context.snapshot.objects.get(crd_ref(kind)), "spec", "versions")
+    versions = dig(context.cluster.objects.get(crd_ref(kind)), "spec", "versions")
     served = next(version for version in versions if obj["apiVersion"].endswith(f"/{version['name']}"))
     schema = dig(served, "schema", "openAPIV3Schema", "properties", "spec") or {}
     if not context.problems.has_error_at(path):

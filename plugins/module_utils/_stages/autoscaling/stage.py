@@ -6,7 +6,6 @@ from ..._engine.stage import StageDefinition
 from ..._inventory.variables import POOLING
 from .checks import complete_autoscaling_settings
 from .kinds import KARPENTER_KINDS
-from .launched import declare_nodes
 from .plan import plan_autoscaling
 from .read import read_autoscalers
 from .steps import autoscaling_steps
@@ -26,5 +25,4 @@ AUTOSCALING = StageDefinition(
     removal_steps=autoscaling_steps,
     optional=True,
     complete_settings=complete_autoscaling_settings,
-    prepare_pools=declare_nodes,
 )

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..._engine.changes import Change, Steps
+from ..._engine.comparison import Comparison
 from ..._engine.desired import Desired
 from ..._engine.ordering import delete_in_order, wait_until_ready, write_in_order
-from ..._engine.plan import Comparison
+from ..._inventory.problems import Risk
 from ..._kube.names import APPLIED_ANNOTATION
 from ..._kube.node import Node
 from ..._kube.objects import Obj, Ref, annotations_of, dig, digest, is_ours
@@ -34,14 +35,14 @@ def autoscaling_steps(comparison: Comparison, facts: AutoscalingFacts, desired: 
 class _AutoscalingSteps:
     def __init__(self, comparison: Comparison, facts: AutoscalingFacts) -> None:
         self.comparison, self.context, self.comparer = comparison, comparison.context, comparison.comparer
-        self.overlay_gate, self.steps = overlay_gate(comparison.context.snapshot, facts), Steps()
+        self.overlay_gate, self.steps = overlay_gate(comparison.context.cluster, facts), Steps()
 
     def build(self, desired: list[Obj], pruned: list[Obj]) -> Steps:
         steps, comparer, fleet = self.steps, self.comparer, self.comparison.plan.fleet
         changes, deletions = comparer.objects(desired), list(map(comparer.deleting, pruned))
         # Nodes as they are, and with the labels that they will get.
         lost_nodes = self._guard(
-            [*changes, *deletions], desired, [*self.context.snapshot.nodes, *(fleet.nodes if fleet else ())]
+            [*changes, *deletions], desired, [*self.context.cluster.nodes, *(fleet.nodes if fleet else ())]
         )
         # Overlays are deleted first, as an old one may conflict with a new one of the same weight.
         steps.write(change for change in deletions if change.ref.kind == "NodeOverlay")
@@ -56,23 +57,19 @@ class _AutoscalingSteps:
         return steps
 
     def _guard(self, changes: list[Change], desired: list[Obj], all_nodes: list[Node]) -> list[Change]:
-        allowed = self.context.allows("node_replacement")
+        allowed = "node_replacement" in self.context.settings.allow
         of_karpenter = [disruption for change in changes for disruption in self._karpenter_disruptions(change, desired)]
         claims = self.comparison.client.list_objects(NODE_CLAIM_KIND) if of_karpenter else []
         hit = [(disruption, disruption.affected_claims(claims)) for disruption in of_karpenter]
         for change, disruption in _exostellar_disruptions(changes):
             hit.append((disruption, nodes := disruption.affected_nodes(all_nodes)))
             adopted = not is_ours(self.comparer.live.get(change.ref) or {"metadata": {}})
-            if adopted and not nodes and not allowed:
+            if adopted and not nodes:
                 cause = "is someone else's so far, and its nodes cannot be told from others. They may all be replaced."
                 advice = "Give the pool a selector for them, or add `node_replacement` to gpufleet_allow."
-                self.context.problems.error(str(change.ref), f"{cause} {advice}", consent="node_replacement")
+                self.steps.risks.append(Risk("node_replacement", str(change.ref), f"{cause} {advice}"))
         lost_nodes = {name: disruption for disruption, nodes in reversed(hit) for name in nodes}
-        for disruption, nodes in hit:
-            if nodes and not allowed:
-                self.context.problems.error(
-                    f"Pool {disruption.pool}", disruption.refusal(nodes), consent="node_replacement"
-                )
+        self.steps.risks += [Risk("node_replacement", f"Pool {d.pool}", d.refusal(nodes)) for d, nodes in hit if nodes]
         if of_karpenter and (not allowed or self.context.settings.require_plan):
             # A node may have been launched since the plan was made.
             known = sorted(lost_nodes) if allowed else None

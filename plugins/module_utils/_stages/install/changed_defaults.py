@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..._cluster.cluster import Installation
 from ..._engine.context import Context
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, differences, dig
 from ..._model.job_kinds import GATED_FRAMEWORKS
 from ..._model.kueue import flag_gates
 from ..._model.releases import DEFAULT_PRIORITY_CLASS, POD_FRAMEWORKS_BY_DEFAULT, WAITS_FOR_PODS_BY_DEFAULT, Feature
-from ..._model.snapshot import Installation
 from .release import Release
 from .variables import InstallSettings
 
@@ -45,7 +45,7 @@ def changed_defaults(context: Context, installed: Installation | None) -> Iterat
             "From 0.19, waitForPodsReady is on by default: a job whose pods are not ready for 30 minutes is evicted. "
             "In gpufleet_kueue_config, set waitForPodsReady.timeout or featureGates.DisableWaitForPodsReady."
         )
-    classes = context.snapshot.objects.names("WorkloadPriorityClass")
+    classes = context.cluster.objects.names("WorkloadPriorityClass")
     if gains(DEFAULT_PRIORITY_CLASS) and "default" in classes | {
         item.name for item in context.settings.priority_classes
     }:
@@ -55,16 +55,16 @@ def changed_defaults(context: Context, installed: Installation | None) -> Iterat
         )
 
 
-def lost_by_adoption(context: Context, installed: Installation, release: Release) -> Iterator[str]:
+def lost_by_adoption(context: Context, installed: Installation, release: Release, values: Obj) -> Iterator[str]:
     if lost := differences(installed.config or {}, context.kueue.config or {}):
         yield (
             f"Taking Kueue over changes these settings of its configuration: {join_truncated(lost, 20)}. "
             "To keep them, copy them to gpufleet_kueue_config."
         )
     theirs = {key: value for key, value in release.history.values.items() if key != "managerConfig"}
-    if values := differences(theirs, release.values):
+    if dropped := differences(theirs, values):
         advice = " To keep them, copy them to gpufleet_kueue_helm_values." if release.chart else ""
-        yield f"Taking Kueue over drops these values of its Helm release: {join_truncated(values, 20)}.{advice}"
+        yield f"Taking Kueue over drops these values of its Helm release: {join_truncated(dropped, 20)}.{advice}"
     kept = {**flag_gates(context.kueue.deployment), **(dig(context.kueue.config, "featureGates") or {})}
     if gates := [name for name, on in flag_gates(installed.deployment).items() if kept.get(name) != on]:
         yield (

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import json
-
 from ..._engine.context import Context
-from ..._kube.objects import dig
 from ..._model.releases import OLDEST_KUEUE
-from .kueue_config import with_needs
 from .variables import InstallSettings
 
 
@@ -29,14 +25,5 @@ def check_kueue(context: Context) -> None:
 
 def check_resource_metrics(context: Context, path: str) -> None:
     if context.kueue.config is not None and not context.kueue.reports_resources:
-        advice = how_to_configure(context, "metrics")
+        advice = context.kueue.how_to_configure("metrics")
         context.problems.error(path, f"needs metrics.enableClusterQueueResources in Kueue. {advice}")
-
-
-def how_to_configure(context: Context, section: str) -> str:
-    """Return a sentence that says how a section which a stage needs gets into Kueue's configuration."""
-    if not context.settings.of(InstallSettings).is_external:
-        return "Run the role install too, and do not turn it off in gpufleet_kueue_config."
-    needed = context.needed_kueue_config
-    spelt = with_needs({"apiVersion": dig(context.kueue.config, "apiVersion")}, needed, context.kueue.version)[section]
-    return f"Add `{section}: {json.dumps(spelt)}` to its Configuration, and restart it."

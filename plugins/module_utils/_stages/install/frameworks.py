@@ -3,43 +3,28 @@
 from __future__ import annotations
 
 from ..._engine.context import Context
-from ..._engine.reader import Reader
-from ..._engine.running_work import read_running
+from ..._engine.stage_reader import StageReader
 from ..._inventory.wording import join_truncated
-from ..._kube.client import concurrently
 from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj, dig, merged
 from ..._kube.version import Version
 from ..._model.integrations import Integrations
-from ..._model.job_kinds import JOB_KINDS, JobKind
+from ..._model.job_kinds import JobKind
 from .helm import has_own_config
 from .variables import InstallSettings
 
 _FRAMEWORKS = ("integrations", "frameworks")
 
 
-def read_served_kinds(reader: Reader) -> list[JobKind]:
-    """Return the kinds with a CRD that Kueue can queue. A cluster without any costs no request."""
-    groups = reader.snapshot.groups
-    kinds = [each for each in JOB_KINDS.values() if each.integrated_from and each.version in groups.get(each.group, ())]
-    apis = sorted({each.api_version for each in kinds})
-    found = dict(zip(apis, concurrently(lambda api: reader.client.get(f"/apis/{api}"), apis), strict=True))
-    return [
-        each
-        for each in kinds
-        if any(item["name"] == each.plural for item in dig(found[each.api_version], "resources") or [])
-    ]
-
-
-def added_frameworks(reader: Reader, released: Obj, version: Version | None) -> list[str]:
+def added_frameworks(reader: StageReader, released: Obj, version: Version | None) -> list[str]:
     """Return the frameworks that the release's Configuration lacks, unless the inventory chooses them itself."""
     settings, listed = reader.settings.of(InstallSettings), dig(released, *_FRAMEWORKS) or []
     if dig(settings.kueue_config, *_FRAMEWORKS) or has_own_config(settings) or not listed or reader.settings.workers:
         return []
-    installed = dig(reader.snapshot.kueue and reader.snapshot.kueue.config, *_FRAMEWORKS) or []
+    installed = dig(reader.cluster.kueue.config, *_FRAMEWORKS) or []
     return [
         kind.framework
-        for kind in read_served_kinds(reader)
+        for kind in reader.served_job_kinds()
         if kind.framework not in listed
         and _can_queue(kind, version)
         and (kind.queueing == "suspend" or "pod" in listed)
@@ -65,12 +50,12 @@ def _can_queue(kind: JobKind, version: Version | None) -> bool:
     return bool(version and kind.integrated_from and version.series >= kind.integrated_from.series)
 
 
-def _would_stop_work(reader: Reader, kind: JobKind, queued: list[str]) -> bool:
+def _would_stop_work(reader: StageReader, kind: JobKind, queued: list[str]) -> bool:
     """Tell whether the integration has to wait, and say so. Kueue stops what names a queue and it has not admitted."""
     if kind.queueing == "suspend" and "drain" in reader.settings.allow:
         return False
     takes_all = reader.settings.of(InstallSettings).kueue_config.get("manageJobsWithoutQueueName")
-    running = read_running(reader.client, queued, reader.problems, kind)
+    running = reader.work.running(queued, reader.problems, kind)
     if names := sorted(str(each.ref) for each in running if each.labelled or takes_all):
         now = " To do it now, add `drain` to gpufleet_allow." if kind.queueing == "suspend" else ""
         reader.problems.warn(

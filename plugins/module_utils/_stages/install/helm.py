@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ..._engine.context import Context
+from ..._guards.adopt import LEAVE_OR_ADOPT_KUEUE
+from ..._inventory.problems import Risk
 from ..._inventory.wording import join_truncated
 from ..._kube import yaml_text
 from ..._kube.helm.chart import Chart
@@ -34,36 +36,33 @@ def helm_values(settings: InstallSettings, config: Obj) -> Obj:
     return merged(settings.kueue_helm_values, {**ours, _CONFIG[0]: {_CONFIG[1]: yaml_text.dump(config)}})
 
 
-def check_takeover(context: Context, history: HelmHistory, helm_objects: list[Obj] | None) -> None:
-    """Refuse to take Kueue over, or to switch between Helm and a manifest, without consent.
+def takeover(context: Context, history: HelmHistory, helm_objects: list[Obj] | None) -> list[Risk]:
+    """Return the risk of taking Kueue over, or of switching between Helm and a manifest.
 
     `helm_objects` is None when this run installs from a manifest.
     """
     if history.records and history.chart_name != "kueue":
         cause = f"Kueue is part of {history.ref}, of the chart {history.chart_name}. Set this variable to external."
         context.problems.error("gpufleet_kueue_install", cause)
-    elif not context.allows("adopt") and (objection := _needs_consent(context, history, helm_objects)):
-        context.problems.error("gpufleet_kueue_install", objection, consent="adopt")
+    elif objection := _needs_consent(context, history, helm_objects):
+        return [Risk("adopt", "gpufleet_kueue_install", objection)]
+    return []
 
 
 def _needs_consent(context: Context, history: HelmHistory, helm_objects: list[Obj] | None) -> str | None:
-    leave_or_adopt = (
-        "To leave it alone, set this variable to external. To take it over, with the configuration of this "
-        "inventory, add `adopt` to gpufleet_allow."
-    )
     switch = "To switch, which keeps every queue and job, add `adopt` and `replace` to gpufleet_allow."
     if history.records and not history.is_ours:
-        return f"someone else has installed Kueue, as {history.ref}. {leave_or_adopt}"
+        return f"someone else has installed Kueue, as {history.ref}. {LEAVE_OR_ADOPT_KUEUE}"
     if helm_objects is None:
         return (
             f"an earlier run installed Kueue with helm. Set this variable to helm. {switch}"
             if history.records
             else None
         )
-    live = (context.snapshot.objects.get(Ref.of(obj)) for obj in helm_objects)
+    live = (context.cluster.objects.get(Ref.of(obj)) for obj in helm_objects)
     outside = [obj for obj in live if obj and not is_in_release(obj, history)]
     if foreign := [str(Ref.of(obj)) for obj in outside if not (is_ours(obj) or history.records)]:
-        return f"someone else has installed Kueue ({join_truncated(foreign, 3)}). {leave_or_adopt}"
+        return f"someone else has installed Kueue ({join_truncated(foreign, 3)}). {LEAVE_OR_ADOPT_KUEUE}"
     if any(obj["kind"] == "Deployment" for obj in outside) and not history.records:
         return f"an earlier run installed Kueue from a manifest. Set this variable to manifest. {switch}"
     return None

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..._engine.namespaces import NAME_LABEL
 from ..._inventory.durations import GoDuration
 from ..._inventory.fields import Boolean, Choice, Field, ListOf, MapOf, Number, Text, child, describe, is_empty
 from ..._inventory.kubernetes_fields import Selector
@@ -15,6 +14,7 @@ from ..._kube.names import MANAGED_NAMESPACE_LABEL
 from ..._kube.objects import Obj, dig, merged
 from ..._kube.version import Version
 from ..._model.job_kinds import GATED_FRAMEWORKS, SUSPENDED_FRAMEWORKS
+from ..._model.namespaces import NAME_LABEL
 from ..._model.releases import (
     CLAIMS_BEHIND_A_GATE,
     DRA,

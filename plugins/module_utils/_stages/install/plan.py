@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ..._cluster.cluster import Cluster
+from ..._cluster.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_map_name, config_of
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.installation import CONFIG_KEY, KINDS_ANNOTATION, VERSION_ANNOTATION, config_map_name, config_of
-from ..._engine.namespaces import NAME_LABEL, keep_in_scope, listed_namespaces
+from ..._inventory.checks import RESERVED_NAMESPACES
+from ..._inventory.wording import join_truncated
 from ..._kube import yaml_text
 from ..._kube.helm.ownership import in_release
 from ..._kube.kinds import CRD
-from ..._kube.kueue_api import KueueApi
 from ..._kube.manifest import with_namespace
 from ..._kube.names import MANAGED_NAMESPACE_LABEL
 from ..._kube.objects import (
@@ -28,15 +29,15 @@ from ..._kube.objects import (
     with_metadata,
 )
 from ..._kube.selectors import selector_matches
-from ..._model.kueue import Kueue, flag_gates
+from ..._model.kueue import flag_gates
+from ..._model.namespaces import NAME_LABEL, check_scope, listed_namespaces, managed_namespace
 from ..._model.patches import MetadataPatch, owned_keys, owned_record
-from ..._model.snapshot import Snapshot
 from .changed_defaults import changed_defaults, lost_by_adoption
 from .checks import check_kueue
 from .external import check_external
-from .frameworks import warn_of_unqueued_kinds, with_frameworks
-from .helm import HelmPlan, check_takeover
-from .kueue_config import VARIABLE, controller_config, with_needs
+from .frameworks import warn_of_unqueued_kinds
+from .helm import HelmPlan, helm_values, takeover
+from .kueue_config import VARIABLE
 from .read import LISTED_KINDS, InstallFacts
 from .release import Release
 from .upgrade import check_upgrade
@@ -60,51 +61,42 @@ def plan_install(context: Context, facts: InstallFacts, objects: Objects) -> Ins
     check_kueue(context)
     pruned = {Ref.of(obj).name for obj in plan.pruned}
     context.problems.warnings += visibility_warnings(name for name in facts.dead_apis if name not in pruned)
-    if context.settings.of(InstallSettings).is_external:
+    if context.kueue.is_external:
         check_external(context, facts.webhook_configurations)
         warn_of_unqueued_kinds(context, facts.job_kinds)
     return plan
 
 
-def _released_kueue(context: Context, release: Release) -> Kueue:
-    base = with_needs(release.config, context.needed_kueue_config, release.version)
-    base = with_frameworks(base, release.added_frameworks)
-    overrides = context.settings.of(InstallSettings).kueue_config
-    config = controller_config(base, overrides, release.version, release.namespace, context.problems)
-    crds = [obj for obj in release.objects if obj["kind"] == CRD]
-    return Kueue(KueueApi.from_crds(crds), release.version, config, release.deployment)
-
-
 def _plan_release(context: Context, release: Release) -> InstallPlan:
-    context.kueue = _released_kueue(context, release)
     objects, history = _objects(context, release), release.history
     _check_controller(context, release)
     check_upgrade(context, release)
-    check_takeover(context, history, objects if release.chart else None)
-    installed = context.snapshot.kueue
+    risks = takeover(context, history, objects if release.chart else None)
+    values = helm_values(context.settings.of(InstallSettings), context.kueue.config or {}) if release.chart else {}
+    installed = context.cluster.installation
     context.problems.warnings += changed_defaults(context, installed)
     if installed and not (history.is_ours or is_ours(installed.deployment)):
-        context.problems.warnings += lost_by_adoption(context, installed, release)
+        context.problems.warnings += lost_by_adoption(context, installed, release, values)
 
-    patches = keep_in_scope(context)
+    patches = _keep_in_scope(context)
     patches += _manage_suspended_jobs(context, {patch.ref for patch in patches})
     pruned = _dropped(context, release, objects)
     if release.chart:
         helm = HelmPlan(
             release.chart,
-            release.values,
+            values,
             history,
             [in_release(obj, history) for obj in objects],
             release.version and str(release.version),
         )
-        return InstallPlan(patches=patches, pruned=pruned, helm=helm)
+        return InstallPlan(patches=patches, pruned=pruned, risks=risks, helm=helm)
     # Without its records, Helm can no longer uninstall what is now ours.
-    return InstallPlan(objects, patches, pruned=[*pruned, *history.records])
+    return InstallPlan(objects, patches, pruned=[*pruned, *history.records], risks=risks)
 
 
 def _dropped(context: Context, release: Release, objects: list[Obj]) -> list[Obj]:
     """Return what an earlier release had and this one lacks. It goes even without pruning: old webhooks block work."""
-    live, wanted = context.snapshot.objects, set(map(Ref.of, objects))
+    live, wanted = context.cluster.objects, set(map(Ref.of, objects))
     of_helm = [obj for ref in release.recorded if ref.kind not in (CRD, "Namespace") and (obj := live.get(ref))]
     return [
         obj for obj in Objects([*prunable_objects(live, objects, "install"), *of_helm]) if Ref.of(obj) not in wanted
@@ -116,7 +108,7 @@ def _manage_suspended_jobs(context: Context, patched: set[Ref]) -> list[Metadata
 
     Kueue looks at an unchanged Job only when the controller starts, so the namespace must be managed by then.
     """
-    live, patches = context.snapshot.objects, []
+    live, patches = context.cluster.objects, []
     teams = listed_namespaces(context.settings)
     waiting = {job["metadata"]["namespace"] for job in live.of("Job") if dig(job, "spec", "suspend")}
     for ref in (Ref("Namespace", "", name) for name in sorted(waiting.intersection(teams))):
@@ -131,8 +123,8 @@ def _manage_suspended_jobs(context: Context, patched: set[Ref]) -> list[Metadata
 
 
 def _objects(context: Context, release: Release) -> list[Obj]:
-    snapshot, config = context.snapshot, context.kueue.config or {}
-    config_map = _config_map(release.config_map, config, snapshot.objects.get(Ref.of(release.config_map)))
+    cluster, config = context.cluster, context.kueue.config or {}
+    config_map = _config_map(release.config_map, config, cluster.objects.get(Ref.of(release.config_map)))
     objects = []
     for obj in release.objects:
         if obj is release.config_map:
@@ -144,13 +136,13 @@ def _objects(context: Context, release: Release) -> list[Obj]:
         elif obj.get("webhooks"):
             obj = for_kueue(obj, config["managedJobsNamespaceSelector"])
         if not is_switched_off(obj, context.kueue) and _is_served(obj, context, release):
-            objects.append(_without_filled_fields(with_namespace(obj, snapshot.kinds, release.namespace)))
+            objects.append(_without_filled_fields(with_namespace(obj, cluster.kinds, release.namespace)))
     return objects
 
 
 def _check_controller(context: Context, release: Release) -> None:
     """Refuse what would keep the new controller from starting, or start it beside another."""
-    installed, config, problems = context.snapshot.kueue, context.kueue.config or {}, context.problems
+    installed, config, problems = context.cluster.installation, context.kueue.config or {}, context.problems
     if installed and Ref.of(installed.deployment) != Ref.of(release.deployment):
         problems.error(
             "gpufleet_kueue_install",
@@ -170,8 +162,8 @@ def _check_controller(context: Context, release: Release) -> None:
 
 
 def _is_served(obj: Obj, context: Context, release: Release) -> bool:
-    kind = context.snapshot.kinds.get(kind_of(obj))
-    if kind and context.snapshot.serves(kind):
+    kind = context.cluster.kinds.get(kind_of(obj))
+    if kind and context.cluster.serves(kind):
         return True
     if obj["kind"] == "ServiceMonitor":
         cause = "the cluster has no ServiceMonitor CRD. Install the Prometheus Operator first."
@@ -193,12 +185,12 @@ def _config_map(released: Obj, config: Obj, live: Obj | None) -> Obj:
     return with_metadata(config_map, "annotations", {REVISION_ANNOTATION: revision})
 
 
-def is_restart_pending(snapshot: Snapshot) -> bool:
+def is_restart_pending(cluster: Cluster) -> bool:
     """Tell whether an interrupted run has written the configuration, but not restarted the controller with it."""
-    if not snapshot.kueue:
+    if not cluster.installation:
         return False
-    deployment = snapshot.kueue.deployment
-    config_map = snapshot.objects.get(Ref("ConfigMap", Ref.of(deployment).namespace, config_map_name(deployment) or ""))
+    deployment = cluster.installation.deployment
+    config_map = cluster.objects.get(Ref("ConfigMap", Ref.of(deployment).namespace, config_map_name(deployment) or ""))
     written = dig(config_map, "metadata", "annotations", REVISION_ANNOTATION)
     return bool(written) and written != dig(
         deployment, "spec", "template", "metadata", "annotations", REVISION_ANNOTATION
@@ -229,3 +221,18 @@ def _without_filled_fields(obj: Obj) -> Obj:
         if holder and holder.get("caBundle") in _PLACEHOLDER_BUNDLES:
             holder.pop("caBundle", None)
     return obj
+
+
+def _keep_in_scope(context: Context) -> list[MetadataPatch]:
+    """Return patches that label the namespaces with LocalQueues, as Kueue will ignore unlabelled ones."""
+    live = context.cluster.objects
+    in_use = {queue["metadata"]["namespace"] for queue in live.of("LocalQueue")}
+    if reserved := sorted(in_use & set(RESERVED_NAMESPACES)):
+        context.problems.error(
+            "gpufleet_kueue_install",
+            f"there are LocalQueues in {join_truncated(reserved)}, which would leave Kueue's scope. "
+            "Move them, or set this variable to external.",
+        )
+    patches = [managed_namespace(name, live) for name in sorted(in_use) if Ref("Namespace", "", name) in live]
+    check_scope(patches, live, context.kueue, context.problems)
+    return patches

@@ -4,23 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from ..._cluster.installation import other_kinds, present_release
+from ..._cluster.reader import OURS, Listing, Reader, our_objects
 from ..._engine.helm_steps import find_chart, read_recorded
-from ..._engine.installation import other_kinds, present_release
-from ..._engine.read import OURS, ignoring_forbidden, learn_kinds, look_up
-from ..._engine.reader import Listing, Reader, our_objects
+from ..._engine.stage_reader import StageReader
 from ..._inventory.problems import Problems
-from ..._kube.client import Client
+from ..._kube.client import ignoring_forbidden
 from ..._kube.download import shown
 from ..._kube.helm.chart import is_single_version
 from ..._kube.helm.history import NAME_ANNOTATION, NAMESPACE_ANNOTATION, HelmHistory, read_records
 from ..._kube.kinds import CRD, KNOWN_KINDS, kind_info
 from ..._kube.manifest import parse_objects, with_namespace
-from ..._kube.names import KUEUE_NAMESPACE, QUEUE_LABEL
+from ..._kube.names import QUEUE_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of, kind_of
 from ..._kube.version import Version
 from ..._model.job_kinds import JobKind
-from ..._model.snapshot import Installation, Snapshot
-from .frameworks import added_frameworks, read_served_kinds, with_frameworks
+from .frameworks import added_frameworks, with_frameworks
 from .helm import chart_config, helm_values
 from .kueue_config import controller_config, with_needs
 from .release import Release, load_release, release_of, target_version, with_version
@@ -52,38 +51,36 @@ class InstallFacts:
     dead_apis: list[str] = field(default_factory=list)
 
 
-def read_install(reader: Reader) -> InstallFacts:
+def read_install(reader: StageReader) -> InstallFacts:
     facts = _read_kueue(reader)
-    return facts if reader.uninstalling else replace(facts, dead_apis=read_dead_apis(reader.client, reader.snapshot))
+    return facts if reader.uninstalling else replace(facts, dead_apis=read_dead_apis(reader.client, reader.cluster))
 
 
-def _read_kueue(reader: Reader) -> InstallFacts:
-    client, snapshot, settings = reader.client, reader.snapshot, reader.settings.of(InstallSettings)
+def _read_kueue(reader: StageReader) -> InstallFacts:
+    settings = reader.settings.of(InstallSettings)
     if settings.is_external:
         if reader.uninstalling:
             return InstallFacts()
-        return InstallFacts(webhook_configurations=_webhook_configurations(reader), job_kinds=read_served_kinds(reader))
-    namespace = snapshot.kueue.deployment["metadata"]["namespace"] if snapshot.kueue else KUEUE_NAMESPACE
-    in_namespace = [Listing(KNOWN_KINDS[name], namespace, OURS) for name in _IN_OWN_NAMESPACE]
+        return InstallFacts(webhook_configurations=_webhook_configurations(reader), job_kinds=reader.served_job_kinds())
+    in_namespace = [Listing(KNOWN_KINDS[name], reader.cluster.kueue_namespace, OURS) for name in _IN_OWN_NAMESPACE]
     # The stage `queues` lists all ServiceAccounts.
     kinds = [name for name in _CLUSTER_WIDE if name != "ServiceAccount" or "queues" not in reader.stages]
     reader.list_all([*in_namespace, *our_objects(map(kind_info, kinds))])
     if reader.uninstalling:
-        _read_other_kinds(client, snapshot)
-        history = _read_history(client, snapshot.kueue)
-        return InstallFacts(
-            history=history, recorded=read_recorded(client, snapshot, history) if history.is_ours else []
-        )
+        _read_other_kinds(reader)
+        history = _read_history(reader)
+        return InstallFacts(history=history, recorded=read_recorded(reader, history) if history.is_ours else [])
     if reader.problems.has_error_at(*_CHOOSE_THE_RELEASE) or not (release := _find_release(reader, settings)):
         return InstallFacts()
-    _read_release_objects(client, snapshot, release)
-    if not snapshot.kueue and "queues" in reader.stages:
+    _read_release_objects(reader, release)
+    if not reader.cluster.installation and "queues" in reader.stages:
         # Jobs that an uninstall left suspended.
         reader.list_all([Listing(KNOWN_KINDS["Job"], selector=QUEUE_LABEL)])
-    return InstallFacts(release)
+    recorded = read_recorded(reader, release.history) if release.history.records else []
+    return InstallFacts(replace(release, recorded=recorded))
 
 
-def _webhook_configurations(reader: Reader) -> list[Obj]:
+def _webhook_configurations(reader: StageReader) -> list[Obj]:
     with ignoring_forbidden():
         return [obj for kind in WEBHOOK_KINDS for obj in reader.client.list_objects(KNOWN_KINDS[kind])]
     # Whoever only manages queues may lack the right.
@@ -91,17 +88,17 @@ def _webhook_configurations(reader: Reader) -> list[Obj]:
     return []
 
 
-def _read_history(client: Client, installed: Installation | None) -> HelmHistory:
-    """Read the records of the release that Kueue's Deployment belongs to, or would."""
+def _read_history(reader: Reader) -> HelmHistory:
+    """Read the records of the Helm release that Kueue's Deployment belongs to, or would."""
+    installed = reader.cluster.installation
     annotations = annotations_of(installed.deployment) if installed else {}
-    namespace = installed.deployment["metadata"]["namespace"] if installed else HelmHistory.namespace
     name = annotations.get(NAME_ANNOTATION, HelmHistory.name)
-    return read_records(client, name, annotations.get(NAMESPACE_ANNOTATION, namespace))
+    return read_records(reader.client, name, annotations.get(NAMESPACE_ANNOTATION, reader.cluster.kueue_namespace))
 
 
-def _find_release(reader: Reader, settings: InstallSettings) -> Release | None:
-    client, snapshot, problems = reader.client, reader.snapshot, reader.problems
-    history, present = _read_history(client, snapshot.kueue), present_release(client, snapshot.kueue)
+def _find_release(reader: StageReader, settings: InstallSettings) -> Release | None:
+    problems, history = reader.problems, _read_history(reader)
+    present = present_release(reader.client, reader.cluster.installation)
     if settings.kueue_install == "helm":
         if settings.kueue_checksum:
             problems.warn("gpufleet_kueue_checksum verifies only a manifest, so the chart is not verified.")
@@ -110,33 +107,30 @@ def _find_release(reader: Reader, settings: InstallSettings) -> Release | None:
         if settings.kueue_helm_values:
             problems.warn("gpufleet_kueue_helm_values has no effect unless gpufleet_kueue_install is helm.")
         if release := load_release(settings, present, problems):
-            release.added_frameworks = added_frameworks(reader, release.config, release.version)
+            release = replace(release, added_frameworks=added_frameworks(reader, release.config, release.version))
     return release and replace(release, history=history)
 
 
-def _read_release_objects(client: Client, snapshot: Snapshot, release: Release) -> None:
+def _read_release_objects(reader: Reader, release: Release) -> None:
     """Add the objects of this release and the installed one that the listings by our label have missed."""
-    learn_kinds(client, snapshot, release.objects)
-    _read_other_kinds(client, snapshot)
-    kinds, history = snapshot.kinds, release.history
+    reader.learn_kinds(release.objects)
+    _read_other_kinds(reader)
+    kinds = reader.cluster.kinds
     wanted = [obj for obj in release.objects if kind_of(obj) in kinds] if release.chart else [release.config_map]
-    look_up(client, snapshot, [Ref.of(with_namespace(obj, kinds, release.namespace)) for obj in wanted])
-    release.recorded = read_recorded(client, snapshot, history) if history.records else []
+    reader.look_up(Ref.of(with_namespace(obj, kinds, release.namespace)) for obj in wanted)
 
 
-def _read_other_kinds(client: Client, snapshot: Snapshot) -> None:
+def _read_other_kinds(reader: Reader) -> None:
     """Read what an earlier manifest made of kinds that no listing covers, such as cert-manager's."""
-    earlier = other_kinds(snapshot.kueue)
-    learn_kinds(client, snapshot, earlier)
-    for kind in (snapshot.kinds.get(kind_of(obj)) for obj in earlier):
-        if kind and snapshot.serves(kind):
-            snapshot.objects.add(client.list_objects(kind, selector=OURS))
+    earlier = other_kinds(reader.cluster.installation)
+    reader.learn_kinds(earlier)
+    reader.list_all(our_objects(filter(None, (reader.cluster.kinds.get(kind_of(obj)) for obj in earlier))))
 
 
 def _from_chart(
-    reader: Reader, settings: InstallSettings, history: HelmHistory, present: Version | None
+    reader: StageReader, settings: InstallSettings, history: HelmHistory, present: Version | None
 ) -> Release | None:
-    snapshot, problems = reader.snapshot, reader.problems
+    cluster, problems = reader.cluster, reader.problems
     if problems.has_error_at(CHART, "gpufleet_kueue_helm_values", "gpufleet_kueue_helm_binary"):
         return None
     version = None
@@ -156,12 +150,11 @@ def _from_chart(
         config = controller_config(base, settings.kueue_config, version, history.namespace, Problems())
         values = helm_values(settings, config)
         objects = parse_objects(
-            chart.render(history.name, history.namespace, values, snapshot.kubernetes, ["--no-hooks"])
+            chart.render(history.name, history.namespace, values, cluster.kubernetes, ["--no-hooks"])
         )
     except ValueError as error:
         problems.error(CHART, f"{source} {error}.")
         return None
     if not (release := release_of(objects, source, CHART, problems)):
         return None
-    release.version = release.version or version
-    return with_version(replace(release, chart=chart, values=values), settings, source, problems)
+    return with_version(replace(release, version=release.version or version, chart=chart), settings, source, problems)

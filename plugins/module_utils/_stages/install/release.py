@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from ..._engine.installation import config_map_name, config_of, is_controller, manager_container
+from ..._cluster.installation import config_map_name, config_of, is_controller, manager_container
 from ..._inventory.problems import Problems
 from ..._kube.download import RELEASES, beside, fetch, shown
 from ..._kube.helm.chart import Chart
@@ -17,7 +17,7 @@ from .variables import InstallSettings
 _MANIFEST = "gpufleet_kueue_manifest"
 
 
-@dataclass
+@dataclass(frozen=True)
 class Release:
     version: Version | None
     objects: list[Obj]
@@ -28,7 +28,6 @@ class Release:
     added_frameworks: list[str] = field(default_factory=list)
     # Set when Helm installs it.
     chart: Chart | None = None
-    values: Obj = field(default_factory=dict)
     # What Helm has installed so far, whichever way this run installs, and which of those objects exist.
     history: HelmHistory = field(default_factory=HelmHistory)
     recorded: list[Ref] = field(default_factory=list)
@@ -75,7 +74,9 @@ def load_release(settings: InstallSettings, present: Version | None, problems: P
     ):
         if wanted:
             asset = given or beside(source, f"{name.replace('_', '-')}.yaml")
-            release.objects += _load(asset, None, f"gpufleet_kueue_{name}_manifest", problems)
+            release = replace(
+                release, objects=release.objects + _load(asset, None, f"gpufleet_kueue_{name}_manifest", problems)
+            )
     return release
 
 

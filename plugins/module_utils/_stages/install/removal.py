@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..._cluster.installation import VERSION_ANNOTATION, crd_release
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.installation import VERSION_ANNOTATION, crd_release
 from ..._inventory.wording import join_truncated
 from ..._kube.helm.history import HelmHistory
 from ..._kube.helm.ownership import is_in_release
@@ -48,8 +48,8 @@ def foreign_queueing_objects(objects: Objects) -> list[Obj]:
 
 
 def _owns_kueue(context: Context, history: HelmHistory) -> bool:
-    installed = context.snapshot.kueue
-    if context.settings.of(InstallSettings).is_external:
+    installed = context.cluster.installation
+    if context.kueue.is_external:
         return False
     theirs = not history.is_ours if history.records else installed and stage_of(installed.deployment) != "install"
     if theirs:
@@ -58,7 +58,7 @@ def _owns_kueue(context: Context, history: HelmHistory) -> bool:
 
 
 def _plan_crds(context: Context, history: HelmHistory, removal: Removal) -> None:
-    crds = context.snapshot.objects.of(CRD)
+    crds = context.cluster.objects.of(CRD)
     by_helm = [crd for crd in crds if history.is_ours and is_in_release(crd, history)]
     if context.settings.of(InstallSettings).kueue_delete_crds:
         removal.crds = [crd for crd in crds if stage_of(crd) == "install"] + by_helm

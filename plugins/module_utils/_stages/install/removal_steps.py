@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from ..._engine.changes import Change, Steps
 from ..._engine.comparer import Comparer
+from ..._engine.comparison import Comparison
 from ..._engine.ordering import delete_in_order
-from ..._engine.plan import Comparison
-from ..._engine.vacating import Vacating, busy_message
 from ..._engine.writes import Patch
+from ..._guards.drain import job_change
+from ..._guards.vacating import Vacating, busy_message
+from ..._inventory.problems import Risk
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Ref
 from ..._model.job_kinds import JOB_KINDS
@@ -18,18 +20,16 @@ from .removal import Removal
 from .steps import SERVED_BY_CONTROLLER
 
 # Kueue puts a finalizer on the pods of these, and evicts by deleting them.
-_POD_OWNERS = tuple(f"{each.kind} " for each in JOB_KINDS.values() if each.queueing == "gate")
+_POD_OWNERS = tuple(each.kind for each in JOB_KINDS.values() if each.queueing == "gate")
 
 
 def kueue_removal_steps(comparison: Comparison, facts: InstallFacts, removal: Removal) -> Steps:
     steps, comparer = Steps(), comparison.comparer
     controllers = [obj for obj in removal.pruned if obj["kind"] == "Deployment"]
     if controllers and (workloads := comparer.kinds.get("Workload")):
-        _check_work(comparison)
+        steps.risks += _stranded_work(comparison)
         steps.add(ReleaseWorkloads(workloads))
-        for item in comparison.work:
-            before, after = {item.job: "known to Kueue"}, {item.job: "stays, suspended"}
-            steps.changes.append(Change("delete", Ref("Workload", item.namespace, item.name), before, after))
+        steps.changes += [job_change("delete", item, "known to Kueue", "stays, suspended") for item in comparison.work]
     calling = [obj for obj in removal.pruned if obj["kind"] in SERVED_BY_CONTROLLER]
     rest = [obj for obj in removal.pruned if obj["kind"] not in SERVED_BY_CONTROLLER]
     # The controller clears the finalizers of whatever the CRDs still hold, so it goes after them.
@@ -40,20 +40,20 @@ def kueue_removal_steps(comparison: Comparison, facts: InstallFacts, removal: Re
     return steps
 
 
-def _check_work(comparison: Comparison) -> None:
-    """Refuse to leave pods with Kueue's finalizer, and jobs that are in none of the queues that go."""
+def _stranded_work(comparison: Comparison) -> list[Risk]:
+    """Refuse to leave pods with Kueue's finalizer. Return the risk for jobs that are in none of the queues that go."""
     context, work = comparison.context, comparison.work
-    if pods := [item for item in work if item.job.startswith(_POD_OWNERS)]:
+    if pods := [item for item in work if item.job.kind in _POD_OWNERS]:
         context.problems.error(
             join_truncated(sorted(map(str, pods)), 10),
             "Kueue's finalizer is on these pods, and nothing would remove it later. Delete them, or what owns "
             "them, first.",
         )
     going = [Ref.of(obj) for desired in comparison.plan.desired.values() for obj in desired.pruned]
-    held = Vacating.of(going, context.snapshot.objects.of("LocalQueue")).holding(work)
-    counted = {item for items in held.values() for item in items}
-    if not context.allows("drain") and (others := [item for item in work if item not in counted]):
-        context.problems.error("Kueue", busy_message(others))
+    held = Vacating.of(going, context.cluster.objects.of("LocalQueue")).holding(work)
+    counted = {item.ref for items in held.values() for item in items}
+    others = [item for item in work if item.ref not in counted]
+    return [Risk("drain", "Kueue", busy_message(others))] if others else []
 
 
 def _relabelling(comparer: Comparer, patch: MetadataPatch) -> Change:

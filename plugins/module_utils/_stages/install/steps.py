@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from ..._engine.changes import Change, Steps
 from ..._engine.comparer import Comparer
+from ..._engine.comparison import Comparison
 from ..._engine.ordering import delete_replaced, in_order, replaced, write_in_order
-from ..._engine.plan import Comparison
 from ..._engine.waits import WaitForWebhook
 from ..._kube.helm.ownership import is_in_release
 from ..._kube.kinds import CRD, QUEUEING_KINDS
@@ -13,7 +13,6 @@ from ..._kube.kueue_api import is_held_for_restart, is_stopped
 from ..._kube.names import FIELD_MANAGER
 from ..._kube.objects import Obj, Objects, Ref, compact_json, condition, dig, is_terminating, kind_of, stage_of
 from ..._kube.readiness import not_active, not_established, not_rolled_out
-from ..._model.kueue import installed_kueue
 from .helm import HelmPlan
 from .helm_steps import add_helm_step, is_recorded
 from .plan import InstallPlan, is_restart_pending
@@ -54,8 +53,8 @@ def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallP
 def _mark_work_started(steps: Steps, comparison: Comparison) -> None:
     """If this run turns waitForPodsReady on, add the step that keeps running jobs from being evicted by that."""
     context = comparison.context
-    workloads = context.snapshot.api.kinds.get("Workload")
-    was_on = installed_kueue(context.snapshot).waits_for_pods and not is_restart_pending(context.snapshot)
+    workloads = context.cluster.api.kinds.get("Workload")
+    was_on = context.cluster.kueue.waits_for_pods and not is_restart_pending(context.cluster)
     if not workloads or not context.kueue.waits_for_pods or was_on:
         return
     if any(item.cluster_queue for item in comparison.work):
@@ -66,17 +65,17 @@ def _mark_work_started(steps: Steps, comparison: Comparison) -> None:
 
 def _hold_queues(steps: Steps, comparison: Comparison, objects: list[Obj]) -> list[Obj]:
     """If Kueue restarts while jobs run, hold our ClusterQueues. Return them, with any that an earlier run left held."""
-    snapshot = comparison.context.snapshot
-    queues = [queue for queue in snapshot.objects.of("ClusterQueue") if not is_terminating(queue)]
+    cluster = comparison.context.cluster
+    queues = [queue for queue in cluster.objects.of("ClusterQueue") if not is_terminating(queue)]
     left = list(filter(is_held_for_restart, queues))
     # A queue can be edited only while Kueue's webhook answers.
-    can_hold = snapshot.kueue and dig(snapshot.kueue.deployment, "status", "availableReplicas")
+    can_hold = cluster.installation and dig(cluster.installation.deployment, "status", "availableReplicas")
     new = [queue for queue in queues if stage_of(queue) and not is_stopped(queue)]
-    is_at_risk = new and "Workload" in snapshot.api.kinds and _restarts(comparison, objects)
+    is_at_risk = new and "Workload" in cluster.api.kinds and _restarts(comparison, objects)
     if not (can_hold and is_at_risk and any(item.cluster_queue for item in comparison.work)):
         new = []
     if new:
-        steps.add(HoldQueues(snapshot.api.kinds["ClusterQueue"], sorted(Ref.of(queue).name for queue in new)))
+        steps.add(HoldQueues(cluster.api.kinds["ClusterQueue"], sorted(Ref.of(queue).name for queue in new)))
     if new or left:
         after = {"stopPolicy": "Hold until Kueue has restarted and loaded every queue, and then None"}
         steps.changes.append(Change("update", Ref("ClusterQueue", "", "(those of the inventory)"), None, after))
@@ -106,7 +105,7 @@ def release_queues(steps: Steps, comparison: Comparison, held: list[Obj], wait: 
 
 def _wait_for_controller(steps: Steps, comparison: Comparison, is_ours: bool, needed: bool) -> None:
     context, kinds = comparison.context, comparison.comparer.kinds
-    installed, deployment = context.snapshot.kueue, context.kueue.deployment
+    installed, deployment = context.cluster.installation, context.kueue.deployment
     unready = bool(steps.changes) or not installed or not_rolled_out(installed.deployment)
     if deployment and unready and (context.settings.wait or needed or (is_ours and _is_webhook_needed(comparison))):
         steps.wait_until_ready("Kueue's controller to roll out", kinds["Deployment"], [Ref.of(deployment)])

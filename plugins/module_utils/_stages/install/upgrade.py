@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from ..._cluster.installation import crd_release
 from ..._engine.context import Context
-from ..._engine.installation import crd_release
 from ..._inventory.wording import join_truncated
 from ..._kube.kinds import CRD, KUEUE_GROUP
 from ..._kube.objects import Obj, Objects, Ref, dig
@@ -30,7 +30,7 @@ def needs_new_controller(live: Obj | None, wanted: Obj) -> bool:
 
 
 def check_upgrade(context: Context, release: Release) -> None:
-    live, target = context.snapshot.objects, release.version
+    live, target = context.cluster.objects, release.version
     pairs = [(old, new) for new in release.objects if new["kind"] == CRD and (old := live.get(Ref.of(new)))]
     current = _newest_present(context)
     older = bool(current and target and _is_older(target, current))
@@ -71,8 +71,8 @@ def _newest_present(context: Context) -> Version | None:
 
     The CRDs may be ahead of the controller after an interrupted upgrade, and outlive it after an uninstall.
     """
-    installed = context.snapshot.kueue
-    crds = [crd for crd in context.snapshot.objects.of(CRD) if crd["spec"]["group"] == KUEUE_GROUP]
+    installed = context.cluster.installation
+    crds = [crd for crd in context.cluster.objects.of(CRD) if crd["spec"]["group"] == KUEUE_GROUP]
     versions = [installed.version if installed else None, *map(crd_release, crds)]
     return max(filter(None, versions), key=lambda version: (version.series, version.patch or 0), default=None)
 

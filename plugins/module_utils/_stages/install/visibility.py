@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from ..._cluster.cluster import Cluster
 from ..._kube.client import ApiError, Client
 from ..._kube.objects import Obj, Ref, condition, dig
 from ..._model.kueue import Kueue
 from ..._model.releases import VISIBILITY
-from ..._model.snapshot import Snapshot
 
 _GROUP = "visibility.kueue.x-k8s.io"
 
@@ -17,12 +17,12 @@ def is_switched_off(obj: Obj, kueue: Kueue) -> bool:
     return obj["kind"] == "APIService" and dig(obj, "spec", "group") == _GROUP and not kueue.has(VISIBILITY)
 
 
-def read_dead_apis(client: Client, snapshot: Snapshot) -> list[str]:
+def read_dead_apis(client: Client, cluster: Cluster) -> list[str]:
     """Return the APIServices that are unavailable. One that was not read is asked, which needs no rights."""
     dead = []
-    for version in snapshot.groups.get(_GROUP, []):
+    for version in cluster.groups.get(_GROUP, []):
         name = f"{version}.{_GROUP}"
-        if live := snapshot.objects.get(Ref("APIService", "", name)):
+        if live := cluster.objects.get(Ref("APIService", "", name)):
             dead += [name] if condition(live, "Available").get("status") == "False" else []
             continue
         try:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..._engine.namespaces import NAME_LABEL
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.objects import Obj, with_metadata
 from ..._kube.selectors import selector_matches
+from ..._model.namespaces import NAME_LABEL
 
 WEBHOOK_KINDS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..._engine.changes import Change, Steps
+from ..._engine.comparison import Comparison
 from ..._engine.context import Context
 from ..._engine.helm_call import HelmCall
 from ..._engine.helm_steps import add_helm_call
-from ..._engine.plan import Comparison
 from ..._engine.writes import Patch
 from ..._inventory.wording import join_truncated
 from ..._kube.helm.history import MARKER_VALUE, HelmHistory
@@ -55,7 +55,7 @@ def _check_clashes(context: Context, objects: list[Obj], history: HelmHistory) -
 
     Helm would fail only after the pool had been taken from Kueue.
     """
-    found = (context.snapshot.objects.get(Ref.of(obj)) for obj in objects)
+    found = (context.cluster.objects.get(Ref.of(obj)) for obj in objects)
     if clashes := sorted(Ref.of(live) for live in found if live and not is_in_release(live, history)):
         remedy = "Remove them first."
         if all(ref.kind == "PriorityClass" for ref in clashes):

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.namespaces import listed_namespaces
-from ..._engine.shrink import check_shrink
 from ..._inventory.settings import Team
 from ..._inventory.wording import join_truncated
 from ..._kube.names import DEPARTMENT_LABEL
@@ -14,6 +12,7 @@ from ..._kube.quantity import Amounts
 from ..._model.capacity import total
 from ..._model.division import divide
 from ..._model.fleet import Pool
+from ..._model.namespaces import listed_namespaces
 from ..queues.reservations import accepted_reservations
 from ..queues.team_queues import check_pool_names
 from .api import CONFIG, GPUS, KAI_KINDS, KaiNames, parent_name, queue_amount, queue_name
@@ -36,7 +35,7 @@ def plan_kai(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
         _check_operator(context, facts)
         _check_names(context, pools, names)
         check_pool_names(context, fleet.pools)
-        plan.objects += filter(None, [plan_config(context, facts)])
+        plan = plan_config(context, facts)
         # Another release of the chart brings another CRD, which the server does not have yet.
         is_same_chart = facts.release and facts.history and facts.history.chart_version == facts.release.version
         if is_same_chart and settings.of(KaiSettings).kai_helm_values:
@@ -50,15 +49,13 @@ def plan_kai(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
             )
             beside = total(_quota(queue, pool) for queue in others if dig(queue, "spec", "parentQueue"))
             plan.objects += [shard(pool), *queues(pool, settings, division, beside, names)]
-        if "queues" not in context.stages and not context.allows("shrink"):
-            check_shrink(context, fleet)
         check_team_rules(context, pools, plan.divisions)
     if settings.prune:
         plan.pruned = _prunable(context, plan.objects)
     plan.arriving = [obj for obj in facts.release.objects if obj["kind"] == "PriorityClass"] if facts.release else []
     if facts.release or CONFIG in map(Ref.of, plan.pruned):
         dropped = {ref for ref in facts.recorded if ref.kind == "PriorityClass"} - set(map(Ref.of, plan.arriving))
-        plan.leaving = [obj for ref in dropped if (obj := context.snapshot.objects.get(ref))]
+        plan.leaving = [obj for ref in dropped if (obj := context.cluster.objects.get(ref))]
     return plan
 
 
@@ -68,7 +65,7 @@ def plan_kai_removal(context: Context, facts: KaiFacts, objects: Objects) -> Des
 
 def _prunable(context: Context, desired: list[Obj]) -> list[Obj]:
     """Return the objects to prune. Deleting the Config removes KAI, so it stays while others have shards or queues."""
-    live = context.snapshot.objects
+    live = context.cluster.objects
     unwanted = prunable_objects(live, desired, "kai")
     others = [str(Ref.of(obj)) for kind in ("SchedulingShard", "Queue") for obj in live.of(kind) if not stage_of(obj)]
     if others and any(Ref.of(obj) == CONFIG for obj in unwanted):
@@ -78,14 +75,14 @@ def _prunable(context: Context, desired: list[Obj]) -> list[Obj]:
 
 
 def _check_operator(context: Context, facts: KaiFacts) -> None:
-    settings, snapshot, problems = context.settings.of(KaiSettings), context.snapshot, context.problems
+    settings, cluster, problems = context.settings.of(KaiSettings), context.cluster, context.problems
     if (namespace := facts.namespace) in listed_namespaces(context.settings):
         problems.error("gpufleet_kai_config.namespace", f"'{namespace}' has queues, which would hold KAI's own pods.")
     if settings.kai_install == "helm":
         return
     if settings.kai_helm_values or settings.kai_version:
         problems.warn(f"gpufleet_kai_version and gpufleet_kai_helm_values have no effect, as {_INSTALL} is external.")
-    missing = [kind.crd_name for kind in KAI_KINDS if not snapshot.has_crd(kind)]
+    missing = [kind.crd_name for kind in KAI_KINDS if not cluster.has_crd(kind)]
     if missing:
         cause = f"is external, but the cluster has no CRD {join_truncated(missing)}."
         problems.error(_INSTALL, f"{cause} Install KAI Scheduler's Helm chart, or set this variable to helm.")
@@ -117,11 +114,11 @@ def _check_pool(context: Context, pool: Pool) -> None:
             path,
             f"KAI's quota is planned for {join_truncated(GPUS)} only, and the pool has {join_truncated(uncounted)}.",
         )
-    for other in context.snapshot.objects.of("SchedulingShard"):
+    for other in context.cluster.objects.of("SchedulingShard"):
         if dig(other, "spec", "partitionLabelValue") == pool.name and other["metadata"]["name"] != pool.name:
             problems.error(path, f"{Ref.of(other)} already schedules this pool. Two would place the same pods.")
     label, members = kai_names(context).pool_label, {node.name for node in pool.nodes}
-    outside = [n.name for n in context.snapshot.nodes if n.name in members and n.labels.get(label) != pool.name]
+    outside = [n.name for n in context.cluster.nodes if n.name in members and n.labels.get(label) != pool.name]
     if outside and "node_pools" not in context.stages:
         problems.warn(f"KAI cannot use {join_truncated(outside)} until the role node_pools has labelled them.")
     if pool.autoscale_limits:
@@ -135,7 +132,7 @@ def _other_queues(context: Context, pool: Pool, names: KaiNames) -> list[Obj]:
         parent,
         *(queue_name(team.name, pool.name) for team in (*context.settings.departments, *context.settings.teams)),
     }
-    queues = [q for q in context.snapshot.objects.of("Queue") if labels_of(q).get(names.pool_label) == pool.name]
+    queues = [q for q in context.cluster.objects.of("Queue") if labels_of(q).get(names.pool_label) == pool.name]
     # A department that is no longer listed holds only what its remaining teams do.
     departments = {Ref.of(queue).name for queue in queues if DEPARTMENT_LABEL in labels_of(queue)}
     return [

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..._engine.cel import CREATING, controllers_of, label_of, let, literal, queue_of, truncated
 from ..._engine.context import Context
-from ..._engine.pod_sets import scheduled_by, templates_of
-from ..._engine.policy import Check, Policy, StagePolicies, job_rules, rule, service_rules
 from ..._inventory.wording import join_truncated
 from ..._kube.names import DEFAULT_QUEUE, KAI_QUEUES_ANNOTATION, POOL_LABEL, QUEUE_LABEL, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, labels_of, stage_of
 from ..._model.fleet import Fleet
 from ..._model.integrations import Integrations
 from ..._model.taints import pool_taints
+from ..._policy.cel import CREATING, controllers_of, label_of, let, literal, queue_of, truncated
+from ..._policy.pod_sets import scheduled_by, templates_of
+from ..._policy.validating import Check, Policy, StagePolicies, job_rules, rule, service_rules
 from .api import KaiNames
 from .names import kai_names
-from .stray_work import warn_of_stray_kai_work
 from .variables import kai_pools
 
 # A list of [queue, pool].
@@ -41,7 +40,6 @@ def kai_policies(context: Context, objects: Objects) -> StagePolicies | None:
         takes_over=f"{scheduled_by('object', names.scheduler_name)} || ({CREATING} && {labelled}.hasValue())",
         scheduler_name=names.scheduler_name,
         annotations={team: {KAI_QUEUES_ANNOTATION: text} for team, text in queues.items()},
-        warn_of_running_work=warn_of_stray_kai_work,
     )
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ..._cluster.reader import LIMITS_AND_POOL_RECORD, Listing
 from ..._engine.helm_steps import find_chart, read_recorded
-from ..._engine.read import ignoring_forbidden, learn_kinds, list_kinds, look_up
-from ..._engine.reader import LIMITS_AND_POOL_RECORD, Reader
+from ..._engine.stage_reader import StageReader
 from ..._inventory.variables import PREFIX
 from ..._kube import yaml_text
+from ..._kube.client import ignoring_forbidden
 from ..._kube.download import shown
 from ..._kube.helm.history import HelmHistory, read_records
 from ..._kube.kinds import KNOWN_KINDS
@@ -37,20 +38,20 @@ class KaiFacts:
     release: KaiRelease | None = None
 
 
-def observe_kai(reader: Reader) -> None:
+def observe_kai(reader: StageReader) -> None:
     """List KAI's objects, which the labels of nodes and the policies depend on. Without KAI it sends no request."""
     with ignoring_forbidden(not kai_pools(reader.settings)):
-        list_kinds(reader.client, reader.snapshot, KAI_KINDS)
+        reader.list_all(map(Listing, KAI_KINDS))
 
 
-def read_kai(reader: Reader) -> KaiFacts:
-    client, snapshot, settings = reader.client, reader.snapshot, reader.settings.of(KaiSettings)
+def read_kai(reader: StageReader) -> KaiFacts:
+    client, cluster, settings = reader.client, reader.cluster, reader.settings.of(KaiSettings)
     reader.list_all(LIMITS_AND_POOL_RECORD)
-    is_used, config = bool(kai_pools(reader.settings)), snapshot.objects.get(CONFIG)
-    if not (is_used or any(stage_of(obj) for kind in KAI_KINDS for obj in snapshot.objects.of(kind.name))):
-        return KaiFacts(kai_namespace(settings, snapshot, None))
+    is_used, config = bool(kai_pools(reader.settings)), cluster.objects.get(CONFIG)
+    if not (is_used or any(stage_of(obj) for kind in KAI_KINDS for obj in cluster.objects.of(kind.name))):
+        return KaiFacts(kai_namespace(settings, cluster, None))
     operator = next(iter(client.list_objects(KNOWN_KINDS["Deployment"], selector="app=kai-operator")), None)
-    facts = KaiFacts(kai_namespace(settings, snapshot, operator), operator)
+    facts = KaiFacts(kai_namespace(settings, cluster, operator), operator)
     if config:
         facts.services = client.list_objects(KNOWN_KINDS["Service"], facts.namespace)
     if settings.kai_install == "helm" and (is_used or (config and is_ours(config))):
@@ -58,10 +59,10 @@ def read_kai(reader: Reader) -> KaiFacts:
     return facts
 
 
-def _read_helm(reader: Reader, facts: KaiFacts, is_used: bool) -> None:
+def _read_helm(reader: StageReader, facts: KaiFacts, is_used: bool) -> None:
     history = read_records(reader.client, _RELEASE, facts.namespace)
     if history.is_ours:
-        facts.recorded = read_recorded(reader.client, reader.snapshot, history)
+        facts.recorded = read_recorded(reader, history)
     elif history.records or facts.operator:
         if is_used:
             cause = f"someone else has installed KAI in {facts.namespace}. To use it, set this variable to external."
@@ -72,20 +73,20 @@ def _read_helm(reader: Reader, facts: KaiFacts, is_used: bool) -> None:
         facts.release = _release(reader, history)
 
 
-def _release(reader: Reader, history: HelmHistory) -> KaiRelease | None:
-    client, snapshot, problems = reader.client, reader.snapshot, reader.problems
+def _release(reader: StageReader, history: HelmHistory) -> KaiRelease | None:
+    cluster, problems = reader.cluster, reader.problems
     settings, helm = reader.settings.of(KaiSettings), reader.settings.of(InstallSettings).kueue_helm_binary
     version = settings.kai_version or history.chart_version or str(PINNED_KAI)
     chart = find_chart(helm, settings.kai_chart, _CHART, f"v{version.removeprefix('v')}", problems)
     if not chart:
         return None
     values = _values(settings)
-    is_new = not snapshot.has_crd(CONFIG_KIND)
+    is_new = not cluster.has_crd(CONFIG_KIND)
     try:
         # With its deployer, the chart shows the Config that its values amount to.
         showing = merged(values, {_DEPLOYER: {"enabled": True}})
         flags = ["--include-crds"] if is_new else []
-        rendered = parse_objects(chart.render(history.name, history.namespace, showing, snapshot.kubernetes, flags))
+        rendered = parse_objects(chart.render(history.name, history.namespace, showing, cluster.kubernetes, flags))
         config, own_version = _config(rendered), chart.own_version()
     except ValueError as error:
         problems.error(_CHART, f"{shown(chart.reference)} {error}.")
@@ -98,9 +99,9 @@ def _release(reader: Reader, history: HelmHistory) -> KaiRelease | None:
         problems.error(_CHART, f"{shown(chart.reference)} is not the chart of KAI Scheduler 0.16 or later.")
         return None
     crds = [obj for obj in rendered if obj["kind"] == "CustomResourceDefinition"]
-    learn_kinds(client, snapshot, rendered)
-    objects = [with_namespace(obj, snapshot.kinds, history.namespace) for obj in rendered if obj not in crds]
-    look_up(client, snapshot, map(Ref.of, objects))
+    reader.learn_kinds(rendered)
+    objects = [with_namespace(obj, reader.cluster.kinds, history.namespace) for obj in rendered if obj not in crds]
+    reader.look_up(map(Ref.of, objects))
     return KaiRelease(chart, own_version, values, objects, crds, config)
 
 

@@ -6,10 +6,7 @@ from ..._engine.stage import StageDefinition
 from ..._inventory.variables import POOLING
 from .api import KAI_KINDS
 from .checks import check_kai_settings
-from .guards import guard_shard_nodes
-from .names import label_shard_nodes
 from .plan import plan_kai, plan_kai_removal
-from .policies import kai_policies
 from .read import observe_kai, read_kai
 from .steps import kai_steps
 from .variables import KAI_POOL_OPTIONS, KAI_VARIABLES, KaiSettings
@@ -40,7 +37,4 @@ KAI = StageDefinition(
     makes_queues=True,
     complete_settings=check_kai_settings,
     observe=observe_kai,
-    prepare_pools=label_shard_nodes,
-    guard_nodes=guard_shard_nodes,
-    policies=kai_policies,
 )

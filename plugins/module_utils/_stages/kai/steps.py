@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ..._engine.changes import Change, Steps
+from ..._engine.comparison import Comparison
 from ..._engine.desired import Desired
-from ..._engine.plan import Comparison
 from ..._kube.objects import Obj, Ref, dig, stage_of
 from ..._kube.readiness import not_ready
 from ..._model.quota_tree import QuotaNode, QuotaTree
 from .api import CONFIG, KaiNames
-from .guards import require_idle
+from .guards import emptying
 from .helm_steps import add_kai_install
 from .names import kai_names
 from .read import KaiFacts
@@ -54,7 +54,7 @@ class _KaiSteps:
         if config and CONFIG in live and KaiNames.of(config.after) != KaiNames.of(live.get(CONFIG)):
             renamed = "would lose its jobs to KAI's new scheduler name or labels"
             fates = {**dict.fromkeys(live.names("Queue"), renamed), **fates}
-        require_idle(self.comparison, self.steps, fates)
+        self.steps += emptying(self.comparison, fates)
 
     def _wait_until_ready(self, desired: list[Obj], changed: set[Ref]) -> None:
         for kind in _OPERATED:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._engine.plan import Comparison
+from ..._engine.comparison import Comparison
 from ..._inventory.wording import join_truncated
 from ..._kube.names import KAI_QUEUES_ANNOTATION, MODE_LABEL
 from ..._kube.objects import Ref, annotations_of, dig, labels_of
@@ -14,7 +14,7 @@ from .variables import kai_pools
 
 
 def warn_of_stray_kai_work(comparison: Comparison, patches: Iterable[MetadataPatch]) -> None:
-    context, read = comparison.context, comparison.read
+    context, read = comparison.context, comparison.running.objects
     if not kai_pools(context.settings):
         return
 
@@ -24,7 +24,7 @@ def warn_of_stray_kai_work(comparison: Comparison, patches: Iterable[MetadataPat
     # Each namespace that the policy starts to guard, or that loses a queue, and what it will accept.
     narrowed = {}
     for patch in patches:
-        live, accepted = context.snapshot.objects.get(patch.ref), routes(patch.annotations.get(KAI_QUEUES_ANNOTATION))
+        live, accepted = context.cluster.objects.get(patch.ref), routes(patch.annotations.get(KAI_QUEUES_ANNOTATION))
         if live and patch.labels[MODE_LABEL] == "deny":
             before = routes(annotations_of(live).get(KAI_QUEUES_ANNOTATION))
             if labels_of(live).get(MODE_LABEL) != "deny" or before - accepted or (accepted and not before):
@@ -32,7 +32,7 @@ def warn_of_stray_kai_work(comparison: Comparison, patches: Iterable[MetadataPat
     if not narrowed:
         return
     names, strays = kai_names(context), []
-    for obj in (*read("Deployment"), *read("StatefulSet"), *read("CronJob"), *context.snapshot.daemon_sets):
+    for obj in (*read("Deployment"), *read("StatefulSet"), *read("CronJob"), *context.cluster.daemon_sets):
         owner, ref = obj["spec"].get("jobTemplate", obj), Ref.of(obj)
         template = owner["spec"]["template"]
         labels = {**(dig(template, "metadata", "labels") or {}), **(dig(owner, "metadata", "labels") or {})}

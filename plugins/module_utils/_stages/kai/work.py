@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..._engine.execute import Recheck
-from ..._engine.review import unapproved_message
+from ..._guards.vacating import unapproved_message
 from ..._inventory.wording import count, join_truncated
 from ..._kube.client import Client, concurrently
 from ..._kube.failure import Failure

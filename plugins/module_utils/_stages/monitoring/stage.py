@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from ..._cluster.reader import our_objects
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.read import ignoring_forbidden
-from ..._engine.reader import Reader, our_objects
 from ..._engine.stage import StageDefinition
+from ..._engine.stage_reader import StageReader
 from ..._inventory.variables import POOLING
+from ..._kube.client import ignoring_forbidden
 from ..._kube.kinds import KindInfo
 from ..._kube.names import SYSTEM_NAMESPACE
 from ..._kube.objects import Objects, new_object, with_metadata
@@ -20,7 +21,7 @@ RULE_NAME = "gpufleet"
 _VARIABLE = "gpufleet_alerts"
 
 
-def read_rules(reader: Reader) -> None:
+def read_rules(reader: StageReader) -> None:
     is_wanted = reader.settings.of(MonitoringSettings).alerts and not reader.uninstalling
     with ignoring_forbidden(optional=not is_wanted):
         reader.list_all(our_objects([RULE_KIND]))
@@ -35,12 +36,12 @@ def plan_monitoring(context: Context, _facts: None, after: Objects) -> Desired:
         }
         rule = new_object(RULE_KIND, RULE_NAME, SYSTEM_NAMESPACE, spec=spec)
         objects.append(with_metadata(rule, "labels", settings.alert_labels))
-    pruned = prunable_objects(context.snapshot.objects, objects, "monitoring") if context.settings.prune else []
+    pruned = prunable_objects(context.cluster.objects, objects, "monitoring") if context.settings.prune else []
     return Desired(objects, pruned=pruned)
 
 
 def _check(context: Context, after: Objects) -> None:
-    if not context.snapshot.serves(RULE_KIND):
+    if not context.cluster.serves(RULE_KIND):
         context.problems.error(
             _VARIABLE, "the cluster has no PrometheusRule CRD. Install the Prometheus Operator first."
         )

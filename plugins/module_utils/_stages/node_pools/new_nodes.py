@@ -9,11 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from ..._engine import cel
-from ..._engine.cel import CREATING, literal
 from ..._engine.context import Context
-from ..._engine.mutating_policy import MutatingPolicy, add, add_entry
-from ..._engine.policy import rule
 from ..._inventory.settings import Settings
 from ..._kube.names import AUTOSCALER_LABEL, OWNED_ANNOTATION, POOL_LABEL
 from ..._kube.objects import Obj
@@ -22,6 +18,10 @@ from ..._model.discovery.hardware import CPU_POOL, READ_PREFIXES
 from ..._model.discovery.pools import CONTROL_PLANE, HARDWARE_ANNOTATION, SYSTEM_TAINTS
 from ..._model.node_patches import without_our_labels
 from ..._model.patches import owned_record
+from ..._policy import cel
+from ..._policy.cel import CREATING, literal
+from ..._policy.mutating import MutatingPolicy, add, add_entry
+from ..._policy.validating import rule
 
 # Room for the most common kinds of node, within the limit of one expression.
 _MOST_CHARACTERS = 80_000
@@ -88,7 +88,7 @@ def _known_kinds(context: Context) -> list[list[str]]:
     """Return each kind of working node as its discovered pool, its hardware, and the signs by which it is known."""
     fleet, selectors = context.fleet, [pool.selector for pool in context.settings.pools if pool.selector]
     counts, found = Counter[str](), dict[str, tuple[str, str]]()
-    for node in map(without_our_labels, fleet.lasting(context.snapshot.nodes)):
+    for node in map(without_our_labels, fleet.lasting(context.cluster.nodes)):
         pool, hardware = fleet.assignment.pool_of[node.name], fleet.hardware[node.name]
         if pool and node.name not in fleet.assignment.unsettled and not hardware.dra_devices:
             signs = [f"{key}={value}" for key, value in node.labels.items() if key.startswith(READ_PREFIXES)]

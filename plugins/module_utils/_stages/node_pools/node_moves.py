@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._engine.changes import Change
-from ..._engine.plan import Comparison, NodeMoves
+from ..._engine.comparison import Comparison, NodeMoves
 from ..._engine.writes import Patch
 from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL
@@ -21,26 +21,27 @@ def narrowed_pool(pool: str, jobs: str) -> str:
 
 def node_moves(comparison: Comparison, patches: list[MetadataPatch]) -> NodeMoves:
     """Split the node changes into those that cannot disturb an admitted job and those that can."""
-    context, comparer, moves = comparison.context, comparison.comparer, NodeMoves()
-    narrowed = set()
+    context, comparer = comparison.context, comparison.comparer
+    early, late, narrowed = [], [], set()
     for change in comparer.patches(patches):
         pool = comparer.nodes[change.ref.name].labels.get(POOL_LABEL, "")
         if _narrows(comparer.live.get(Ref("ResourceFlavor", "", pool)), change):
-            moves.late.append(change)
+            late.append(change)
             narrowed.add(pool)
         else:
-            moves.early.append(change)
+            early.append(change)
     autoscaled = {pool.name for pool in context.settings.pools if pool.autoscale}
-    moves.emptied = narrowed - {patch.labels[POOL_LABEL] for patch in patches} - autoscaled
+    emptied = narrowed - {patch.labels[POOL_LABEL] for patch in patches} - autoscaled
     for pool in sorted(narrowed):
         work = [item for item in comparison.work if pool in item.flavors]
-        jobs = f"{count(len(work), 'admitted job')} ({join_truncated(sorted(item.job for item in work))})"
-        if work and pool not in moves.emptied:
+        jobs = f"{count(len(work), 'admitted job')} ({join_truncated(sorted(str(item.job) for item in work))})"
+        if work and pool not in emptied:
             context.problems.warn(narrowed_pool(pool, jobs))
         elif work and "queues" not in context.stages:
             cause = f"would lose all its nodes under {jobs}. Wait for them, or run the role queues in the same plan."
             context.problems.error(f"Pool {pool}", cause)
-    return moves
+    # Without the stage `queues`, there is no later moment for them.
+    return NodeMoves(early, late, emptied) if "queues" in context.stages else NodeMoves([*early, *late])
 
 
 def _narrows(flavor: Obj | None, change: Change) -> bool:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from ..._engine.cel import with_accelerators
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.mutating_policy import MutatingKinds, how_to_enable, read_mutating_policies
-from ..._engine.reader import Reader
+from ..._engine.stage_reader import StageReader
 from ..._kube.node import Node
 from ..._kube.objects import Objects, Ref
 from ..._model.patches import MetadataPatch, is_our_key, owned_keys, taint_id
+from ..._policy.cel import with_accelerators
+from ..._policy.mutating import MutatingKinds, how_to_enable, read_mutating_policies
 from .new_nodes import new_node_policy
 from .variables import NodePoolSettings
 
 
-def read_node_pools(reader: Reader) -> MutatingKinds | None:
+def read_node_pools(reader: StageReader) -> MutatingKinds | None:
     return read_mutating_policies(reader, needed=reader.settings.of(NodePoolSettings).label_new_nodes)
 
 
@@ -25,12 +25,12 @@ def plan_node_pools(context: Context, kinds: MutatingKinds | None, objects: Obje
             policy = new_node_policy(context)
             wanted = with_accelerators([policy.object(kinds), policy.binding(kinds)], context.accelerators)
         else:
-            context.problems.error("gpufleet_label_new_nodes", how_to_enable(context.snapshot))
+            context.problems.error("gpufleet_label_new_nodes", how_to_enable(context.cluster))
     return Desired(wanted, context.fleet.patches, pruned=prunable_objects(objects, wanted, "node_pools"))
 
 
 def plan_node_removal(context: Context, kinds: MutatingKinds | None, objects: Objects) -> Desired:
-    unmanage = [_unmanaged(node) for node in context.snapshot.nodes]
+    unmanage = [_unmanaged(node) for node in context.cluster.nodes]
     return Desired(unmanage=unmanage, pruned=prunable_objects(objects, [], "node_pools"))
 
 

@@ -6,16 +6,16 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from ..._engine.context import Context
-from ..._engine.reader import Reader
-from ..._engine.table import table
+from ..._engine.stage_reader import StageReader
 from ..._inventory.budgets import Budget
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Owner, Portion, Settings, Team
+from ..._inventory.table import table
 from ..._inventory.wording import join_truncated
 from ..._kube.failure import Failure
 from ..._kube.kueue_api import is_stopped
 from ..._kube.names import FIELD_MANAGER, PREEMPTIBLE_ANNOTATION, TEAM_LABEL
-from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, labels_of, new_object, with_metadata
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, labels_of, new_object, with_metadata
 from ..._metrics.access import read_access
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells, gap_warnings, names_of, read_spending
 from ..._model.restriction import Restriction
@@ -43,7 +43,7 @@ def check_budget_settings(settings: Settings, problems: Problems) -> None:
             problems.error(f"{budget.path}.when_spent", cause)
 
 
-def read_budgets(reader: Reader) -> Spending:
+def read_budgets(reader: StageReader) -> Spending:
     if reader.uninstalling or reader.problems.errors:
         return Spending()
     try:
@@ -52,23 +52,24 @@ def read_budgets(reader: Reader) -> Spending:
         return Spending(failure=str(failure))
 
 
-def restrictions_of(context: Context, spending: Spending) -> dict[str, Restriction]:
+def restrictions_of(
+    settings: Settings, live: Objects, spending: Spending, problems: Problems
+) -> dict[str, Restriction]:
     """Return the restrictions that hold after this run, by team, and warn of them."""
-    budgets = [(team, team.budget) for team in context.settings.teams if team.budget]
+    budgets = [(team, team.budget) for team in settings.teams if team.budget]
     if not budgets:
         return {}
-    _check(context, [budget for _, budget in budgets])
-    warn, rows = context.problems.warn, defaultdict(list)
+    warn, rows = problems.warn, defaultdict(list)
     for row in spending.rows:
         rows[row["team"]].append(row)
     recorded = {
         labels_of(queue).get(TEAM_LABEL): restriction
-        for queue in context.snapshot.objects.of("LocalQueue")
+        for queue in live.of("LocalQueue")
         if (restriction := Restriction.recorded_on(queue))
     }
     if spending.failure:
         warn(f"The budgets were not checked, so no team's restriction is applied or lifted. {spending.failure}")
-    context.problems.warnings += gap_warnings(spending.rows)
+    problems.warnings += gap_warnings(spending.rows)
     restrictions = {}
     for team, budget in budgets:
         earlier = next(filter(None, map(recorded.get, names_of(team))), None)
@@ -93,7 +94,8 @@ def _restriction(budget: Budget, rows: list[Obj], earlier: Restriction | None) -
     return Restriction(budget.when_spent, dict(sorted(spent.items())), until) if spent else None
 
 
-def _check(context: Context, budgets: list[Budget]) -> None:
+def check_budgets(context: Context) -> None:
+    budgets = [team.budget for team in context.settings.teams if team.budget]
     for budget in budgets:
         for name in budget.gpu_hours:
             pool, path = context.fleet.pools.get(name), f"{budget.path}.gpu_hours.{name}"
@@ -101,7 +103,8 @@ def _check(context: Context, budgets: list[Budget]) -> None:
                 context.problems.error(path, "cannot be measured, as Kueue's metrics do not cover a pool of KAI.")
             elif pool and pool.is_cpu_only:
                 context.problems.error(path, "is a pool without accelerators, so it has no GPU-hours.")
-    check_resource_metrics(context, budgets[0].path)
+    if budgets:
+        check_resource_metrics(context, budgets[0].path)
 
 
 def with_restricted_teams(settings: Settings, restrictions: dict[str, Restriction]) -> Settings:
@@ -129,14 +132,14 @@ def _without_own_preemption(spec: Obj) -> Obj:
     return {**spec, "preemption": {**given, "withinClusterQueue": "Never"}} if isinstance(given, dict) else spec
 
 
-def with_restricted_queues(context: Context, objects: list[Obj], restrictions: dict[str, Restriction]) -> list[Obj]:
+def with_restricted_queues(context: Context, objects: list[Obj]) -> list[Obj]:
     """Record each restriction on the team's LocalQueues, and hold them if it says so.
 
     Kueue cannot take borrowed quota back from a ClusterQueue that is held, but it can from a LocalQueue.
     """
     if not context.settings.prune:
         objects = [*objects, *_left_restricted(context, objects)]
-    if not restrictions:
+    if not (restrictions := context.target.restrictions):
         return objects
     spared = {Ref.of(obj).name for obj in objects if annotations_of(obj).get(PREEMPTIBLE_ANNOTATION) == "false"}
 
@@ -144,7 +147,7 @@ def with_restricted_queues(context: Context, objects: list[Obj], restrictions: d
         found = restrictions.get(labels_of(obj).get(TEAM_LABEL, ""))
         if not found or obj["kind"] != "LocalQueue" or obj["spec"]["clusterQueue"] in spared:
             return obj
-        live = context.snapshot.objects.get(Ref.of(obj))
+        live = context.cluster.objects.get(Ref.of(obj))
         is_held_by_hand = live and is_stopped(live) and not _is_our_hold(live)
         holds = found.when_spent == "hold" and not is_held_by_hand
         return found.record_on({**obj, "spec": {**obj["spec"], "stopPolicy": "Hold"}} if holds else obj)
@@ -161,7 +164,7 @@ def _left_restricted(context: Context, objects: list[Obj]) -> list[Obj]:
             "labels",
             {TEAM_LABEL: labels_of(live).get(TEAM_LABEL, "")},
         )
-        for live in context.snapshot.objects.of("LocalQueue")
+        for live in context.cluster.objects.of("LocalQueue")
         if is_ours(live) and Restriction.recorded_on(live) and (ref := Ref.of(live)) not in wanted
     ]
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..._cluster.cluster import Cluster
 from ..._engine.context import Context
-from ..._engine.reader import Reader
-from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings
 from ..._inventory.wording import count, join_truncated
 from ..._kube.failure import Failure
 from ..._kube.objects import Obj, Ref, dig
 from ..._model.claims import MOST_CLASSES, MOST_MAPPINGS, OTHER_DEVICES, class_mappings, is_claimed_only, vendor_of
-from ..._model.fleet import Pool, define_pools
-from ..._model.kueue import installed_kueue
+from ..._model.fleet import Fleet, Pool
 from ..._model.releases import (
     CLAIMS_BEHIND_A_GATE,
     CLAIMS_WITH_CONSTRAINTS_AND_CONFIG,
@@ -20,42 +19,40 @@ from ..._model.releases import (
     OLD_DRA_GATE,
     cannot_place_claims,
 )
-from ..install.checks import how_to_configure
 from ..install.variables import InstallSettings
 from .per_user import SECTION
-from .placement import placed_pools
 from .variables import SharingSettings
 
 _FORBIDDEN = "This account may not list DeviceClasses. See awx/rbac/plan.yaml."
 
 
-def claims_config(reader: Reader) -> Obj:
-    settings, snapshot = reader.settings, reader.snapshot
-    if not settings.of(SharingSettings).dra or snapshot.device_classes == []:
+def counts_device_classes(settings: Settings, cluster: Cluster) -> bool:
+    """Tell whether Kueue's Configuration depends on the nodes, as it must map the cluster's DeviceClasses."""
+    return settings.of(SharingSettings).dra and bool(cluster.device_classes)
+
+
+def claims_config(settings: Settings, cluster: Cluster, fleet: Fleet) -> Obj:
+    """Return what Kueue needs to count the devices of claims in these pools."""
+    if cluster.device_classes is None and settings.of(SharingSettings).dra and cluster.kueue.claim_resources:
+        raise Failure(f"{_FORBIDDEN} Without them, the run would take Kueue's mappings of them away.")
+    if not counts_device_classes(settings, cluster):
         return {}
-    if snapshot.device_classes is None:
-        if installed_kueue(snapshot).claim_resources:
-            raise Failure(f"{_FORBIDDEN} Without them, the run would take Kueue's mappings of them away.")
-        return {}
-    reader.read_hardware()
-    fleet = define_pools(settings, snapshot, Problems())
-    kinds = fleet.hardware_by_pool()
+    classes, kinds = cluster.device_classes or (), fleet.hardware_by_pool()
     pools = [kinds[name] for name, pool in fleet.pools.items() if pool.uses_kueue and name in kinds]
-    mappings = class_mappings(snapshot.device_classes, pools, fleet.accelerators)
+    mappings = class_mappings(classes, pools, fleet.accelerators)
     config: Obj = {"resources": {"deviceClassMappings": mappings}}
     # Without the gate, older releases let every claim through. That is right if there are no accelerators to count.
-    has_accelerators = any(each.dra_devices for pool in pools for each in pool)
-    if has_accelerators and any(map(vendor_of, snapshot.device_classes)):
+    if any(each.dra_devices for pool in pools for each in pool) and any(map(vendor_of, classes)):
         config["featureGates"] = {OLD_DRA_GATE: True}
     others = [each["name"] for each in mappings if each["name"].startswith(OTHER_DEVICES)]
-    if others and SECTION in reader.kueue_config:
+    if others and any(team.per_user for team in settings.teams):
         config[SECTION] = {"resourceWeights": dict.fromkeys(others, 0)}
     return config
 
 
 def check_claims(context: Context, pools: Mapping[str, Pool]) -> None:
     fleet, kueue, warn = context.fleet, context.kueue, context.problems.warn
-    classes = [Ref.of(each).name for each in context.snapshot.device_classes or ()]
+    classes = [Ref.of(each).name for each in context.cluster.device_classes or ()]
     if kueue.counts_claims and (unmapped := sorted(set(classes) - kueue.claim_resources.keys())):
         warn(f"Jobs that claim a device of {join_truncated(unmapped)} never start. {_why_unmapped(context)}")
     for name, pool in pools.items():
@@ -67,7 +64,7 @@ def check_claims(context: Context, pools: Mapping[str, Pool]) -> None:
                 f"Pool {name}: the devices of {count(len(left_out), 'node')} ({join_truncated(left_out)}) are "
                 f"published only through DRA, and have no quota. {_why_uncounted(context, pool)}"
             )
-    for resource in sorted(set(context.claims.of_drivers.values())):
+    for resource in sorted(set(context.fleet.claims.of_drivers.values())):
         having = {name: pool for name, pool in pools.items() if pool.capacity.get(resource)}
         without = [name for name, pool in having.items() if not any(each.dra_devices for each in pool.hardware)]
         if without and len(without) < len(having):
@@ -86,19 +83,19 @@ def _why_unmapped(context: Context) -> str:
         return "Kueue has no mapping for them, as gpufleet_dra is false."
     if dig(install.kueue_config, "resources", "deviceClassMappings") and not install.is_external:
         return "Add them to resources.deviceClassMappings in gpufleet_kueue_config, or remove that list."
-    if dig(context.kueue.config, "resources") == context.snapshot.needed_config.get("resources"):
+    if dig(context.kueue.config, "resources") == context.kueue.needed_config.get("resources", {}):
         return f"Kueue maps at most {MOST_CLASSES} classes to each of {MOST_MAPPINGS} resources."
     return f"Kueue has no mapping for them. {_how_to_count(context)}"
 
 
 def _why_uncounted(context: Context, pool: Pool) -> str:
-    if context.claims.of_drivers and pool.units and not pool.is_cpu_only and pool.units != ["cpu"]:
+    if context.fleet.claims.of_drivers and pool.units and not pool.is_cpu_only and pool.units != ["cpu"]:
         return "They count once the pool's other nodes have left the device plugin too."
     if not context.settings.of(SharingSettings).dra:
         return "That is because gpufleet_dra is false."
-    if context.snapshot.device_classes is None:
+    if context.cluster.device_classes is None:
         return _FORBIDDEN
-    if not any(map(vendor_of, context.snapshot.device_classes)):
+    if not any(map(vendor_of, context.cluster.device_classes)):
         return "That needs Kubernetes 1.34, and a DeviceClass that selects their driver."
     if not CLAIMS_BEHIND_A_GATE.is_in(context.kueue.version):
         return f"That needs Kueue {CLAIMS_BEHIND_A_GATE.since} or later."
@@ -106,17 +103,21 @@ def _why_uncounted(context: Context, pool: Pool) -> str:
 
 
 def _how_to_count(context: Context) -> str:
-    advice = how_to_configure(context, "resources")
-    needs_gate = context.settings.of(InstallSettings).is_external and not context.kueue.counts_claims
+    advice = context.kueue.how_to_configure("resources")
+    needs_gate = context.kueue.is_external and not context.kueue.counts_claims
     gate = DRA.gate if DRA.is_in(context.kueue.version) else OLD_DRA_GATE
     return f"{advice} It also needs the feature gate {gate}." if needs_gate else advice
 
 
 def _warn_of_changes(context: Context, pools: Mapping[str, Pool]) -> None:
-    before, after, warn = installed_kueue(context.snapshot), context.kueue, context.problems.warn
-    names = context.claims.of_drivers
+    before, after, warn = context.cluster.kueue, context.kueue, context.problems.warn
+    names = context.fleet.claims.of_drivers
     has_devices = any(each.dra_devices for pool in pools.values() for each in pool.hardware)
-    if context.snapshot.kueue and has_devices and any(before.claim_resources.get(d) != r for d, r in names.items()):
+    if (
+        context.cluster.installation
+        and has_devices
+        and any(before.claim_resources.get(d) != r for d, r in names.items())
+    ):
         warn(
             f"Kueue restarts, and then counts claims as {join_truncated(sorted(names.values()))}. Jobs that already "
             "hold such devices go on and are not counted, so new jobs may wait for a device."
@@ -127,7 +128,7 @@ def _warn_of_changes(context: Context, pools: Mapping[str, Pool]) -> None:
             f"Kueue {after.version} never admits a claim with constraints or a configuration, such as a "
             f"ComputeDomain's. If jobs have those, use Kueue {needed.since}, or set gpufleet_dra to false."
         )
-    if after.claim_resources and cannot_place_claims(after.version) and (placed := placed_pools(context, pools)):
+    if after.claim_resources and cannot_place_claims(after.version) and (placed := context.target.placed_pools):
         warn(
             f"Kueue {after.version} never admits a job with a resource claim to {join_truncated(placed)}, where it "
             "places pods on nodes. The policies refuse such jobs. Upgrade it."

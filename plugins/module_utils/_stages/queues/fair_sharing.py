@@ -11,7 +11,6 @@ from ..._model.capacity import total
 from ..._model.fleet import Pool
 from ..._model.quota_tree import Grant
 from ..._model.releases import EXACT_FAIR_SHARES
-from ..install.checks import how_to_configure
 from .variables import SharingSettings
 
 # No pool's name has a dot.
@@ -52,7 +51,7 @@ def check_fair_sharing(context: Context) -> None:
         context.problems.warn("Kueue's configuration was not found. Weights count only if it has fairSharing.")
     elif not kueue.has_section("fairSharing"):
         cause = "Kueue's configuration has no fairSharing, so it would ignore the weights."
-        context.problems.error(_VARIABLE, f"{cause} {how_to_configure(context, 'fairSharing')}")
+        context.problems.error(_VARIABLE, f"{cause} {context.kueue.how_to_configure('fairSharing')}")
 
 
 def sharing_advice(context: Context, pools: Mapping[str, Pool]) -> list[str]:

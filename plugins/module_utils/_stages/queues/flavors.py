@@ -13,7 +13,6 @@ from ..._model.fleet import Pool
 from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE, without_platform
 from ..._model.releases import NODE_TAINTS_GATE, TOPOLOGY_AWARE_SCHEDULING, misjudges_node_taints
 from ..._model.taints import hardware_taints, lasting_taints, pool_tolerations
-from .placement import placed_pools
 from .platforms import platform_labels, platform_taints
 from .variables import SharingSettings
 
@@ -25,7 +24,7 @@ TAINTS_ANNOTATION = "gpufleet/hardware-taints"
 def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
     topology_aware = _with_a_topology(context, pools)
     objects: dict[Ref, Obj] = {}
-    flavors = {pool.name: context.snapshot.objects.get(Ref("ResourceFlavor", "", pool.name)) for pool in pools}
+    flavors = {pool.name: context.cluster.objects.get(Ref("ResourceFlavor", "", pool.name)) for pool in pools}
     specs = {name: live.get("spec", {}) for name, live in flavors.items() if live and is_ours(live)}
     platforms = platform_labels(context, pools, specs)
     for pool in pools:
@@ -70,7 +69,7 @@ def _with_a_topology(context: Context, pools: list[Pool]) -> list[str]:
     A flavor with a topology counts only the nodes that exist, so an autoscaled pool's can have none.
     """
     if context.settings.of(SharingSettings).places_on_nodes:
-        return placed_pools(context, {pool.name: pool for pool in pools})
+        return list(context.target.placed_pools)
     aware, autoscaled = [p.name for p in pools if p.settings.topology], [p.name for p in pools if p.autoscale_limits]
     if aware and autoscaled:
         context.problems.warn(

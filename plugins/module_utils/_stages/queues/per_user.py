@@ -11,7 +11,6 @@ from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, dig
 from ..._model.fleet import Pool
 from ..._model.releases import ADMISSION_FAIR_SHARING, rounds_usage_samples
-from ..install.checks import how_to_configure
 
 SECTION = "admissionFairSharing"
 PER_USER_SPEC: Obj = {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}
@@ -38,7 +37,7 @@ def check_per_user(context: Context, pools: Mapping[str, Pool]) -> None:
         problems.warn(f"Kueue's configuration was not found. Users take turns only if it has {SECTION}.")
     elif not _seconds(dig(kueue.config, SECTION, "usageHalfLifeTime")):
         cause = f"Kueue's configuration has no {SECTION} with a half-life, so it would not count who used what."
-        problems.error(path, f"{cause} {how_to_configure(context, SECTION)}")
+        problems.error(path, f"{cause} {context.kueue.how_to_configure(SECTION)}")
     else:
         _warn_of_distortions(context, kueue.config[SECTION], pools)
 

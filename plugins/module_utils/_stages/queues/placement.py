@@ -8,14 +8,13 @@ from collections.abc import Mapping
 from ..._engine.context import Context
 from ..._inventory.durations import Duration, format_duration
 from ..._inventory.problems import Problems
+from ..._inventory.settings import Settings
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import flavor_names
 from ..._kube.names import AUTOSCALED_SUFFIX, DRA_SUFFIX, QUEUE_SUFFIXES, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of
 from ..._model.fleet import Pool
 from ..._model.releases import RECOVERY_TIMEOUT_BY_DEFAULT, TOPOLOGY_AWARE_SCHEDULING
-from ..install.checks import how_to_configure
-from ..install.variables import InstallSettings
 from .variables import SharingSettings
 
 _LONGEST_LABEL_VALUE = 63
@@ -27,14 +26,14 @@ def _suffix_of(pool: Pool) -> str:
     return AUTOSCALED_SUFFIX if pool.autoscale_limits else DRA_SUFFIX if pool.has_claimed_devices else ""
 
 
-def placed_pools(context: Context, pools: Mapping[str, Pool]) -> list[str]:
+def placed_pools(settings: Settings, live: Objects, pools: Mapping[str, Pool]) -> list[str]:
     """Return the pools on whose nodes Kueue places pods, by `gpufleet_placement: nodes`."""
-    if not context.settings.of(SharingSettings).places_on_nodes or context.settings.workers:
+    if not settings.of(SharingSettings).places_on_nodes:
         return []
-    placed = [name for name, pool in pools.items() if not _suffix_of(pool)]
+    placed = [name for name, pool in pools.items() if not (_suffix_of(pool) or pool.parts)]
     # Placing CPU jobs is not worth a second queue for all the jobs that want accelerators.
     is_all_claimed = any(p.has_claimed_devices for p in pools.values()) and all(pools[n].is_cpu_only for n in placed)
-    if is_all_claimed and not any(name.endswith(DRA_SUFFIX) for name in context.snapshot.objects.names("ClusterQueue")):
+    if is_all_claimed and not any(name.endswith(DRA_SUFFIX) for name in live.names("ClusterQueue")):
         return []
     return placed
 
@@ -53,7 +52,7 @@ def pools_by_queue(context: Context, queue: str, pools: Mapping[str, Pool]) -> d
         is_apart = (
             other != queue
             and places
-            and (Ref("ClusterQueue", "", other) in context.snapshot.objects or placed_pools(context, pools))
+            and (Ref("ClusterQueue", "", other) in context.cluster.objects or context.target.placed_pools)
         )
         queues.setdefault(other if is_apart else queue, []).append(name)
     return queues
@@ -93,13 +92,13 @@ def _check_start_timeout(context: Context) -> None:
     if config is not None and not context.kueue.waits_for_pods:
         warn(
             "A job that starts only in part keeps its GPUs, as Kueue's configuration has no waitForPodsReady. "
-            f"{how_to_configure(context, 'waitForPodsReady')} Turning it on by other means than site.yml can evict "
-            "jobs that have run for longer than its timeout."
+            f"{context.kueue.how_to_configure('waitForPodsReady')} Turning it on by other means than site.yml "
+            "can evict jobs that have run for longer than its timeout."
         )
-    elif config is not None and context.settings.of(InstallSettings).is_external and _evicts_started_jobs(context):
+    elif config is not None and context.kueue.is_external and _evicts_started_jobs(context):
         warn(
             "Kueue evicts a job that has started if one of its pods stops being Ready for long, as its "
-            f"waitForPodsReady has a recoveryTimeout. {how_to_configure(context, 'waitForPodsReady')}"
+            f"waitForPodsReady has a recoveryTimeout. {context.kueue.how_to_configure('waitForPodsReady')}"
         )
     if config is not None and context.kueue.waits_for_pods and "start_timeout" in context.settings.given:
         timeout = dig(config, "waitForPodsReady", "timeout") or format_duration(SharingSettings.start_timeout)
@@ -127,7 +126,7 @@ def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:
                 context.problems.error(
                     f"{written[name]}.name", f"'{name}' is also a queue of the team {queue.team or queue.name}."
                 )
-            if Ref("ClusterQueue", "", name) not in context.snapshot.objects:
+            if Ref("ClusterQueue", "", name) not in context.cluster.objects:
                 new[suffix].add(local)
     for suffix, names in new.items():
         reached = join_truncated(name for name, pool in pools.items() if _suffix_of(pool) == suffix)
@@ -144,7 +143,7 @@ def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:
 
 def _warn_of_kept_second_queues(context: Context) -> None:
     names = {q.key + end for team in context.settings.teams for q in team.all_queues for end in QUEUE_SUFFIXES[1:]}
-    if not context.settings.prune and (kept := sorted(names & set(context.snapshot.objects.names("ClusterQueue")))):
+    if not context.settings.prune and (kept := sorted(names & set(context.cluster.objects.names("ClusterQueue")))):
         context.problems.warn(
             f"The queues {join_truncated(kept)} keep the teams' quota in their pools, as gpufleet_prune is "
             "false. Prune or delete them."
@@ -152,10 +151,10 @@ def _warn_of_kept_second_queues(context: Context) -> None:
 
 
 def _warn_of_turning_on(context: Context, pools: Mapping[str, Pool]) -> None:
-    live = context.snapshot.objects
+    live = context.cluster.objects
     changing = {
         name
-        for name in placed_pools(context, pools)
+        for name in context.target.placed_pools
         if (flavor := live.get(Ref("ResourceFlavor", "", name))) and not dig(flavor, "spec", "topologyName")
     }
     if changing:
@@ -172,7 +171,7 @@ def _warn_of_unplaced_work(context: Context, pools: Mapping[str, Pool], after: O
     warn = context.problems.warn
     if pools and all(pool.autoscale_limits for pool in pools.values()):
         warn("`gpufleet_placement: nodes` checks no nodes, as all of Kueue's pools are autoscaled.")
-    elif any(pool.has_claimed_devices for pool in pools.values()) and not placed_pools(context, pools):
+    elif any(pool.has_claimed_devices for pool in pools.values()) and not context.target.placed_pools:
         warn("`gpufleet_placement: nodes` checks no nodes, as Kueue cannot see claimed devices. Its timeout holds.")
     aware = {Ref.of(flavor).name for flavor in after.of("ResourceFlavor") if dig(flavor, "spec", "topologyName")}
     not_of_teams = {Ref.of(q).name: flavor_names(q) for q in after.of("ClusterQueue") if TEAM_LABEL not in labels_of(q)}

@@ -3,32 +3,35 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from copy import copy
+from collections.abc import Mapping
+from dataclasses import replace
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.namespaces import plan_namespaces
-from ..._engine.shrink import check_shrink, pool_record
 from ..._inventory.instants import format_instant
 from ..._inventory.kueue_objects import checked_object
 from ..._inventory.problems import Problems
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kinds import QUEUEING_KINDS
 from ..._kube.kueue_api import nominal_quotas
-from ..._kube.names import COHORT, MANAGERS_ACCOUNT, PREEMPTIBLE_ANNOTATION, SYSTEM_NAMESPACE, WORKER_LABEL
-from ..._kube.objects import Obj, Objects, Ref, annotations_of, is_ours, labels_of, new_object
+from ..._kube.names import COHORT, PREEMPTIBLE_ANNOTATION, SYSTEM_NAMESPACE
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, is_ours, new_object
 from ..._kube.quantity import Amounts
 from ..._model.division import divide
-from ..._model.fleet import Fleet, Pool, unlabelled_nodes
+from ..._model.fleet import Fleet, Pool
+from ..._model.pool_record import PoolRecord
+from ..._model.pooling import unlabelled_nodes
 from ..._model.references import held_objects
+from ..._multikueue.manager import is_of_connection, managers_flavor, plan_connections, secret_ref
+from ..._multikueue.worker import plan_account
+from ..._multikueue.workers import known_workers
 from ..install.checks import check_kueue
-from .budgets import budget_lines, restrictions_of, with_restricted_queues, with_restricted_teams
+from .budgets import budget_lines, check_budgets, with_restricted_queues
 from .claims import check_claims
 from .fair_sharing import check_fair_sharing, sharing_advice
 from .flavors import plan_flavors
 from .member_views import plan_member_views
-from .multikueue.manager import managers_flavors, plan_connections, secret_ref
-from .multikueue.worker import plan_account
+from .namespaces import plan_namespaces
 from .per_user import check_per_user
 from .placement import check_placement, pools_by_queue
 from .read import QueueFacts
@@ -54,57 +57,52 @@ from .written_queues import (
 
 def plan_queues(context: Context, facts: QueueFacts | None, earlier: Objects) -> Desired:
     facts = facts or QueueFacts()
-    restrictions = restrictions_of(context, facts.spending)
-    context.settings = with_restricted_teams(context.settings, restrictions)
+    check_budgets(context)
     plan = _plan(context, facts, earlier)
-    plan.objects = with_restricted_queues(context, plan.objects, restrictions)
+    plan.objects = with_restricted_queues(context, plan.objects)
     plan.summary += budget_lines(facts.spending)
     plan.results["budgets"] = facts.spending.rows
-    if not context.problems.errors and (settings := before_the_boundary(context.settings, context.snapshot.objects)):
-        other = copy(context)
-        other.settings, other.problems = settings, Problems()
-        unreserved = _plan(other, facts, earlier)
+    if not context.problems.errors and (settings := before_the_boundary(context.settings, context.cluster.objects)):
+        as_before = replace(context, target=replace(context.target, settings=settings), problems=Problems())
+        unreserved = _plan(as_before, facts, earlier)
         plan.before_boundary = earlier.changed(unreserved.objects, unreserved.pruned)
     return plan
 
 
 def _plan(context: Context, facts: QueueFacts, earlier: Objects) -> Desired:
-    settings, fleet = context.settings, context.fleet
+    settings, fleet, pools = context.settings, context.fleet, context.target.kueue_pools
+    workers = known_workers(settings, context.cluster)
     check_kueue(context)
     written = plan_written(context)
-    pools = _pools_with_flavors(context, fleet)
-    flavors = managers_flavors(context, pools) if settings.workers else plan_flavors(context, list(pools.values()))
+    flavors = plan_flavors(context, [pool for pool in pools.values() if not pool.parts])
+    flavors += [managers_flavor(pool) for pool in pools.values() if pool.parts]
     objects = [*flavors, *written.values(), *written_local_queues(context), *_priority_classes(context)]
 
     divisions = {}
     if not settings.invalid & {"pools", "exclude_nodes"}:
-        check_pool_names(
-            context, [*fleet.pools, *(p for w in context.snapshot.workers for p in w.offer["other_pools"])]
-        )
+        check_pool_names(context, [*fleet.pools, *(p for w in workers for p in w.offer.other_pools)])
         taken, accepted = _taken_by_other_queues(context, pools, written), accepted_reservations(context)
         divisions = {
             name: divide(pool, settings, taken[name], context.problems, accepted) for name, pool in pools.items()
         }
-        if not context.allows("shrink"):
-            check_shrink(context, fleet)
     by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
     of_teams = TeamQueues(context, pools, by_name, facts.finishing)
     if settings.teams:
         objects += of_teams.plan(divisions)
-    objects += plan_tenancy(settings.teams, context.snapshot, context.problems)
+    objects += plan_tenancy(settings.teams, context.cluster, context.problems)
     objects += plan_member_views(settings.teams, objects)
-    objects += [*plan_connections(context), *plan_account(context, facts.job_kinds)]
+    objects += [*plan_connections(context, workers), *plan_account(context, facts.job_kinds)]
     objects += [
         new_object("Namespace", SYSTEM_NAMESPACE),
-        with_reservation_record(settings, pool_record(context, fleet)),
+        with_reservation_record(settings, PoolRecord.of(settings, fleet).object()),
     ]
 
-    pruned = _prunable(context, objects)
+    pruned = _prunable(context, objects, {secret_ref(context, worker) for worker in workers})
     after = earlier.changed(objects, pruned)
-    patches, unmanage = plan_namespaces(context, after)
+    namespaces = plan_namespaces(context, after)
     check_cohort_cycles(context, after)
     if not settings.invalid:
-        check_references(context, written, after, patches)
+        check_references(context, written, after, namespaces.patches)
         check_required_objects(context, of_teams.with_spec, after)
     _check_readiness(context, fleet, objects)
     if not settings.workers:
@@ -115,17 +113,7 @@ def _plan(context: Context, facts: QueueFacts, earlier: Objects) -> Desired:
     check_maintenance(context, after)
     summary, boundary = [*reservation_lines(settings), *sharing_advice(context, pools)], next_boundary(settings)
     results = {"next_boundary": format_instant(boundary[0])} if boundary else {}
-    return Desired(objects, patches, unmanage, pruned, divisions=divisions, summary=summary, results=results)
-
-
-def _pools_with_flavors(context: Context, fleet: Fleet) -> dict[str, Pool]:
-    """Return the pools that get a generated flavor. Without teams, a hand-written flavor may take a pool's name."""
-    written = {flavor.name: flavor.path for flavor in context.settings.resource_flavors}
-    pools = {name: pool for name, pool in fleet.pools.items() if pool.uses_kueue}
-    if context.settings.teams:
-        for name in written.keys() & pools.keys():
-            context.problems.error(f"{written[name]}.name", f"'{name}' is also a pool, whose flavor has that name.")
-    return {name: pool for name, pool in pools.items() if name not in written}
+    return replace(namespaces, objects=objects, pruned=pruned, divisions=divisions, summary=summary, results=results)
 
 
 def _priority_classes(context: Context) -> list[Obj]:
@@ -138,7 +126,7 @@ def _priority_classes(context: Context) -> list[Obj]:
 
 
 def _taken_by_other_queues(
-    context: Context, pools: dict[str, Pool], written: dict[str, Obj]
+    context: Context, pools: Mapping[str, Pool], written: dict[str, Obj]
 ) -> dict[str, dict[str, Amounts]]:
     """Return the quota that does not come from a team, by flavor and then by the queue or cohort that holds it."""
     settings, holders = context.settings, dict(written)
@@ -148,7 +136,7 @@ def _taken_by_other_queues(
     replaced |= {Ref("Cohort", "", cohort.name) for cohort in settings.cohorts}
     if settings.teams:
         replaced |= {Ref("Cohort", "", name) for name in (COHORT, *(each.name for each in settings.departments))}
-    for obj in (*context.snapshot.objects.of("ClusterQueue"), *context.snapshot.objects.of("Cohort")):
+    for obj in (*context.cluster.objects.of("ClusterQueue"), *context.cluster.objects.of("Cohort")):
         if Ref.of(obj) not in replaced and not (settings.prune and is_ours(obj)):
             holders[f"{Ref.of(obj)} (not in the inventory)"] = obj
     taken: dict[str, dict[str, Amounts]] = defaultdict(dict)
@@ -161,14 +149,12 @@ def _taken_by_other_queues(
     return taken
 
 
-def _prunable(context: Context, objects: list[Obj]) -> list[Obj]:
+def _prunable(context: Context, objects: list[Obj], tokens: set[Ref]) -> list[Obj]:
     """Return the objects to prune. A flavor or topology that others use stays, as it would hang in Terminating."""
-    live = context.snapshot.objects
-    tokens = {secret_ref(context, worker) for worker in context.snapshot.workers}
+    live = context.cluster.objects
     unwanted = {ref: obj for obj in prunable_objects(live, objects, "queues") if (ref := Ref.of(obj)) not in tokens}
     if not context.settings.prune:
-        # A worker that leaves is always disconnected, or its jobs would run twice.
-        going = {ref for ref, obj in unwanted.items() if ref.name == MANAGERS_ACCOUNT or WORKER_LABEL in labels_of(obj)}
+        going = {ref for ref, obj in unwanted.items() if is_of_connection(obj)}
         return [unwanted[ref] for ref in sorted(going | (leftovers(context.settings, live) & unwanted.keys()))]
     planned = {Ref.of(obj) for obj in objects}
     # Flavors come last, as one that stays keeps its topology.
@@ -187,7 +173,7 @@ def _check_readiness(context: Context, fleet: Fleet, objects: list[Obj]) -> None
             context.problems.error("gpufleet_kueue_install", f"the cluster has no CRD for Kueue's {kind}. Install it.")
     if context.settings.teams and not fleet.pools:
         context.problems.warn("No node belongs to a pool, so the teams get no quota.")
-    if "node_pools" not in context.stages and (nodes := unlabelled_nodes(fleet, context.snapshot)):
+    if "node_pools" not in context.stages and (nodes := unlabelled_nodes(fleet, context.cluster.nodes)):
         context.problems.warn(
             f"{count(len(nodes), 'node')} ({join_truncated(nodes)}) cannot get jobs until the role node_pools has "
             "labelled them."

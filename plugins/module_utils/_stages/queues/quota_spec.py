@@ -14,7 +14,6 @@ from ..._model.fleet import Pool
 from ..._model.maintenance import ENDLESS_PODS
 from ..._model.node_labels import without_platform
 from ..._model.quota_tree import Grant
-from .placement import placed_pools
 
 _STANDARD_RESOURCES = ("cpu", "memory")
 
@@ -89,15 +88,13 @@ def can_use(pool: Pool, grant: Grant) -> bool:
     return any(grant.nominal.get(unit) or grant.borrowing.get(unit) != 0 for unit in pool.units)
 
 
-def with_pod_quota(
-    context: Context, grants: dict[str, Grant], pools: Mapping[str, Pool], closed: Iterable[str]
-) -> dict[str, Grant]:
+def with_pod_quota(context: Context, grants: dict[str, Grant], closed: Iterable[str]) -> dict[str, Grant]:
     """Add a quota of pods: none in the pools that are `closed`, and else an endless one unless pod slots are divided.
 
     Where Kueue places pods on nodes, a pod set needs a flavor, and one without requests gets a flavor only from a
     queue that counts pods.
     """
-    if grants.keys() <= set(placed_pools(context, pools)) or closed:
+    if grants.keys() <= set(context.target.placed_pools) or closed:
         grants = {name: replace(each, nominal={"pods": ENDLESS_PODS, **each.nominal}) for name, each in grants.items()}
     return grants | {name: _without_pods(grants[name]) for name in closed}
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..._engine.reader import LIMITS_AND_POOL_RECORD, Listing, Reader, our_objects
+from ..._cluster.reader import LIMITS_AND_POOL_RECORD, Listing, our_objects
+from ..._engine.stage_reader import StageReader
 from ..._kube.kinds import KNOWN_KINDS, QUEUEING_KINDS, kind_info
 from ..._model.job_kinds import JobKind
-from ..install.frameworks import read_served_kinds
 from .budgets import Spending, read_budgets
-from .multikueue.read import read_connections
 from .renaming import read_finishing
 
 _OF_MEMBERS = tuple(map(kind_info, ("ClusterRole", "ClusterRoleBinding", "RoleBinding", "ResourceQuota")))
@@ -29,9 +28,8 @@ class QueueFacts:
     job_kinds: list[JobKind] = field(default_factory=list)
 
 
-def read_queues(reader: Reader) -> QueueFacts:
+def read_queues(reader: StageReader) -> QueueFacts:
     # All ServiceAccounts are listed, as a member's may have been made by someone else.
     reader.list_all([*our_objects(_OF_MEMBERS), *LIMITS_AND_POOL_RECORD, Listing(KNOWN_KINDS["ServiceAccount"])])
-    read_connections(reader)
-    job_kinds = read_served_kinds(reader) if reader.settings.membership.manager else []
+    job_kinds = reader.served_job_kinds() if reader.settings.membership.manager else []
     return QueueFacts(read_finishing(reader), read_budgets(reader), job_kinds)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ..._engine.changes import Steps
+from ..._engine.comparison import Comparison
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._engine.drain import QUEUE_KINDS, Drain
 from ..._engine.ordering import delete_in_order
-from ..._engine.plan import Comparison
-from ..._engine.vacating import Vacating
+from ..._guards.drain import QUEUE_KINDS, Drain
+from ..._guards.vacating import Vacating
 from ..._inventory.wording import join_truncated
 from ..._kube.kueue_api import KUEUE_FINALIZER
 from ..._kube.names import MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL
@@ -34,8 +34,8 @@ def queue_removal_steps(comparison: Comparison, facts: object, desired: Desired)
     vacating = Vacating.of(list(map(Ref.of, desired.pruned)), comparer.live.of("LocalQueue"))
     if vacating and "Workload" in comparer.kinds:
         queues = [obj for obj in desired.pruned if obj["kind"] in QUEUE_KINDS and not is_terminating(obj)]
-        drain = Drain(steps, comparer, context.problems, context.allows("drain"))
-        drain.vacate(vacating, vacating.holding(comparison.work), map(stopped_queue, queues))
+        drain = Drain(steps, comparer, "drain" in context.settings.allow)
+        steps.risks += drain.vacate(vacating, vacating.holding(comparison.work), map(stopped_queue, queues))
     # Always wait if the controller is removed too, or a terminating object would keep its finalizer forever.
     wait = context.settings.wait or bool(comparison.plan.desired["install"].pruned)
     delete_in_order(steps, comparer, desired.pruned, wait)
@@ -52,7 +52,7 @@ def _check_not_in_use(context: Context, foreign: list[Obj], going: list[Obj]) ->
 
 
 def _check_finalizers_clear(context: Context, going: list[Obj]) -> None:
-    installed = context.snapshot.kueue
+    installed = context.cluster.installation
     held = [str(Ref.of(obj)) for obj in going if KUEUE_FINALIZER in (obj["metadata"].get("finalizers") or [])]
     if held and not (installed and dig(installed.deployment, "status", "availableReplicas")):
         why = not_rolled_out(installed.deployment) if installed else "it is not installed"

@@ -8,12 +8,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._engine.namespaces import listed_namespaces
-from ..._engine.reader import Reader
-from ..._engine.vacating import read_work
+from ..._engine.stage_reader import StageReader
 from ..._inventory.settings import Settings, Team
 from ..._kube.names import QUEUE_SUFFIXES, RENAMED_SUFFIX, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, is_terminating, labels_of, stage_of
+from ..._model.namespaces import listed_namespaces
 
 
 def former_names(settings: Settings) -> dict[str, str]:
@@ -31,13 +30,13 @@ def former_name(team: Team, queue: str) -> str | None:
     return team.renamed_from and team.renamed_from + queue.removeprefix(team.name)
 
 
-def read_finishing(reader: Reader) -> set[str]:
+def read_finishing(reader: StageReader) -> set[str]:
     """Return the former ClusterQueues that still run jobs. Their statuses lag, so the Workloads decide."""
-    live, workloads = reader.snapshot.objects, reader.snapshot.api.kinds.get("Workload")
+    live = reader.cluster.objects
     ours = {Ref.of(queue).name for queue in live.of("ClusterQueue") if stage_of(queue) and not is_terminating(queue)}
-    if not (former := ours & former_names(reader.settings).keys()) or not workloads:
+    if not (former := ours & former_names(reader.settings).keys()) or "Workload" not in reader.cluster.api.kinds:
         return set()
-    return former.intersection(item.cluster_queue for item in read_work(reader.client, workloads))
+    return former.intersection(item.cluster_queue for item in reader.work.workloads)
 
 
 def leftovers(settings: Settings, live: Objects) -> set[Ref]:

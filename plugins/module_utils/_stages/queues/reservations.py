@@ -7,15 +7,15 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from ..._engine.context import Context
-from ..._engine.shrink import RECORD
-from ..._engine.table import table
 from ..._inventory.instants import format_instant
 from ..._inventory.settings import Portion, Reservation, Settings
+from ..._inventory.table import table
 from ..._inventory.wording import join_truncated
 from ..._kube.kueue_api import flavor_names
 from ..._kube.names import ACCEPTED_RESERVATIONS_ANNOTATION, RESERVATIONS_ANNOTATION, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, digest, labels_of, with_metadata
 from ..._model.maintenance import closing_time
+from ..._model.pool_record import RECORD
 
 
 def _in_force(settings: Settings) -> list[str]:
@@ -52,7 +52,7 @@ def _recorded(live: Objects, key: str) -> list[str]:
 
 def accepted_reservations(context: Context) -> set[str]:
     """Return the names of the reservations that an earlier run has accepted as they are."""
-    recorded = _recorded(context.snapshot.objects, ACCEPTED_RESERVATIONS_ANNOTATION)
+    recorded = _recorded(context.cluster.objects, ACCEPTED_RESERVATIONS_ANNOTATION)
     return {each.name for each in context.settings.reservations if _digest(each) in recorded}
 
 

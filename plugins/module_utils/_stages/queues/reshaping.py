@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..._engine.changes import Change, Steps
+from ..._engine.comparison import Comparison
 from ..._engine.execute import Writes
-from ..._engine.plan import Comparison
 from ..._engine.waits import WaitForWebhook
 from ..._engine.writes import Patch
 from ..._inventory.wording import join_truncated
@@ -19,7 +19,6 @@ from ..._kube.names import RESTART_DUE_ANNOTATION
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_terminating, stage_of
 from ..install.restart_hold import HoldQueues, RestartKueue
 from ..install.steps import release_queues
-from ..install.variables import InstallSettings
 
 
 class Reshaping:
@@ -49,8 +48,8 @@ class Reshaping:
 
     def _to_restart(self, reordered: list[Ref]) -> Ref | None:
         """Return Kueue's Deployment if it must restart: it reads a queue's admissionScope only once."""
-        deployment = self.context.snapshot.kueue.deployment if self.context.snapshot.kueue else None
-        if deployment and not self.context.settings.of(InstallSettings).is_external:
+        deployment = self.context.cluster.installation.deployment if self.context.cluster.installation else None
+        if deployment and not self.context.kueue.is_external:
             return Ref.of(deployment) if reordered or RESTART_DUE_ANNOTATION in annotations_of(deployment) else None
         if reordered:
             ref = Ref.of(deployment) if deployment else None

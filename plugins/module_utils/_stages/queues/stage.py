@@ -2,22 +2,13 @@
 
 from __future__ import annotations
 
-from ..._engine.reader import Reader
 from ..._engine.stage import StageDefinition
 from ..._inventory.variables import POOLING, QUEUE_LISTS
-from ..._kube.objects import Obj
-from .claims import claims_config
-from .multikueue.read import managers_config
 from .plan import plan_queues
 from .read import QUEUES_KINDS, read_queues
 from .removal import plan_queue_removal, queue_removal_steps
 from .steps import queue_steps
 from .variables import SHARING_VARIABLES, SharingSettings, check_sharing_settings, sharing_config
-
-
-def _kueue_config(reader: Reader) -> Obj:
-    return managers_config(reader) if reader.settings.workers else claims_config(reader)
-
 
 QUEUES_STAGE = StageDefinition(
     name="queues",
@@ -48,5 +39,4 @@ QUEUES_STAGE = StageDefinition(
     makes_queues=True,
     complete_settings=check_sharing_settings,
     kueue_config=sharing_config,
-    read_kueue_config=_kueue_config,
 )

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from ..._engine.changes import Action, Change, Steps
+from ..._engine.comparison import Comparison
 from ..._engine.desired import Desired
-from ..._engine.drain import QUEUE_KINDS, Drain, with_spec
 from ..._engine.ordering import delete_in_order, delete_replaced, in_order, replaced
-from ..._engine.plan import Comparison
-from ..._engine.shrink import RECORD
-from ..._engine.vacating import Vacating
+from ..._guards.drain import QUEUE_KINDS, Drain, with_spec
+from ..._guards.vacating import Vacating
+from ..._inventory.problems import Risk
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import is_held_for_restart, is_stopped
 from ..._kube.names import BUDGET_ANNOTATION, USER_QUEUE_PREFIX
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, labels_of, with_stage_labels
 from ..._kube.readiness import not_active
+from ..._model.pool_record import RECORD
 from ..._model.quota_tree import QuotaNode, QuotaTree
 from ..._model.references import held_objects
+from ..._multikueue.steps import guard_change_of_role, issue_tokens, recall_jobs, stop_copies, wait_until_connected
 from .flavors import gets_first_node
-from .multikueue.steps import guard_change_of_role, issue_tokens, recall_jobs, stop_copies, wait_until_connected
 from .placement import moving_flavors
 from .quota_order import first_lowered
 from .renaming import moves_with_its_team
@@ -81,7 +84,7 @@ class _QueueSteps:
         """Let a pool's first node bring its labels and taints to the flavor, on which nothing can have run."""
         for flavor in self.live.of("ResourceFlavor"):
             if (wanted := self.wanted.get(Ref.of(flavor))) and gets_first_node(flavor, wanted):
-                self.comparer.immutable_fields.pop(Ref.of(flavor), None)
+                self._needs_no_consent(Ref.of(flavor))
 
     def _clear_for_replacement(self) -> None:
         """Delete the objects that are replaced, after removing them from the objects that refer to them."""
@@ -92,7 +95,7 @@ class _QueueSteps:
         flavors = {ref for ref in going if ref.kind == "ResourceFlavor"}
         users = [queue for queue in self._users("ClusterQueue", flavors) if Ref.of(queue) not in going]
         names = {ref.name for ref in flavors}
-        self._vacate(
+        self.steps.risks += self._vacate(
             going - self._renamed(going),
             [_without_flavors(q, names | self.losses.get(Ref.of(q).name, set())) for q in users],
         )
@@ -108,8 +111,12 @@ class _QueueSteps:
             ref for ref in replaced_refs if moves_with_its_team(settings, self.live.get(ref), self.wanted.get(ref))
         }
         for ref in moving:
-            self.comparer.immutable_fields.pop(ref, None)
+            self._needs_no_consent(ref)
         return moving
+
+    def _needs_no_consent(self, ref: Ref) -> None:
+        if ref in self.changes:
+            self.changes[ref].immutable_fields = ()
 
     def _lower_quotas(self) -> set[Ref]:
         """Take quota away before it is given to others, and return the objects whose change is then complete."""
@@ -118,7 +125,7 @@ class _QueueSteps:
             ref: groups for ref, groups in first_lowered(refs, self.live, self.after).items() if ref not in self.cleared
         }
         final = sorted(ref for ref, groups in lowered.items() if groups is None)
-        self.lowered.add(
+        self.lowered = Objects(
             _with_spec(live, resourceGroups=groups)
             for ref, groups in sorted(lowered.items())
             if groups and (live := self.live.get(ref))
@@ -137,21 +144,17 @@ class _QueueSteps:
         if not (losses := self.losses):
             return
         moving = set[str]().union(*losses.values())
-        jobs = sorted(
-            item.job for item in self.comparison.work if item.flavors & losses.get(item.cluster_queue or "", set())
-        )
-        if jobs and not self.context.allows("drain"):
-            self.context.problems.error(
-                "gpufleet_placement",
-                f"moves {join_truncated(sorted(moving))} to each team's other queue, but {count(len(jobs), 'job')} "
-                f"would stay behind: {join_truncated(jobs, 10)}. Wait for them, or add `drain` to gpufleet_allow. "
-                "An evicted job that selects such a pool then waits until its label names the other queue.",
-                consent="drain",
-            )
-            return
         losing = [queue for queue in self.live.of("ClusterQueue") if Ref.of(queue).name in losses]
         flavors = {Ref("ResourceFlavor", "", name) for name in moving}
-        self._vacate(flavors, [_without_flavors(queue, moving) for queue in losing], only_in=sorted(losses))
+        if self._vacate(flavors, [_without_flavors(queue, moving) for queue in losing], only_in=sorted(losses)):
+            work = self.comparison.work
+            jobs = sorted(str(w.job) for w in work if w.cluster_queue in losses and w.flavors & moving)
+            cause = (
+                f"moves {join_truncated(sorted(moving))} to each team's other queue, but {count(len(jobs), 'job')} "
+                f"would stay behind: {join_truncated(jobs, 10)}. Wait for them, or add `drain` to gpufleet_allow. "
+                "An evicted job that selects such a pool then waits until its label names the other queue."
+            )
+            self.steps.risks.append(Risk("drain", "gpufleet_placement", cause))
 
     def _users(self, kind: str, going: set[Ref]) -> list[Obj]:
         """Return the live objects of a kind that hold one of `going`, and that this run may change."""
@@ -177,14 +180,15 @@ class _QueueSteps:
         elif ref in self.wanted and ref not in self.changes:
             self.changes[ref] = self.comparer.applying(action, self.wanted[ref], self.wanted[ref])
 
-    def _prune(self, emptied: set[str]) -> None:
+    def _prune(self, emptied: Iterable[str]) -> None:
         """Delete what is no longer wanted. A flavor that loses every node is emptied like one that is deleted."""
         pruned = [
             obj
             for obj in self.desired.pruned
             if not (self._is_account_in_use(Ref.of(obj)) or self._is_users_queue_in_use(obj))
         ]
-        self._vacate({*map(Ref.of, pruned), *(Ref("ResourceFlavor", "", name) for name in emptied)}, [])
+        going = {*map(Ref.of, pruned), *(Ref("ResourceFlavor", "", name) for name in emptied)}
+        self.steps.risks += self._vacate(going, [])
         delete_in_order(self.steps, self.comparer, pruned, self.context.settings.wait)
 
     def _is_users_queue_in_use(self, obj: Obj) -> bool:
@@ -192,7 +196,7 @@ class _QueueSteps:
         ref, target = Ref.of(obj), Ref("ClusterQueue", "", dig(obj, "spec", "clusterQueue") or "")
         if ref.kind != "LocalQueue" or not ref.name.startswith(USER_QUEUE_PREFIX) or target not in self.after:
             return False
-        jobs = [item.job for item in self.comparison.work if (item.namespace, item.local_queue) == ref[1:]]
+        jobs = [str(item.job) for item in self.comparison.work if (item.ref.namespace, item.local_queue) == ref[1:]]
         if jobs:
             self.context.problems.warn(f"{ref} takes no new work, but stays until these end: {join_truncated(jobs)}.")
         return bool(jobs)
@@ -202,11 +206,11 @@ class _QueueSteps:
         if ref.kind != "ServiceAccount":
             return False
         jobs = [
-            item.job
+            str(item.job)
             for item in self.comparison.work
-            if item.namespace == ref.namespace
-            and ref.name in item.service_accounts
-            and Ref("LocalQueue", item.namespace, item.local_queue) in self.after
+            if item.ref.namespace == ref.namespace
+            and any(pod_set.service_account == ref.name for pod_set in item.pod_sets)
+            and Ref("LocalQueue", ref.namespace, item.local_queue) in self.after
         ]
         if jobs:
             self.context.problems.warn(
@@ -214,12 +218,12 @@ class _QueueSteps:
             )
         return bool(jobs)
 
-    def _vacate(self, refs: set[Ref], detached: list[Obj], only_in: list[str] | None = None) -> None:
-        """Ensure that the objects about to be deleted hold no work, evicting it if that is allowed."""
+    def _vacate(self, refs: set[Ref], detached: list[Obj], only_in: list[str] | None = None) -> list[Risk]:
+        """Add the steps that empty the objects which are about to be deleted, and return the risk to their jobs."""
         # A LocalQueue that moves to another ClusterQueue is handled as a replacement.
         unchanged = [queue for queue in self.live.of("LocalQueue") if Ref.of(queue) not in self.changes]
         if not (vacating := Vacating.of(refs, unchanged)):
-            return
+            return []
         vacating.flavors_leave = only_in
         self.cleared |= {*refs, *map(Ref.of, detached)}
         queues = [
@@ -227,14 +231,13 @@ class _QueueSteps:
             for ref in sorted(refs)
             if ref.kind in QUEUE_KINDS and (live := self.live.get(ref))
         ]
-        allowed, only_planned = self.context.allows("drain"), self.context.settings.require_plan
-        drain = Drain(self.steps, self.comparer, self.context.problems, allowed, only_planned, lists_waiting=True)
+        allowed, only_planned = "drain" in self.context.settings.allow, self.context.settings.require_plan
+        drain = Drain(self.steps, self.comparer, allowed, only_planned, lists_waiting=True)
         held = vacating.holding(self.comparison.work)
         if any(ref.kind == "ClusterQueue" and change.action == "create" for ref, change in self.changes.items()):
             drain.hint = "If a team has a new name, give it `renamed_from` instead."
-        drain.vacate(vacating, held, map(stopped_queue, queues), detached)
-        if allowed:
-            warn_of_stranded((item for work in held.values() for item in work), self.after, self.context.problems)
+        warn_of_stranded((item for work in held.values() for item in work), self.after, self.context.problems)
+        return drain.vacate(vacating, held, map(stopped_queue, queues), detached)
 
     def _wait_until_active(self) -> None:
         def stopped(ref: Ref) -> bool:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from ..._engine.context import Context
-from ..._engine.namespaces import selector_of
 from ..._inventory.fields import typed_keys
 from ..._inventory.organisation import user_queue
 from ..._inventory.settings import Team, TeamQueue
@@ -26,10 +25,11 @@ from ..._kube.objects import Obj, dig, is_ours, new_object, with_metadata
 from ..._model.division import Division, team_tree
 from ..._model.fleet import Pool
 from ..._model.maintenance import closed_pools, with_closed_flavors
+from ..._model.namespaces import selector_of
 from ..._model.quota_tree import Grant, QuotaNode
 from ..._model.releases import DEFAULT_LOCAL_QUEUE, HIERARCHICAL_COHORTS
+from ..._multikueue.manager import SENDING_SPEC
 from .fair_sharing import BALLAST_FLAVOR, ballast, ballast_flavor
-from .multikueue.manager import SENDING_SPEC
 from .per_user import PER_USER_SPEC
 from .placement import pools_by_queue
 from .quota_spec import can_use, flavor_preference, never_borrowing, quota_spec, with_pod_quota
@@ -116,7 +116,7 @@ class TeamQueues:
         }
         for name, of_queue in pools_by_queue(context, queue.key, pools).items():
             closed = {pool: end for pool, end in closed_pools(context.settings, queue).items() if pool in of_queue}
-            grants = with_pod_quota(context, {pool: owed[pool] for pool in order if pool in of_queue}, pools, closed)
+            grants = with_pod_quota(context, {pool: owed[pool] for pool in order if pool in of_queue}, closed)
             spec = {
                 "cohortName": node.parent,
                 "namespaceSelector": selector_of([*team.namespaces, *kept[name]]),
@@ -195,7 +195,7 @@ def _kept_namespaces(context: Context) -> dict[str, list[str]]:
     """Return the namespaces that each ClusterQueue must keep admitting because, without pruning, LocalQueues stay."""
     kept = defaultdict(list)
     if not context.settings.prune:
-        for queue in filter(is_ours, context.snapshot.objects.of("LocalQueue")):
+        for queue in filter(is_ours, context.cluster.objects.of("LocalQueue")):
             kept[dig(queue, "spec", "clusterQueue")].append(queue["metadata"]["namespace"])
     return kept
 

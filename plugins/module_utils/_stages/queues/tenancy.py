@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._cluster.cluster import Cluster
 from ..._inventory.fields import typed_keys
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Team
@@ -11,7 +12,6 @@ from ..._kube.names import MEMBERS_BINDING, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, is_ours, new_object, with_metadata
 from ..._kube.quantity import format_quantity
 from ..._model.job_kinds import JOB_KINDS, plurals_by_group
-from ..._model.snapshot import Snapshot
 
 MEMBER_ROLE = "gpufleet-member"
 LIMITS_NAME = "gpufleet"
@@ -44,10 +44,10 @@ _LONGEST_RESOURCE = 63
 _DEFAULTABLE = ("cpu", "memory", "ephemeral-storage")
 
 
-def plan_tenancy(teams: list[Team], snapshot: Snapshot, problems: Problems) -> list[Obj]:
-    objects, live = [], snapshot.objects
+def plan_tenancy(teams: list[Team], cluster: Cluster, problems: Problems) -> list[Obj]:
+    objects, live = [], cluster.objects
     for team in teams:
-        hard, defaults = _hard_limits(team, snapshot, problems), _default_requests(team, problems)
+        hard, defaults = _hard_limits(team, cluster, problems), _default_requests(team, problems)
         for namespace in team.namespaces:
             made = [*_service_accounts(team, namespace, live), *_bindings(team, namespace)]
             if hard:
@@ -98,7 +98,7 @@ def _bindings(team: Team, namespace: str) -> list[Obj]:
     ]
 
 
-def _hard_limits(team: Team, snapshot: Snapshot, problems: Problems) -> dict[str, str]:
+def _hard_limits(team: Team, cluster: Cluster, problems: Problems) -> dict[str, str]:
     hard = {}
     for name in typed_keys(team.limits.objects):
         path = f"{team.path}.limits.objects.{name}"
@@ -109,7 +109,7 @@ def _hard_limits(team: Team, snapshot: Snapshot, problems: Problems) -> dict[str
         elif name in _COUNTED or "." in name:
             if name in team.limits.objects:
                 hard[_COUNTED.get(name, f"count/{name}")] = str(team.limits.objects[name])
-            if name not in _COUNTED and (group := name.partition(".")[2]) not in snapshot.groups:
+            if name not in _COUNTED and (group := name.partition(".")[2]) not in cluster.groups:
                 problems.warn(f"{path} limits nothing, as the cluster has no API group {group}.")
         else:
             problems.error(path, f"unknown resource. {suggest(name, _COUNTED)} For others, write plural.group.")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..._engine.context import Context
-from ..._engine.namespaces import labels_after, selector_of
 from ..._engine.projection import project
 from ..._inventory.kueue_objects import checked_object
 from ..._inventory.wording import suggest
@@ -14,6 +13,7 @@ from ..._kube.names import COHORT
 from ..._kube.objects import Obj, Objects, Ref, dig, is_ours, new_object
 from ..._kube.quantity import amount
 from ..._kube.selectors import selector_matches
+from ..._model.namespaces import labels_after, selector_of
 from ..._model.patches import MetadataPatch
 from ..._model.quota_tree import QuotaNode, QuotaTree
 from ..._model.references import required_objects
@@ -40,7 +40,7 @@ def plan_written(context: Context) -> dict[str, Obj]:
             context.problems.warn(f"{queue.path} has no namespaces and no namespaceSelector, so it admits nothing.")
         written[queue.path] = new_object("ClusterQueue", queue.name, spec=spec)
     checked = {path: checked_object(obj, context.kueue.api, path, context.problems) for path, obj in written.items()}
-    return {path: _as_found(obj, context.snapshot.objects) for path, obj in checked.items() if obj}
+    return {path: _as_found(obj, context.cluster.objects) for path, obj in checked.items() if obj}
 
 
 def _as_found(obj: Obj, objects: Objects) -> Obj:
@@ -66,6 +66,11 @@ def _check_names(context: Context) -> None:
     for topology in settings.topologies:
         if of_pools and topology.name in {*of_pools, PLAIN_TOPOLOGY}:
             context.problems.error(f"{topology.path}.name", f"'{topology.name}' is also the topology of a pool.")
+    for flavor in settings.resource_flavors if settings.teams else ():
+        if (pool := context.fleet.pools.get(flavor.name)) and pool.uses_kueue:
+            context.problems.error(
+                f"{flavor.path}.name", f"'{flavor.name}' is also a pool, whose flavor has that name."
+            )
     for cohort in settings.cohorts:
         if settings.teams and cohort.name == COHORT:
             context.problems.error(f"{cohort.path}.name", f"'{COHORT}' is the teams' cohort. Choose another name.")
@@ -84,7 +89,7 @@ def check_cohort_cycles(context: Context, after: Objects) -> None:
 def _parent_after_apply(cohort: Obj, context: Context) -> str | None:
     """Return the cohort's parent. One that someone else has set survives an apply that names none."""
     parent: str | None = dig(cohort, "spec", "parentName")
-    live = context.snapshot.objects.get(Ref.of(cohort))
+    live = context.cluster.objects.get(Ref.of(cohort))
     if not parent and live and not dig(project(live, cohort), "spec", "parentName"):
         parent = dig(live, "spec", "parentName")
     return parent
@@ -125,7 +130,7 @@ def check_references(
     Kueue accepts such a queue, and then admits nothing from it.
     """
     check_required_objects(context, written.items(), after)
-    labels = {patch.ref.name: labels_after(patch, context.snapshot.objects) for patch in namespaces}
+    labels = {patch.ref.name: labels_after(patch, context.cluster.objects) for patch in namespaces}
     for queue in context.settings.cluster_queues:
         selector = dig(written.get(queue.path), "spec", "namespaceSelector") or {}
         for namespace in queue.namespaces:

@@ -1,0 +1,153 @@
+"""The consent `drain`, for running jobs that Kueue would evict once the queues have changed."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from .._engine.changes import Change, Steps
+from .._engine.comparison import Comparison
+from .._engine.context import Context
+from .._inventory.problems import Risk
+from .._inventory.wording import count, join_truncated
+from .._kube.client import ignoring_forbidden
+from .._kube.kueue_api import nominal_quotas
+from .._kube.names import PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX
+from .._kube.objects import Obj, Objects, Ref, annotations_of
+from .._model.quota_tree import Key
+from .._model.scheduling.exposure import Exposed, exposure
+from .._model.scheduling.workload import Workload
+from .drain import job_change
+
+_DECIDE_EVICTIONS = ("ClusterQueue", "Cohort", "LocalQueue", "WorkloadPriorityClass")
+_MOST_NAMED = 100
+_VARIABLE = "gpufleet_protect_running"
+
+
+def jobs_at_risk(comparison: Comparison, changes: Iterable[Change]) -> tuple[list[Obj], Steps]:
+    """Return the jobs that the changes expose to eviction, and the risks and evictions that follow from that."""
+    context, plan = comparison.context, comparison.plan
+    live, before = context.cluster.objects, context.cluster.kueue
+    edits = any(change.ref.kind in _DECIDE_EVICTIONS and change.write for change in changes)
+    turns_fair = context.kueue.has_section("fairSharing") and not before.has_section("fairSharing")
+    if not ((edits or turns_fair) and live.of("ClusterQueue") and "Workload" in context.cluster.api.kinds):
+        return [], Steps()
+    if (workloads := _read_workloads(comparison)) is None:
+        return [], _cannot_tell(context, "this account may not list Workloads")
+    found = exposure(workloads, (live, before), (plan.after, context.kueue))
+    guard = Steps() if found.complete else _cannot_tell(context, "too many jobs run and wait")
+    _warn_of_lost_quota(comparison, workloads)
+    if others := [str(each.workload.job) for each in found.exposed if not each.evicted_by]:
+        context.problems.warn(
+            f"This exposes {count(len(others), 'running job')} to eviction, by a team that takes its quota back or by "
+            f"a higher priority: {join_truncated(others, _MOST_NAMED)}."
+        )
+    # Listing a reservation is the consent for what it causes. What the run would cause without it still needs one.
+    unreserved = plan.desired["queues"].before_boundary if "queues" in plan.desired else None
+    unconsented = exposure(workloads, (live, before), (unreserved, context.kueue)) if unreserved else found
+    guarded = {each.workload.ref for each in unconsented.exposed if each.evicted_by}
+    marked = [each for each in found.exposed if each.evicted_by]
+    if reserved := [each for each in marked if each.workload.ref not in guarded]:
+        context.problems.warn(f"As a reservation begins or ends, waiting jobs {_would_evict(reserved)}")
+    if marked := [each for each in marked if each.workload.ref in guarded]:
+        guard += _evictions(context, marked)
+    guard.risks += _unpreemptible_over_quota(comparison, workloads, unreserved or plan.after)
+    return list(map(_as_data, found.exposed)), guard
+
+
+def _read_workloads(comparison: Comparison) -> list[Workload] | None:
+    with ignoring_forbidden():
+        return comparison.work
+    return None
+
+
+def _cannot_tell(context: Context, why: str) -> Steps:
+    cause = f"cannot tell which jobs this would evict, as {why}. To go on anyway, add `drain` to gpufleet_allow."
+    return _protecting(context, cause, f"The plan cannot tell which jobs it would have evicted at once, as {why}.")
+
+
+def _protecting(context: Context, cause: str, warning: str, evictions: Iterable[Change] = ()) -> Steps:
+    """Return a risk if gpufleet_protect_running is set, and else only warn."""
+    if context.settings.protect_running:
+        # As changes, the evictions become part of what an approved plan has to name.
+        return Steps(changes=list(evictions), risks=[Risk("drain", _VARIABLE, cause, warning)])
+    context.problems.warn(warning)
+    return Steps()
+
+
+def _would_evict(marked: list[Exposed]) -> str:
+    pairs = (f"{each.workload.job} (for {each.evicted_by.job})" for each in marked if each.evicted_by)
+    return f"would evict {count(len(marked), 'running job')} at once: {join_truncated(pairs, _MOST_NAMED)}."
+
+
+def _unpreemptible_over_quota(comparison: Comparison, workloads: list[Workload], unreserved: Objects) -> Iterator[Risk]:
+    """Guard the queues that are not preemptible against holding more than their quota, as Kueue could then evict."""
+    context, live = comparison.context, comparison.context.cluster.objects
+    before, after, anyway = (_excesses(objects, workloads) for objects in (live, comparison.plan.after, unreserved))
+    for name, excess in sorted(after.items()):
+        if not excess or not (jobs := sorted(str(each.job) for each in workloads if each.cluster_queue == name)):
+            continue
+        text = f"would exceed its quota, so its work could be evicted until some ends: {join_truncated(jobs, 20)}."
+        warning = f"ClusterQueue {name} is not preemptible, but {text}"
+        if name in before and anyway.get(name, Counter()) - before[name]:
+            advice = "It is not preemptible. Stop some of that work first, or add `drain` to gpufleet_allow."
+            yield Risk("drain", f"ClusterQueue {name}", f"{text} {advice}", warning)
+        else:
+            context.problems.warn(warning)
+
+
+def _excesses(objects: Objects, workloads: list[Workload]) -> dict[str, Counter[Key]]:
+    """Return what each queue that is not preemptible holds beyond its quota. Two names of one queue count together."""
+    shared: dict[str, Counter[Key]] = defaultdict(Counter)
+    excesses = {}
+    for queue in objects.of("ClusterQueue"):
+        if annotations_of(queue).get(PREEMPTIBLE_ANNOTATION) == "false":
+            name, cohort = Ref.of(queue).name, queue["spec"].get("cohortName", "")
+            excesses[name] = shared[cohort if cohort.endswith(RENAMED_SUFFIX) else name]
+            excesses[name].subtract({(flavor, resource): n for flavor, resource, n in nominal_quotas(queue)})
+    for workload in workloads:
+        if workload.cluster_queue in excesses:
+            excesses[workload.cluster_queue].update({key: n for key, n in workload.held.items() if key[1] != "pods"})
+    return {name: +excess for name, excess in excesses.items()}
+
+
+def _evictions(context: Context, marked: list[Exposed]) -> Steps:
+    text, victims = _would_evict(marked), (each.workload for each in marked)
+    evictions = (job_change("evict", each, f"admitted to {each.cluster_queue}", "preempted") for each in victims)
+    cause = f"waiting jobs {text} Wait for them, or add `drain` to gpufleet_allow."
+    return _protecting(context, cause, f"Waiting jobs {text}", evictions)
+
+
+def _as_data(each: Exposed) -> dict[str, object]:
+    job, by = each.workload.job, each.evicted_by
+    return {
+        "kind": job.bare_kind,
+        "job": f"{job.namespace}/{job.name}",
+        "queue": each.workload.cluster_queue,
+        "evicted_at_once_by": by and f"{by.job.namespace}/{by.job.name}",
+    }
+
+
+def _warn_of_lost_quota(comparison: Comparison, workloads: list[Workload]) -> None:
+    """Warn of queues that lose all their quota of something that their running jobs use."""
+    context, after = comparison.context, comparison.plan.after
+    lost, stay = _with_quota(context.cluster.objects) - _with_quota(after), after.names("ClusterQueue")
+    jobs = defaultdict(set)
+    for workload in workloads:
+        for flavor, resource in workload.held:
+            if workload.cluster_queue in stay and (workload.cluster_queue, flavor, resource) in lost:
+                jobs[workload.cluster_queue, flavor].add(str(workload.job))
+    for (queue, flavor), names in sorted(jobs.items()):
+        context.problems.warn(
+            f"{queue} loses all its quota in {flavor}, where it runs {join_truncated(sorted(names), 20)}. They go on, "
+            "but only until another team wants the room."
+        )
+
+
+def _with_quota(objects: Objects) -> set[tuple[str, str, str]]:
+    return {
+        (queue["metadata"]["name"], flavor, resource)
+        for queue in objects.of("ClusterQueue")
+        for flavor, resource, amount in nominal_quotas(queue)
+        if amount and resource != "pods"
+    }
