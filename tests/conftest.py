@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tools.driver")
 
 # These start many clusters or whole playbooks, which would take `make test` past half an hour.
 EXTENDED = {

@@ -6,20 +6,19 @@ import subprocess
 import sys
 import tempfile
 
-from tests.support.ansible import ROOT, environment
-from tests.support.cluster import Cluster
-from tests.support.contention import held_gpus
-from tests.support.jobs import GPU, job
+from tools.driver.ansible import ROOT, environment
+from tools.driver.cluster import Cluster, held_gpus
+from tools.driver.jobs import GPU, job
 from tools.sandbox import ApiError, Sandbox, fleet, wait_for
 
 H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
 
 
-def say(text):
+def say(text: str) -> None:
     print(f"\n==> {text}", flush=True)
 
 
-def submit_jobs(cluster):
+def submit_jobs(cluster: Cluster) -> None:
     say("vision is owed 8 of the 16 H100s and may borrow 8 more. It submits three jobs.")
     first = cluster.submit(job("train", "vision-dev", "vision", {GPU: 8}, pods=2, selector=H100))
     nodes = cluster.wait_running(first)
@@ -37,19 +36,23 @@ def submit_jobs(cluster):
         sys.exit("The job of 24 H100s should have been refused.")
 
 
-def share_fairly(cluster):
+def wait_for_split(cluster: Cluster, expected: dict[str, int]) -> None:
+    wait_for(f"the split {expected}", lambda: held_gpus(cluster) == expected, 120)
+
+
+def share_fairly(cluster: Cluster) -> None:
     cluster.clear_jobs()
     say("vision is idle now. research is owed 3 H100s and speech 5, and each submits 16 jobs of one H100.")
     for team, expected in (("research", {"research": 16}), ("speech", {"research": 3 + 4, "speech": 5 + 4})):
         for number in range(16):
             cluster.submit(job(f"sweep-{number}", team, team, {GPU: 1}, selector=H100))
-        wait_for(f"the split {expected}", lambda expected=expected: held_gpus(cluster) == expected, 120)
+        wait_for_split(cluster, expected)
         held = ", ".join(f"{name} holds {gpus}" for name, gpus in held_gpus(cluster).items())
         print(f"\nRUNNING   after {team} has submitted: {held}")
     print("\nEach has its own quota and half of vision's 8, although research came first.")
 
 
-def main():
+def main() -> None:
     say("Starting a real control plane with 16 H100s, 8 A100s, 8 MI300Xs and two CPU nodes")
     with (
         tempfile.TemporaryDirectory(prefix="gpufleet-demo-") as folder,

@@ -19,7 +19,7 @@ from tests.support.admission import (
     service,
 )
 from tests.support.cluster import started
-from tests.support.jobs import GPU, QUEUE_LABEL, job
+from tools.driver.jobs import GPU, QUEUE_LABEL, job
 from tools.sandbox import fleet, wait_for
 from tools.sandbox.api import ApiError
 from tools.sandbox.settings import CONTROLLERS, TYPE_CHECKER

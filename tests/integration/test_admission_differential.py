@@ -10,8 +10,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity impo
 
 from tests.support.admission import resource_group
 from tests.support.cluster import started
-from tests.support.jobs import GPU
 from tests.support.random_jobs import random_job
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet, wait_for
 from tools.sandbox.settings import LIGHT_CONTROLLERS
 

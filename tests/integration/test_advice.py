@@ -15,7 +15,7 @@ from tests.support.admission import create, cron_job, denial, job_set, owned, pa
 from tests.support.busy import quota_spec
 from tests.support.cluster import started
 from tests.support.insight import follow, shell, why
-from tests.support.jobs import GPU, QUEUE_LABEL, job
+from tools.driver.jobs import GPU, QUEUE_LABEL, job
 from tools.sandbox import SandboxError, fleet, wait_for
 
 H100, A100 = {"gpufleet/pool": "h100"}, {"gpufleet/pool": "a100"}

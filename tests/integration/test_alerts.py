@@ -9,10 +9,10 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.monitoring.alerts import rule_groups
 
-from tests.support.ansible import ROOT
 from tests.support.contention import POOLS, h100_nodes
-from tests.support.jobs import GPU
 from tests.support.planning import Planned
+from tools.driver.ansible import ROOT
+from tools.driver.jobs import GPU
 
 BUDGET = {"gpu_hours": {"h100": 100}, "per": "week"}
 VARIABLES = {

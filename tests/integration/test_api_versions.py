@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from tests.support.cluster import started
-from tests.support.jobs import GPU
 from tests.support.upstream import kueue_asset
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet, wait_for
 
 

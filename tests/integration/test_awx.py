@@ -9,13 +9,13 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute imp
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.support.accounts import NAMESPACE, RBAC, account, may
-from tests.support.ansible import ROOT, run_playbook
 from tests.support.awx_api import TOKEN, mock_awx
 from tests.support.awx_jobs import Runner, bearer_token
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
 from tests.support.lifecycle import client_of
 from tests.support.manual import examples
+from tools.driver.ansible import ROOT, run_playbook
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, programs
 from tools.sandbox.prometheus import Prometheus
 

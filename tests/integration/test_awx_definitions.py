@@ -15,9 +15,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.kueue import
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import VARIABLES
 
 from tests.support.accounts import RBAC
-from tests.support.ansible import ROOT, environment
 from tests.support.awx_api import lists_playbook
 from tests.support.awx_jobs import BIN
+from tools.driver.ansible import ROOT, environment
 
 pytestmark = pytest.mark.extended
 

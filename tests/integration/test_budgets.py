@@ -6,8 +6,8 @@ from tests.support.closed_port import closed_port
 from tests.support.cluster import started
 from tests.support.contention import POOLS, evictions, finish, flood, h100_nodes, settles_at, submit
 from tests.support.insight import why
-from tests.support.jobs import GPU, job
 from tests.support.metrics import DAY, held, steady, unix
+from tools.driver.jobs import GPU, job
 from tools.sandbox.prometheus import Prometheus
 
 MARCH = unix("2025-03-01T00:00Z")

@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, wait_for
 
 H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}

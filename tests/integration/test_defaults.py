@@ -12,7 +12,7 @@ from tests.support.admission import create, cron_job, job_set, path, pod, refusa
 from tests.support.cluster import started
 from tests.support.contention import POOLS, finish
 from tests.support.job_kinds import stored, templates, unqueued, with_all_rights
-from tests.support.jobs import GPU, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL, job
+from tools.driver.jobs import GPU, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL, job
 from tools.sandbox import fleet, wait_for
 
 RACK = "example.com/rack"

@@ -12,9 +12,9 @@ from tests.support.claims import API, CHANNELS, claiming, device_class, dra_node
 from tests.support.cluster import started
 from tests.support.contention import evictions, finish
 from tests.support.insight import report, why
-from tests.support.jobs import GPU, job
 from tests.support.memory_cluster import sample
 from tests.support.metrics import row, scraping, usage
+from tools.driver.jobs import GPU, job
 from tools.sandbox import SandboxError, wait_for
 from tools.sandbox.settings import KUEUE_VERSION
 

@@ -14,7 +14,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 
 from tests.support.busy import HOSTILE, quota_spec
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, wait_for
 from tools.sandbox.api import ApiError
 

@@ -14,7 +14,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 from tests.support.cluster import started
 from tests.support.contention import POOLS, finish, flood, settles_at, submit
 from tests.support.insight import client_of, why
-from tests.support.jobs import GPU, job
+from tools.driver.jobs import GPU, job
 from tools.replay.generator import generate
 from tools.replay.model import Trace
 from tools.replay.player import Player

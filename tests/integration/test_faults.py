@@ -10,10 +10,10 @@ from collections import Counter
 
 import pytest
 
-from tests.support.ansible import finish, start_playbook
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
 from tests.support.proxy import FAULTS, kubeconfig, proxied
+from tools.driver.ansible import finish, start_playbook
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet
 
 H100 = {"name": "h100", "selector": "nvidia.com/gpu.family=hopper", "taint": True}

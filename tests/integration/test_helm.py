@@ -11,7 +11,6 @@ import pytest
 import yaml
 
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
 from tests.support.lifecycle import (
     CRD,
     INSTALL,
@@ -22,6 +21,7 @@ from tests.support.lifecycle import (
     uninstall,
     unscoped_webhooks,
 )
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, programs
 
 MANIFEST = {"gpufleet_kueue_install": "manifest"}

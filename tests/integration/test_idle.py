@@ -17,7 +17,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 
 from tests.support.cluster import started
 from tests.support.exporters import ACTIVITY, BUSY, ENGINE, UTIL, amd, nvidia, samples
-from tests.support.jobs import GPU, job, pod_spec
+from tools.driver.jobs import GPU, job, pod_spec
 from tools.sandbox import fleet
 from tools.sandbox.prometheus import PASSWORD, USER, Prometheus
 

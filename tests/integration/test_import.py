@@ -7,12 +7,12 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import condition
 
-from tests.support.ansible import ROOT, run_playbook
 from tests.support.cluster import started
 from tests.support.crds import wait_established
 from tests.support.importing import HAND_BUILT, KAIWO, variables_in
-from tests.support.jobs import GPU, job
 from tests.support.upstream import upstream_file
+from tools.driver.ansible import ROOT, run_playbook
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, wait_for
 
 KINDS = ("ClusterQueue", "LocalQueue", "ResourceFlavor", "Cohort", "Topology", "WorkloadPriorityClass")

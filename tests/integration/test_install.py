@@ -9,7 +9,6 @@ import yaml
 
 from tests.support.cluster import started
 from tests.support.insight import report
-from tests.support.jobs import job
 from tests.support.lifecycle import (
     CONFIG_KEY,
     CONTROLLER,
@@ -25,6 +24,7 @@ from tests.support.lifecycle import (
     unscoped_webhooks,
 )
 from tests.support.upstream import service_monitor_crd
+from tools.driver.jobs import job
 from tools.sandbox import fleet, programs, wait_for
 
 EXTERNAL = {"gpufleet_kueue_install": "external"}

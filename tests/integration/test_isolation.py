@@ -5,8 +5,9 @@ import yaml
 
 from tests.support.admission import create, cron_job, denial, job_set, path, pod, refusal, service
 from tests.support.cluster import started
-from tests.support.contention import POOLS, h100_nodes, held_gpus, submit
-from tests.support.jobs import GPU, job
+from tests.support.contention import POOLS, h100_nodes, submit
+from tools.driver.cluster import held_gpus
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, wait_for
 from tools.sandbox.api import ApiError
 

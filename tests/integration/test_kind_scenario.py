@@ -6,9 +6,9 @@ import subprocess
 import pytest
 import yaml
 
-from tests.support.ansible import ROOT
 from tests.support.cluster import started
-from tests.support.jobs import GPU
+from tools.driver.ansible import ROOT
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet, programs, toolchains
 
 pytestmark = pytest.mark.extended

@@ -8,7 +8,7 @@ from tests.support.admission import create, pod, refusal, service
 from tests.support.cluster import started
 from tests.support.hardware import ARCH, ARM_TAINT, arm, system, time_sliced
 from tests.support.insight import report, why
-from tests.support.jobs import GPU, PRIORITY_LABEL, job, pod_spec
+from tools.driver.jobs import GPU, PRIORITY_LABEL, job, pod_spec
 from tools.sandbox import fleet, wait_for
 
 DEVICES = {

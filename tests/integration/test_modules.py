@@ -14,8 +14,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.request im
 
 from tests.support.cluster import started
 from tests.support.crds import wait_established
-from tests.support.jobs import GPU, job
 from tests.support.upstream import kueue_asset
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, wait_for
 from tools.sandbox.api import ApiError
 

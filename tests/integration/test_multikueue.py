@@ -9,9 +9,10 @@ import pytest
 from tests.support.accounts import may
 from tests.support.admission import cron_job
 from tests.support.claims import claiming
-from tests.support.contention import finish, h100_nodes, held_gpus, settles_at, submit
-from tests.support.jobs import GPU, job
+from tests.support.contention import finish, h100_nodes, settles_at, submit
 from tests.support.multikueue import started_fleet
+from tools.driver.cluster import held_gpus
+from tools.driver.jobs import GPU, job
 from tools.sandbox import SandboxError, fleet, wait_for
 
 ACCOUNT = "system:serviceaccount:gpufleet-system:gpufleet-multikueue"
@@ -52,14 +53,14 @@ def worker_of(hub, submitted):
 
 
 def test_one_run_joins_them_as_its_preview_said_and_a_second_writes_nothing(joined):
-    assert joined.preview.writes == {}
+    assert joined.preview.writes_by_cluster == {}
     for run in (joined.preview, joined.first):
         assert "h100 3 24 nvidia.com/gpu" in run.text
     assert [joined.hub.quota(team, "h100", GPU) for team in ("vision", "speech")] == ["18", "6"]
     states = joined.hub.api.list("/apis/kueue.x-k8s.io/v1beta2/multikueueclusters")
     assert [each["status"]["conditions"][0]["status"] for each in states] == ["True", "True"]
     again = joined.run("drift.yml"), joined.run("site.yml")
-    assert [(run.changed, run.writes) for run in again] == [(0, {})] * 2
+    assert [(run.changed, run.writes_by_cluster) for run in again] == [(0, {})] * 2
 
     written = "".join(path.read_text() for path in joined.hub.box.directory.glob("p-*"))
     assert "gpufleet-worker-east" in written
@@ -129,7 +130,7 @@ def test_a_token_is_renewed_at_half_its_life_and_jobs_go_on(joined, clusters):
     run = joined.run("site.yml", "--limit=hub,east", hub=later)
     assert "This run has not converged west" in run.text
     assert "The token for west is due" in run.text
-    assert {name: [each.name for each in writes] for name, writes in run.writes.items()} == {
+    assert {name: [each.name for each in writes] for name, writes in run.writes_by_cluster.items()} == {
         "east": ["gpufleet-multikueue"],
         "hub": ["gpufleet-worker-east"],
     }
@@ -147,7 +148,7 @@ def test_removing_a_worker_with_jobs_needs_consent_and_they_move(joined, cluster
     finish(west, blocker)
     without = {"gpufleet_workers": ["west"]}
     refused = joined.run("site.yml", ok=False, hub=without)
-    assert refused.writes == {}
+    assert refused.writes_by_cluster == {}
     assert "drops east, where these run: Job vision/moving" in refused.text
     try:
         joined.run("site.yml", "-e", "gpufleet_allow=drain", hub=without)
@@ -165,4 +166,4 @@ def test_when_a_worker_is_stopped_its_quota_stays_and_new_jobs_run_on_the_other(
     assert [worker_of(hub, submit(hub, "vision", f"after-{number}", 8)) for number in range(2)] == ["west", "west"]
     run = joined.run("site.yml", ok=False)
     assert "This run has not converged east" in run.text
-    assert (run.writes, hub.quota("vision", "h100", GPU)) == ({}, "18")
+    assert (run.writes_by_cluster, hub.quota("vision", "h100", GPU)) == ({}, "18")

@@ -12,8 +12,8 @@ from tests.support.admission import create, path, refusal, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, evictions, finish, flood, h100_nodes, settles_at, submit
 from tests.support.insight import client_of, follow, report, why
-from tests.support.jobs import GPU, PRIORITY_LABEL, TIME_LIMIT_LABEL, job
 from tests.support.manual import recipe
+from tools.driver.jobs import GPU, PRIORITY_LABEL, TIME_LIMIT_LABEL, job
 from tools.sandbox import wait_for
 
 BEST = {"gpufleet_pools": POOLS, "gpufleet_placement": "nodes", "gpufleet_fair_sharing": True}

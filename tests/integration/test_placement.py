@@ -5,8 +5,9 @@ import time
 import pytest
 
 from tests.support.cluster import started
-from tests.support.contention import POOLS, evictions, finish, h100_nodes, held_gpus, submit
-from tests.support.jobs import GPU, job
+from tests.support.contention import POOLS, evictions, finish, h100_nodes, submit
+from tools.driver.cluster import held_gpus
+from tools.driver.jobs import GPU, job
 from tools.sandbox import wait_for
 
 BY_QUOTA = {"gpufleet_pools": POOLS, "gpufleet_teams": ["vision", "speech"]}

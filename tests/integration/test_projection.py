@@ -10,11 +10,11 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes impo
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import dig
 
 from tests.support import exostellar
-from tests.support.ansible import ROOT
 from tests.support.cluster import started
 from tests.support.crds import install_crds, install_karpenter_crds, wait_established
 from tests.support.neighbours import example, with_kai_chart
 from tests.support.upstream import service_monitor_crd
+from tools.driver.ansible import ROOT
 from tools.sandbox import fleet, programs, wait_for
 from tools.sandbox.api import ApiError
 

@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, h100_nodes
-from tests.support.jobs import GPU, job
+from tools.driver.jobs import GPU, job
 from tools.sandbox import wait_for
 
 GPUS, CLASSES = 32, ("low", "middle", "high")

@@ -12,8 +12,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.res
 
 from tests.support.admission import create, path, service
 from tests.support.cluster import started
-from tests.support.contention import POOLS, admitted_gpus, evictions, finish, h100_nodes, held_gpus, settles_at, submit
-from tests.support.jobs import GPU, QUEUE_LABEL, job
+from tests.support.contention import POOLS, admitted_gpus, evictions, finish, h100_nodes, settles_at, submit
+from tools.driver.cluster import held_gpus
+from tools.driver.jobs import GPU, QUEUE_LABEL, job
 from tools.sandbox import fleet, wait_for
 from tools.sandbox.api import ApiError
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.cluster import started
 from tests.support.contention import POOLS, evictions, finish, flood, h100_nodes, settles_at, submit
-from tests.support.jobs import GPU
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 BEST = {"gpufleet_pools": POOLS, "gpufleet_placement": "nodes", "gpufleet_fair_sharing": True}

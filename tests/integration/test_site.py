@@ -6,9 +6,9 @@ import re
 import pytest
 import yaml
 
-from tests.support.ansible import ROOT, run_playbook
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job, pod_spec
+from tools.driver.ansible import ROOT, run_playbook
+from tools.driver.jobs import GPU, job, pod_spec
 from tools.sandbox import ApiError, fleet, wait_for
 
 H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}

@@ -11,10 +11,10 @@ import yaml
 
 from tests.support import released
 from tests.support.admission import refusal, resource_group
-from tests.support.ansible import ROOT, Run
 from tests.support.cluster import started
 from tests.support.crds import install_karpenter_crds
-from tests.support.jobs import GPU, job
+from tools.driver.ansible import ROOT, Run
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet
 
 QUEUEING = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Topology", "WorkloadPriorityClass")

@@ -9,8 +9,8 @@ from tests.support.admission import create, cron_job, denial, job_set, owned, pa
 from tests.support.cluster import started
 from tests.support.contention import POOLS, h100_nodes
 from tests.support.crds import wait_established
-from tests.support.jobs import GPU, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL, job, pod_spec
 from tests.support.memory_cluster import crd
+from tools.driver.jobs import GPU, PRIORITY_LABEL, QUEUE_LABEL, TIME_LIMIT_LABEL, job, pod_spec
 from tools.sandbox import wait_for
 
 ODD_USER = "oidc:o'hara\\\"@example.com"

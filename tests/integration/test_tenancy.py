@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
+from tools.driver.jobs import GPU, job
 from tools.sandbox import ApiError, fleet, wait_for
 from tools.sandbox.api import Api
 

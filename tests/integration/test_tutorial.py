@@ -3,11 +3,11 @@
 import json
 import re
 
-from tests.support.ansible import ROOT
 from tests.support.cluster import started
 from tests.support.contention import h100_nodes, settles_at
-from tests.support.jobs import GPU
 from tests.support.manual import recipe
+from tools.driver.ansible import ROOT
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 TEAMS = ("vision", "speech", "research")

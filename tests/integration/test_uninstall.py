@@ -5,8 +5,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
 
 from tests.support.cluster import started
-from tests.support.jobs import GPU, QUEUE_LABEL, job, pod_spec
 from tests.support.lifecycle import CRD, controller, uninstall
+from tools.driver.jobs import GPU, QUEUE_LABEL, job, pod_spec
 from tools.sandbox import fleet, wait_for
 
 PLAYBOOK = "gpufleet.kueue.uninstall"

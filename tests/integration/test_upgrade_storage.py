@@ -5,8 +5,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.migration import plan_migrations
 
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
 from tests.support.lifecycle import CRD, as_0_20, client_of, manifest_objects, manifest_text, relabelled
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, programs
 
 PLAYBOOK = "gpufleet.kueue.migrate_storage"

@@ -12,12 +12,12 @@ import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.monitoring.stage import RULE_KIND
 
-from tests.support.ansible import ROOT
 from tests.support.cluster import started
 from tests.support.contention import POOLS, h100_nodes, submit
 from tests.support.crds import install_rule_crd
-from tests.support.jobs import GPU, job
 from tests.support.metrics import HOUR, row, scraping, usage
+from tools.driver.ansible import ROOT
+from tools.driver.jobs import GPU, job
 from tools.replay.model import Job, Trace
 from tools.replay.player import Player
 from tools.replay.rig import Rig

@@ -11,8 +11,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import pro
 
 from tests.support.browser import measure
 from tests.support.exporters import UTIL, nvidia
-from tests.support.jobs import GPU
 from tests.support.metrics import DAY, HOUR, held, of_queue, row, steady, unix, usage
+from tools.driver.jobs import GPU
 from tools.sandbox.prometheus import Prometheus
 
 START = unix("2025-03-01T00:00Z")

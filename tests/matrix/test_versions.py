@@ -6,13 +6,13 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from tests.matrix.controllers import CONTROLLERS, controller_bin
 from tests.support.accounts import account
-from tests.support.ansible import ROOT
 from tests.support.awx_jobs import Runner
 from tests.support.closed_port import closed_port
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
+from tools.driver.ansible import ROOT
+from tools.driver.controllers import CONTROLLERS, controller_bin
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, programs
 from tools.sandbox.credentials import write_kubeconfig
 

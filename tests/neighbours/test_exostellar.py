@@ -6,8 +6,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 from tests.support import exostellar
 from tests.support.accounts import account
 from tests.support.cluster import started
-from tests.support.jobs import job
 from tests.support.neighbours import example, explained, figures, reported
+from tools.driver.jobs import job
 from tools.sandbox import fleet
 
 STAGE = ["autoscaling"]

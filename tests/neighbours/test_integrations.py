@@ -7,10 +7,11 @@ import pytest
 
 from tests.support.admission import create, denial, owned, path, pod, refusal
 from tests.support.cluster import started
-from tests.support.contention import POOLS, admitted_gpus, h100_nodes, held_gpus
+from tests.support.contention import POOLS, admitted_gpus, h100_nodes
 from tests.support.crds import install_crds
 from tests.support.job_kinds import example, templates, unqueued
-from tests.support.jobs import QUEUE_LABEL
+from tools.driver.cluster import held_gpus
+from tools.driver.jobs import QUEUE_LABEL
 from tools.sandbox import programs, wait_for
 from tools.sandbox.api import ApiError
 from tools.sandbox.operator_programs import train_job_crd

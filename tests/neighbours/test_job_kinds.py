@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.admission import create, denial, owned, path, pod, refusal, service
 from tests.support.cluster import started
-from tests.support.contention import POOLS, admitted_gpus, finish, h100_nodes, held_gpus, submit
+from tests.support.contention import POOLS, admitted_gpus, finish, h100_nodes, submit
 from tests.support.job_kinds import (
     example,
     install_schemaless_crds,
@@ -18,7 +18,8 @@ from tests.support.job_kinds import (
     unqueued,
     with_all_rights,
 )
-from tests.support.jobs import GPU, QUEUE_LABEL
+from tools.driver.cluster import held_gpus
+from tools.driver.jobs import GPU, QUEUE_LABEL
 from tools.sandbox import fleet, wait_for
 from tools.sandbox.operator_programs import OPERATORS
 

@@ -7,7 +7,6 @@ from tests.support.admission import create, cron_job, denial, job_set, path, ref
 from tests.support.cluster import started
 from tests.support.contention import settles_at
 from tests.support.insight import report
-from tests.support.jobs import GPU, QUEUE_LABEL, job
 from tests.support.lifecycle import uninstall
 from tests.support.neighbours import (
     KAI_POOL,
@@ -20,6 +19,7 @@ from tests.support.neighbours import (
     reported,
     with_kai_chart,
 )
+from tools.driver.jobs import GPU, QUEUE_LABEL, job
 from tools.sandbox import fleet, programs, wait_for
 from tools.sandbox.settings import OLDEST_KUBERNETES
 

@@ -6,8 +6,8 @@ from tests.support.accounts import account
 from tests.support.admission import refusal
 from tests.support.cluster import started
 from tests.support.crds import wait_established
-from tests.support.jobs import GPU
 from tests.support.neighbours import KAI_POOL, KAI_QUEUE, example, is_true, kai_job, with_kai_chart
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet, instances
 
 THEIRS = {"Config": ["kai-config"], "SchedulingShard": ["default"], "Queue": ["default-parent-queue", "default-queue"]}

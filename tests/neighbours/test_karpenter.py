@@ -7,9 +7,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 from tests.support.accounts import account
 from tests.support.admission import refusal
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
 from tests.support.lifecycle import client_of, uninstall
 from tests.support.neighbours import example, explained, figures, is_true, reported
+from tools.driver.jobs import GPU, job
 from tools.sandbox import NODE_CLASS, fleet, instances, wait_for
 
 TYPES = [

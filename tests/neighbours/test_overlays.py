@@ -10,9 +10,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
 from tests.support.neighbours import conditions
 from tests.support.overlays import CATALOGUE, TABLE, TYPE, ZONES, inventory, random_overlays
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, instances, wait_for
 
 STAGE = ["autoscaling"]

@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 
-from tests.support.ansible import environment
+from tools.driver.ansible import environment
 
 
 def run(*command, cwd=None, tools=None, **variables):

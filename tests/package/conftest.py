@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.package.commands import install, run
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 from tools.sandbox import cache
 
 

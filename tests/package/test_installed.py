@@ -7,7 +7,7 @@ import pytest
 
 from tests.package.commands import install, run
 from tests.support.cluster import started
-from tests.support.jobs import GPU, job
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet
 
 

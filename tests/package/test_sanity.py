@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from ansible_test._internal.python_requirements import get_venv_packages
 
 from tests.package.commands import run
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from tests.package.commands import run
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 
 MODULES = sorted(f"gpufleet.kueue.{path.stem}" for path in ROOT.glob("plugins/modules/*.py"))
 ROLES = sorted(f"gpufleet.kueue.{path.parents[1].name}" for path in ROOT.glob("roles/*/tasks/main.yml"))

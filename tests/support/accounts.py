@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 from tools.sandbox import wait_for
 from tools.sandbox.credentials import write_kubeconfig
 

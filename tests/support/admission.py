@@ -2,7 +2,7 @@
 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KindInfo
 
-from tests.support.jobs import GPU, QUEUE_LABEL, pod_spec
+from tools.driver.jobs import GPU, QUEUE_LABEL, pod_spec
 from tools.sandbox.api import ApiError
 
 _API_VERSIONS = {

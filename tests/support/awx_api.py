@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
 from urllib.parse import parse_qsl, urlsplit
 
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 
 TOKEN = "token-of-the-mock-awx"
 _API = "/api/v2/"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.ansible import ROOT, Run
+from tools.driver.ansible import ROOT, Run
 
 BIN = Path(sys.executable).parent
 

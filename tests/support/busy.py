@@ -14,7 +14,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.w
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot import Installation, Snapshot
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
-from tests.support.jobs import GPU, pod_spec
+from tools.driver.jobs import GPU, pod_spec
 from tools.sandbox import fleet
 
 CREATED = "2026-12-01T09:00:00Z"

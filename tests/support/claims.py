@@ -1,6 +1,6 @@
 """Nodes, classes and jobs for DRA. The slices are model-written, after the attributes of NVIDIA's driver."""
 
-from tests.support.jobs import job
+from tools.driver.jobs import job
 from tools.sandbox import fleet
 
 API = "resource.k8s.io/v1"

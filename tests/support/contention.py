@@ -1,9 +1,9 @@
 """What the tests of a full cluster share."""
 
 import time
-from collections import Counter
 
-from tests.support.jobs import GPU, job
+from tools.driver.cluster import held_gpus
+from tools.driver.jobs import GPU, job
 from tools.sandbox import fleet, wait_for
 
 POOLS = [{"name": "h100", "selector": {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}}]
@@ -24,17 +24,6 @@ def flood(cluster, team, count, gpus=1, prefix="small", **resources):
 def finish(cluster, submitted):
     for pod in cluster.pods(submitted):
         cluster.box.complete_pod(pod["metadata"]["namespace"], pod["metadata"]["name"])
-
-
-def held_gpus(cluster):
-    """The GPUs of each team's running pods."""
-    held = Counter()
-    for pod in cluster.list("Pod", fieldSelector="status.phase=Running"):
-        if "deletionTimestamp" not in pod["metadata"]:
-            held[pod["metadata"]["namespace"]] += int(
-                pod["spec"]["containers"][0]["resources"].get("limits", {}).get(GPU, 0)
-            )
-    return dict(+held)
 
 
 def admitted_gpus(cluster):

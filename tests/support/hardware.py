@@ -1,6 +1,6 @@
 """Nodes of unusual kinds."""
 
-from tests.support.jobs import GPU
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 ARCH = "kubernetes.io/arch"

@@ -2,7 +2,7 @@
 
 import yaml
 
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 
 HAND_BUILT = ROOT / "tests/data/hand-built"
 KAIWO = ROOT / "tests/data/kaiwo-queue-config.yaml"

@@ -6,9 +6,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.job_kinds im
 
 from tests.support.admission import path
 from tests.support.crds import wait_established
-from tests.support.jobs import QUEUE_LABEL
 from tests.support.manual import examples
 from tests.support.memory_cluster import crd
+from tools.driver.jobs import QUEUE_LABEL
 
 
 def example(name, **metadata):

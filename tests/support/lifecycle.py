@@ -13,7 +13,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
 
-from tests.support.cluster import Outcome
+from tools.driver.cluster import Outcome
 
 INSTALL = ["install"]
 NAMESPACE = "kueue-system"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import yaml
 
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 
 PAGES = sorted([ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *ROOT.glob("roles/*/README.md")])
 

@@ -15,10 +15,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.queues.mult
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import unpack_steps
 
-from tests.support.ansible import ROOT
 from tests.support.claims import device_class, dra_node, resource_slice
 from tests.support.memory_api import MemoryApi, plural_of
 from tests.support.releases import small_release
+from tools.driver.ansible import ROOT
 from tools.sandbox import fleet
 
 KUEUE = "kueue.x-k8s.io/v1beta2"

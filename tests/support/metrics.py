@@ -7,7 +7,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.usage.inqu
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
 
-from tests.support.jobs import GPU
+from tools.driver.jobs import GPU
 from tools.sandbox.prometheus import Prometheus
 
 HOUR, DAY = 3600, 86_400

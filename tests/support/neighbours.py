@@ -5,9 +5,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.in
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 
-from tests.support.ansible import ROOT
-from tests.support.jobs import GPU, job
 from tests.support.lifecycle import client_of
+from tools.driver.ansible import ROOT
+from tools.driver.jobs import GPU, job
 from tools.sandbox import programs, wait_for
 
 KAI_QUEUE, KAI_POOL = "kai.scheduler/queue", "kai.scheduler/node-pool"

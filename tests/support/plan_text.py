@@ -12,7 +12,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._run.overview impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.summary import summary_lines
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.kai.services import AnnotateServices
 
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 
 # Their text runs to pages.
 _BY_DIGEST = ("CustomResourceDefinition", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")

@@ -1,6 +1,6 @@
 """Jobs that ask for a given total in the many ways that Kubernetes allows."""
 
-from tests.support.jobs import QUEUE_LABEL
+from tools.driver.jobs import QUEUE_LABEL
 
 
 def random_job(rng, name, namespace, queue, resource, total, labels, pod_level):

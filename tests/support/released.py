@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 
 RELEASED = "c8145a35f2cf47af91dc4eb620a287b7846e6746"
 

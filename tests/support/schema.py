@@ -4,7 +4,7 @@ import json
 
 from jsonschema import Draft7Validator
 
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 
 SCHEMA = json.loads((ROOT / "meta/variables.schema.json").read_text())
 _VALIDATOR = Draft7Validator(SCHEMA)

@@ -15,8 +15,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.p
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.steps import admission_steps
 
 from tests.support.admission import resource_group
-from tests.support.jobs import GPU
 from tests.support.planning import API, plan_of
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 MODE, NAME_LABEL = "gpufleet/admission", "kubernetes.io/metadata.name"

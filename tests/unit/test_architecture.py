@@ -21,8 +21,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.rel
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES, STAGES
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types import STEP_TYPES, unpack_steps
 
-from tests.support.ansible import ROOT
 from tests.support.memory_cluster import MemoryCluster, crd
+from tools.driver.ansible import ROOT
 
 PLUGINS = ROOT / "plugins"
 UTILS = PLUGINS / "module_utils"

@@ -7,9 +7,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.kueue_config import with_needs
 
 from tests.support.claims import CHANNELS, NVIDIA, device_class, dra_node, resource_slice
-from tests.support.jobs import GPU
 from tests.support.memory_api import MemoryApi
 from tests.support.memory_cluster import MemoryCluster
+from tools.driver.jobs import GPU
 
 CLAIMED, POOL = "dra/nvidia-gpu", "nvidia-h100-80gb-hbm3"
 A100 = "NVIDIA-A100-SXM4-80GB"

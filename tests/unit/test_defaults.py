@@ -9,8 +9,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.snapshot imp
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
 from tests.support.contention import POOLS
-from tests.support.jobs import QUEUE_LABEL
 from tests.support.memory_cluster import MemoryCluster, crd, made
+from tools.driver.jobs import QUEUE_LABEL
 
 ZONE = "topology.kubernetes.io/zone"
 DEFAULTS = "gpufleet_workload_defaults"

@@ -13,7 +13,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount, parse
 
 from tests.support.busy import CREATED, HOSTILE, flavor, gpu_node, live, pod, sheet, team, workload
-from tests.support.jobs import GPU, pod_spec
+from tools.driver.jobs import GPU, pod_spec
 
 QUEUE = [flavor("a"), *team("t", {"a": 8})]
 

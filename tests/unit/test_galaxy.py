@@ -11,9 +11,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry im
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from tests.matrix.controllers import CONTROLLERS
 from tests.support.manual import examples
 from tests.support.schema import flagged
+from tools.driver.controllers import CONTROLLERS
 from tools.generate.collection import FILES_URL, GALAXY, OLDEST_CORE, ROLES, ROOT, read_yaml
 from tools.generate.role_docs import result_name
 from tools.generate.sanity import findings, supported_cores

@@ -11,7 +11,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import N
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.hardware import discover
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import VARIABLES
 
-from tests.support.jobs import GPU, pod_spec
+from tools.driver.jobs import GPU, pod_spec
 from tools.sandbox import fleet
 
 URL = "http://127.0.0.1:1"

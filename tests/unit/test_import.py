@@ -14,8 +14,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 
 from tests.support.importing import HAND_BUILT, KAIWO, variables_in
-from tests.support.jobs import GPU
 from tests.support.planning import Planned
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 

@@ -10,11 +10,11 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.overlays import check_overlays
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
-from tests.support.ansible import ROOT
-from tests.support.jobs import GPU
 from tests.support.manual import EXAMPLES, PAGES, examples
 from tests.support.planning import Planned
 from tests.support.schema import flagged
+from tools.driver.ansible import ROOT
+from tools.driver.jobs import GPU
 from tools.generate.collection import FILES_URL
 from tools.sandbox import fleet
 

@@ -8,8 +8,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.capacity imp
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.pool_checks import awaited_daemons, warn_of_shut_out
 
 from tests.support.hardware import ARCH, ARM_TAINT, arm, system, time_sliced
-from tests.support.jobs import GPU
 from tests.support.planning import Planned
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 A100, SLICES = "nvidia-a100-sxm4-80gb", "nvidia-a10-shared-x4"

@@ -14,7 +14,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import Grant, QuotaNode, QuotaTree
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.ledger import Ledger
 
-from tests.support.jobs import GPU
+from tools.driver.jobs import GPU
 
 KEY = ("h100", GPU)
 

@@ -28,11 +28,11 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 from ansible_collections.gpufleet.kueue.plugins.plugin_utils._variables import collect
 
-from tests.support.jobs import GPU
 from tests.support.memory_cluster import MemoryCluster, crd, made
 from tests.support.neighbours import example
 from tests.support.overlays import CAPACITY_TYPE, CORES, FUSE, TABLE, TYPE, inventory, on_g, random_overlays
 from tests.support.planning import Planned
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 NODE = "node: {nvidia.com/gpu: 4, cpu: 48, memory: 192Gi}"

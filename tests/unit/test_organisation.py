@@ -12,10 +12,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import QuotaTree
 
 from tests.support.contention import POOLS, h100_nodes
-from tests.support.jobs import GPU
 from tests.support.manual import recipe
 from tests.support.memory_cluster import MemoryCluster, sample
 from tests.support.planning import Planned
+from tools.driver.jobs import GPU
 
 WEEK = {"from": "2027-01-10T09:00Z", "until": "2027-01-17T09:00Z"}
 DURING = "2027-01-12T00:00Z"

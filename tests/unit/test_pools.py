@@ -6,8 +6,8 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.pod_spec import pod_requests
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.patches import overlaid, with_taints
 
-from tests.support.jobs import GPU, pod_spec
 from tests.support.planning import Planned
+from tools.driver.jobs import GPU, pod_spec
 from tools.sandbox import fleet
 
 H100 = "nvidia-h100-80gb-hbm3"

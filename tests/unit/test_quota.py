@@ -7,8 +7,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.portions import largest_remainder
 
-from tests.support.jobs import GPU
 from tests.support.planning import Planned
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 H100 = {"name": "h100", "selector": {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}}

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from tests.support import released
-from tests.support.ansible import ROOT, environment
+from tools.driver.ansible import ROOT, environment
 
 COLLECTION = "gpufleet.kueue"
 PRIVATE_MODULES = {"helm_files"}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.ansible import ROOT
+from tools.driver.ansible import ROOT
 from tools.replay import inventory, metrics, philly, reading, report, results, scaling
 from tools.replay.generator import generate
 from tools.replay.model import Attempt, History, Job, Pool, Record, ReplayError, Trace

@@ -13,7 +13,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.queues import Queues
 
 from tests.support.busy import flavor, gpu_node, live, many_teams, pod, quota_spec, sheet, team, workload
-from tests.support.jobs import GPU, pod_spec
+from tools.driver.jobs import GPU, pod_spec
 
 
 def line(report, pool, resource=GPU):

@@ -10,8 +10,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api imp
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.restart_hold import HoldQueues
 
 from tests.support.contention import POOLS
-from tests.support.jobs import GPU
 from tests.support.memory_cluster import MemoryCluster
+from tools.driver.jobs import GPU
 
 
 def teams(classes=None, **given):

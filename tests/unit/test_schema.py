@@ -22,8 +22,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry im
 from ansible_collections.gpufleet.kueue.plugins.modules.team_kubeconfig import READERS as TOKEN_FIELDS
 from jsonschema import Draft7Validator
 
-from tests.support.ansible import ROOT
 from tests.support.schema import SCHEMA, flagged
+from tools.driver.ansible import ROOT
 
 GROUP_VARS = sorted((ROOT / "inventories").glob("*/group_vars/*.yml"))
 VAULTED = "$ANSIBLE_VAULT;1.1;AES256\n62313365396662343061393464336163\n"

@@ -15,10 +15,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.res
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.started_work import MarkWorkStarted
 
 from tests.support.contention import POOLS, h100_nodes
-from tests.support.jobs import GPU
 from tests.support.memory_cluster import KUEUE, MemoryCluster, made, sample
 from tests.support.planning import Planned, plan_of
 from tests.support.releases import small_release
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 NODES, FAIR, SCALE = {"gpufleet_placement": "nodes"}, {"gpufleet_fair_sharing": True}, {"gpufleet_when_short": "scale"}

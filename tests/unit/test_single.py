@@ -15,7 +15,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.info import FILTERS, report
 from ansible_collections.gpufleet.kueue.plugins.module_utils._objects.request import argument_spec, read_request
 
-from tests.support.ansible import environment
+from tools.driver.ansible import environment
 
 GPU = "nvidia.com/gpu"
 KINDS = {

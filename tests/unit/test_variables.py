@@ -11,8 +11,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.var
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGES, VARIABLES, read_settings
 from ansible_collections.gpufleet.kueue.plugins.plugin_utils._variables import collect
 
-from tests.support.ansible import ROOT
 from tests.support.planning import Planned
+from tools.driver.ansible import ROOT
 from tools.sandbox import fleet
 
 POOLS = "gpufleet_pools: [{name: h100, selector: {nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3}}]\n"

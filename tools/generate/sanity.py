@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator
 
-from tests.matrix.controllers import CONTROLLERS
+from tools.driver.controllers import CONTROLLERS
 from tools.generate.collection import OLDEST_CORE, ROOT
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.ansible import environment
+from tools.driver.ansible import environment
 from tools.sandbox import fleet
 from tools.sandbox.api import Object
 

@@ -6,7 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from tests.support.ansible import start_playbook
+from tools.driver.ansible import start_playbook
 from tools.sandbox import Sandbox, programs, wait_for
 from tools.sandbox.api import Object
 
