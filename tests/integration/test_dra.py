@@ -4,9 +4,7 @@ import json
 import time
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.releases import cannot_place_claims
 
 from tests.support.claims import API, CHANNELS, claiming, device_class, dra_node, exactly, resource_slice, template
 from tests.support.cluster import started
@@ -16,7 +14,6 @@ from tests.support.memory_cluster import sample
 from tests.support.metrics import row, scraping, usage
 from tools.driver.jobs import GPU, job
 from tools.sandbox import SandboxError, wait_for
-from tools.sandbox.settings import KUEUE_VERSION
 
 CLAIMED = "dra/nvidia-gpu"
 MEMBER = ("--as=ada", "--as-group=vision")
@@ -128,12 +125,7 @@ def test_a_pool_moves_from_the_device_plugin_beside_one_that_stays(tmp_path_fact
             cluster.converge(variables).warnings
         )
         assert [cluster.quota(team, pool, GPU) for team in ("vision", "speech")] == ["6", "2"]
-        staying = claiming("staying", "speech", "channel", resources={GPU: 8})
-        if cannot_place_claims(Version.parse(KUEUE_VERSION)):
-            with pytest.raises(SandboxError, match="to a queue that places pods on nodes"):
-                create(cluster, staying)
-            staying = job("staying", "speech", "speech", {GPU: 8})
-        staying = cluster.submit(staying)
+        staying = cluster.submit(claiming("staying", "speech", "channel", resources={GPU: 8}))
         assert cluster.wait_running(staying) == ["stays"]
 
         gone = {"status": {"capacity": {GPU: "0"}, "allocatable": {GPU: "0"}}}
@@ -143,8 +135,7 @@ def test_a_pool_moves_from_the_device_plugin_beside_one_that_stays(tmp_path_fact
         cluster.assert_converged(variables)
         assert [cluster.quota(f"{team}.dra", pool, CLAIMED) for team in ("vision", "speech")] == ["6", "2"]
         create(cluster, template("gpus", "vision", exactly(6)))
-        if not cannot_place_claims(Version.parse(KUEUE_VERSION)):
-            why(cluster, cluster.submit(claiming("astray", "vision", "gpus")), "resource_not_covered", "vision.dra")
+        why(cluster, cluster.submit(claiming("astray", "vision", "gpus")), "resource_not_covered", "vision.dra")
         assert cluster.wait_running(cluster.submit(claiming("moved", "vision", "gpus", queue="vision.dra"))) == [
             "moves"
         ]

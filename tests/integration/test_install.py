@@ -104,7 +104,7 @@ def test_the_controller_restarts_exactly_when_its_configuration_changes(cluster)
         f"update ConfigMap {NAMESPACE}/kueue-manager-config",
         f"update Deployment {NAMESPACE}/{CONTROLLER}",
     ]
-    assert live_config(cluster)["clientConnection"] == {"qps": 70, "burst": 100}
+    assert live_config(cluster)["clientConnection"] == {"qps": 70, "burst": 500}
     cluster.assert_converged(changed, INSTALL)
     assert cluster.box.kueue_starts() == starts + 1
 
@@ -167,7 +167,7 @@ def test_external_only_checks(cluster):
         warnings = cluster.converge({**EXTERNAL, "gpufleet_kueue_config": {"webhook": {"port": 1}}}, INSTALL).warnings
     assert "refused in unmanaged namespaces too" in warnings[1]
     assert "differs in webhook.port" in warnings[2]
-    assert "the cluster runs v0.17.0" in cluster.refusal({**EXTERNAL, "gpufleet_kueue_version": "0.19.2"}, INSTALL)
+    assert "the cluster runs v0.19.2" in cluster.refusal({**EXTERNAL, "gpufleet_kueue_version": "0.17.0"}, INSTALL)
 
 
 def test_while_kueue_is_down_other_namespaces_work_and_external_says_so(cluster):

@@ -76,8 +76,6 @@ def test_a_result_does_not_make_the_next_role_plan_again(runs, name):
 def test_the_examples_that_need_only_kueue_run(cluster, runs):
     plays = {example.page.removeprefix("roles/"): example.value[0] for example in examples("role")}
     chosen = {role: play for role, play in plays.items() if role not in UNUSED}
-    # The sandbox has one release of Kueue.
-    same_release = ("-e", json.dumps({"gpufleet_kueue_version": None}))
     playbook = cluster.write("examples.yml", yaml.safe_dump(list(chosen.values())))
-    run = cluster.playbook(playbook, {}, "--check", *same_release)
+    run = cluster.playbook(playbook, {}, "--check")
     assert [role for role in chosen if f"{result_name(role)}.changes: - " not in run.text] == []

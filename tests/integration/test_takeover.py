@@ -1,4 +1,4 @@
-"""The last release sets a cluster up, a job runs, and the checkout takes over with the same inventory."""
+"""An earlier release sets a cluster up, a job runs, and the checkout takes over with the same inventory."""
 
 import json
 import re
@@ -15,7 +15,7 @@ from tests.support.cluster import started
 from tests.support.crds import install_karpenter_crds
 from tools.driver.ansible import ROOT, Run
 from tools.driver.jobs import GPU, job
-from tools.sandbox import fleet
+from tools.sandbox import fleet, wait_for
 
 QUEUEING = ("ClusterQueue", "Cohort", "LocalQueue", "ResourceFlavor", "Topology", "WorkloadPriorityClass")
 TENANCY = ("LimitRange", "ResourceQuota", "RoleBinding", "ServiceAccount")
@@ -65,6 +65,10 @@ def run_from(tree, cluster, playbook, variables=None, *arguments):
     return run
 
 
+def conditions(workload):
+    return {item["type"]: item["status"] for item in workload["status"]["conditions"]}
+
+
 def state(cluster, run, running):
     def essence(obj):
         content = {key: value for key, value in obj.items() if key not in ("metadata", "status")}
@@ -88,7 +92,7 @@ def state(cluster, run, running):
             "pods": {pod["metadata"]["uid"]: pod["status"]["phase"] for pod in cluster.pods(running)},
             "workload": workload["metadata"]["uid"],
             "admission": workload["status"].get("admission"),
-            "conditions": {item["type"]: item["status"] for item in workload["status"]["conditions"]},
+            "conditions": conditions(workload),
             "job generation": cluster.get("Job", "train", "vision-dev")["metadata"]["generation"],
             "starts of Kueue": cluster.box.kueue_starts(),
         },
@@ -97,9 +101,9 @@ def state(cluster, run, running):
     )
 
 
-@pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    return released.export(tmp_path_factory.mktemp("released"))
+@pytest.fixture(scope="module", params=[released.LAST, released.OLDEST], ids=["last", "oldest"])
+def release(request, tmp_path_factory):
+    return released.export(tmp_path_factory.mktemp("released"), request.param)
 
 
 @pytest.fixture(scope="module")
@@ -113,11 +117,9 @@ def cluster(release, tmp_path_factory):
 def states(release, cluster):
     """After the release's run, after the checkout's first, and after its second."""
     first = run_from(release, cluster, release / "site.yml")
-    train = job("train", "vision-dev", "vision", {GPU: 4}, pods=2, selector=H100)
-    # With a topology, Kueue 0.17.0 moves a job off nodes whose taints only its flavor tolerates.
-    train["spec"]["template"]["spec"]["tolerations"] = [{"operator": "Exists"}]
-    running = cluster.submit(train)
+    running = cluster.submit(job("train", "vision-dev", "vision", {GPU: 4}, pods=2, selector=H100))
     cluster.wait_running(running)
+    wait_for("Kueue to see the pods ready", lambda: conditions(cluster.workload(running)).get("PodsReady") != "False")
     before = state(cluster, first, running)
     return before, *(state(cluster, run_from(ROOT, cluster, "site.yml"), running) for _ in range(2))
 
@@ -148,9 +150,7 @@ def test_the_job_is_untouched(states):
 def test_the_takeover_warns_of_nothing_new_and_a_second_run_changes_nothing(states):
     before, after, again = states
     assert before.run.changed
-    # The release had this fault of the sandbox's Kueue too, and did not know of it.
-    known_faults = " ".join(after.run.output.split()).count("takes tainted nodes for failed ones")
-    assert after.run.output.count("[WARNING]") - known_faults <= before.run.output.count("[WARNING]")
+    assert len(after.run.warnings) <= len(before.run.warnings), [text[:300] for text in after.run.warnings]
     assert (again.run.changed, again.run.writes) == (0, [])
 
 

@@ -1,6 +1,5 @@
-"""Kinds that Kueue does not queue, under the real training operator. The release lacks PyTorchJob, as 0.19 does."""
+"""Kinds that Kueue does not queue, under the real training operator. PyTorchJob is one, by default."""
 
-import re
 from contextlib import suppress
 
 import pytest
@@ -9,21 +8,19 @@ from tests.support.admission import create, denial, owned, path, pod, refusal
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, h100_nodes
 from tests.support.crds import install_crds
-from tests.support.job_kinds import example, templates, unqueued
+from tests.support.job_kinds import example, stored, templates, unqueued
 from tools.driver.cluster import held_gpus
 from tools.driver.jobs import QUEUE_LABEL
-from tools.sandbox import programs, wait_for
+from tools.sandbox import wait_for
 from tools.sandbox.api import ApiError
-from tools.sandbox.operator_programs import train_job_crd
+from tools.sandbox.operator_programs import trainer_crds
 
 VARIABLES = {"gpufleet_pools": POOLS, "gpufleet_teams": [{"name": "vision", "members": {"users": ["ada"]}}]}
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with started(tmp_path_factory, h100_nodes(2), operators=["training-operator"]) as cluster:
-        manifest = re.sub(r'\n +- "kubeflow.org/pytorchjob"', "", programs.kueue_release().manifest.read_text())
-        cluster.base["gpufleet_kueue_manifest"] = str(cluster.write("manifests.yaml", manifest))
+    with started(tmp_path_factory, h100_nodes(2), operators=["training-operator", "jobset"]) as cluster:
         # A labelled job from before Kueue keeps the integration off.
         cluster.create("Namespace", "vision")
         earlier = example("pytorch")
@@ -85,23 +82,30 @@ def test_an_integration_is_turned_on_once_that_stops_nothing(cluster):
 
 
 def test_a_train_job_needs_a_queue_and_waits_for_kueue(cluster):
-    install_crds(cluster, [train_job_crd()])
-    # The sandbox's Kueue does not answer for this kind.
-    for kind in ("Mutating", "Validating"):
-        name = f"kueue-{kind.lower()}-webhook-configuration"
-        hooks = cluster.get(f"{kind}WebhookConfiguration", name)["webhooks"]
-        kept = [hook for hook in hooks if "trainjob" not in hook["name"]]
-        cluster.patch(f"{kind}WebhookConfiguration", name, {"webhooks": kept})
-    member, waiting = cluster.api.as_user("ada"), example("train")
-    waiting["spec"]["suspend"] = True
+    install_crds(cluster, trainer_crds())
+    trainer = "trainer.kubeflow.org/v1alpha1"
+    pods = {"spec": {"restartPolicy": "Never", "containers": [{"name": "node", "image": "example.invalid/train"}]}}
+    step = {"metadata": {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}}}
+    jobs = [{"name": "node", "template": {**step, "spec": {"template": pods}}}]
+    spec = {"mlPolicy": {"numNodes": 1, "torch": {}}, "template": {"spec": {"replicatedJobs": jobs}}}
+    runtime = {"apiVersion": trainer, "kind": "ClusterTrainingRuntime", "metadata": {"name": "torch-distributed"}}
+    cluster.api.create(f"/apis/{trainer}/clustertrainingruntimes", {**runtime, "spec": spec})
+    member, first, waiting = cluster.api.as_user("ada"), example("train"), example("train")
+    waiting["metadata"]["name"] = "waiting"
+    waiting["spec"]["trainer"]["numNodes"] = 4
 
-    def created():
+    def suspended():
         with suppress(ApiError):
-            return create(member, waiting)
-        return None
+            return stored(member, first)["spec"].get("suspend")
+        return False
 
-    wait_for("the webhooks to go", created)
+    wait_for("Kueue to notice the new kind", suspended, 90)
+    create(member, first)
+    wait_for("Kueue to resume the first", lambda: not member.get(path(first))["spec"]["suspend"])
+    assert "insufficient unused quota" in cluster.wait_pending(create(member, waiting))
+    assert admitted_gpus(cluster) == 8
     assert f"Give it the label {QUEUE_LABEL}" in refusal(member, unqueued(example("train")))
     assert "Only Kueue resumes" in denial(member.patch, path(waiting), {"spec": {"suspend": False}})
     member.delete(path(waiting))
+    member.delete(path(first))
     cluster.converge(VARIABLES)

@@ -36,7 +36,6 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.step_types 
 
 from tools.sandbox import Sandbox, programs, wait_for
 from tools.sandbox.api import Api, Object
-from tools.sandbox.settings import KUEUE_VERSION
 
 from .ansible import Run, run_playbook
 from .jobs import GPU
@@ -211,8 +210,8 @@ class Cluster:
         def reason() -> str | None:
             workload = self.workload(job)
             conditions = (workload or {}).get("status", {}).get("conditions", [])
-            # Later releases skip a job that is like one which they have declined, and give it no condition.
-            if workload and not self.flavor(job) and KUEUE_VERSION != "v0.17.0" and time.monotonic() - since > 5:
+            # Kueue skips a job that is like one which it has declined, and gives it no condition.
+            if workload and not self.flavor(job) and time.monotonic() - since > 5:
                 return "Kueue has skipped it"
             return next(
                 (c["message"] for c in conditions if c["type"] == "QuotaReserved" and c["status"] == "False"), None

@@ -8,7 +8,7 @@ from . import fleet, programs
 from .box import Sandbox
 from .errors import SandboxError
 from .isolation import run_isolated
-from .operator_programs import OPERATORS, train_job_crd
+from .operator_programs import OPERATORS, trainer_crds
 from .settings import KUBERNETES_VERSION, KUEUE_VERSION, OLDEST_KUBERNETES, Layout, write_json
 
 FLEETS = {"mixed": fleet.mixed(), "cpu": fleet.cpu_only(), "none": []}
@@ -24,7 +24,7 @@ def prepare(args: argparse.Namespace) -> None:
             operator.binary()
             operator.manifest()
     if args.neighbours:
-        train_job_crd()
+        trainer_crds()
         programs.karpenter_binary()
         programs.karpenter_crds()
         programs.kai_binary("operator")

@@ -13,10 +13,9 @@ from . import ports, programs
 from .api import Object
 from .control_plane import ControlPlane
 from .errors import SandboxError
-from .go_builds import LEFT_OUT_FRAMEWORK, SUBSTITUTED_RELEASE
 from .probes import is_ready
 from .processes import Process, Processes
-from .settings import Layout, Settings, write_private
+from .settings import DEFAULT_KUEUE, OLDER_KUEUE, Layout, Settings, write_private
 
 CERT_SECRET = "kueue-webhook-server-cert"
 VISIBILITY_SERVICE = "kueue-visibility-server"
@@ -60,7 +59,7 @@ class KueueProcess:
         account = pod.get("serviceAccountName", "default")
         self._plane.service_account_kubeconfig(namespace, account, self._folder / "kubeconfig")
         write_private(self._folder / "config.yaml", yaml.safe_dump(config).encode())
-        command = [*self._executable(), *args, "--config=config.yaml", "--kubeconfig=kubeconfig"]
+        command = [*self._executable(container["image"]), *args, "--config=config.yaml", "--kubeconfig=kubeconfig"]
         self._process = self._processes.start("kueue", command, cwd=self._folder, on_exit=on_exit)
         self.starts += 1
 
@@ -99,9 +98,6 @@ class KueueProcess:
         override("webhook", host="127.0.0.1", port=self.ports["webhook"], certDir=self._certs.name)
         override("leaderElection", leaderElect=False)
         config.pop("pprofBindAddress", None)
-        frameworks = (config.get("integrations") or {}).get("frameworks") or []
-        if self._settings.kueue_version == SUBSTITUTED_RELEASE and LEFT_OUT_FRAMEWORK in frameworks:
-            frameworks.remove(LEFT_OUT_FRAMEWORK)
         if self._settings.visibility:
             override("visibilityServer", bindAddress="127.0.0.1", bindPort=self.ports["visibility"])
         # Kueue refuses gates given in both places, so add ours where the others are.
@@ -110,17 +106,19 @@ class KueueProcess:
         else:
             override("featureGates", VisibilityOnDemand=False)
 
-    def _executable(self) -> list[str]:
-        binary = programs.kueue_binary(self._settings.kueue_version)
+    def _executable(self, image: str) -> list[str]:
+        tag = image.partition("@")[0].rpartition(":")[2]
+        version = tag if tag in (DEFAULT_KUEUE, OLDER_KUEUE) else self._settings.kueue_version
+        binary = programs.kueue_binary(version)
         if not self._settings.visibility:
             return [str(binary)]
-        inside = self._folder / "manager"
+        inside = self._folder / f"kueue-{version}"
         if not inside.exists():
             try:
                 os.link(binary, inside)
             except OSError:
                 shutil.copy(binary, inside)
-        return [*chroot_command(self._folder), "/manager"]
+        return [*chroot_command(self._folder), f"/{inside.name}"]
 
 
 def _take_flag(args: list[str], name: str) -> str | None:

@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import cache
-from .go_builds import build_with_kueue_libraries
+from .go_builds import Libraries, build_neighbour
 from .programs import kustomize
-from .toolchains import module_folder
+from .settings import OLDER_KUEUE
+from .toolchains import copy_writable, module_folder
 
-# The newer one that Kueue uses has changed how webhooks are registered.
-_OLDER_RUNTIME = {"sigs.k8s.io/controller-runtime": "v0.19.1"}
+_TRAINER = "v2.2.1"
+# Later releases of controller-runtime register webhooks in another way, and this one needs an older client-go.
+_OLDER_RUNTIME = Libraries(OLDER_KUEUE, {"sigs.k8s.io/controller-runtime": "v0.19.1"})
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,13 @@ class Operator:
     config: str
     namespace: str
     account: str
-    other_versions: dict[str, str] = field(default_factory=dict)
+    libraries: Libraries = field(default_factory=Libraries)
     # Whether it listens on every interface, or dials the services of jobs.
     needs_isolation: bool = True
 
     def binary(self) -> Path:
         def build(target: Path) -> None:
-            build_with_kueue_libraries(self.module, self.version, [self.command], target, self.other_versions)
+            build_neighbour(self.module, self.version, [self.command], target, self.libraries)
 
         what = f"Compiling {self.name} {self.version}, once"
         return cache.built(f"{self.name}-{self.version}/{self.name}", what, build)
@@ -71,7 +73,6 @@ OPERATORS = {
             "config/default",
             "lws-system",
             "lws-controller-manager",
-            {"k8s.io/component-helpers": "v0.35.3"},
         ),
         Operator(
             "training-operator",
@@ -96,11 +97,11 @@ OPERATORS = {
 }
 
 
-def train_job_crd() -> Path:
-    """Kubeflow Trainer's CRD. Its controller is of no use here, as the sandbox's Kueue cannot queue its jobs."""
+def trainer_crds() -> list[Path]:
+    """The CRDs of Kubeflow Trainer. Kueue queues a TrainJob without Trainer's controller, which only makes its pods."""
 
     def build(target: Path) -> None:
-        crds = module_folder("github.com/kubeflow/trainer/v2", "v2.0.0") / "manifests/base/crds"
-        target.write_text((crds / "trainer.kubeflow.org_trainjobs.yaml").read_text())
+        copy_writable(module_folder("github.com/kubeflow/trainer/v2", _TRAINER) / "manifests/base/crds", target)
 
-    return cache.built("trainer-v2.0.0/trainjobs.yaml", "Copying the CRD of TrainJob", build)
+    folder = cache.built(f"trainer-{_TRAINER}/crds", "Copying the CRDs of Kubeflow Trainer", build)
+    return sorted(folder.glob("trainer.*.yaml"))

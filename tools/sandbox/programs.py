@@ -9,8 +9,8 @@ import yaml
 
 from . import cache
 from .errors import SandboxError
-from .go_builds import KUEUE_MODULE, build_kueue, build_with_kueue_libraries
-from .settings import KUBERNETES_VERSION, KUEUE_VERSION
+from .go_builds import KUEUE_MODULE, Libraries, build_kueue, build_neighbour
+from .settings import KUBERNETES_VERSION, KUEUE_VERSION, OLDER_KUEUE
 from .toolchains import conda, copy_writable, module_folder, run
 
 KUEUE_IMAGE = "registry.k8s.io/kueue/kueue"
@@ -84,7 +84,7 @@ def karpenter_binary() -> Path:
     """Karpenter with kwok, its makers' provider for tests."""
 
     def build(target: Path) -> None:
-        build_with_kueue_libraries(KARPENTER_MODULE, KARPENTER_VERSION, ["kwok"], target)
+        build_neighbour(KARPENTER_MODULE, KARPENTER_VERSION, ["kwok"], target, Libraries())
 
     what = f"Compiling Karpenter {KARPENTER_VERSION}, once"
     return cache.built(f"karpenter-{KARPENTER_VERSION}/karpenter", what, build)
@@ -107,7 +107,9 @@ def kai_binary(name: str) -> Path:
 
     def build(target: Path) -> None:
         target.mkdir()
-        build_with_kueue_libraries(KAI_MODULE, KAI_VERSION, [f"cmd/{program}" for program in KAI_PROGRAMS], target)
+        # It implements interfaces of kube-scheduler 1.35, which 1.36 has changed.
+        libraries = Libraries(OLDER_KUEUE)
+        build_neighbour(KAI_MODULE, KAI_VERSION, [f"cmd/{program}" for program in KAI_PROGRAMS], target, libraries)
 
     return cache.built(f"kai-{KAI_VERSION}/bin", f"Compiling KAI {KAI_VERSION}, once", build) / name
 

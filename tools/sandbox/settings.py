@@ -8,7 +8,9 @@ from typing import Any
 
 KUBERNETES_VERSION = os.environ.get("GPUFLEET_SANDBOX_KUBERNETES") or "1.34.3"
 OLDEST_KUBERNETES = "1.30.3"
-KUEUE_VERSION = os.environ.get("GPUFLEET_SANDBOX_KUEUE") or "v0.17.0"
+DEFAULT_KUEUE = "v0.19.2"
+OLDER_KUEUE = "v0.17.0"
+KUEUE_VERSION = os.environ.get("GPUFLEET_SANDBOX_KUEUE") or DEFAULT_KUEUE
 
 ADMIN = "gpufleet-admin"
 TESTER = "tester"
