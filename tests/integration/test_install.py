@@ -9,7 +9,6 @@ import yaml
 
 from tests.support.cluster import started
 from tests.support.insight import report
-from tests.support.jobs import job
 from tests.support.lifecycle import (
     CONFIG_KEY,
     CONTROLLER,
@@ -25,6 +24,7 @@ from tests.support.lifecycle import (
     unscoped_webhooks,
 )
 from tests.support.upstream import service_monitor_crd
+from tools.driver.jobs import job
 from tools.sandbox import fleet, programs, wait_for
 
 EXTERNAL = {"gpufleet_kueue_install": "external"}
@@ -104,7 +104,7 @@ def test_the_controller_restarts_exactly_when_its_configuration_changes(cluster)
         f"update ConfigMap {NAMESPACE}/kueue-manager-config",
         f"update Deployment {NAMESPACE}/{CONTROLLER}",
     ]
-    assert live_config(cluster)["clientConnection"] == {"qps": 70, "burst": 100}
+    assert live_config(cluster)["clientConnection"] == {"qps": 70, "burst": 500}
     cluster.assert_converged(changed, INSTALL)
     assert cluster.box.kueue_starts() == starts + 1
 
@@ -167,7 +167,7 @@ def test_external_only_checks(cluster):
         warnings = cluster.converge({**EXTERNAL, "gpufleet_kueue_config": {"webhook": {"port": 1}}}, INSTALL).warnings
     assert "refused in unmanaged namespaces too" in warnings[1]
     assert "differs in webhook.port" in warnings[2]
-    assert "the cluster runs v0.17.0" in cluster.refusal({**EXTERNAL, "gpufleet_kueue_version": "0.19.2"}, INSTALL)
+    assert "the cluster runs v0.19.2" in cluster.refusal({**EXTERNAL, "gpufleet_kueue_version": "0.17.0"}, INSTALL)
 
 
 def test_while_kueue_is_down_other_namespaces_work_and_external_says_so(cluster):
