@@ -6,156 +6,226 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from tests.support.cluster import Cluster
 from tests.support.multikueue import Fleet
-from tools.bench import fleets, ways
+from tools.bench import busy, fleets, ways
+from tools.bench.ways import Measure
 from tools.sandbox import Sandbox
-from tools.sandbox.settings import LIGHT_CONTROLLERS
+from tools.sandbox.api import Object
+from tools.sandbox.settings import KUBERNETES_VERSION, KUEUE_VERSION, LIGHT_CONTROLLERS
+
+CASES = {
+    "idle": "a converged run, to kubectl apply",
+    "departments": "a converged run with the teams in departments, to one without",
+    "busy": "a converged run among many Workloads, to an idle one; and reading them, to kubectl get",
+    "edits": "--check, and a run that changes one quota, to kubectl apply",
+    "one-task": "kubernetes.core.k8s with all objects in one task, to kubectl apply",
+    "first-run": "a first run, to a first kubectl apply",
+    "policies": "the time that the policies add to a Job, without and with workload defaults",
+    "multikueue": "one run over a manager and two workers, to three separate runs",
+    "large": "five times the nodes and teams, to the small fleet",
+}
+# A row of a table: the case, and the way in which it is done.
+Key = tuple[str, str]
+Measures = dict[Key, list[Measure]]
+CONVERGED, APPLIED, FIRST_RUN = ("Converged", "site.yml"), ("Converged", "kubectl apply"), ("First run", "site.yml")
+
+_STARTED = time.monotonic()
 
 
-def say(text):
-    print(f"... {text}", file=sys.stderr, flush=True)
+def say(text: str) -> None:
+    print(f"... {time.monotonic() - _STARTED:4.0f} s: {text}", file=sys.stderr, flush=True)
 
 
-@contextmanager
-def fresh_cluster(node_count, **options):
-    say(f"starting a sandbox with {node_count:,} nodes")
-    with (
-        tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as folder,
-        Sandbox(folder, scheduler=False, controllers=LIGHT_CONTROLLERS, **options) as box,
-    ):
-        box.add_nodes(fleets.nodes(node_count))
-        yield Cluster(box)
+def header(title: str) -> None:
+    print(f"\n{title}\n{'CASE':<18}{'WAY':<20}{'SECONDS':>8}{'RATIO':>7}{'PEAK MiB':>9}{'REQUESTS':>10}{'WRITES':>8}")
 
 
-def settle(cluster):
-    """Wait until the control plane has digested the last step, which would otherwise slow the next."""
-
-    def ticks():
-        stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
-        return sum(int(fields[11]) + int(fields[12]) for fields in stats)
-
-    pids = cluster.box.status()["pids"].values()
-    for _ in range(300):
-        before = ticks()
-        time.sleep(1)
-        if ticks() - before < 0.15 * os.sysconf("SC_CLK_TCK"):
-            return
-
-
-def row(case, way, measures, baseline=None):
-    median = ways.Measure.median(measures)
-    ratio = f"{median.seconds / ways.Measure.median(baseline).seconds:.2f}" if baseline else ""
+def row(key: Key, measures: Sequence[Measure], baseline: Sequence[Measure] | None) -> None:
+    median = Measure.median(measures)
+    ratio = f"{median.seconds / Measure.median(baseline).seconds:.2f}" if baseline else ""
     print(
-        f"{case:<18}{way:<20}{median.seconds:>8.1f}{ratio:>7}{median.mebibytes:>9.0f}"
+        f"{key[0]:<18}{key[1]:<20}{median.seconds:>8.1f}{ratio:>7}{median.mebibytes:>9.0f}"
         f"{median.requests:>10.0f}{median.writes:>8.0f}",
         flush=True,
     )
 
 
-def steady_state(cluster, teams, repeat, others):
-    """Measure the ways in turns, so that a slow minute of the machine hits them alike."""
-    converged = fleets.variables(teams)
-    runs = {
-        ("Converged", "site.yml"): lambda: ways.site(cluster, converged),
-        ("--check", "site.yml"): lambda: ways.site(cluster, converged, "--check", "--diff"),
-        **{("Converged", way): run for way, run in others.items()},
-    }
-    measures = {key: [] for key in runs}
+def table(title: str, measures: Measures, baseline: Key, keys: Sequence[Key] = ()) -> None:
+    header(title)
+    for key in keys or measures:
+        row(key, measures[key], measures[baseline])
+
+
+@contextmanager
+def fresh_cluster(node_count: int, mutating_policies: bool = False) -> Iterator[Cluster]:
+    say(f"starting a sandbox with {node_count:,} nodes")
+    with (
+        tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as folder,
+        Sandbox(folder, scheduler=False, controllers=LIGHT_CONTROLLERS, mutating_policies=mutating_policies) as box,
+    ):
+        box.add_nodes(fleets.nodes(node_count))
+        yield Cluster(box)
+
+
+def settle(clusters: Collection[Cluster]) -> None:
+    """Wait until the control planes have digested the last step, which would otherwise slow the next."""
+
+    def ticks() -> int:
+        stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
+        return sum(int(fields[11]) + int(fields[12]) for fields in stats)
+
+    pids = [pid for cluster in clusters for pid in cluster.box.status()["pids"].values()]
+    for _ in range(300):
+        before = ticks()
+        time.sleep(1)
+        if ticks() - before < 0.15 * len(clusters) * os.sysconf("SC_CLK_TCK"):
+            return
+    say("the control plane is still busy after 5 minutes, so the next figure is too high")
+
+
+def in_turns(clusters: Collection[Cluster], runs: Mapping[Key, Callable[[], Measure]], repeat: int) -> Measures:
+    """Measure in rounds, every second one backwards, so that a drift of the machine hits all runs alike."""
+    measures: Measures = {key: [] for key in runs}
     for number in range(repeat):
-        say(f"converged runs, round {number + 1} of {repeat}")
-        for key, run in runs.items():
-            settle(cluster)
-            measures[key].append(run())
-    changed = measures["One quota changed", "site.yml"] = []
-    for number in range(repeat):
-        settle(cluster)
-        changed.append(ways.site(cluster, fleets.variables(teams, first_quota=5 + number)))
+        for key in list(runs)[:: -1 if number % 2 else 1]:
+            settle(clusters)
+            measures[key].append(runs[key]())
+            say(f"round {number + 1} of {repeat}: {', '.join(key)} took {measures[key][-1].seconds:.1f} s")
     return measures
 
 
-def policy_cost(cluster, teams):
-    settle(cluster)
-    cost = ways.policy_milliseconds(cluster, "team-0000", f"team-{teams - 1:04}")
+def converged_runs(cluster: Cluster, variables: Object, check: bool) -> dict[Key, Callable[[], Measure]]:
+    runs: dict[Key, Callable[[], Measure]] = {CONVERGED: partial(ways.converged_site, cluster, variables)}
+    if check:
+        runs["--check", "site.yml"] = partial(ways.converged_site, cluster, variables, "--check", "--diff")
+    return runs
+
+
+def quota_changes(cluster: Cluster, teams: int, repeat: int) -> Measures:
+    edits = (fleets.variables(teams, first_quota=5 + number) for number in range(repeat))
+    return in_turns([cluster], {("One quota changed", "site.yml"): lambda: ways.site(cluster, next(edits))}, repeat)
+
+
+def policy_cost(title: str, cluster: Cluster, teams: int) -> None:
+    settle([cluster])
+    cost = ways.policy_milliseconds(cluster, fleets.team_name(0), fleets.team_name(teams - 1))
     policy, namespace = ways.largest_policy_bytes(cluster)
+    print(f"\n{title}")
     print(f"Policies add {cost:.1f} ms to a Job. Largest policy: {policy:,} bytes, namespace: {namespace:,} bytes.")
 
 
-def header(title):
-    print(f"\n{title}\n{'CASE':<18}{'WAY':<20}{'SECONDS':>8}{'RATIO':>7}{'PEAK MiB':>9}{'REQUESTS':>10}{'WRITES':>8}")
-
-
-def small_fleet(options, objects):
-    variables, first = fleets.variables(options.teams), {"kubectl": [], "site.yml": []}
-    turns = ["kubectl", "site.yml"] * options.first_runs
-    for number, way in enumerate(turns, 1):
-        with fresh_cluster(options.nodes) as cluster:
-            count = ways.finished_objects(cluster, variables, objects)
-            cluster.converge(variables, ["install"])
-            settle(cluster)
-            say(f"first run by {way}")
-            first[way].append(ways.kubectl(cluster, objects) if way == "kubectl" else ways.site(cluster, variables))
-            if number < len(turns):
-                continue
-            # Its first apply only records ownership, and is not a converged run.
+def small_fleet(options: argparse.Namespace, objects: Path) -> Measures:
+    """Run the cases that share one converged cluster without departments."""
+    cases, variables = set(options.cases), fleets.variables(options.teams)
+    measures: Measures = {}
+    with fresh_cluster(options.nodes) as cluster:
+        count = ways.finished_objects(cluster, variables, objects)
+        # Before kubectl has added its managedFields to the objects, which would make them larger on one side.
+        if cases & {"departments", "busy"}:
+            side_by_side(options, cluster)
+        else:
+            ways.site(cluster, variables)
+        if cases & {"idle", "edits", "one-task"}:
+            say("kubectl's first apply, which only records ownership")
             ways.kubectl(cluster, objects)
-            others = {"kubectl": lambda: ways.kubectl(cluster, objects)}
-            if options.one_task:
-                others["k8s, one task"] = lambda: ways.one_task(cluster, objects)
-            steady = steady_state(cluster, options.teams, options.repeat, others)
-
+            runs = converged_runs(cluster, variables, check="edits" in cases)
+            runs[APPLIED] = partial(ways.kubectl, cluster, objects)
+            if "one-task" in cases:
+                runs["Converged", "k8s, one task"] = partial(ways.one_task, cluster, objects)
+            measures = in_turns([cluster], runs, options.repeat)
+            if "edits" in cases:
+                measures |= quota_changes(cluster, options.teams, options.repeat)
             size = len(json.dumps(cluster.get("Node", "node-0000"), separators=(",", ":")))
-            header(
-                f"{options.nodes:,} nodes of {size // 1000} kB, {options.teams} teams, {count:,} objects; to kubectl"
-            )
-            for key, measures in steady.items():
-                row(*key, measures, steady["Converged", "kubectl"])
-            for name, measures in first.items():
-                row("First run", name, measures, first["kubectl"])
-            policy_cost(cluster, options.teams)
-    return {**steady, ("First run", "site.yml"): first["site.yml"]}
+            title = f"{options.nodes:,} nodes of {size // 1000} kB, {options.teams} teams, {count:,} objects"
+            table(f"{title}; ratio to kubectl", measures, APPLIED)
+        if "policies" in cases:
+            policy_cost("The small fleet", cluster, options.teams)
+    return measures
 
 
-def large_fleet(options, small):
+def side_by_side(options: argparse.Namespace, flat: Cluster) -> None:
+    """Converge the empty cluster `flat`, and compare it with one in departments, and that with a busy one."""
+    variables = fleets.variables(options.teams)
+    nested = fleets.in_departments(variables)
+    no_departments, idle, loaded = ("Flat", "site.yml"), ("Departments", "site.yml"), ("Busy", "site.yml")
+    with ExitStack() as stack:
+        clusters = {no_departments: flat, idle: stack.enter_context(fresh_cluster(options.nodes))}
+        if "busy" in options.cases:
+            clusters[loaded] = stack.enter_context(fresh_cluster(options.nodes))
+            busy.serve_only_stored_versions(clusters[loaded])
+        inventories = {no_departments: variables, idle: nested, loaded: nested}
+        say(f"converging {len(clusters)} clusters")
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda key: ways.site(clusters[key], inventories[key]), clusters))
+        if loaded in clusters:
+            say("making the Workloads")
+            load = busy.fill(clusters[loaded], options.waiting)
+
+        runs = {key: partial(ways.converged_site, cluster, inventories[key]) for key, cluster in clusters.items()}
+        measures = in_turns(clusters.values(), runs, options.repeat)
+        title = f"{options.nodes:,} nodes, {options.teams} teams in {len(nested['gpufleet_departments'])} departments"
+        table(f"{title}, converged; ratio to no departments", measures, no_departments, [no_departments, idle])
+        if loaded not in clusters:
+            return
+        title = f"{load.running:,} running and {load.waiting:,} waiting Workloads of {load.mean_bytes / 1000:.1f} kB"
+        table(f"The same with {title}; ratio to the idle cluster", measures, idle, [idle, loaded])
+
+        by_kubectl = ("Read Workloads", "kubectl get")
+        reads: dict[Key, Callable[[], Measure]] = {
+            ("Read Workloads", "an edit's reader"): partial(ways.reader, clusters[loaded], load.running + load.waiting),
+            by_kubectl: partial(ways.kubectl_get, clusters[loaded]),
+        }
+        table("Reading them; ratio to kubectl", in_turns(clusters.values(), reads, options.reads), by_kubectl)
+
+
+def first_runs(options: argparse.Namespace, objects: Path) -> Measures:
+    variables, by_kubectl = fleets.variables(options.teams), ("First run", "kubectl apply")
+    measures: Measures = {FIRST_RUN: [], by_kubectl: []}
+    for key in [by_kubectl, FIRST_RUN] * options.first_runs:
+        with fresh_cluster(options.nodes) as cluster:
+            ways.finished_objects(cluster, variables, objects)
+            cluster.converge(variables, ["install"])
+            settle([cluster])
+            say(f"first run by {key[1]}")
+            measures[key].append(ways.kubectl(cluster, objects) if key == by_kubectl else ways.site(cluster, variables))
+    table(
+        f"{options.nodes:,} nodes, {options.teams} teams, only Kueue installed; ratio to kubectl", measures, by_kubectl
+    )
+    return measures
+
+
+def large_fleet(options: argparse.Namespace, small: Measures) -> None:
     node_count, teams = options.nodes * 5, options.teams * 5
     with fresh_cluster(node_count) as cluster:
         variables = fleets.variables(teams)
         cluster.converge(variables, ["install"])
         say(f"starting {options.pods:,} pods")
         fleets.run_pods(cluster, options.pods, node_count)
-        settle(cluster)
+        settle([cluster])
         say("first run by site.yml")
         first = [ways.site(cluster, variables)]
-        measures = {**steady_state(cluster, teams, options.repeat, {}), ("First run", "site.yml"): first}
+        measures = in_turns([cluster], converged_runs(cluster, variables, check=True), options.repeat)
+        measures |= {**quota_changes(cluster, teams, options.repeat), FIRST_RUN: first}
         header(f"{node_count:,} nodes, {teams:,} teams, {options.pods:,} pods; ratio to the small fleet")
         for key, taken in measures.items():
-            row(*key, taken, small.get(key))
-        policy_cost(cluster, teams)
-        departments(cluster, variables, options.repeat, measures["Converged", "site.yml"])
+            row(key, taken, small.get(key))
+        policy_cost("The large fleet", cluster, teams)
 
 
-def departments(cluster, flat, repeat, baseline):
-    variables, measures = fleets.in_departments(flat), []
-    say("moving the teams into departments")
-    cluster.converge(variables)
-    for _ in range(repeat):
-        settle(cluster)
-        measures.append(ways.site(cluster, variables))
-    header(f"The same teams in {len(variables['gpufleet_departments'])} departments; ratio to the flat run")
-    row("Converged", "site.yml", measures, baseline)
-
-
-def with_defaults(options):
+def with_defaults(options: argparse.Namespace) -> None:
     with fresh_cluster(options.nodes, mutating_policies=True) as cluster:
         cluster.converge(fleets.with_defaults(fleets.variables(options.teams)))
-        print("\nThe small fleet, with workload defaults and an organisation's rules")
-        policy_cost(cluster, options.teams)
+        policy_cost("The small fleet, with workload defaults and an organisation's rules", cluster, options.teams)
 
 
-def manager_and_workers(options):
+def manager_and_workers(options: argparse.Namespace) -> None:
     """Each cluster's separate run is that of a cluster with the same teams and no part in a fleet."""
     variables = fleets.variables(options.teams)
     with ExitStack() as stack:
@@ -164,15 +234,14 @@ def manager_and_workers(options):
         joined, hub = Fleet(clusters), clusters["hub"]
         joined.shared, joined.own = variables, {"hub": {"gpufleet_allow": ["overcommit"]}}
 
-        def runs(*arguments):
+        def runs(*arguments: str) -> float:
             command = ("ansible-playbook", "site.yml", "-i", joined.inventory(), *arguments)
             measures = []
             for _ in range(options.repeat + 1):
-                for cluster in clusters.values():
-                    settle(cluster)
+                settle(clusters.values())
                 measures.append(ways.measure(hub, *command))
             # The first one converges.
-            return ways.Measure.median(measures[1:]).seconds
+            return Measure.median(measures[1:]).seconds
 
         apart = [runs(f"--limit={name}") for name in clusters]
         joined.own = {"hub": {"gpufleet_workers": ["east", "west"], "gpufleet_allow": ["shrink", "replace"]}}
@@ -182,26 +251,48 @@ def manager_and_workers(options):
         print(f"or {together / sum(apart):.2f} of their sum.")
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="python -m tools.bench", description=__doc__)
-    parser.add_argument(
-        "--nodes", type=int, default=1000, help="of the small fleet; the large one has five times as many"
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m tools.bench",
+        description=__doc__,
+        epilog="cases:\n" + "\n".join(f"  {name:<13}{text}" for name, text in CASES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--teams", type=int, default=200, help="likewise")
-    parser.add_argument("--pods", type=int, default=50_000, help="running in the large fleet")
-    parser.add_argument("--repeat", type=int, default=3, help="runs behind each median")
-    parser.add_argument("--first-runs", type=int, default=3, help="likewise, each on a new cluster")
-    for name in ("small", "large", "defaults", "multikueue", "one-task"):
-        parser.add_argument(f"--{name}", action=argparse.BooleanOptionalAction, default=True)
-    options = parser.parse_args()
-    print(f"{os.cpu_count()} cores, shared by the control plane and the tool under test. Figures are medians.")
+    add = parser.add_argument
+    add("--cases", nargs="+", choices=CASES, default=list(CASES), metavar="CASE", help="all by default")
+    add("--nodes", type=positive, default=1000, help="of the small fleet; the large one has five times as many")
+    add("--teams", type=positive, default=200, help="likewise")
+    add("--pods", type=int, default=50_000, help="running in the large fleet")
+    add("--waiting", type=positive, default=3, help="Workloads for each running one; one runs on every GPU")
+    add("--repeat", type=positive, default=3, help="runs behind each median")
+    add("--first-runs", type=positive, default=3, help="likewise for first runs, each on a new cluster")
+    add("--reads", type=positive, default=3, help="likewise for reading the Workloads")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = parse_options()
+    cases = set(options.cases)
+    print(f"Kubernetes {KUBERNETES_VERSION}, Kueue {KUEUE_VERSION}. Figures are medians.")
+    print(f"{os.cpu_count()} cores, shared by the control plane and the tool under test.")
+    small: Measures = {}
     with tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as folder:
-        small = small_fleet(options, Path(folder) / "objects.yaml") if options.small else {}
-    if options.defaults:
+        objects = Path(folder) / "objects.yaml"
+        if cases - {"first-run", "multikueue", "large"}:
+            small |= small_fleet(options, objects)
+        if "first-run" in cases:
+            small |= first_runs(options, objects)
+    if "policies" in cases:
         with_defaults(options)
-    if options.multikueue:
+    if "multikueue" in cases:
         manager_and_workers(options)
-    if options.large:
+    if "large" in cases:
         large_fleet(options, small)
 
 

@@ -3,13 +3,16 @@
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.support.cluster import Cluster
 from tests.support.jobs import pod_spec
 from tools.sandbox import fleet, wait_for
+from tools.sandbox.api import Object
 
+H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
 _MAKERS = (fleet.h100, fleet.a100, fleet.mi300x, fleet.node)
 
 
-def _realistic(node):
+def _realistic(node: Object) -> Object:
     """About 15 kB once stored, most of it feature labels and cached images, as on real GPU nodes."""
     node["metadata"]["labels"] |= {f"feature.node.kubernetes.io/cpu-cpuid.FLAG{n:02}": "true" for n in range(60)}
     node["status"]["images"] = [
@@ -25,15 +28,19 @@ def _realistic(node):
     return node
 
 
-def nodes(count):
+def nodes(count: int) -> list[Object]:
     return [_realistic(_MAKERS[number % 4](f"node-{number:04}")) for number in range(count)]
 
 
-def variables(teams, first_quota=4):
+def team_name(number: int) -> str:
+    return f"team-{number:04}"
+
+
+def variables(teams: int, first_quota: int = 4) -> Object:
     """One team in four has fixed quotas, and the others share. The last has no policies, to measure their cost."""
     entries = []
     for number in range(teams):
-        entry = {"name": f"team-{number:04}", "members": {"groups": [f"team-{number:04}"]}}
+        entry: Object = {"name": team_name(number), "members": {"groups": [team_name(number)]}}
         if number % 4 == 0:
             entry |= {"quota": {"h100": 4 if number else first_quota, "a100": 2}, "borrow": {"h100": 8}}
         else:
@@ -42,7 +49,7 @@ def variables(teams, first_quota=4):
     entries[-1]["admission_mode"] = "disabled"
     return {
         "gpufleet_pools": [
-            {"name": "h100", "selector": {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}},
+            {"name": "h100", "selector": H100},
             {"name": "a100", "selector": {"nvidia.com/gpu.product": "NVIDIA-A100-SXM4-80GB"}},
         ],
         "gpufleet_teams": entries,
@@ -50,13 +57,13 @@ def variables(teams, first_quota=4):
     }
 
 
-def in_departments(flat):
+def in_departments(flat: Object) -> Object:
     """The same teams, ten to a department."""
     teams = [{**team, "department": f"department-{n // 10:03}"} for n, team in enumerate(flat["gpufleet_teams"])]
     return {**flat, "gpufleet_teams": teams, "gpufleet_departments": sorted({team["department"] for team in teams})}
 
 
-def with_defaults(plain):
+def with_defaults(plain: Object) -> Object:
     """The same teams, with defaults of every sort that needs no other object, and rules that check them."""
     rules = {
         "max_gpus": 64,
@@ -79,12 +86,12 @@ def with_defaults(plain):
     }
 
 
-def run_pods(cluster, count, node_count):
+def run_pods(cluster: Cluster, count: int, node_count: int) -> None:
     """Bind pods straight to the nodes, and wait until all of them run."""
     cluster.create("Namespace", "load")
     wait_for("the namespace's service account", lambda: cluster.get("ServiceAccount", "default", "load"))
 
-    def create(number):
+    def create(number: int) -> None:
         spec = {**pod_spec({"cpu": "100m"}), "nodeName": f"node-{number % node_count:04}"}
         cluster.create("Pod", f"pod-{number}", "load", spec=spec)
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +14,10 @@ import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Patch
 
 from tests.support.ansible import ROOT, environment
+from tests.support.cluster import Cluster
 from tests.support.jobs import GPU, job
 from tools.sandbox import programs
+from tools.sandbox.api import Object
 
 
 @dataclass
@@ -22,15 +25,15 @@ class Measure:
     seconds: float
     # Of the largest single process.
     mebibytes: float
-    requests: int
-    writes: int
+    requests: float
+    writes: float
 
     @classmethod
-    def median(cls, measures):
+    def median(cls, measures: Sequence["Measure"]) -> "Measure":
         return cls(*(statistics.median(values) for values in zip(*(vars(m).values() for m in measures), strict=True)))
 
 
-def measure(cluster, *command):
+def measure(cluster: Cluster, *command: object, discard_output: bool = False) -> Measure:
     mark = cluster.box.audit.mark()
     with tempfile.NamedTemporaryFile("r") as memory, tempfile.TemporaryFile("w+") as output:
         # A child starts with its parent's peak memory, so a small process has to stand between.
@@ -43,7 +46,7 @@ def measure(cluster, *command):
             cwd=ROOT,
             env=env,
             stdin=subprocess.DEVNULL,
-            stdout=output,
+            stdout=subprocess.DEVNULL if discard_output else output,
             stderr=output,
         )
         seconds = time.monotonic() - began
@@ -55,15 +58,30 @@ def measure(cluster, *command):
     return Measure(seconds, kibibytes / 1024, len(audit.since(mark)), len(audit.writes_since(mark)))
 
 
-def site(cluster, variables, *arguments):
+def site(cluster: Cluster, variables: Object, *arguments: str) -> Measure:
     return measure(cluster, "ansible-playbook", "site.yml", "-i", cluster.inventory(variables), *arguments)
 
 
-def kubectl(cluster, objects):
+def converged_site(cluster: Cluster, variables: Object, *arguments: str) -> Measure:
+    taken = site(cluster, variables, *arguments)
+    if taken.writes:
+        sys.exit(f"A run that should have been converged sent {taken.writes} writes.")
+    return taken
+
+
+def reader(cluster: Cluster, workloads: int) -> Measure:
+    return measure(cluster, sys.executable, "-m", "tools.bench.reader", cluster.box.kubeconfig, workloads)
+
+
+def kubectl_get(cluster: Cluster) -> Measure:
+    return measure(cluster, programs.binary("kubectl"), "get", "workloads", "-A", "-o", "json", discard_output=True)
+
+
+def kubectl(cluster: Cluster, objects: Path) -> Measure:
     return measure(cluster, programs.binary("kubectl"), "apply", "--server-side", "--force-conflicts", "-f", objects)
 
 
-def one_task(cluster, objects):
+def one_task(cluster: Cluster, objects: Path) -> Measure:
     options = {
         "src": str(objects),
         "apply": True,
@@ -74,9 +92,9 @@ def one_task(cluster, objects):
     return measure(cluster, "ansible-playbook", "-i", inventory, cluster.write("one-task.yml", json.dumps(play)))
 
 
-def finished_objects(cluster, variables, path: Path):
+def finished_objects(cluster: Cluster, variables: Object, path: Path) -> int:
     """Write what site.yml would make of an empty cluster, Kueue's manifest included, as one manifest."""
-    objects = {}
+    objects: dict[object, Object] = {}
     for stage in cluster.converge(variables, check=True).stages.values():
         for change in stage.changes:
             ref = change.ref
@@ -90,9 +108,9 @@ def finished_objects(cluster, variables, path: Path):
     return len(objects)
 
 
-def policy_milliseconds(cluster, with_policies, without, samples=300):
+def policy_milliseconds(cluster: Cluster, with_policies: str, without: str, samples: int = 300) -> float:
     """The median time that the policies add to a Job's creation. Both namespaces pass through Kueue's webhook."""
-    times = {with_policies: [], without: []}
+    times: dict[str, list[float]] = {with_policies: [], without: []}
     for _ in range(samples):
         for team, taken in times.items():
             body, path = job("probe", team, team, {GPU: 2}, pods=2), cluster.path("Job", "", team)
@@ -103,7 +121,7 @@ def policy_milliseconds(cluster, with_policies, without, samples=300):
     return 1000 * (statistics.median(times[with_policies]) - statistics.median(times[without]))
 
 
-def largest_policy_bytes(cluster):
+def largest_policy_bytes(cluster: Cluster) -> list[int]:
     """Of a policy, and of a namespace, whose annotations are the policies' parameters."""
     return [
         max(len(json.dumps(obj)) for obj in cluster.list(kind)) for kind in ("ValidatingAdmissionPolicy", "Namespace")
