@@ -12,10 +12,10 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from tests.support.cluster import Cluster
-from tests.support.multikueue import Fleet
 from tools.bench import busy, fleets, ways
 from tools.bench.ways import Measure
+from tools.driver.cluster import Cluster
+from tools.driver.multikueue import Fleet
 from tools.sandbox import Sandbox
 from tools.sandbox.api import Object
 from tools.sandbox.settings import KUBERNETES_VERSION, KUEUE_VERSION, LIGHT_CONTROLLERS

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import urllib3
 
-from tests.support.cluster import Cluster
-from tests.support.jobs import GPU, job
 from tools.bench import fleets
+from tools.driver.cluster import Cluster
+from tools.driver.jobs import GPU, job
 from tools.sandbox import wait_for
 from tools.sandbox.api import Object
 from tools.sandbox.settings import KUEUE_DEPLOYMENT, KUEUE_NAMESPACE

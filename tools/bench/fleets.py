@@ -3,8 +3,8 @@
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.cluster import Cluster
-from tests.support.jobs import pod_spec
+from tools.driver.cluster import Cluster
+from tools.driver.jobs import pod_spec
 from tools.sandbox import fleet, wait_for
 from tools.sandbox.api import Object
 

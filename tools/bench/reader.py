@@ -5,14 +5,14 @@ Usage: python -m tools.bench.reader KUBECONFIG EXPECTED_COUNT
 
 import sys
 
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.vacating import read_work
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.running_work import read_workloads
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KUEUE_KINDS
 
 
 def count_workloads(kubeconfig: str) -> int:
-    return len(read_work(Client(connect({"kubeconfig": kubeconfig})), KUEUE_KINDS["Workload"]))
+    return len(read_workloads(Client(connect({"kubeconfig": kubeconfig})), KUEUE_KINDS["Workload"]))
 
 
 if __name__ == "__main__":

@@ -13,9 +13,9 @@ from pathlib import Path
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.writes import Patch
 
-from tests.support.ansible import ROOT, environment
-from tests.support.cluster import Cluster
-from tests.support.jobs import GPU, job
+from tools.driver.ansible import ROOT, environment
+from tools.driver.cluster import Cluster
+from tools.driver.jobs import GPU, job
 from tools.sandbox import programs
 from tools.sandbox.api import Object
 
