@@ -1,7 +1,7 @@
 ---
 namespace: gpufleet
 name: kueue
-version: 0.3.0
+version: 0.4.0
 readme: README.md
 authors:
   - The gpufleet.kueue contributors

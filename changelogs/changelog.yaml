@@ -145,3 +145,16 @@ releases:
         - A job with a resource claim ran uncounted under Kueue 0.17, and waited for ever under later releases.
         - Only the first of two adjacent Helm steps ran.
         - A ``pools.json`` of a newer format is refused by name. Its format was never read.
+  0.4.0:
+    release_date: "2026-12-30"
+    changes:
+      release_summary: >-
+        Inventories and clusters of 0.3.0 need no change. On a cluster with DeviceClasses whose Kueue was installed with
+        Helm, the first run restarts Kueue once, which stops no job.
+      minor_changes:
+        - The tests run Kueue 0.19.2, which is the release that a new cluster gets.
+        - >-
+          What differs on other releases of Kueue is on
+          `one page <https://github.com/gpufleet/kueue/blob/main/docs/releases.md>`__.
+        - A run that lacks consents finds them all with one reading of the cluster, and lists Workloads at most once.
+        - A run that would overwrite someone else's label on a node shows the plan that ``adopt`` would allow.
