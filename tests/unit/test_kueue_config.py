@@ -79,6 +79,6 @@ def test_durations_are_written_as_go_reads_them(given, written):
 def test_what_the_stages_need_passes_the_same_rules(version):
     team = {"name": "a", "per_user": True, "members": {"users": ["alice"]}}
     variables = {"gpufleet_placement": "nodes", "gpufleet_fair_sharing": True, "gpufleet_teams": [team]}
-    needed = with_needs(BASE, needed_kueue_config(read_settings(variables, Problems()), STAGES), version)
+    needed = with_needs(BASE, needed_kueue_config(read_settings(variables, Problems()), STAGES, []), version)
     assert needed.keys() > {"fairSharing", "waitForPodsReady", "admissionFairSharing"}
     assert checked(yaml.safe_dump(needed), version) == (needed, "", "")

@@ -11,6 +11,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import LacksConsent, plan_run
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import STAGE_NAMES, STAGES
 
+from tests.support.contention import POOLS
 from tests.support.memory_cluster import MemoryCluster, made, sample
 from tools.sandbox import fleet
 
@@ -51,13 +52,14 @@ def test_what_a_planner_is_given_is_frozen(tmp_path):
 
 def test_one_pass_finds_every_consent_and_lists_each_kind_once(tmp_path, monkeypatch):
     cluster = MemoryCluster(tmp_path)
-    pools = [{"name": "h100", "topology": ["kubernetes.io/hostname"]}]
+    pools = [{**POOLS[0], "topology": ["kubernetes.io/hostname"]}]
     teams = [{"name": "vision", "quota": {"h100": 8}}, "speech", "research"]
     cluster.converge({"gpufleet_pools": pools, "gpufleet_teams": teams})
     cluster.run_job("train", "research", "research", "h100")
     cluster.api.remove("Node", "h100-2")
     cluster.api.add([made("kueue.x-k8s.io/v1beta2", "WorkloadPriorityClass", "high", value=1)])
     edit = {
+        "gpufleet_pools": POOLS,
         "gpufleet_teams": [{"name": "vision", "quota": {"h100": 800}}, {"name": "audio", "renamed_from": "speech"}],
         "gpufleet_priority_classes": [{"name": "high", "value": 100}],
     }
@@ -85,5 +87,5 @@ def test_a_label_of_someone_elses_is_a_consent_like_any_other(tmp_path):
     node["metadata"]["labels"]["tier"] = "theirs"
     cluster.api.add([node])
     with pytest.raises(LacksConsent, match="someone else has set tier differently on h100-3") as refusal:
-        cluster.plan({"gpufleet_pools": [{"name": "h100", "labels": {"tier": "ours"}}]})
+        cluster.plan({"gpufleet_pools": [{**POOLS[0], "labels": {"tier": "ours"}}]})
     assert refusal.value.consents == ["adopt"]

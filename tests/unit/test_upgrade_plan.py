@@ -1,6 +1,7 @@
 """Which changes of release and configuration are refused, and which give a warning."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.cluster import Cluster, Installation
@@ -23,7 +24,7 @@ class Upgrade:
         crds = [{**obj, "status": {"storedVersions": stored}} for obj in old[:2]]
         problems = Problems()
         before, release = release_of(old, "old", "", problems), release_of(new, "new", "", problems)
-        release.chart = Chart("helm", "chart", None) if helm else None
+        release = replace(release, chart=Chart("helm", "chart", None) if helm else None)
         installed = Installation(before.deployment, before.version, before.config) if controller else None
         cluster = Cluster(groups=GROUPS, objects=Objects([*crds, *live]), installation=installed)
         given = {f"gpufleet_{name}": value for name, value in variables.items()}

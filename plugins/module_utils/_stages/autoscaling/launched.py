@@ -57,7 +57,7 @@ def _check_members(pool: PoolSettings, autoscale: Autoscale, nodes: Sequence[Nod
         if short := {name: has[resource] for name, has in sizes.items() if 0 < has.get(resource, 0) < promised}:
             warn(
                 f"{join_truncated(short)} can give only {format_quantity(resource, min(short.values()))} {resource}, "
-                "so Kueue or KAI may admit more than fits. Correct autoscale.node, or raise the pool's reserve."
+                "so more may be admitted than fits. Correct autoscale.node, or raise the pool's reserve."
             )
     if undeclared := sorted({resource for has in sizes.values() for resource in has} - autoscale.node.keys()):
         warn(f"its nodes have {join_truncated(undeclared)}, for which there is no quota until autoscale.node lists it.")
