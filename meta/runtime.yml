@@ -1,5 +1,23 @@
 ---
 requires_ansible: ">=2.18.0"
+plugin_routing:
+  modules:
+    admission_check:
+      action_plugin: gpufleet.kueue.queue_info
+    cluster_queue:
+      action_plugin: gpufleet.kueue.queue_info
+    cohort:
+      action_plugin: gpufleet.kueue.queue_info
+    local_queue:
+      action_plugin: gpufleet.kueue.queue_info
+    migrate_storage:
+      action_plugin: gpufleet.kueue.queue_info
+    resource_flavor:
+      action_plugin: gpufleet.kueue.queue_info
+    topology:
+      action_plugin: gpufleet.kueue.queue_info
+    workload_priority_class:
+      action_plugin: gpufleet.kueue.queue_info
 action_groups:
   kueue:
     - admission_check
@@ -15,6 +33,7 @@ action_groups:
     - local_queue
     - migrate_storage
     - plan
+    - plan_in_place
     - queue_info
     - resource_flavor
     - team_kubeconfig

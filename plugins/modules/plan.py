@@ -134,7 +134,7 @@ from typing import Any
 from ..module_utils._inventory.wording import suggest
 from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
-from ..module_utils._run.module import ClusterModule
+from ..module_utils._run.module import PLAN_OPTIONS, ClusterModule
 from ..module_utils._run.result import plan_result
 from ..module_utils._stages.registry import STAGE_NAMES
 
@@ -147,12 +147,7 @@ def run(module: ClusterModule) -> dict[str, Any]:
 
 
 def main() -> None:
-    options = {
-        "stages": {"type": "list", "elements": "str"},
-        # May hold secrets. As a mapping under no_log, ansible-core 2.22 would blank each of its words in all output.
-        "_variables": {"type": "str", "no_log": True},
-    }
-    ClusterModule(options).run(run)
+    ClusterModule(PLAN_OPTIONS).run(run)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,12 @@ class PlanningAction(FleetAction):
     def plan(self, args: dict[str, Any]) -> dict[str, Any]:
         """Run the module `plan`, and keep its stages for later tasks of this play."""
         self.save({})
-        result = self.call("plan", {**args, "_variables": pack({**self._inventory, MEMBERSHIP: self.membership()})})
+        args = {**args, "_variables": pack({**self._inventory, MEMBERSHIP: self.membership()})}
+        # Another user may not be able to read the collection.
+        if self._is_local and not self._connection.become:
+            result = self.call("plan_in_place", {**args, "_plugins": str(Path(__file__).resolve().parents[1])})
+        else:
+            result = self.call("plan", args)
         offer = result.pop("_offer", None)
         stages = result.pop("_stages", {})
         self.document = unpack(packed) if (packed := result.pop("_document", None)) else {}

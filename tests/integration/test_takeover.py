@@ -60,7 +60,7 @@ def inventory(tree):
 def run_from(tree, cluster, playbook, variables=None, *arguments):
     """Run a playbook, and make sure that all our code in it came from this tree."""
     run = cluster.playbook(playbook, variables, "-vvv", *arguments, env=released.environment_of(tree))
-    loaded = re.findall(r"^Using module file (.*)/plugins/modules/(?:plan|apply)\.py$", run.output, re.MULTILINE)
+    loaded = re.findall(r"^Using module file (.*)/plugins/modules/(?:plan\w*|apply)\.py$", run.output, re.MULTILINE)
     assert {(Path(folder) / "plugins").resolve().parent for folder in loaded} == {tree.resolve()}
     return run
 

@@ -103,6 +103,16 @@ def test_apply_ships_no_planner():
     assert [name for name in shipped if re.search(planning, name)] == []
 
 
+def test_planning_in_place_packs_all_that_the_planner_needs_of_ansible():
+    def of_ansible(module):
+        files = [PLUGINS / "modules" / module, *(UTILS / name for name in shipped_with(PLUGINS / "modules" / module))]
+        text = "".join(path.read_text() for path in files).replace("module_utils import ", "module_utils.")
+        return set(re.findall(r"^from (ansible\S+)", text, re.MULTILINE))
+
+    assert of_ansible("plan_in_place.py") == of_ansible("plan.py")
+    assert len(shipped_with(PLUGINS / "modules/plan_in_place.py")) < 20
+
+
 def test_actions_do_not_load_the_kubernetes_library():
     """Each task would pay for it, even one that has nothing to do."""
     for name in ("apply", "plan"):

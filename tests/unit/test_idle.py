@@ -4,11 +4,11 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.holders import Surroundings, holder
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.metrics import Window
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.options import VARIABLE_OF, read_options
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.parts import part_of_card
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.discovery.hardware import discover
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.portions import part_of_card
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import VARIABLES
 
 from tools.driver.jobs import GPU, pod_spec

@@ -13,7 +13,7 @@ from tests.support import released
 from tools.driver.ansible import ROOT, environment
 
 COLLECTION = "gpufleet.kueue"
-PRIVATE_MODULES = {"helm_files"}
+PRIVATE_MODULES = {"helm_files", "plan_in_place"}
 # Leaving it out still means every stage, which needs no list.
 MAY_LOSE_THEIR_DEFAULT = {"plan.stages"}
 

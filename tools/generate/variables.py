@@ -10,8 +10,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.durations import format_duration
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import Settings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key, Keys, Shape, defaults_of
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.table import MOST_ROWS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.variables import PREFIX
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.wording import MOST_ROWS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.version import Version
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.variables import AdmissionSettings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.queues.variables import SharingSettings

@@ -1,10 +1,10 @@
-"""Pieces of messages: lists, counts and suggestions."""
+"""Pieces of messages: lists, counts, suggestions and tables."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def nearest(word: str, known: Iterable[str], strict: bool = False) -> str | None:
@@ -73,3 +73,15 @@ def count(number: int, noun: str) -> str:
     if noun.endswith("y") and not noun.endswith("ay"):
         return f"{number} {noun[:-1]}ies"
     return f"{number} {noun}es" if noun.endswith("s") else f"{number} {noun}s"
+
+
+MOST_ROWS = 25
+
+
+def table(header: tuple[str, ...], rows: Sequence[tuple[str, ...]], most: int = MOST_ROWS) -> list[str]:
+    if not rows:
+        return []
+    shown = [header, *rows[:most]]
+    widths = [max(len(row[column]) for row in shown) for column in range(len(header))]
+    lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in shown]
+    return ["", *lines, *([f"... and {len(rows) - most} more"] if len(rows) > most else [])]

@@ -19,6 +19,7 @@ from .claims import OTHER_NAME
 from .fleet import Pool
 
 _PARTITIONS_PER_CARD = {"dpx": 2, "tpx": 3, "qpx": 4, "cpx": 8}
+_FOUR_SLICES = re.compile(r"a30\b|rtx.pro.6000")
 
 
 def largest_remainder(whole: int, weights: Mapping[str, Fraction]) -> dict[str, int]:
@@ -104,6 +105,16 @@ def card_fraction(resource: str) -> Fraction:
     if slices := re.search(r"/mig-(?:\d+c\.)?(\d+)g\.", resource):
         return Fraction(int(slices[1]), 7)
     return Fraction(1, _PARTITIONS_PER_CARD.get(resource.rpartition("/")[2].partition("_")[0], 1))
+
+
+def part_of_card(profile: str, model: str) -> float | None:
+    """Return the fraction of a card for a profile such as 3g.40gb or cpx_nps4, or None for anything else."""
+    profile, model = profile.lower(), model.lower()
+    if mig := re.match(r"([1-7])g\.", profile):
+        return min(1, int(mig[1]) / (4 if _FOUR_SLICES.search(model) else 7))
+    if profile[:3] == "cpx" and "mi300a" in model:
+        return 1 / 6
+    return 1 / _PARTITIONS_PER_CARD[profile[:3]] if profile[:3] in _PARTITIONS_PER_CARD else None
 
 
 def rounded(resource: str, exact: Fraction, up: bool = False) -> int:

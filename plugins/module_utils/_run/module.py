@@ -16,6 +16,8 @@ from .._kube.connection import CONNECTION_OPTIONS, connect
 from .._kube.failure import Failure
 
 MOST_WARNINGS = 40
+# The variables may hold secrets. As a mapping under no_log, ansible-core 2.22 would blank each word of them everywhere.
+PLAN_OPTIONS = {"stages": {"type": "list", "elements": "str"}, "_variables": {"type": "str", "no_log": True}}
 _SECRET_KEYS = ("api_key", "password", "token", "client-key-data", "id-token", "refresh-token", "client-secret")
 _SECRET_VARIABLES = ("K8S_AUTH_API_KEY", "K8S_AUTH_PASSWORD")
 # Ansible blanks a secret wherever it occurs in a result, so a very short one would blank ordinary words.

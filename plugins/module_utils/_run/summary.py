@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .._engine.plan import Plan
 from .._inventory.organisation import Organisation
 from .._inventory.settings import Department, Owner, Team, TeamQueue
-from .._inventory.table import MOST_ROWS, table
+from .._inventory.wording import MOST_ROWS, table
 from .._kube.kueue_api import nominal_quotas
 from .._kube.objects import Obj, Ref
 from .._kube.quantity import GI, Amounts, format_quantity, is_bytes

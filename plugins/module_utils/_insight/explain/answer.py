@@ -6,8 +6,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from ..._inventory.table import table
-from ..._inventory.wording import count
+from ..._inventory.wording import count, table
 from ..._kube.objects import Obj
 from ..report.live import Live
 from ..report.records import Job

@@ -20,10 +20,9 @@ from ..._model.scheduling.workload import Workload, says_no_topology
 from ..report.live import Live
 from ..report.records import Pod
 from ..report.wording import age, quoted
-from .claims import uncountable_claim
 from .finding import CAUSES, Finding, kueue_down, spent_budget, undecided
 from .lookups import Lookups
-from .missing import with_missing
+from .missing import uncountable_claim, with_missing
 from .nodes import Nodes, UnseenNodes
 from .overtaking import Overtaking
 from .placement import Placement

@@ -18,7 +18,7 @@ from ..._kube.pod_spec import pod_requests
 from ..._model.discovery.hardware import Hardware, discover
 from ..._model.discovery.resources import KNOWN
 from ..._model.job_kinds import JOB_KINDS
-from .parts import part_of_card
+from ..._model.portions import part_of_card
 
 # Labels that name a workload better than the pod's owner does.
 _GROUP_LABELS = {

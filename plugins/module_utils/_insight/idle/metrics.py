@@ -11,8 +11,8 @@ from ..._kube.client import concurrently
 from ..._kube.objects import Obj
 from ..._metrics.prometheus import Prometheus
 from ..._metrics.promql import selector
+from ..._model.portions import part_of_card
 from .options import Options
-from .parts import part_of_card
 
 # Time is cut into slots, each of which either has a sample or not. A scrape interval up to this fills them all.
 SLOT = 120

@@ -1,18 +1,20 @@
-"""Verdicts on pods, added up by workload and by team."""
+"""What the module `idle_gpu_info` returns: verdicts on the pods that hold GPUs, added up by workload and by team."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from ..._inventory.durations import format_duration
 from ..._inventory.problems import Problems
-from ..._inventory.table import table
-from ..._inventory.wording import count
+from ..._inventory.wording import count, table
+from ..._kube.client import Client
 from ..._kube.objects import Obj, Ref
-from .holders import Holder
-from .metrics import Histories, Window
-from .options import Options
+from ..._metrics.prometheus import Prometheus
+from .holders import Holder, read_holders
+from .metrics import Histories, Window, read_histories
+from .options import Options, read_options
 from .verdicts import BUSY, COVERAGE, IDLE, UNKNOWN, Verdict, judge
 
 PARTLY_IDLE = "partly_idle"
@@ -126,3 +128,12 @@ def _summary(report: Obj) -> list[str]:
         "",
         *report["method"],
     ]
+
+
+def survey(given: dict[str, Any], connect: Callable[[], Client], problems: Problems) -> Obj:
+    options = read_options(given, problems)
+    prometheus = Prometheus(options, problems)
+    window = Window.ending(prometheus.now(), options.window)
+    pods = read_holders(connect(), options.namespaces, problems)
+    histories = read_histories(prometheus, options, window) if pods else {}
+    return idle_report(pods, histories, window, options, problems)

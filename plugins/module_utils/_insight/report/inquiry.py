@@ -11,12 +11,14 @@ from ..._cluster.reader import Reader
 from ..._inventory.fields import Text
 from ..._inventory.playbook_variables import REPORT_ROWS
 from ..._inventory.problems import Problems
-from ..._inventory.table import MOST_ROWS
+from ..._inventory.wording import MOST_ROWS
 from ..._kube.client import Client
+from ..._kube.failure import Failure
+from ..._kube.objects import Obj
 from ..._kube.packing import pack, unpack
+from ..._metrics.spending import gap_warnings, read_spending
 from ..._stages.install.visibility import read_dead_apis, visibility_warnings
 from ..._stages.registry import read_settings
-from .budgets import budgets_and_notes
 from .fleet import fleet_stock
 from .live import read_live
 from .page import sheet_page
@@ -59,3 +61,17 @@ def fleet_report(params: Mapping[str, Any], connect: Callable[[], Client], probl
         }
         result["_files"] = pack({"dir": folder, "texts": texts})
     return result
+
+
+def budgets_and_notes(given: Obj, problems: Problems) -> tuple[list[Obj], list[str]]:
+    """`given` has the variables that budgets need, or the failure to template them."""
+    faults = Problems()
+    try:
+        if "failure" in given:
+            raise Failure(given["failure"]["msg"])
+        rows = read_spending(read_settings(given.get("variables", {}), faults), problems)
+    except Failure as failure:
+        cause = " ".join(str(failure).removeprefix("Nothing was changed.").split())
+        return [], [f"Any budgets are left out. {cause}"]
+    faulty = [f"A budget is left out. {error}" for error in faults.errors if ".budget" in error.path]
+    return rows, [*faulty, *gap_warnings(rows)]

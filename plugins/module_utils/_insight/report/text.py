@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._inventory.table import table
+from ..._inventory.wording import table
 from ..._kube.objects import Obj
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells
 from .fleet import WORKER_COLUMNS, worker_cells

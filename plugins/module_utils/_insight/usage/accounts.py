@@ -23,9 +23,8 @@ from ..._metrics.promql import (
     selector,
 )
 from ..._metrics.spending import names_of
-from ..._model.portions import card_fraction
+from ..._model.portions import card_fraction, part_of_card
 from ..idle.metrics import DEVICE_LABELS, METRICS, NAMESPACE_LABELS, PREFIXES, first_label
-from ..idle.parts import part_of_card
 
 LEVELS = ("cluster", "department", "team", "queue", "user")
 _CARD_LABELS = ("GPU_I_PROFILE", "gpu_compute_partition_type", "modelName", "card_model")

@@ -8,8 +8,7 @@ from typing import Any
 
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Settings
-from ..._inventory.table import MOST_ROWS
-from ..._inventory.wording import join_truncated
+from ..._inventory.wording import MOST_ROWS, join_truncated
 from ..._kube.failure import Failure
 from ..._kube.packing import pack
 from ..._metrics.access import read_access

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._inventory.table import table
+from ..._inventory.wording import table
 from ..._kube.objects import Obj
 from ..report.wording import wrapped
 from .statement import COLUMNS

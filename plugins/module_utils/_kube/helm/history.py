@@ -1,4 +1,4 @@
-"""What Helm has recorded about a release, read from its Secrets so that no helm program is needed."""
+"""Helm's records of a release, and the labels and annotations by which it knows the release's objects."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from ..client import Client
 from ..failure import Failure
 from ..kinds import KNOWN_KINDS
 from ..limits import MAX_MANIFEST_BYTES
-from ..names import KUEUE_NAMESPACE
-from ..objects import Obj, Ref, dig, labels_of
+from ..names import KUEUE_NAMESPACE, MANAGED_BY_LABEL
+from ..objects import Obj, Ref, annotations_of, dig, labels_of, with_metadata
 
 NAME_ANNOTATION = "meta.helm.sh/release-name"
 NAMESPACE_ANNOTATION = "meta.helm.sh/release-namespace"
@@ -102,3 +102,22 @@ def _decoded(record: Obj) -> Obj:
     except (KeyError, ValueError, zlib.error) as error:
         raise Failure(f"Helm's record in {Ref.of(record)} is damaged. Delete that Secret and run again.") from error
     return release
+
+
+# Helm then spares the object, both in an upgrade and in `helm uninstall`.
+KEEP = {"helm.sh/resource-policy": "keep"}
+HELM_LABEL = {MANAGED_BY_LABEL: "Helm"}
+
+
+def ownership(history: HelmHistory) -> dict[str, str]:
+    return {NAME_ANNOTATION: history.name, NAMESPACE_ANNOTATION: history.namespace}
+
+
+def in_release(obj: Obj, history: HelmHistory) -> Obj:
+    """Add Helm's label and annotations. CRDs also get `keep`, as deleting them would delete every queue."""
+    kept = KEEP if obj["kind"] == "CustomResourceDefinition" else {}
+    return with_metadata(with_metadata(obj, "labels", HELM_LABEL), "annotations", {**ownership(history), **kept})
+
+
+def is_in_release(obj: Obj, history: HelmHistory) -> bool:
+    return HELM_LABEL.items() <= labels_of(obj).items() and ownership(history).items() <= annotations_of(obj).items()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from ..._inventory.table import table
+from ..._inventory.wording import table
 from ..._kube.quantity import format_quantity
 from .overlay_rules import Outcome, Overlay, Verdict
 from .overlays import machine_text

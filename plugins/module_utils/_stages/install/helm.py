@@ -10,8 +10,7 @@ from ..._inventory.problems import Risk
 from ..._inventory.wording import join_truncated
 from ..._kube import yaml_text
 from ..._kube.helm.chart import Chart
-from ..._kube.helm.history import HelmHistory
-from ..._kube.helm.ownership import is_in_release
+from ..._kube.helm.history import HelmHistory, is_in_release
 from ..._kube.objects import Obj, Ref, dig, is_ours, merged
 from .variables import InstallSettings
 

@@ -9,7 +9,7 @@ from ..._engine.comparer import Comparer
 from ..._engine.helm_call import HelmCall
 from ..._engine.helm_steps import add_helm_call
 from ..._engine.writes import Patch
-from ..._kube.helm.ownership import HELM_LABEL, KEEP, is_in_release, ownership
+from ..._kube.helm.history import HELM_LABEL, KEEP, is_in_release, ownership
 from ..._kube.kinds import CRD
 from ..._kube.objects import Obj, Ref, annotations_of, digest
 from .helm import HelmPlan

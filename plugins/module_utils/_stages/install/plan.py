@@ -11,7 +11,7 @@ from ..._engine.desired import Desired, prunable_objects
 from ..._inventory.checks import RESERVED_NAMESPACES
 from ..._inventory.wording import join_truncated
 from ..._kube import yaml_text
-from ..._kube.helm.ownership import in_release
+from ..._kube.helm.history import in_release
 from ..._kube.kinds import CRD
 from ..._kube.manifest import with_namespace
 from ..._kube.names import MANAGED_NAMESPACE_LABEL
@@ -33,8 +33,7 @@ from ..._model.kueue import flag_gates
 from ..._model.namespaces import NAME_LABEL, check_scope, listed_namespaces, managed_namespace
 from ..._model.patches import MetadataPatch, owned_keys, owned_record
 from .changed_defaults import changed_defaults, lost_by_adoption
-from .checks import check_kueue
-from .external import check_external
+from .checks import check_external, check_kueue
 from .frameworks import warn_of_unqueued_kinds
 from .helm import HelmPlan, helm_values, takeover
 from .kueue_config import VARIABLE

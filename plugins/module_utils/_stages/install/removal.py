@@ -8,8 +8,7 @@ from ..._cluster.installation import VERSION_ANNOTATION, crd_release
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
 from ..._inventory.wording import join_truncated
-from ..._kube.helm.history import HelmHistory
-from ..._kube.helm.ownership import is_in_release
+from ..._kube.helm.history import HelmHistory, is_in_release
 from ..._kube.kinds import CRD, QUEUEING_KINDS
 from ..._kube.names import MANAGED_BY, MANAGED_BY_LABEL, STAGE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, is_ours, stage_of

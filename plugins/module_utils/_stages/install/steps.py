@@ -7,7 +7,7 @@ from ..._engine.comparer import Comparer
 from ..._engine.comparison import Comparison
 from ..._engine.ordering import delete_replaced, in_order, replaced, write_in_order
 from ..._engine.waits import WaitForWebhook
-from ..._kube.helm.ownership import is_in_release
+from ..._kube.helm.history import is_in_release
 from ..._kube.kinds import CRD, QUEUEING_KINDS
 from ..._kube.kueue_api import is_held_for_restart, is_stopped
 from ..._kube.names import FIELD_MANAGER

@@ -9,11 +9,10 @@ from ..._engine.helm_call import HelmCall
 from ..._engine.helm_steps import add_helm_call
 from ..._engine.writes import Patch
 from ..._inventory.wording import join_truncated
-from ..._kube.helm.history import MARKER_VALUE, HelmHistory
-from ..._kube.helm.ownership import KEEP, in_release, is_in_release
+from ..._kube.helm.history import KEEP, MARKER_VALUE, HelmHistory, in_release, is_in_release
 from ..._kube.objects import Obj, Ref, dig, digest
 from ..._kube.readiness import not_rolled_out
-from .release import KaiRelease
+from .read import KaiRelease
 
 
 def add_kai_install(

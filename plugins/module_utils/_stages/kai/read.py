@@ -11,6 +11,7 @@ from ..._inventory.variables import PREFIX
 from ..._kube import yaml_text
 from ..._kube.client import ignoring_forbidden
 from ..._kube.download import shown
+from ..._kube.helm.chart import Chart
 from ..._kube.helm.history import HelmHistory, read_records
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.manifest import parse_objects, with_namespace
@@ -19,8 +20,20 @@ from ..._model.releases import PINNED_KAI
 from ..install.variables import InstallSettings
 from .api import CONFIG, CONFIG_KIND, KAI_KINDS
 from .names import kai_namespace
-from .release import KaiRelease
 from .variables import KAI_VARIABLES, KaiSettings, kai_pools
+
+
+@dataclass
+class KaiRelease:
+    chart: Chart
+    version: str
+    values: Obj
+    objects: list[Obj]
+    # Helm creates these once, and the chart's own hook upgrades them.
+    crds: list[Obj] = field(default_factory=list)
+    # The spec of the Config that the chart would write, were it the owner.
+    config: Obj = field(default_factory=dict)
+
 
 _CHART = "gpufleet_kai_chart"
 _RELEASE = "kai-scheduler"

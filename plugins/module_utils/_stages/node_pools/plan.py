@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
 from ..._engine.stage_reader import StageReader
+from ..._inventory.fields import Boolean, Option
 from ..._kube.node import Node
 from ..._kube.objects import Objects, Ref
 from ..._model.patches import MetadataPatch, is_our_key, owned_keys, taint_id
 from ..._policy.cel import with_accelerators
 from ..._policy.mutating import MutatingKinds, how_to_enable, read_mutating_policies
 from .new_nodes import new_node_policy
-from .variables import NodePoolSettings
+
+
+@dataclass(frozen=True)
+class NodePoolSettings:
+    label_new_nodes: bool = False
+
+
+NODE_POOL_VARIABLES = {
+    "label_new_nodes": Option(Boolean(), "Have the API server put a new node into its pool, without waiting for a run.")
+}
 
 
 def read_node_pools(reader: StageReader) -> MutatingKinds | None:

@@ -10,8 +10,7 @@ from ..._engine.stage_reader import StageReader
 from ..._inventory.budgets import Budget
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Owner, Portion, Settings, Team
-from ..._inventory.table import table
-from ..._inventory.wording import join_truncated
+from ..._inventory.wording import join_truncated, table
 from ..._kube.failure import Failure
 from ..._kube.kueue_api import is_stopped
 from ..._kube.names import FIELD_MANAGER, PREEMPTIBLE_ANNOTATION, TEAM_LABEL

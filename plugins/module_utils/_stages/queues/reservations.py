@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 from ..._engine.context import Context
 from ..._inventory.instants import format_instant
 from ..._inventory.settings import Portion, Reservation, Settings
-from ..._inventory.table import table
-from ..._inventory.wording import join_truncated
+from ..._inventory.wording import join_truncated, table
 from ..._kube.kueue_api import flavor_names
 from ..._kube.names import ACCEPTED_RESERVATIONS_ANNOTATION, RESERVATIONS_ANNOTATION, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, digest, labels_of, with_metadata
