@@ -72,8 +72,11 @@ rules:
     resources: [limitranges, namespaces, resourcequotas, serviceaccounts]
     verbs: [get, list]
   - apiGroups: [""]
-    resources: [persistentvolumeclaims]
-    verbs: [list]
+    resources: [persistentvolumeclaims, persistentvolumes]
+    verbs: [get, list]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [get]
   - apiGroups: [admissionregistration.k8s.io]
     resources:
       - mutatingadmissionpolicies

@@ -8,7 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -169,6 +169,14 @@ class Sandbox:
 
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(add, nodes))
+
+    def set_node_status(self, name: str, ready: bool = True, allocatable: Mapping[str, object] | None = None) -> None:
+        """Report a node's health as its kubelet would. Kubernetes taints a node that is not Ready."""
+        path = f"/api/v1/nodes/{name}/status"
+        condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": kubelet.timestamp()}
+        is_same = self.api.request("GET", path)["status"]["conditions"][0]["status"] == str(ready)
+        amounts = {resource: str(amount) for resource, amount in (allocatable or {}).items()}
+        self.api.patch(path, {"status": {"allocatable": amounts, **({} if is_same else {"conditions": [condition]})}})
 
     def complete_pod(self, namespace: str, name: str, exit_code: int = 0) -> None:
         """End a pod that has a node, as if its containers had exited."""

@@ -119,7 +119,7 @@ class ControlPlane:
         proxy.issue_to("front-proxy-client", run / "proxy.crt", run / "proxy.key")
         tokens = "".join(f"{token},{user},{user},{_GROUPS[user]}\n" for user, token in self.tokens.items())
         webhook = write_kubeconfig(run / "authorizer.kubeconfig", authorizer_url, None, "apiserver", {})
-        # Nothing would lift the not-ready taint, or, without its controller, create the default accounts.
+        # New nodes are Ready at once. Without its controller, nothing would create the default accounts.
         disabled = ["TaintNodesByCondition"]
         if "serviceaccount-controller" not in self._settings.controllers:
             disabled.append("ServiceAccount")
@@ -175,6 +175,10 @@ class ControlPlane:
                 "root-ca-file": self._layout.ca_cert,
                 "leader-elect": "false",
                 "secure-port": 0,
+                # No kubelet sends heartbeats, so a node is Ready for as long as its status says so.
+                "node-monitor-grace-period": "10000h",
+                "node-startup-grace-period": "10000h",
+                "node-eviction-rate": 100,
                 "kube-api-qps": 1000,
                 "kube-api-burst": 2000,
             },

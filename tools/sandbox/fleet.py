@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from .api import Object
+from .kubelet import timestamp
 
 ZONE = "topology.kubernetes.io/zone"
 
@@ -33,7 +34,7 @@ def node(
         "status": {
             "capacity": {key: str(value) for key, value in capacity.items()},
             "allocatable": {key: str(value) for key, value in {**capacity, **(allocatable or {})}.items()},
-            "conditions": [{"type": "Ready", "status": str(ready), "reason": reason}],
+            "conditions": [{"type": "Ready", "status": str(ready), "reason": reason, "lastTransitionTime": timestamp()}],
         },
     }
 

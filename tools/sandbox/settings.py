@@ -26,7 +26,6 @@ LIGHT_CONTROLLERS = (
     "root-ca-certificate-publisher-controller",
     "serviceaccount-controller",
 )
-# Not node lifecycle: no kubelet sends heartbeats, so it would mark every node unreachable.
 CONTROLLERS = (
     *LIGHT_CONTROLLERS,
     "cronjob-controller",
@@ -34,12 +33,14 @@ CONTROLLERS = (
     "deployment-controller",
     "garbage-collector-controller",
     "job-controller",
+    "node-lifecycle-controller",
     "replicaset-controller",
     "replicationcontroller-controller",
     "resourceclaim-controller",
     "resourcequota-controller",
     "serviceaccount-token-controller",
     "statefulset-controller",
+    "taint-eviction-controller",
     "ttl-after-finished-controller",
 )
 # It only reports on policies, and takes seconds of CPU for each, so a sandbox runs it on request.

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from .._kube.kinds import KNOWN_KINDS, KindInfo
 from .._kube.kueue_api import KueueApi
 from .._kube.names import KUEUE_NAMESPACE
 from .._kube.node import Node
 from .._kube.objects import Obj, Objects, Ref
+from .._kube.quantity import Amounts
 from .._kube.version import Version
 from .._model.kueue import Kueue
 
@@ -30,6 +32,8 @@ class Cluster:
     # API group: its served versions, the preferred one first.
     groups: Mapping[str, list[str]] = field(default_factory=dict)
     nodes: Sequence[Node] = ()
+    # What pods request on each node that has long been cordoned, apart from those of DaemonSets.
+    held_on_cordoned: Mapping[str, Amounts] = field(default_factory=dict)
     resource_slices: Sequence[Obj] = ()
     # None if they may not be listed.
     device_classes: Sequence[Obj] | None = ()
@@ -45,6 +49,7 @@ class Cluster:
     listed_whole: frozenset[str] = frozenset()
     # The keys of the kinds that turned out to have no CRD, although others of their group have.
     unserved: frozenset[str] = frozenset()
+    read_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def kinds(self) -> dict[str, KindInfo]:

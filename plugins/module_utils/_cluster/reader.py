@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import threading
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
@@ -18,7 +18,9 @@ from .._kube.limits import MAX_NODES
 from .._kube.names import MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
 from .._kube.node import Node
 from .._kube.objects import Obj, Ref, crd_ref, dig, kind_of, without_managed_fields
+from .._kube.pod_spec import pod_requests
 from .._model.job_kinds import JOB_KINDS, JobKind
+from .._model.outages import Outages
 from .._model.releases import OLDEST_KUBERNETES
 from .cluster import Cluster
 from .installation import read_installation
@@ -78,6 +80,25 @@ class Reader:
         if versions := self.cluster.groups.get("resource.k8s.io"):
             slices = KindInfo("ResourceSlice", f"resource.k8s.io/{versions[0]}", "resourceslices", False)
             self._set(resource_slices=client.list_as(slices, without_managed_fields))
+
+    def pods_on(self, nodes: Collection[str]) -> list[Obj]:
+        """Return the pods that have not ended on these nodes, apart from those of DaemonSets."""
+
+        def keep(pod: Obj) -> Obj | None:
+            is_daemon = any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences") or [])
+            is_over = dig(pod, "status", "phase") in ("Succeeded", "Failed")
+            return pod if pod["spec"].get("nodeName") in nodes and not (is_daemon or is_over) else None
+
+        selectors = [f"spec.nodeName={name}" for name in nodes] if len(nodes) <= _MOST_SINGLE_READS else [""]
+        found = concurrently(lambda fields: self.client.list_as(KNOWN_KINDS["Pod"], keep, fields=fields), selectors)
+        return [pod for pods in found for pod in pods if pod]
+
+    def read_draining_nodes(self, outages: Outages) -> None:
+        held = {node.name: Counter[str]() for node in self.cluster.nodes if outages.is_draining(node)}
+        with ignoring_forbidden():
+            for pod in self.pods_on(held):
+                held[pod["spec"]["nodeName"]].update(pod_requests(pod["spec"]))
+            self._set(held_on_cordoned=held)
 
     def read_device_classes(self) -> None:
         """Kueue reads claims only in the version v1, which Kubernetes serves from 1.34."""

@@ -37,7 +37,7 @@ class RunningWork:
     """Lists Workloads, and the kinds that keep pods running, at most once."""
 
     def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+        self._reader, self.pods_on = reader, reader.pods_on
         self._whole = cache(lambda kind: reader.client.list_as(KNOWN_KINDS[kind], without_managed_fields))
 
     @cached_property

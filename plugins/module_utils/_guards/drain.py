@@ -11,7 +11,7 @@ from .._inventory.problems import Risk
 from .._kube.objects import Obj, Ref, new_object
 from .._model.patches import overlaid
 from .._model.scheduling.workload import Workload
-from .vacating import RequireIdle, Vacating, WaitUntilDrained, busy_message
+from .vacating import RequireIdle, Vacating, WaitUntilDrained
 
 QUEUE_KINDS = ("ClusterQueue", "LocalQueue")
 
@@ -56,7 +56,10 @@ class Drain:
         for holder, work in held.items():
             listed = (_eviction(holder, item) for item in work if item.cluster_queue or self.lists_waiting)
             self.steps.changes += [change for change in listed if change.ref not in shown]
-        return [Risk("drain", holder, f"{busy_message(work)} {self.hint}".rstrip()) for holder, work in held.items()]
+        return [
+            Risk("drain", holder, f"{vacating.busy_message(work)} {self.hint}".rstrip())
+            for holder, work in held.items()
+        ]
 
     def _apply(self, objects: Iterable[Obj]) -> None:
         self.steps.write((self.comparer.applying("update", obj) for obj in objects), shown=False)

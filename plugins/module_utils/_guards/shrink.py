@@ -31,7 +31,9 @@ def shrunken_pools(context: Context) -> Iterator[Risk]:
         if name in fleet.pools and fleet.pools[name].autoscale_limits:
             # An autoscaled pool's size comes from the inventory, not from its nodes.
             continue
-        has = _under_both_names(fleet.pools[name].counted if name in fleet.pools else {})
+        pool = fleet.pools.get(name)
+        # Devices that are only out of service are still there.
+        has = _under_both_names(total([pool.counted, *pool.out_of_service.values()]) if pool else {})
         lost = card_count(had) - card_count({resource: has.get(resource, 0) for resource in had})
         if is_redefined:
             # The pools' definitions have changed, so only devices that left the cluster count as lost.

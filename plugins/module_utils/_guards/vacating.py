@@ -26,6 +26,8 @@ class Vacating:
     flavors: list[str]
     # The ClusterQueues that lose those flavors, if not all do.
     flavors_leave: list[str] | None = None
+    # Whether the queues are only drained, so that waiting jobs lose nothing.
+    stays: bool = False
 
     @classmethod
     def of(cls, refs: Collection[Ref], local_queues: Iterable[Obj]) -> Vacating:
@@ -45,7 +47,7 @@ class Vacating:
         """Return the work that would be disturbed, by the object that holds it."""
         cluster_queues, local_queues = set(self.cluster_queues), set(self.local_queues)
         held: dict[str, list[Workload]] = {}
-        for item in work:
+        for item in (each for each in work if each.cluster_queue or not self.stays):
             if item.cluster_queue in cluster_queues:
                 held.setdefault(f"ClusterQueue {item.cluster_queue}", []).append(item)
             elif f"{item.ref.namespace}/{item.local_queue}" in local_queues:
@@ -56,12 +58,13 @@ class Vacating:
                 held.setdefault(f"ResourceFlavor {min(flavors)}", []).append(item)
         return held
 
-
-def busy_message(work: list[Workload]) -> str:
-    return (
-        f"would be removed, but holds {count(len(work), 'job')}: {join_truncated(sorted(map(str, work)), 10)}. "
-        "Wait for them, or add `drain` to gpufleet_allow, which evicts them and deletes no Job."
-    )
+    def busy_message(self, work: list[Workload]) -> str:
+        pods = " A running bare Pod is deleted." if any(w.cluster_queue and w.job.kind == "Pod" for w in work) else ""
+        return (
+            f"would be {'drained' if self.stays else 'removed'}, but holds {count(len(work), 'job')}: "
+            f"{join_truncated(sorted(map(str, work)), 10)}. "
+            f"Wait for them, or add `drain` to gpufleet_allow, which evicts them and deletes no Job.{pods}"
+        )
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class RequireIdle(Recheck):
         unknown = (item for item in read_workloads(client, self.workloads) if str(item.job) not in (self.known or ()))
         for holder, work in self.vacating.holding(unknown).items():
             cause = (
-                f"{holder} {busy_message(work)}"
+                f"{holder} {self.vacating.busy_message(work)}"
                 if self.known is None
                 else unapproved_message(str(item.job) for item in work)
             )

@@ -128,6 +128,7 @@ def _check_priority_classes(settings: Settings, problems: Problems) -> None:
 
 def _check_reservations(settings: Settings, problems: Problems) -> None:
     teams = {team.name for team in settings.teams}
+    owners = teams | {department.name for department in settings.departments}
     for each in settings.reservations:
         if each.until <= each.start:
             problems.error(f"{each.path}.until", "must be later than `from`.")
@@ -137,8 +138,14 @@ def _check_reservations(settings: Settings, problems: Problems) -> None:
             problems.error(each.path, "needs either `team` and `quota`, or `maintenance`.")
         elif each.team and each.lead_time != type(each).lead_time:
             problems.error(f"{each.path}.lead_time", "has an effect only with `maintenance`.")
+        elif each.maintenance and each.taken_from:
+            problems.error(f"{each.path}.taken_from", "has an effect only with `team` and `quota`.")
+        elif each.team in each.taken_from:
+            problems.error(f"{each.path}.taken_from", f"names '{each.team}', which the reservation is for.")
         # A team may be removed once its reservation is over.
-        elif (
-            each.team and each.team not in teams and not settings.invalid and each.until > (settings.now or each.start)
-        ):
-            problems.error(f"{each.path}.team", f"unknown team '{each.team}'. {suggest(each.team, teams)}")
+        elif each.team and not settings.invalid and each.until > (settings.now or each.start):
+            if each.team not in teams:
+                problems.error(f"{each.path}.team", f"unknown team '{each.team}'. {suggest(each.team, teams)}")
+            for name in sorted(set(each.taken_from) - owners):
+                cause = f"unknown team or department '{name}'. {suggest(name, owners)}"
+                problems.error(f"{each.path}.taken_from", cause)

@@ -132,6 +132,8 @@ class Team(Owner):
     reclaim: str = "any"
     preempt_lower_priority: bool = False
     strict_order: bool = False
+    # True, False or `drain`.
+    paused: bool | str = False
     default_queue: bool = False
     preemptible: bool = True
     max_gpus: int | None = None
@@ -192,6 +194,8 @@ class Reservation:
     path: str = ""
     team: str | None = None
     quota: dict[str, Portion] = field(default_factory=dict)
+    # The teams and departments that give way. Empty is all.
+    taken_from: list[str] = field(default_factory=list)
     maintenance: list[str] = field(default_factory=list)
     # In seconds.
     lead_time: int = 86_400
@@ -265,14 +269,14 @@ class Settings:
     pools: list[PoolSettings] = field(default_factory=list)
     # False excludes no node at all.
     exclude_nodes: Obj | bool | None = None
-    capacity: str = "installed"
+    capacity: str = "working"
     accelerators: list[str] = field(default_factory=list)
     departments: list[Department] = field(default_factory=list)
     teams: list[Team] = field(default_factory=list)
     reservations: list[Reservation] = field(default_factory=list)
     # The time for which the run plans. It is None only without reservations.
     now: datetime | None = None
-    when_short: str = "refuse"
+    when_short: str = "scale"
     strict_isolation: bool = False
     protect_running: bool = False
     priority_classes: list[PriorityClass] = field(default_factory=list)

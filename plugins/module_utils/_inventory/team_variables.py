@@ -158,6 +158,9 @@ TEAM = _WithRules(
         ),
         "preempt_lower_priority": Option(Boolean(), "Let its jobs evict its own jobs of lower priority."),
         "strict_order": Option(Boolean(), "Start its jobs in order, and hold freed GPUs for the one that is next."),
+        "paused": Option(
+            SwitchOr(Choice(("drain",))), "Start no job in any of its queues. With drain, evict its running jobs too."
+        ),
         "default_queue": Option(Boolean(), "Queue unlabelled work instead of refusing it."),
         **_RULES,
         "per_user": Option(Boolean(), "Its listed users take turns, by their recent use of GPUs."),
@@ -207,6 +210,9 @@ RESERVATION = Record(
         "until": Option(Instant(), "When it ends.", required=True),
         "team": Option(DNS_LABEL, "The team that it is for."),
         "quota": Option(PerPool(Text(), PortionField()), "The least that the team has in each pool meanwhile."),
+        "taken_from": Option(
+            ListOf(DNS_LABEL, words=True), "The teams and departments that give way. By default, all."
+        ),
         "maintenance": Option(ListOf(DNS_LABEL, words=True), "In place of a team: the pools that admit nothing."),
         "lead_time": Option(
             Duration(0, 365 * 86_400),

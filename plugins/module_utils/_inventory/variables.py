@@ -129,12 +129,14 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
             ),
             "Resources that are accelerators, besides the known ones. In a name, * stands for any text.",
         ),
-        "capacity": Option(Choice(("installed", "healthy")), "Which devices count toward quota."),
+        "capacity": Option(Choice(("working", "installed", "healthy")), "Which devices count toward quota."),
         "departments": Option(ListOf(DEPARTMENT, words=True, most=MAX_TEAMS), "Groups of teams that share a quota."),
         "teams": Option(ListOf(TEAM, words=True, most=MAX_TEAMS), "The teams and what each is owed."),
         "reservations": Option(ListOf(RESERVATION, most=MAX_RESERVATIONS), "Quota or maintenance for a stated time."),
-        "now": Option(Instant(), "Plan as at this time, to see what reservations and budgets will do."),
-        "when_short": Option(Choice(("refuse", "scale")), "What happens when a pool holds less than its fixed quotas."),
+        "now": Option(Instant(), "Plan as at this time, to see what reservations, budgets and outages will do."),
+        "when_short": Option(
+            Choice(("refuse", "scale")), "What happens when deleted nodes leave less than fixed quotas."
+        ),
         "strict_isolation": Option(
             Boolean(), "Refuse work that can get in other teams' way instead of warning, and give pod slots a quota."
         ),

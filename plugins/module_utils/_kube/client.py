@@ -90,9 +90,12 @@ class Client:
     def list_objects(self, kind: KindInfo, namespace: str = "", selector: str = "") -> list[Obj]:
         return self.list_as(kind, lambda obj: obj, namespace, selector)
 
-    def list_as(self, kind: KindInfo, keep: Callable[[Obj], T], namespace: str = "", selector: str = "") -> list[T]:
+    def list_as(
+        self, kind: KindInfo, keep: Callable[[Obj], T], namespace: str = "", selector: str = "", fields: str = ""
+    ) -> list[T]:
         """Return `keep` of every object, page by page. A listing is complete or it fails."""
-        query = {"limit": str(PAGE_SIZE), **({"labelSelector": selector} if selector else {})}
+        given = {"limit": str(PAGE_SIZE), "labelSelector": selector, "fieldSelector": fields}
+        query = {key: value for key, value in given.items() if value}
         items: list[T] = []
         restarts = 0
         while True:

@@ -160,3 +160,6 @@ def kind_key(api_version: str | None, name: str) -> str:
     """
     group, core = (api_version or "").rpartition("/")[0], _CORE_KINDS.get(name)
     return f"{name}.{group}" if core and group and group != core.group else name
+
+
+PERSISTENT_VOLUME = KindInfo("PersistentVolume", "v1", "persistentvolumes")

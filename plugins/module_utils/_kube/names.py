@@ -31,6 +31,8 @@ KUEUE_NAMESPACE = "kueue-system"
 
 # What the admission stage stores on namespaces.
 MODE_LABEL = "gpufleet/admission"
+# Its value on a namespace that has left the inventory, until an administrator removes the label.
+CLOSED = "closed"
 # Comma-separated. A listed queue without a limits annotation is unlimited.
 QUEUES_ANNOTATION = "gpufleet/queues"
 # Comma-separated, each as queue=pool.
@@ -39,6 +41,8 @@ KAI_QUEUES_ANNOTATION = "gpufleet/kai-queues"
 PRIORITIES_ANNOTATION = "gpufleet/priority-classes"
 # Comma-separated, each as queue=level. A queue without a topology has an empty level, and an unlisted one is unknown.
 LEVELS_ANNOTATION = "gpufleet/topology-levels"
+# The queues in which Kueue pins pods to nodes, comma-separated.
+PINNING_ANNOTATION = "gpufleet/pinning-queues"
 # The priority classes that are kept for other teams, comma-separated, and the highest value that is left.
 DENIED_PRIORITIES_ANNOTATION = "gpufleet/denied-priority-classes"
 HIGHEST_PRIORITY_ANNOTATION = "gpufleet/highest-priority"
@@ -54,7 +58,7 @@ SHARED_QUEUES_ANNOTATION = "gpufleet/shared-queues"
 WORKLOAD_DEFAULTS_ANNOTATION = "gpufleet/workload-defaults"
 QUEUE_ANNOTATIONS = (
     *(QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION, PRIORITIES_ANNOTATION, LEVELS_ANNOTATION, SHARED_QUEUES_ANNOTATION),
-    *(DENIED_PRIORITIES_ANNOTATION, HIGHEST_PRIORITY_ANNOTATION, DEFAULT_PRIORITY_ANNOTATION),
+    *(DENIED_PRIORITIES_ANNOTATION, HIGHEST_PRIORITY_ANNOTATION, DEFAULT_PRIORITY_ANNOTATION, PINNING_ANNOTATION),
     *(MAX_RUNTIMES_ANNOTATION, DEFAULT_RUNTIMES_ANNOTATION, MAX_GPUS_ANNOTATION, WORKLOAD_DEFAULTS_ANNOTATION),
 )
 # Followed by the name of a user's LocalQueue. The value is that user's name.
@@ -83,6 +87,10 @@ PREEMPTIBLE_ANNOTATION = "gpufleet/preemptible"
 MAINTENANCE_ANNOTATION = "gpufleet/maintenance"
 # On a team's LocalQueues while its spent budget restricts it, as JSON.
 BUDGET_ANNOTATION = "gpufleet/spent-budget"
+# On the LocalQueues of a paused team.
+PAUSED_ANNOTATION = "gpufleet/paused"
+# On a node that is in service and has no working device. The time of our write says since when.
+DEVICES_DOWN_ANNOTATION = "gpufleet/devices-down"
 # On the record of the pools, comma-separated: the reservations that are in force, and digests of all that passed.
 RESERVATIONS_ANNOTATION = "gpufleet/reservations"
 ACCEPTED_RESERVATIONS_ANNOTATION = "gpufleet/accepted-reservations"

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from .names import DEVICES_DOWN_ANNOTATION
+from .objects import condition, dig
 from .quantity import Amounts, amounts
 
 
@@ -19,11 +21,17 @@ class Node:
     allocatable: Amounts = field(default_factory=dict)
     ready: bool = True
     cordoned: bool = False
+    # When `ready` last changed, and when it was cordoned and got DEVICES_DOWN_ANNOTATION. Empty if that is unknown.
+    ready_changed: str = ""
+    cordoned_at: str = ""
+    devices_down_at: str = ""
 
     @classmethod
     def from_object(cls, obj: dict[str, Any]) -> Node:
         metadata, spec, status = obj["metadata"], obj.get("spec") or {}, obj.get("status") or {}
         annotations = metadata.get("annotations") or {}
+        ready, cordoned = condition(obj, "Ready"), bool(spec.get("unschedulable"))
+        is_marked = DEVICES_DOWN_ANNOTATION in annotations
         return cls(
             name=metadata["name"],
             labels=metadata.get("labels") or {},
@@ -31,6 +39,18 @@ class Node:
             taints=spec.get("taints") or [],
             capacity=amounts(status.get("capacity")),
             allocatable=amounts(status.get("allocatable")),
-            ready=any(c.get("type") == "Ready" and c.get("status") == "True" for c in status.get("conditions") or []),
-            cordoned=bool(spec.get("unschedulable")),
+            ready=ready.get("status") == "True",
+            cordoned=cordoned,
+            ready_changed=ready.get("lastTransitionTime") or "",
+            cordoned_at=_written_at(metadata, "spec", "unschedulable") if cordoned else "",
+            devices_down_at=_written_at(metadata, "metadata", "annotations", DEVICES_DOWN_ANNOTATION)
+            if is_marked
+            else "",
         )
+
+
+def _written_at(metadata: dict[str, Any], *path: str) -> str:
+    """Return the time of the last write by a field's manager. The field has been set for at least that long."""
+    fields = [f"f:{name}" for name in path]
+    entries = (each for each in metadata.get("managedFields") or [] if dig(each, "fieldsV1", *fields) is not None)
+    return min((each.get("time") or "" for each in entries), default="")

@@ -13,6 +13,7 @@ STATUS = "kueue_cluster_queue_status"
 PENDING = "kueue_pending_workloads"
 ADMITTED = "kueue_admitted_workloads_total"
 EVICTED = "kueue_evicted_workloads_total"
+FIRST_EVICTED = "kueue_evicted_workloads_once_total"
 WAIT = "kueue_admission_wait_time_seconds"
 # Aggregating by these with `max` drops the cohort, which changes when a team moves, and merges Kueue's replicas.
 QUOTA_LABELS = "cluster_queue, flavor, resource"

@@ -37,9 +37,7 @@ def installed_resources(node: Node) -> Amounts:
     return _requestable({**node.allocatable, **devices})
 
 
-def counted_resources(node: Node, mode: str) -> Amounts:
-    if mode == "installed":
-        return installed_resources(node)
+def healthy_resources(node: Node) -> Amounts:
     return _requestable(node.allocatable) if node.ready and not node.cordoned else {}
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from .._inventory.organisation import Organisation
@@ -29,16 +29,48 @@ class Division:
     remainders: dict[str, Amounts]
     # Quotas that promise more than there is.
     risks: list[Risk]
+    # The pool's capacity at the last run in which the fixed quotas fitted it, if that is known.
+    fitted: Amounts | None = None
 
 
 def divide(
-    pool: Pool, settings: Settings, taken: Mapping[str, Amounts], problems: Problems, accepted: Collection[str] = ()
+    pool: Pool,
+    settings: Settings,
+    taken: Mapping[str, Amounts],
+    problems: Problems,
+    accepted: Collection[str] = (),
+    fitted: Amounts | None = None,
 ) -> Division:
-    """Divide a pool level by level, and then apply the reservations that are in force.
+    """Divide a pool. Fixed quotas shrink if hardware has gone missing, but not if they never fitted it.
 
     `taken` holds the quota that other queues have on the pool's flavor, by the name to show for each.
-    `accepted` names the reservations that an earlier run has accepted.
+    `accepted` names the reservations that an earlier run has accepted, and `fitted` is that run's Division.fitted.
     """
+
+    def at_size(capacity: Amounts, scales: bool, found: Problems) -> Division:
+        when_short = "scale" if scales else "refuse"
+        sized = replace(pool, capacity=pool.capacity | capacity)
+        return _divide(sized, replace(settings, when_short=when_short), taken, found, accepted)
+
+    def fits(capacity: Amounts) -> bool:
+        found = Problems()
+        return not (at_size(capacity, False, found).risks or found.errors)
+
+    whole, found = pool.when_repaired or pool.capacity, Problems()
+    if not ((division := at_size({}, False, found)).risks or found.errors):
+        problems.warnings += found.warnings
+        return replace(division, fitted=whole)
+    if pool.when_repaired and fits(whole):
+        return replace(at_size({}, True, problems), fitted=whole)
+    # Without a record, only the administrator can tell that nodes are missing.
+    has_lost_nodes = fits(fitted) if fitted else "when_short" in settings.given
+    return replace(at_size({}, settings.when_short == "scale" and has_lost_nodes, problems), fitted=fitted)
+
+
+def _divide(
+    pool: Pool, settings: Settings, taken: Mapping[str, Amounts], problems: Problems, accepted: Collection[str]
+) -> Division:
+    """Divide a pool level by level, and then apply the reservations that are in force."""
     organisation = Organisation(settings)
     protected = _protected(pool, organisation) if settings.when_short == "scale" and not pool.autoscale_limits else {}
     top = Level(pool, organisation.children[None], pool.capacity, taken=taken)

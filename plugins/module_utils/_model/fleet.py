@@ -48,6 +48,10 @@ class Pool:
     counted: Amounts = field(default_factory=dict)
     # What is left of that for quotas.
     capacity: Amounts = field(default_factory=dict)
+    # By node: what it has installed and does not count, under `gpufleet_capacity: working`.
+    out_of_service: dict[str, Amounts] = field(default_factory=dict)
+    # The capacity with those. It is None if there are none.
+    when_repaired: Amounts | None = None
     # The resources that `quota` and `share` count. Empty while an accelerator pool shows no device.
     units: list[str] = field(default_factory=list)
     # For an autoscaled pool: its declared node. The amounts above are computed from it, not from `nodes`.

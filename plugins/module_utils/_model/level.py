@@ -18,7 +18,6 @@ from .portions import largest_remainder, resolve_portion, rounded, shown, size_i
 # The key of the quota that no owner gets. It sorts after every name, so it loses ties.
 _SPARE = "~"
 _NO_NODE = ", as it selects no node"
-_SCALE_HINT = " If nodes are missing, `gpufleet_when_short: scale` shrinks the quotas until they are back."
 
 
 @dataclass
@@ -78,7 +77,7 @@ def divide_level(
         spare[resource] = 0
         for name, size in proportional.items():
             owed[name][resource] = rounded(resource, available[resource] * size / whole_size)
-    return owed, spare, list(_overcommitted(level, settings, fixed))
+    return owed, spare, list(_overcommitted(level, fixed))
 
 
 def _keep_protected(
@@ -146,9 +145,8 @@ def _scale_to_fit(
         )
 
 
-def _overcommitted(level: Level, settings: Settings, fixed: Mapping[str, Mapping[str, Fraction]]) -> Iterator[Risk]:
+def _overcommitted(level: Level, fixed: Mapping[str, Mapping[str, Fraction]]) -> Iterator[Risk]:
     pool = level.pool
-    could_scale = settings.when_short != "scale" and not pool.autoscale_limits and bool(fixed)
     promises: dict[str, Mapping[str, Fraction | int]] = {
         owner.quota[pool.name].path: fixed[owner.key] for owner in level.owners if owner.key in fixed
     }
@@ -178,5 +176,5 @@ def _overcommitted(level: Level, settings: Settings, fixed: Mapping[str, Mapping
             f"{shown(resource, promised)} {resource} are promised in pool {pool.name}, {holder} "
             f"{format_quantity(resource, held)}{why}: "
             f"{join_truncated(f'{shown(resource, parts[p])} at {p}' for p in largest)}. Lower a quota, or add "
-            f"`overcommit` to gpufleet_allow.{_SCALE_HINT if could_scale else ''}",
+            "`overcommit` to gpufleet_allow.",
         )

@@ -10,7 +10,6 @@ from .._inventory.settings import PoolSettings
 from .._kube.names import POOL_LABEL
 from .._kube.node import Node
 from .._kube.objects import Obj, Ref
-from .discovery.pools import HARDWARE_ANNOTATION
 from .patches import MetadataPatch, overlaid, owned_keys, owned_record, taint_id, with_taints
 from .taints import pool_taint
 
@@ -22,7 +21,7 @@ def without_our_labels(node: Node) -> Node:
 
 
 def node_patch(
-    node: Node, pool: PoolSettings | None, hardware: str | None
+    node: Node, pool: PoolSettings | None, annotations: Mapping[str, str | None]
 ) -> tuple[MetadataPatch, list[tuple[str, str]]]:
     """Return the patch, and each label or taint of someone else's that it overwrites, as a path and a key."""
     wanted_taints = {taint_id(taint): taint for taint in pool.taints} if pool else {}
@@ -40,7 +39,7 @@ def node_patch(
     patch = MetadataPatch(
         Ref("Node", "", node.name),
         {**labels, POOL_LABEL: pool.name if pool else None},
-        {**record, HARDWARE_ANNOTATION: hardware},
+        {**record, **annotations},
         {**taints, taint_id(own_taint): own_taint if pool and pool.taint else None},
     )
     return patch, taken_over

@@ -11,7 +11,7 @@ from .._kube.names import SYSTEM_NAMESPACE
 from .._kube.objects import Obj, Objects, Ref, compact_json, dig, digest, new_object
 from .._kube.quantity import Amounts
 from .capacity import installed_resources, total
-from .fleet import Fleet
+from .fleet import Fleet, Pool
 
 RECORD = Ref("ConfigMap", SYSTEM_NAMESPACE, "gpufleet-pools")
 RECORD_FORMAT = 1
@@ -27,6 +27,8 @@ class PoolRecord:
     # What each pool counted, and how much of those resources the whole cluster had installed.
     pools: dict[str, Amounts] = field(default_factory=dict)
     cluster: Amounts = field(default_factory=dict)
+    # By `size_key`, for pools with fixed quotas: the capacity at the last run in which those fitted.
+    fitted: dict[str, Amounts] = field(default_factory=dict)
     format: int = RECORD_FORMAT
 
     @classmethod
@@ -35,8 +37,9 @@ class PoolRecord:
         pools = {name: {unit: pool.counted.get(unit, 0) for unit in pool.units} for name, pool in fleet.pools.items()}
         units = {unit for counted in pools.values() for unit in counted}
         installed = total(map(installed_resources, fleet.lasting(fleet.nodes)))
+        counting = "healthy" if settings.capacity == "healthy" else "installed"
         return cls(
-            digest([selectors, settings.exclude_nodes, settings.capacity, *sorted(settings.workers)]),
+            digest([selectors, settings.exclude_nodes, counting, *sorted(settings.workers)]),
             sorted(dict(selectors)),
             pools,
             {resource: amount for resource, amount in installed.items() if resource in units},
@@ -56,12 +59,23 @@ class PoolRecord:
                 list(data["declared"]),
                 {name: {r: int(n) for r, n in had.items()} for name, had in data["pools"].items()},
                 {resource: int(amount) for resource, amount in data["cluster"].items()},
+                {key: {r: int(n) for r, n in had.items()} for key, had in data.get("fitted", {}).items()},
             )
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError):
             return None
 
     def object(self) -> Obj:
-        return new_object(RECORD.kind, RECORD.name, RECORD.namespace, data={_KEY: compact_json(asdict(self))})
+        data = {key: value for key, value in asdict(self).items() if value or key != "fitted"}
+        return new_object(RECORD.kind, RECORD.name, RECORD.namespace, data={_KEY: compact_json(data)})
+
+
+def size_key(pool: Pool) -> str:
+    """Return a key that changes when the inventory itself changes a pool's size."""
+    return f"{pool.name}/{digest([pool.settings.selector, pool.settings.reserve])[:8]}"
+
+
+def fitted_size(objects: Objects, pool: Pool) -> Amounts | None:
+    return (PoolRecord.stored(objects) or PoolRecord()).fitted.get(size_key(pool))
 
 
 def check_stored_record(objects: Objects, problems: Problems) -> None:

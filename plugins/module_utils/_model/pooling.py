@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .._inventory.problems import Problems, Risk
 from .._inventory.settings import PoolSettings, Settings
 from .._inventory.wording import count, join_truncated, suggest
-from .._kube.names import AUTOSCALER_LABEL, POOL_LABEL
+from .._kube.names import AUTOSCALER_LABEL, DEVICES_DOWN_ANNOTATION, POOL_LABEL
 from .._kube.node import Node
 from .._kube.objects import Obj
 from .._kube.quantity import Amounts
 from .._kube.selectors import selector_matches
 from .autoscale_limits import AutoscaleLimits
-from .capacity import Daemon, counted_resources, installed_resources, step_of, total, usable
+from .capacity import Daemon, healthy_resources, installed_resources, step_of, total, usable
 from .claims import with_devices
-from .discovery.hardware import Hardware, discover
-from .discovery.pools import SYSTEM_TAINTS, Assignment, assign_pools
+from .discovery.hardware import RESOURCE_FACT, Hardware, discover
+from .discovery.pools import HARDWARE_ANNOTATION, SYSTEM_TAINTS, Assignment, assign_pools
 from .discovery.resources import Accelerators
 from .fleet import Fleet, Pool
 from .node_patches import node_patch, patched, without_our_labels
+from .outages import Outages, trouble
 from .patches import taint_id
 from .pool_checks import awaited_daemons, check_reserve, warn_of_shut_out, warn_of_system_nodes
 from .shared_cards import ENDLESS, size_resources, warn_of_partial_sharing
@@ -49,24 +50,34 @@ def define_pools(
 
 
 def measure_pools(
-    fleet: Fleet, settings: Settings, nodes: Sequence[Node], daemon_sets: Sequence[Obj], problems: Problems
+    fleet: Fleet,
+    settings: Settings,
+    nodes: Sequence[Node],
+    daemon_sets: Sequence[Obj],
+    outages: Outages,
+    problems: Problems,
 ) -> Fleet:
     """Give each pool its nodes, with the labels and taints that they will have, and count what it holds."""
-    fleet = _with_nodes(replace(fleet, claimed=_claimed_devices(fleet)), nodes, settings)
+    fleet = _with_nodes(replace(fleet, claimed=_claimed_devices(fleet)), nodes, settings, outages)
     daemons = list(map(Daemon.from_object, daemon_sets))
-    pools = {name: _measured(pool, fleet, settings, daemons, problems) for name, pool in fleet.pools.items()}
+    pools = {name: _measured(pool, fleet, settings, daemons, outages, problems) for name, pool in fleet.pools.items()}
     _warn_of_nodes(fleet, problems)
     return replace(fleet, pools=pools)
 
 
-def _measured(pool: Pool, fleet: Fleet, settings: Settings, daemons: list[Daemon], problems: Problems) -> Pool:
+def _measured(
+    pool: Pool, fleet: Fleet, settings: Settings, daemons: list[Daemon], outages: Outages, problems: Problems
+) -> Pool:
     if (autoscale := pool.settings.autoscale) and (template := pool.template):
-        pool, left = _counted(pool, [template], autoscale.max_nodes, daemons, "installed", problems)
+        pool, left = _counted(pool, [template], autoscale.max_nodes, daemons, installed_resources, problems)
         node = installed_resources(template)
         limits = AutoscaleLimits(autoscale.provider, autoscale.max_nodes, node, left)
         pool = replace(pool, autoscale_limits=limits, units=fleet.accelerators.countable(node) or ["cpu"])
     else:
-        pool = _counted(pool, pool.nodes, 1, daemons, settings.capacity, problems)[0]
+        counts = healthy_resources if settings.capacity == "healthy" else installed_resources
+        pool = _counted(pool, pool.nodes, 1, daemons, counts, problems)[0]
+        if settings.capacity == "working":
+            pool = _without_outages(pool, daemons, outages, problems)
         pool = replace(pool, units=_units(pool, fleet))
         _warn_of_pool(pool, problems)
         if settings.exclude_nodes is not False:
@@ -79,6 +90,24 @@ def _measured(pool: Pool, fleet: Fleet, settings: Settings, daemons: list[Daemon
         if settings.strict_isolation:
             capacity["pods"] = _pod_slots(pool, daemons)
     return replace(pool, sizes=sizes, capacity=capacity)
+
+
+def _without_outages(pool: Pool, daemons: list[Daemon], outages: Outages, problems: Problems) -> Pool:
+    troubled = {node.name: (node, cause) for node in pool.nodes if (cause := trouble(node, pool.accelerators))}
+    lost = {
+        name: dict(missing)
+        for name, (node, _) in troubled.items()
+        if (missing := Counter(installed_resources(node)) - Counter(outages.working(node)))
+    }
+    if not lost:
+        return pool
+    causes = (f"{name} ({troubled[name][1]})" for name in lost)
+    problems.warn(
+        f"Pool {pool.name}: quota leaves out what is out of service on {join_truncated(causes, 10)}. "
+        "Run site.yml again once that works."
+    )
+    working = _counted(pool, pool.nodes, 1, daemons, outages.working, Problems())[0]
+    return replace(working, out_of_service=lost, when_repaired=pool.capacity)
 
 
 def _claimed_devices(fleet: Fleet) -> dict[str, Amounts]:
@@ -124,15 +153,21 @@ def _assign(nodes: list[Node], hardware: dict[str, Hardware], settings: Settings
     )
 
 
-def _with_nodes(fleet: Fleet, found: Sequence[Node], settings: Settings) -> Fleet:
+def _with_nodes(fleet: Fleet, found: Sequence[Node], settings: Settings, outages: Outages) -> Fleet:
     """Return the fleet with its nodes as they will be, and with the patches that make them so."""
     clashes, members = defaultdict(list), defaultdict(list)
     nodes, patches, assignment = [], [], fleet.assignment
-    for node in (with_devices(each, fleet.claimed.get(each.name, {})) for each in found):
+    found = [with_devices(each, fleet.claimed.get(each.name, {})) for each in found]
+    is_tracked = settings.capacity == "working"
+    for node in _with_vanished_devices(found, fleet) if is_tracked else found:
         pool = fleet.pools.get(assignment.pool_of[node.name] or "")
         # An excluded node is released even without pruning: jobs would go on landing there.
         if (pool or settings.prune or node.name in assignment.excluded) and AUTOSCALER_LABEL not in node.labels:
-            patch, taken_over = node_patch(node, pool.settings if pool else None, assignment.remembered.get(node.name))
+            notes = {
+                HARDWARE_ANNOTATION: assignment.remembered.get(node.name),
+                DEVICES_DOWN_ANNOTATION: "true" if pool and is_tracked and outages.has_lost_devices(node) else None,
+            }
+            patch, taken_over = node_patch(node, pool.settings if pool else None, notes)
             for path_and_key in taken_over:
                 clashes[path_and_key].append(node.name)
             patches.append(patch)
@@ -156,8 +191,34 @@ def _with_nodes(fleet: Fleet, found: Sequence[Node], settings: Settings) -> Flee
     return replace(fleet, pools=pools, nodes=nodes, patches=patches, risks=risks)
 
 
+def _with_vanished_devices(nodes: Sequence[Node], fleet: Fleet) -> Sequence[Node]:
+    """Give a node whose driver has gone down the devices of its pool's smallest node, as unhealthy ones.
+
+    Its kubelet reports no devices at all then, such as after each reboot.
+    """
+    pool_of, among = fleet.assignment.pool_of, fleet.accelerators.among
+
+    def devices(node: Node) -> Amounts:
+        return {device: node.capacity[device] for device in among(node.capacity) if node.capacity[device]}
+
+    def restored(node: Node) -> Node:
+        had_devices = RESOURCE_FACT in node.annotations.get(HARDWARE_ANNOTATION, "")
+        if node.name not in fleet.assignment.unsettled or devices(node) or not had_devices:
+            return node
+        peers = (devices(peer) for peer in nodes if pool_of[peer.name] == pool_of[node.name])
+        smallest = min(filter(None, peers), key=lambda found: sum(found.values()), default={})
+        return replace(node, capacity={**node.capacity, **smallest})
+
+    return list(map(restored, nodes))
+
+
 def _counted(
-    pool: Pool, nodes: list[Node], times: int, daemons: list[Daemon], mode: str, problems: Problems
+    pool: Pool,
+    nodes: list[Node],
+    times: int,
+    daemons: list[Daemon],
+    counts: Callable[[Node], Amounts],
+    problems: Problems,
 ) -> tuple[Pool, Amounts]:
     """Return the pool with its amounts, counting each node `times` times, and what is left for jobs, counted once."""
     settings = pool.settings
@@ -168,7 +229,7 @@ def _counted(
         others = [t for t in lasting_taints(node) if taint_id(t) not in our_ids]
         here = [daemon for daemon in daemons if daemon.runs_on(node, others)]
         resident.update({daemon.name: daemon for daemon in here})
-        counted.append(counted_resources(node, mode))
+        counted.append(counts(node))
         left.append(usable(counted[-1], here, settings.reserve))
     installed, capacity = total(map(installed_resources, nodes)), total(left)
     pool = replace(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from .._kube.version import Version
@@ -46,7 +47,8 @@ POD_SET_GROUPS = Feature(Version(0, 15))
 CONVERSION_WEBHOOK = Feature(Version(0, 15))
 # Earlier releases round a fair share to thousandths, and so take a small one for none.
 EXACT_FAIR_SHARES = Feature(Version(0, 15))
-# waitForPodsReady also evicts a job that has started, unless its recoveryTimeout is 0s.
+# waitForPodsReady can also evict a job that has started. From the second release on it does, unless that is set to 0s.
+RECOVERY_TIMEOUT = Feature(Version(0, 11))
 RECOVERY_TIMEOUT_BY_DEFAULT = Feature(Version(0, 16))
 STORES_V1BETA2 = Feature(Version(0, 16))
 POD_FRAMEWORKS_BY_DEFAULT = Feature(Version(0, 16))
@@ -78,17 +80,27 @@ def misjudges_node_taints(version: Version | None) -> bool:
     return version is not None and version.series == (0, 17) and (version.patch or 0) < 3
 
 
-def cannot_place_claims(version: Version | None) -> bool:
-    """Tell whether the release looks for a claim's resource on the nodes of a flavor with a topology, in vain."""
-    first_patch = {(0, 17): 5, (0, 18): 1}
-    return version is not None and (
-        version.series < (0, 17) or (version.patch or 0) < first_patch.get(version.series, 0)
-    )
+def _has_patch(version: Version, first_patch: Mapping[tuple[int, int], int]) -> bool:
+    """Tell whether a release has a change that came with these patch releases, and with every later series."""
+    return version.series >= min(first_patch) and (version.patch or 0) >= first_patch.get(version.series, 0)
+
+
+def places_by_pod_spec(version: Version | None) -> bool:
+    """Tell whether the release looks on nodes for what a pod's spec requests, and not for what its queue charges.
+
+    Earlier releases never admit a claim to a flavor with a topology. These never admit a pod without requests.
+    """
+    return version is None or _has_patch(version, {(0, 17): 5, (0, 18): 1})
+
+
+# With this gate, the GPUs that a job has evicted others for are held for it until all of them have stopped.
+PREEMPTORS_FIRST_GATE = "PrioritizePreemptorWorkloads"
+
+
+def can_put_preemptors_first(version: Version | None) -> bool:
+    return version is not None and _has_patch(version, {(0, 18): 6, (0, 19): 2})
 
 
 def rounds_usage_samples(version: Version | None) -> bool:
     """Tell whether the release cuts each sample of a LocalQueue's use to thousandths."""
-    first_exact_patch = {(0, 18): 5, (0, 19): 1}
-    return (
-        version is None or version.series < (0, 18) or (version.patch or 0) < first_exact_patch.get(version.series, 0)
-    )
+    return version is None or not _has_patch(version, {(0, 18): 5, (0, 19): 1})

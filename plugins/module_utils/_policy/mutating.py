@@ -11,7 +11,7 @@ from .._kube.client import ignoring_forbidden
 from .._kube.kinds import KindInfo, Order
 from .._kube.objects import Obj, dig, new_object
 from .._model.releases import MUTATING_POLICIES_IN_ALPHA, MUTATING_POLICIES_IN_BETA, MUTATING_POLICIES_IN_V1
-from .validating import EVERYTHING, matching_spec, one_line
+from .validating import EVERYTHING, ForEach, matching_spec, one_line
 
 _GROUP = "admissionregistration.k8s.io"
 _POLICIES = "mutatingadmissionpolicies"
@@ -77,14 +77,16 @@ class MutatingPolicy:
     patches: list[str]
     variables: dict[str, str] = field(default_factory=dict)
     conditions: dict[str, str] = field(default_factory=dict)
+    for_each: ForEach | None = None
 
     def object(self, kinds: MutatingKinds, exempt_users: Sequence[str] = ()) -> Obj:
         # An object that a policy cannot evaluate goes through as it is.
         spec = matching_spec(self.rules, self.conditions, self.variables, "Ignore", exempt_users)
+        spec |= self.for_each.of_policy() if self.for_each else {}
         mutations = [{"patchType": "JSONPatch", "jsonPatch": {"expression": one_line(each)}} for each in self.patches]
         # A second pass would append to lists again.
         return new_object(kinds.policy, self.name, spec={**spec, "mutations": mutations, "reinvocationPolicy": "Never"})
 
     def binding(self, kinds: MutatingKinds, **selectors: Obj) -> Obj:
-        selected = {**EVERYTHING, **selectors}
-        return new_object(kinds.binding, self.name, spec={"policyName": self.name, "matchResources": selected})
+        spec = {"policyName": self.name, "matchResources": {**EVERYTHING, **selectors}}
+        return new_object(kinds.binding, self.name, spec=self.for_each.of_binding(spec) if self.for_each else spec)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .._kube.names import MODE_LABEL
+from .._kube.names import CLOSED, MODE_LABEL
 from .._kube.objects import Obj, new_object, with_metadata
 from .._model.integrations import Integrations, resource_of
 from .._model.job_kinds import JOB_KINDS, plurals_by_group
@@ -27,6 +27,23 @@ class Check:
 
 
 @dataclass(frozen=True)
+class ForEach:
+    """Has the API server evaluate a policy once for each object of a kind, which CEL sees as `params`."""
+
+    api_version: str
+    kind: str
+
+    def of_policy(self) -> Obj:
+        return {"paramKind": {"apiVersion": self.api_version, "kind": self.kind}}
+
+    def of_binding(self, spec: Obj) -> Obj:
+        # A Job's pods would each pay for all those evaluations again.
+        not_of_jobs = {"matchExpressions": [{"key": "batch.kubernetes.io/job-name", "operator": "DoesNotExist"}]}
+        selected = {**spec["matchResources"], "objectSelector": not_of_jobs}
+        return {**spec, "matchResources": selected, "paramRef": {"selector": {}, "parameterNotFoundAction": "Allow"}}
+
+
+@dataclass(frozen=True)
 class Policy:
     name: str
     rules: list[Obj]
@@ -38,17 +55,21 @@ class Policy:
     # Whether it only warns, even in the mode deny.
     advisory: bool = False
     annotations: dict[str, str] = field(default_factory=dict)
+    for_each: ForEach | None = None
 
     def object(self, exempt_users: Sequence[str] = ()) -> Obj:
         spec = matching_spec(self.rules, self.conditions, self.variables, self.failure_policy, exempt_users)
+        spec |= self.for_each.of_policy() if self.for_each else {}
         obj = new_object(POLICY, self.name, spec={**spec, "validations": list(map(_validation, self.checks))})
         return with_metadata(obj, "annotations", self.annotations) if self.annotations else obj
 
     def binding(self, mode: str) -> Obj:
         selected = {**EVERYTHING, "namespaceSelector": {"matchLabels": {MODE_LABEL: mode}}}
-        actions = ACTIONS["warn" if self.advisory and mode == "deny" else mode]
+        actions = ["Deny"] if mode == CLOSED else ACTIONS["warn" if self.advisory and mode == "deny" else mode]
         spec = {"policyName": self.name, "validationActions": actions, "matchResources": selected}
-        return new_object(BINDING, f"{self.name}-{mode}", spec=spec)
+        return new_object(
+            BINDING, f"{self.name}-{mode}", spec=self.for_each.of_binding(spec) if self.for_each else spec
+        )
 
 
 def matching_spec(

@@ -11,6 +11,7 @@ from .._engine.comparison import Comparison
 from .._engine.stage import Stages
 from .._guards.adopt import adoptions
 from .._guards.jobs_at_risk import jobs_at_risk
+from .._guards.pinned_work import pinned_work
 from .._guards.replace import replacements
 from .._guards.unqueued_work import unqueued_work
 from .._kube.objects import Obj
@@ -39,6 +40,8 @@ def compare(
             steps[stage] += unqueued_work(comparison)
             exposed, guard = jobs_at_risk(comparison, [change for each in steps.values() for change in each.changes])
             steps[stage] += guard
+        if "queues" in steps:
+            steps["queues"].risks += pinned_work(comparison)
     for name, own in steps.items():
         own.risks += [
             *adoptions(name, plan.desired[name].objects, comparison.comparer.live),

@@ -28,7 +28,7 @@ from .._multikueue.workers import known_workers
 from .._stages.admission.variables import AdmissionSettings
 from .._stages.queues.claims import counts_device_classes
 from .._stages.registry import STAGES
-from .._stages.resolve import needed_kueue_config, resolve, resolve_removal
+from .._stages.resolve import needed_kueue_config, outages_of, resolve, resolve_removal
 from .._stages.settings import settings_from
 from .comparing import compare
 from .planning import make_plan
@@ -120,6 +120,8 @@ def _read(
         reader.add_kinds(k for stage in stages for k in stage.kinds if k.key not in (*KNOWN_KINDS, *KUEUE_KINDS))
         # The nodes are the longest listing, so they are read alongside the rest.
         all_at_once(objects, *([reader.read_hardware] if uses_pools else []))
+        if uses_pools and settings.capacity == "working" and not uninstalling:
+            reader.read_draining_nodes(outages_of(settings, reader.cluster))
     except Failure as failure:
         if not problems.errors:
             raise

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from .._inventory.wording import MOST_ROWS, table
 from .._kube.kueue_api import nominal_quotas
 from .._kube.objects import Obj, Ref
 from .._kube.quantity import GI, Amounts, format_quantity, is_bytes
-from .._model.capacity import counted_resources
+from .._model.capacity import healthy_resources, installed_resources
 from .._model.division import Division
 from .._model.fleet import Fleet, Pool
 from .._model.quota_tree import Grant
@@ -55,12 +55,14 @@ def node_data(fleet: Fleet, capacity: str) -> list[dict[str, Any]]:
     for node in fleet.nodes:
         hardware, pool = fleet.hardware[node.name], fleet.assignment.pool_of[node.name]
         described = ("vendor", "model", "resources", "physical_gpus", "sharing", "dra_devices")
+        counted = Counter(healthy_resources(node) if capacity == "healthy" else installed_resources(node))
+        counted -= Counter(fleet.pools[pool].out_of_service.get(node.name) if pool else None)
         rows.append(
             {
                 "name": node.name,
                 "pool": pool,
                 **{field: getattr(hardware, field) for field in described},
-                "counts_toward_quota": bool(pool) and bool(fleet.accelerators.among(counted_resources(node, capacity))),
+                "counts_toward_quota": bool(pool) and bool(fleet.accelerators.among(counted)),
                 "warnings": list(hardware.warnings),
             }
         )

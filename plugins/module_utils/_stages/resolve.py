@@ -15,8 +15,10 @@ from .._inventory.settings import DEFAULT_TEAM_PATH, Settings, Team
 from .._kube.names import DEFAULT_TEAM
 from .._kube.objects import Obj, merged
 from .._model.claims import Claims
+from .._model.discovery.resources import Accelerators
 from .._model.fleet import Fleet
 from .._model.kueue import Kueue
+from .._model.outages import Outages
 from .._model.pooling import define_pools, measure_pools
 from .._multikueue.workers import Worker, known_workers, managers_config, offered_pools
 from .autoscaling.launched import with_declared_nodes
@@ -79,6 +81,10 @@ def needed_kueue_config(settings: Settings, stages: Stages, workers: Sequence[Wo
     return merged(config, managers_config(workers))
 
 
+def outages_of(settings: Settings, cluster: Cluster) -> Outages:
+    return Outages(settings.now or cluster.read_at, Accelerators(settings.accelerators), cluster.held_on_cordoned)
+
+
 def _with_teams(settings: Settings, cluster: Cluster) -> Settings:
     if not (settings.teams or settings.cluster_queues or settings.invalid):
         settings = replace(settings, teams=[Team(DEFAULT_TEAM, DEFAULT_TEAM_PATH)])
@@ -90,4 +96,4 @@ def _measured(
 ) -> Fleet:
     fleet = replace(fleet, claims=Claims(cluster.device_classes or (), kueue.claim_resources))
     fleet = with_declared_nodes(with_shard_labels(fleet, settings, cluster, stages), settings, cluster.nodes, problems)
-    return measure_pools(fleet, settings, cluster.nodes, cluster.daemon_sets, problems)
+    return measure_pools(fleet, settings, cluster.nodes, cluster.daemon_sets, outages_of(settings, cluster), problems)

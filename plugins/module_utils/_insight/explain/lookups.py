@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import cache
 
-from ..._kube.client import ApiError, Client
-from ..._kube.kinds import KNOWN_KINDS, KindInfo, by_name
-from ..._kube.objects import Obj, Ref
+from ..._kube.client import ApiError, Client, ignoring_forbidden
+from ..._kube.kinds import KNOWN_KINDS, PERSISTENT_VOLUME, KindInfo, by_name
+from ..._kube.objects import Obj, Ref, dig
 
 MOST_REQUESTS = 100
 _KINDS = {**KNOWN_KINDS, **by_name(KindInfo("PersistentVolumeClaim", "v1", "persistentvolumeclaims", True))}
@@ -18,6 +18,7 @@ class Lookups:
         self._client, self._left = client, MOST_REQUESTS
         self._forbidden: set[tuple[str, str]] = set()
         self.exists, self.warnings, self.names = cache(self._exists), cache(self._warnings), cache(self._names)
+        self.volume = cache(self._volume)
 
     def is_forbidden(self, ref: Ref) -> bool:
         return (ref.kind, ref.namespace) in self._forbidden
@@ -36,6 +37,14 @@ class Lookups:
             if error.status == 400:
                 return False
             raise
+
+    def _volume(self, claim: Ref) -> Obj | None:
+        """Return the PersistentVolume of a claim, or None if it has none or this account may not read it."""
+        with ignoring_forbidden():
+            found = self._client.get(_KINDS[claim.kind].path(claim.namespace, claim.name)) if self._spend() else None
+            name = dig(found, "spec", "volumeName")
+            return self._client.get(PERSISTENT_VOLUME.path(name=name)) if name else None
+        return None
 
     def _names(self, kind: str) -> list[str] | None:
         """Return the names of a cluster-scoped kind, or None if they may not be listed."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from ..._inventory.kueue_objects import HOSTNAME_LABEL
 from ..._inventory.wording import join_truncated
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.kubectl import kubectl
@@ -26,12 +27,14 @@ def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
         if growing := nodes.growing(dig(first.placement, "nodeSelector", POOL_LABEL) or "", first.requests):
             growing.reason = f"{standing}, but there is no node for {part(unplaced)}. {growing.reason}"
             return growing
+        is_pinned = dig(first.placement, "nodeSelector", HOSTNAME_LABEL)
         return Finding(
             "pods_unplaced",
             f"{standing}, but there is no node for {part(unplaced)}.",
             nodes.misrouted(first.placement or {}, first.requests)
             or "Submit it again with smaller pods, or for a pool whose nodes suit them. An administrator can free, "
-            "uncordon or add nodes, or give the pool a `topology`, so that Kueue checks nodes before it admits.",
+            "uncordon or add nodes"
+            + ("." if is_pinned else ", or give the pool a `topology`, so that Kueue checks nodes before it admits."),
             [
                 f"The scheduler says {quoted(first.complaint)}."
                 if first.complaint

@@ -9,8 +9,8 @@ from functools import cached_property
 from ..._inventory.wording import join_truncated, nearest, suggest
 from ..._kube.kubectl import move, patch_spec
 from ..._kube.kueue_api import is_stopped
-from ..._kube.names import QUEUE_LABEL
-from ..._kube.objects import Obj, Objects, Ref, dig
+from ..._kube.names import PAUSED_ANNOTATION, QUEUE_LABEL
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig
 from ..._kube.selectors import selector_matches
 from ..._model.restriction import Restriction
 from ..._model.scheduling.workload import Condition, Workload
@@ -89,6 +89,9 @@ class Routing:
 def _held(queue: Obj) -> Finding | None:
     if not is_stopped(queue):
         return None
+    if PAUSED_ANNOTATION in annotations_of(queue):
+        advice = "It starts once an administrator has removed the team's `paused` from the inventory and run site.yml."
+        return Finding("queue_held", "Its team is paused, so none of its queues admits anything.", advice)
     if (restriction := Restriction.recorded_on(queue)) and restriction.when_spent == "hold":
         return spent_budget(restriction)
     ref = Ref.of(queue)

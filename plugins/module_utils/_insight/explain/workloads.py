@@ -25,6 +25,7 @@ from .lookups import Lookups
 from .missing import uncountable_claim, with_missing
 from .nodes import Nodes, UnseenNodes
 from .overtaking import Overtaking
+from .pinned import Pinned
 from .placement import Placement
 from .pods import stuck_pods
 from .quota import Quota
@@ -46,6 +47,7 @@ class Explainer:
         self.routing, self._quota, self._rollouts = Routing(live.cluster.objects), Quota(self.queues), Rollouts(live)
         self.nodes = UnseenNodes(live) if live.is_one_teams else Nodes(live)
         self._placement, self._overtaking = Placement(self.queues, self.nodes), Overtaking(self.queues)
+        self._pinned = Pinned(live, lookups)
         self._line, self._served_first = cache(self._line_of), cache(self._served_first_in)
         # The number of waiting pods in each of Kueue's pod groups, by namespace and name.
         self.pod_groups = Counter((pod.ref.namespace, pod.admitted_with[0]) for pod in live.pods if pod.admitted_with)
@@ -71,7 +73,7 @@ class Explainer:
         if not (workload.evicted.holds and workload.evicted.reason == "PodsReadyTimeout" and finding.cause in _PASSING):
             return finding
         needs = [need for pod_set in workload.pod_sets for need in pod_set.needs] if self._is_local(workload) else []
-        return with_missing(finding, self.lookups, workload.ref.namespace, needs, [])
+        return with_missing(self._pinned.timed_out(workload, finding), self.lookups, workload.ref.namespace, needs, [])
 
     def _is_local(self, workload: Workload) -> bool:
         """Tell whether its pods run in this cluster. With an admission check, MultiKueue may run them in another."""
@@ -102,7 +104,7 @@ class Explainer:
     def _admitted(self, workload: Workload, pods: list[Pod]) -> Finding:
         flavors = join_truncated(sorted({flavor for flavor, _ in workload.held})) or workload.cluster_queue
         if stuck := stuck_pods(pods, self.nodes, f"It is admitted to {flavors}"):
-            return stuck
+            return self._pinned.unplaced(workload, pods, stuck)
         if workload.worker:
             return Finding("running", f"It is admitted to {flavors}, and was sent to the worker {workload.worker}.")
         # Other kinds may have pods that nothing ties to them.

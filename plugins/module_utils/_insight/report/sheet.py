@@ -8,7 +8,7 @@ from functools import cache
 from itertools import product
 
 from ..._inventory.settings import Settings
-from ..._inventory.wording import count
+from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL
 from ..._kube.objects import Obj, Ref, condition
 from ..._kube.quantity import is_bytes
@@ -85,7 +85,7 @@ def balance_sheet(live: Live, settings: Settings, of_workers: dict[str, Stock] |
         "pools": list(rows.values()),
         "departments": of_departments,
         "teams": teams,
-        "notes": [*live.remarks(), *notes, *warnings],
+        "notes": [*live.remarks(), *notes, *_evicted_often(live), *warnings],
     }
     return dict(printable({**live.heading(), **sheet}))
 
@@ -242,6 +242,12 @@ def _state(queue: Obj | None, in_kai: bool) -> str:
     if queue["spec"].get("stopPolicy") in ("Hold", "HoldAndDrain"):
         return "held"
     return "active" if condition(queue, "Active").get("status") == "True" else "inactive"
+
+
+def _evicted_often(live: Live) -> list[str]:
+    often = sorted((w for w in live.unfinished if w.evictions >= 3), key=lambda w: (-w.evictions, w.job))
+    jobs = join_truncated((f"{each.job} ({each.evictions} times)" for each in often), 10)
+    return [f"Evicted again and again: {jobs}. The playbook explain says why."] if often else []
 
 
 def _notes(row: Obj, line: Line, pools: dict[str, Stock]) -> Iterable[str]:

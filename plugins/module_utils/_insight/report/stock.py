@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
+from ..._inventory.kueue_objects import HOSTNAME_LABEL
 from ..._inventory.problems import Problems
 from ..._inventory.settings import PoolSettings, Settings
 from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL, POOL_TAINT
 from ..._kube.node import Node
-from ..._model.capacity import Daemon, counted_resources, installed_resources, usable
+from ..._kube.objects import dig
+from ..._model.capacity import Daemon, healthy_resources, installed_resources, usable
 from ..._model.claims import with_devices
+from ..._model.outages import trouble
 from ..._model.taints import lasting_taints
 from ..._stages.resolve import resolve_fleet
 from .live import Live
@@ -40,11 +43,11 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
             (queued if live.is_queued(pod) else unqueued)[pod.node].update(pod.requests)
 
     pools: dict[str, Stock] = defaultdict(Stock)
-    down, left_out = [], []
+    sick, left_out = {}, []
     for node in (with_devices(each, fleet.claimed.get(each.name, {})) for each in live.cluster.nodes):
         # Flavors select nodes by this label, so it counts even if the inventory has changed since.
         name = node.labels.get(POOL_LABEL) or fleet.assignment.pool_of[node.name]
-        installed, working = installed_resources(node), counted_resources(node, "healthy")
+        installed, working = installed_resources(node), healthy_resources(node)
         if not name:
             if fleet.accelerators.among(installed):
                 left_out.append(node.name)
@@ -63,17 +66,29 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
             # Pods go on running on a cordoned node, and take nothing from the nodes that work.
             figures["unqueued"][resource] += min(works, unqueued[node.name][resource])
             figures["draining"][resource] += min(amount - works, max(0, queued[node.name][resource] - works))
-        if node.cordoned or not node.ready:
-            down.append(node.name)
+        if cause := trouble(node, fleet.accelerators):
+            sick[node.name] = cause
     for name, autoscale_limits in live.autoscale_limits.items():
         more, figures = max(0, autoscale_limits.max_nodes - len(pools[name].nodes)), pools[name].figures
         # A pool without nodes must still get its lines.
         figures["installed"].update(dict.fromkeys(autoscale_limits.node, 0))
         figures["launchable"].update({resource: amount * more for resource, amount in autoscale_limits.usable.items()})
-    if down:
-        warnings.append(f"Cordoned or not Ready: {count(len(down), 'node')} ({join_truncated(down)}).")
+    warnings += _sick_nodes(live, sick)
     if left_out:
         warnings.append(
             f"In no pool, so not counted: {count(len(left_out), 'node')} with devices ({join_truncated(left_out)})."
         )
     return dict(pools), warnings
+
+
+def _sick_nodes(live: Live, causes: dict[str, str]) -> list[str]:
+    jobs = defaultdict(set)
+    for pod in (pod for pod in live.pods if not pod.is_daemon):
+        # A pod that Kueue has pinned to the node may wait for it.
+        if (node := pod.node or dig(pod.placement, "nodeSelector", HOSTNAME_LABEL)) in causes:
+            workload = live.workload_of(pod)
+            jobs[node].add(str(workload.job if workload else pod.ref))
+    return [
+        f"Node {node}: {causes[node]}. On it: {join_truncated(sorted(jobs[node]), 10) or 'no job'}."
+        for node in sorted(causes, key=lambda node: (not jobs[node], node))
+    ]

@@ -227,7 +227,10 @@ class _Scheduler:
             return True
         if self.fair:
             without = Counter({key: -amount for key, amount in victim.held.items()})
-            return self._share(ours[-1], needs) <= self._share(theirs[-1], without)
+            share, is_lenient = self._share(ours[-1], needs), "LessThanInitialShare" in self.queues.fair_strategies
+            return share <= self._share(theirs[-1], without) or (
+                is_lenient and share < self._share(theirs[-1], Counter())
+            )
         threshold = rule.get("maxPriorityThreshold", workload.priority)
         if while_borrowing and victim.priority < workload.priority and victim.priority <= threshold:
             return True

@@ -49,6 +49,7 @@ class Queues:
         """Without `maintenance`, the flavors that it closes count as open."""
         self.objects, self._kueue, self._maintenance = reopened(objects), kueue, maintenance
         self.ledger = Ledger(QuotaTree.from_objects(self.objects, kueue.has(LENDING_LIMIT)), unfinished)
+        self.fair_strategies: list[str] = dig(kueue.config, "fairSharing", "preemptionStrategies") or []
         self._topology_aware = kueue.has(TOPOLOGY_AWARE_SCHEDULING)
         self.maxima, self.free = cache(self.ledger.tree.maxima), cache(self.ledger.free)
         self._objections = cache(self._objections_to)

@@ -12,6 +12,7 @@ from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts, amounts
 from ..quota_tree import Key
 from .needs import Need, needs_of
+from .unseen_rules import Rule, unseen_rules
 
 
 class Condition(NamedTuple):
@@ -41,6 +42,7 @@ class PodSet:
     needs: tuple[Need, ...] = ()
     service_account: str = "default"
     pod_priority_class: str = ""
+    unseen_rules: tuple[Rule, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,8 @@ class Workload:
     # The flavors that it is admitted to.
     flavors: frozenset[str] = frozenset()
     resource_version: str = ""
+    # How often Kueue has evicted it.
+    evictions: int = 0
 
     def __str__(self) -> str:
         return f"{self.job} ({'admitted' if self.cluster_queue else 'pending'})"
@@ -97,7 +101,7 @@ class Workload:
         finished = Condition.of(obj, "Finished")
         done = {item["name"]: item["count"] for item in status.get("reclaimablePods") or []}
         charged = {item["name"]: amounts(item.get("resources")) for item in status.get("resourceRequests") or []}
-        pod_sets = () if finished.holds else tuple(_pod_set(item, done, charged) for item in spec["podSets"])
+        pod_sets = () if finished.holds else tuple(pod_set_of(item, done, charged) for item in spec["podSets"])
         checks, assignments = status.get("admissionChecks") or [], dig(status, "admission", "podSetAssignments") or []
         return cls(
             ref=ref,
@@ -121,6 +125,7 @@ class Workload:
             time_limit=spec.get("maximumExecutionTimeSeconds"),
             flavors=frozenset(flavor for item in assignments for flavor in (item.get("flavors") or {}).values()),
             resource_version=obj["metadata"].get("resourceVersion", ""),
+            evictions=sum(each["count"] for each in dig(status, "schedulingStats", "evictions") or ()),
         )
 
 
@@ -149,7 +154,7 @@ def _priority_class(spec: Obj) -> str:
     return str(spec["priorityClassName"]) if is_of_kueue else ""
 
 
-def _pod_set(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> PodSet:
+def pod_set_of(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> PodSet:
     name, spec = item.get("name", "main"), dig(item, "template", "spec") or {}
     pods = max(0, item.get("count", 1) - done.get(name, 0))
     return PodSet(
@@ -163,6 +168,7 @@ def _pod_set(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> Po
         needs=needs_of(spec),
         service_account=spec.get("serviceAccountName") or "default",
         pod_priority_class=spec.get("priorityClassName") or "",
+        unseen_rules=unseen_rules(spec),
     )
 
 

@@ -11,6 +11,7 @@ from ..._kube.kueue_api import flavor_names
 from ..._kube.names import (
     LEVELS_ANNOTATION,
     LIMITS_PREFIX,
+    PINNING_ANNOTATION,
     PRIORITIES_ANNOTATION,
     QUEUE_ANNOTATIONS,
     QUEUES_ANNOTATION,
@@ -20,6 +21,7 @@ from ..._kube.names import (
 )
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, labels_of, stage_of
 from ..._model.namespaces import listed_namespaces
+from ..._model.pinning import pinning_queues
 from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING
 from ..._model.shapes import Shapes
 from ..._policy.validating import StagePolicies
@@ -54,6 +56,7 @@ def plan_annotations(
     teams |= listed_namespaces(context.settings)
     rules, defaults = TeamRules(context.settings), DefaultRecords(context, after)
     priorities = ",".join(sorted(after.names("WorkloadPriorityClass")))
+    pinning = pinning_queues(after)
     annotations = {
         name: {
             **without_annotations(context.cluster.objects.get(Ref("Namespace", "", name))),
@@ -61,6 +64,7 @@ def plan_annotations(
             **rules.annotations(teams.get(name), queues[name]),
             WORKLOAD_DEFAULTS_ANNOTATION: defaults.of(name, teams.get(name), queues[name]),
             PRIORITIES_ANNOTATION: priorities,
+            PINNING_ANNOTATION: ",".join(sorted(q for q in queues[name] if (name, q) in pinning)) or None,
             LEVELS_ANNOTATION: _topology_levels(context, after, queues[name]) or None,
             **{
                 key: text for each in of_stages for key, text in each.annotations.get(teams.get(name) or "", {}).items()

@@ -8,7 +8,7 @@ from ..._engine.context import Context
 from ..._kube.names import DRA_SUFFIX, LEVELS_ANNOTATION
 from ..._model.integrations import Integrations
 from ..._model.kueue import Kueue
-from ..._model.releases import CLAIMS_WITH_CONSTRAINTS_AND_CONFIG, CLAIMS_WITH_SELECTORS, cannot_place_claims
+from ..._model.releases import CLAIMS_WITH_CONSTRAINTS_AND_CONFIG, CLAIMS_WITH_SELECTORS, places_by_pod_spec
 from ..._policy.cel import TRUSTED
 from ..._policy.validating import Check, Policy, StagePolicies, rule
 from .pod_specs import SPECS, TEMPLATE_CHANGED, outermost, queue_for_workloads, scheduled_elsewhere, template_rules
@@ -44,7 +44,7 @@ def _claims(kueue: Kueue, integrations: Integrations, of_stages: Sequence[StageP
             "ResourceClaimTemplate, and name that in resourceClaimTemplateName.",
         )
     ]
-    if cannot_place_claims(kueue.version):
+    if not places_by_pod_spec(kueue.version):
         levels = f"namespaceObject.metadata.?annotations[?'{LEVELS_ANNOTATION}'].orValue('').split(',')"
         is_placed = f"{levels}.exists(e, e.startsWith(variables.queue + '=') && !e.endsWith('='))"
         checks.append(

@@ -30,7 +30,6 @@ from .priority_policies import NAMED_BY_CLIENT
 from .priority_rights import pod_classes
 from .queue_policies import ENDLESS, IS_PLAIN, USERS_OWN_QUEUE
 from .team_rules import annotation, of_queue
-from .variables import exempt_users
 
 # Its Jobs get their defaults as they are made, but only it knows its user.
 _IS_CRON_JOB = "(request.kind.kind == 'CronJob')"
@@ -42,9 +41,9 @@ _LABELS = {
 }
 
 
-def default_objects(
-    context: Context, integrations: Integrations, kinds: MutatingKinds, of_stages: Sequence[StagePolicies]
-) -> list[Obj]:
+def default_policies(
+    context: Context, integrations: Integrations, of_stages: Sequence[StagePolicies]
+) -> list[MutatingPolicy]:
     """Return the policies. One gives all defaults, as some depend on others and policies run in no fixed order."""
     elsewhere = " || ".join(f"({each.takes_over})" for each in of_stages) or "false"
     variables, patches = _label_variables(integrations, elsewhere), _label_patches()
@@ -71,9 +70,11 @@ def default_objects(
         variables={**variables, "filled": filled},
         patches=[f"size(variables.filled) == 0 ? [] : {' + '.join(patches)}"],
     )
+    return [policy, kept_defaults_policy()] if needs_mutating(context.settings) else [policy]
+
+
+def mutating_objects(policies: list[MutatingPolicy], kinds: MutatingKinds, exempt: Sequence[str]) -> list[Obj]:
     selector = {"matchExpressions": [{"key": MODE_LABEL, "operator": "In", "values": sorted(ACTIONS)}]}
-    exempt = exempt_users(context.settings)
-    policies = [policy, kept_defaults_policy()] if needs_mutating(context.settings) else [policy]
     return [
         obj
         for each in policies

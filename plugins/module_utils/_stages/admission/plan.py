@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
-from ..._kube.names import MODE_LABEL
+from ..._kube.names import CLOSED, MODE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, labels_of
 from ..._model.integrations import Integrations
 from ..._model.patches import MetadataPatch
+from ..._model.pinning import PinningFlavor, pinning_flavors, pinning_queues
 from ..._multikueue.policies import copy_policies
 from ..._policy.cel import with_accelerators
 from ..._policy.mutating import MutatingKinds
@@ -18,20 +19,23 @@ from ..install.checks import check_kueue
 from ..kai.policies import kai_policies
 from .annotations import plan_annotations, without_annotations
 from .claims import claim_policies
+from .closed import closed_namespaces, closed_policy
 from .default_checks import check_scheduler_names, check_without_mutating, wants_defaults, warn_of_spared_teams
-from .defaults import default_objects
+from .defaults import default_policies, mutating_objects
 from .gates import gate_policies
 from .isolation import isolation_policies
 from .limits import limit_policies
 from .named_things import name_policies
+from .node_limits import node_limit_defaults, node_limit_policies
+from .pinning import pinning_policy
 from .pod_priorities import PodPriorities
 from .priority_policies import priority_policies
 from .priority_rights import priority_rights
 from .queue_policies import queue_policies
-from .rollouts import rollout_policies
 from .rule_warnings import warn_of_unkept_rules
 from .scope import live_modes, planned_modes
 from .sentinel import current_revision, sentinel
+from .surprises import surprise_policies
 from .variables import exempt_users
 
 
@@ -62,10 +66,13 @@ def plan_admission(context: Context, facts: AdmissionFacts | None, after: Object
     patches = [
         MetadataPatch(Ref("Namespace", "", name), {MODE_LABEL: mode}, annotations[name]) for name, mode in modes.items()
     ]
+    closed = closed_namespaces(context, after, modes)
     unmanage = [
-        MetadataPatch(Ref.of(namespace), {MODE_LABEL: None}, without_annotations(namespace))
+        MetadataPatch(
+            Ref.of(namespace), {MODE_LABEL: CLOSED if name in closed else None}, without_annotations(namespace)
+        )
         for namespace in live.of("Namespace")
-        if namespace["metadata"]["name"] not in modes
+        if (name := namespace["metadata"]["name"]) not in modes
         and (MODE_LABEL in labels_of(namespace) or without_annotations(namespace))
     ]
     if facts.priorities:
@@ -74,9 +81,15 @@ def plan_admission(context: Context, facts: AdmissionFacts | None, after: Object
         facts = replace(facts, priorities=facts.priorities.changed(list(after.of("PriorityClass")), gone))
     warn_of_spared_teams(context, modes)
     check_scheduler_names(context, of_stages)
-    if not (modes and wants_defaults(context.settings)):
+    pinning = pinning_flavors(after, context.fleet.nodes, context.accelerators) if pinning_queues(after) else []
+    if not (modes and (wants_defaults(context.settings) or pinning)):
         facts = replace(facts, mutating=None)
-    objects = _policy_objects(context, set(modes.values()), of_stages, facts) if modes else []
+    objects = _policy_objects(context, set(modes.values()), of_stages, facts, pinning) if modes else []
+    if closed:
+        policy = closed_policy(Integrations.of(context.kueue))
+        objects += [policy.object(), policy.binding(CLOSED)]
+    if objects := with_accelerators(objects, context.accelerators):
+        objects += sentinel(current_revision(objects, live), facts.mutating)
     pruned = prunable_objects(live, objects, "admission") if context.settings.prune else []
     warn_of_unkept_rules(context, modes)
     return AdmissionPlan(
@@ -95,7 +108,11 @@ def _of_stages(context: Context, after: Objects) -> list[StagePolicies]:
 
 
 def _policy_objects(
-    context: Context, modes: set[str], of_stages: list[StagePolicies], facts: AdmissionFacts
+    context: Context,
+    modes: set[str],
+    of_stages: list[StagePolicies],
+    facts: AdmissionFacts,
+    pinning: list[PinningFlavor],
 ) -> list[Obj]:
     integrations, exempt = Integrations.of(context.kueue), exempt_users(context.settings)
     policies = [
@@ -108,12 +125,14 @@ def _policy_objects(
         *queue_policies(context.settings, integrations, supplies_defaults=bool(facts.mutating)),
         *claim_policies(context, integrations, of_stages),
         *copy_policies(context.settings, integrations),
-        *rollout_policies(integrations),
+        *surprise_policies(integrations),
+        *([pinning_policy(integrations, pinning), *node_limit_policies(integrations, pinning)] if pinning else []),
         *(policy for each in of_stages for policy in each.policies),
     ]
     objects = [policy.object(exempt) for policy in policies]
     objects += [policy.binding(mode) for mode in sorted(modes) for policy in policies]
     if facts.mutating:
-        objects += default_objects(context, integrations, facts.mutating, of_stages)
-    objects = with_accelerators(objects, context.accelerators)
-    return [*objects, *sentinel(current_revision(objects, context.cluster.objects), facts.mutating)]
+        mutating = default_policies(context, integrations, of_stages) if wants_defaults(context.settings) else []
+        mutating += node_limit_defaults(integrations, pinning) if pinning else []
+        objects += mutating_objects(mutating, facts.mutating, exempt)
+    return objects

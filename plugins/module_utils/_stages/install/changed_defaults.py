@@ -10,7 +10,7 @@ from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, differences, dig
 from ..._model.job_kinds import GATED_FRAMEWORKS
 from ..._model.kueue import flag_gates
-from ..._model.releases import DEFAULT_PRIORITY_CLASS, POD_FRAMEWORKS_BY_DEFAULT, WAITS_FOR_PODS_BY_DEFAULT, Feature
+from ..._model.releases import DEFAULT_PRIORITY_CLASS, POD_FRAMEWORKS_BY_DEFAULT, Feature
 from .release import Release
 from .variables import InstallSettings
 
@@ -39,12 +39,6 @@ def changed_defaults(context: Context, installed: Installation | None) -> Iterat
                 "that name a queue, or have a LocalQueue named default, will wait for quota and can be evicted. "
                 "To prevent that, set gpufleet_kueue_config.integrations.frameworks."
             )
-    configured = dig(kueue.config, "waitForPodsReady") is not None
-    if gains(WAITS_FOR_PODS_BY_DEFAULT) and not configured and not kueue.gates.get("DisableWaitForPodsReady"):
-        yield (
-            "From 0.19, waitForPodsReady is on by default: a job whose pods are not ready for 30 minutes is evicted. "
-            "In gpufleet_kueue_config, set waitForPodsReady.timeout or featureGates.DisableWaitForPodsReady."
-        )
     classes = context.cluster.objects.names("WorkloadPriorityClass")
     if gains(DEFAULT_PRIORITY_CLASS) and "default" in classes | {
         item.name for item in context.settings.priority_classes

@@ -21,7 +21,7 @@ from ..._model.releases import (
     LOCAL_QUEUE_METRICS,
     NODE_TAINTS_GATE,
     OLD_DRA_GATE,
-    RECOVERY_TIMEOUT_BY_DEFAULT,
+    RECOVERY_TIMEOUT,
     UNLISTED_CONFIG_FIELDS,
     WAITS_FOR_PODS_BY_DEFAULT,
     WITHOUT_MXJOB,
@@ -212,8 +212,7 @@ def _for_release(needed: Obj, base: Obj, version: Version | None) -> Obj:
     if str(base.get("apiVersion")).endswith("/v1beta1"):
         for section in spelt.keys() & {"fairSharing", "waitForPodsReady"}:
             spelt[section]["enable"] = True
-    if "waitForPodsReady" in spelt and not RECOVERY_TIMEOUT_BY_DEFAULT.is_in(version):
-        # There it is off unless it is given, and 0s would evict at once.
+    if "waitForPodsReady" in spelt and not RECOVERY_TIMEOUT.is_in(version):
         spelt["waitForPodsReady"]["recoveryTimeout"] = None
     if not misjudges_node_taints(version):
         spelt.get("featureGates", {}).pop(NODE_TAINTS_GATE, None)

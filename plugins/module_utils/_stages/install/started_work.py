@@ -19,6 +19,7 @@ class MarkWorkStarted(Step):
 
     Kueue sets that condition only while waitForPodsReady is on. When it starts with that newly on, one of its
     controllers evicts each Workload that is older than the timeout and lacks the condition, before another has set it.
+    A job whose pods are not all Ready loses the condition again, and then has the whole timeout ahead of it.
     """
 
     workloads: KindInfo

@@ -51,10 +51,11 @@ def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallP
 
 
 def _mark_work_started(steps: Steps, comparison: Comparison) -> None:
-    """If this run turns waitForPodsReady on, add the step that keeps running jobs from being evicted by that."""
-    context = comparison.context
+    """If this run turns waitForPodsReady on or changes it, add the step that keeps that from evicting at once."""
+    context, before = comparison.context, comparison.context.cluster.kueue
     workloads = context.cluster.api.kinds.get("Workload")
-    was_on = context.cluster.kueue.waits_for_pods and not is_restart_pending(context.cluster)
+    is_same = dig(before.config, "waitForPodsReady") == dig(context.kueue.config, "waitForPodsReady")
+    was_on = before.waits_for_pods and is_same and not is_restart_pending(context.cluster)
     if not workloads or not context.kueue.waits_for_pods or was_on:
         return
     if any(item.cluster_queue for item in comparison.work):

@@ -9,8 +9,9 @@ from ..._inventory.problems import Problems
 from ..._inventory.settings import Settings
 from ..._kube.kinds import CRD
 from ..._kube.kueue_api import KueueApi
-from ..._kube.objects import Obj, dig
-from ..._model.kueue import Kueue
+from ..._kube.objects import Obj, dig, merged
+from ..._model.kueue import Kueue, flag_gates
+from ..._model.releases import PREEMPTORS_FIRST_GATE, can_put_preemptors_first
 from .frameworks import with_frameworks
 from .kueue_config import controller_config, with_needs
 from .release import Release
@@ -23,6 +24,9 @@ def target_kueue(
     """`release` is None unless the run installs it, and `needed` is what the stages need in the Configuration."""
     own, kueue = settings.of(InstallSettings), cluster.kueue
     if release:
+        # Kueue does not start with gates both in its arguments and in its Configuration.
+        if can_put_preemptors_first(release.version) and not flag_gates(release.deployment):
+            needed = merged(needed, {"featureGates": {PREEMPTORS_FIRST_GATE: True}})
         base = with_frameworks(with_needs(release.config, needed, release.version), release.added_frameworks)
         config = controller_config(base, own.kueue_config, release.version, release.namespace, problems)
         crds = [obj for obj in release.objects if obj["kind"] == CRD]

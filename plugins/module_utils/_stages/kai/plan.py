@@ -13,6 +13,7 @@ from ..._model.capacity import total
 from ..._model.division import divide
 from ..._model.fleet import Pool
 from ..._model.namespaces import listed_namespaces
+from ..._model.pool_record import fitted_size
 from ..queues.reservations import accepted_reservations
 from ..queues.team_queues import check_pool_names
 from .api import CONFIG, GPUS, KAI_KINDS, KaiNames, parent_name, queue_amount, queue_name
@@ -45,7 +46,12 @@ def plan_kai(context: Context, facts: KaiFacts, objects: Objects) -> Desired:
             others = _other_queues(context, pool, names)
             taken = {f"{Ref.of(queue)} (not in the inventory)": _quota(queue, pool) for queue in others}
             plan.divisions[pool.name] = division = divide(
-                pool, settings, taken, context.problems, accepted_reservations(context)
+                pool,
+                settings,
+                taken,
+                context.problems,
+                accepted_reservations(context),
+                fitted_size(context.cluster.objects, pool),
             )
             beside = total(_quota(queue, pool) for queue in others if dig(queue, "spec", "parentQueue"))
             plan.objects += [shard(pool), *queues(pool, settings, division, beside, names)]

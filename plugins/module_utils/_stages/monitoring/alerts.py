@@ -12,6 +12,7 @@ from ..._kube.objects import Obj
 from ..._metrics.promql import (
     ADMITTED,
     EVICTED,
+    FIRST_EVICTED,
     PENDING,
     QUOTA,
     QUOTA_LABELS,
@@ -29,6 +30,7 @@ from ..._model.portions import card_fraction
 
 _MANUAL = "https://github.com/gpufleet/kueue/blob/main/docs/alerts.md#the-alerts"
 _STORM = 20
+_REPEATS = 5
 _NEARLY_SPENT = 90
 # For each period: how far back it can reach, and the minutes between two readings.
 _SPANS = {"week": ("7d", 5), "month": ("31d", 20), "quarter": ("92d", 60), "year": ("366d", 240)}
@@ -81,6 +83,14 @@ def _of_kueue() -> Iterator[Obj]:
     gained = f"({evicted} unless last_over_time({evicted}[1h] offset 15m)) or increase({evicted}[15m])"
     storm = f"sum({gained}) >= {_STORM} and on () {status} offset 15m"
     yield _alert("EvictionStorm", storm, "1m", 'Kueue has evicted {{ $value | printf "%.0f" }} jobs in 15 minutes.')
+    # Each counter is compared with itself, or with 0 if it is new. Kueue's metrics name no single job.
+    every, first = (
+        f"sum by (cluster_queue) ((({each} unless last_over_time({each}[1h] offset 6h)) and on () {status} offset 6h) "
+        f"or increase({each}[6h]))"
+        for each in (evicted, _metric(FIRST_EVICTED))
+    )
+    summary = f"Kueue evicts the same jobs of {_QUEUE} again and again. The playbook report names them."
+    yield _alert("EvictedRepeatedly", f"{every} - {first} >= {_REPEATS} and {every} > 3 * {first}", "1m", summary)
 
 
 def _starving(pools: Mapping[str, Pool]) -> Iterator[Obj]:

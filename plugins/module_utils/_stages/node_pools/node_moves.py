@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 from ..._engine.changes import Change
 from ..._engine.comparison import Comparison, NodeMoves
 from ..._engine.writes import Patch
@@ -10,6 +12,7 @@ from ..._kube.names import POOL_LABEL
 from ..._kube.objects import Obj, Ref, dig
 from ..._kube.selectors import tolerates
 from ..._model.patches import MetadataPatch
+from ..._model.scheduling.workload import owners_of
 
 
 def narrowed_pool(pool: str, jobs: str) -> str:
@@ -22,26 +25,37 @@ def narrowed_pool(pool: str, jobs: str) -> str:
 def node_moves(comparison: Comparison, patches: list[MetadataPatch]) -> NodeMoves:
     """Split the node changes into those that cannot disturb an admitted job and those that can."""
     context, comparer = comparison.context, comparison.comparer
-    early, late, narrowed = [], [], set()
+    early, late, narrowed = [], [], dict[str, str]()
     for change in comparer.patches(patches):
         pool = comparer.nodes[change.ref.name].labels.get(POOL_LABEL, "")
         if _narrows(comparer.live.get(Ref("ResourceFlavor", "", pool)), change):
             late.append(change)
-            narrowed.add(pool)
+            narrowed[change.ref.name] = pool
         else:
             early.append(change)
     autoscaled = {pool.name for pool in context.settings.pools if pool.autoscale}
-    emptied = narrowed - {patch.labels[POOL_LABEL] for patch in patches} - autoscaled
-    for pool in sorted(narrowed):
-        work = [item for item in comparison.work if pool in item.flavors]
-        jobs = f"{count(len(work), 'admitted job')} ({join_truncated(sorted(str(item.job) for item in work))})"
-        if work and pool not in emptied:
-            context.problems.warn(narrowed_pool(pool, jobs))
-        elif work and "queues" not in context.stages:
-            cause = f"would lose all its nodes under {jobs}. Wait for them, or run the role queues in the same plan."
-            context.problems.error(f"Pool {pool}", cause)
+    emptied = set(narrowed.values()) - {patch.labels[POOL_LABEL] for patch in patches} - autoscaled
+    for pool, jobs in sorted(_jobs_on(comparison, {n: p for n, p in narrowed.items() if p not in emptied}).items()):
+        context.problems.warn(narrowed_pool(pool, _listed(jobs)))
+    for pool in sorted(emptied) if "queues" not in context.stages else ():
+        if jobs := {item.job for item in comparison.work if pool in item.flavors}:
+            cause = f"would lose all its nodes under {_listed(jobs)}."
+            context.problems.error(f"Pool {pool}", f"{cause} Wait for them, or run the role queues in the same plan.")
     # Without the stage `queues`, there is no later moment for them.
     return NodeMoves(early, late, emptied) if "queues" in context.stages else NodeMoves([*early, *late])
+
+
+def _jobs_on(comparison: Comparison, pool_of: dict[str, str]) -> dict[str, set[Ref]]:
+    """Return, by pool, the jobs that Kueue has admitted to it and that have a pod on one of these nodes."""
+    jobs = defaultdict(set)
+    for pod in comparison.running.pods_on(pool_of):
+        if dig(pod, "spec", "nodeSelector", POOL_LABEL) == (pool := pool_of[pod["spec"]["nodeName"]]):
+            jobs[pool].add(next(iter(owners_of(pod)), Ref.of(pod)))
+    return jobs
+
+
+def _listed(jobs: set[Ref]) -> str:
+    return f"{count(len(jobs), 'admitted job')} ({join_truncated(sorted(map(str, jobs)), 20)})"
 
 
 def _narrows(flavor: Obj | None, change: Change) -> bool:

@@ -17,7 +17,7 @@ from ..._model.releases import (
     CLAIMS_WITH_CONSTRAINTS_AND_CONFIG,
     DRA,
     OLD_DRA_GATE,
-    cannot_place_claims,
+    places_by_pod_spec,
 )
 from ..install.variables import InstallSettings
 from .per_user import SECTION
@@ -128,7 +128,7 @@ def _warn_of_changes(context: Context, pools: Mapping[str, Pool]) -> None:
             f"Kueue {after.version} never admits a claim with constraints or a configuration, such as a "
             f"ComputeDomain's. If jobs have those, use Kueue {needed.since}, or set gpufleet_dra to false."
         )
-    if after.claim_resources and cannot_place_claims(after.version) and (placed := context.target.placed_pools):
+    if after.claim_resources and not places_by_pod_spec(after.version) and (placed := context.target.placed_pools):
         warn(
             f"Kueue {after.version} never admits a job with a resource claim to {join_truncated(placed)}, where it "
             "places pods on nodes. The policies refuse such jobs. Upgrade it."

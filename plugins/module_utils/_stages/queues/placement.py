@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from ..._engine.context import Context
-from ..._inventory.durations import Duration, format_duration
-from ..._inventory.problems import Problems
 from ..._inventory.settings import Settings
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import flavor_names
 from ..._kube.names import AUTOSCALED_SUFFIX, DRA_SUFFIX, QUEUE_SUFFIXES, TEAM_LABEL
-from ..._kube.objects import Obj, Objects, Ref, dig, labels_of
+from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, new_object
 from ..._model.fleet import Pool
-from ..._model.releases import RECOVERY_TIMEOUT_BY_DEFAULT, TOPOLOGY_AWARE_SCHEDULING
+from ..._model.namespaces import listed_namespaces
+from ..._model.pinning import pinning_queues
+from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING, places_by_pod_spec
 from .variables import SharingSettings
 
 _LONGEST_LABEL_VALUE = 63
@@ -71,6 +71,20 @@ def moving_flavors(live: Objects, wanted: Mapping[Ref, Obj]) -> dict[str, set[st
     return losses
 
 
+def empty_requests(context: Context, objects: Objects) -> list[Obj]:
+    """Return LimitRanges that give every container a request of nothing, where Kueue pins pods.
+
+    Kueue counts that a pod without any request fits no node, and retries it without end, ahead of its queue's other
+    jobs. A default for a real resource will not do, as Kueue would count it in place of a container's limit.
+    """
+    if not places_by_pod_spec(context.kueue.version):
+        return []
+    nothing = {"gpufleet/nothing": "0"}
+    spec = {"limits": [{"type": "Container", "default": nothing, "defaultRequest": nothing}]}
+    namespaces = {namespace for namespace, _ in pinning_queues(objects)} & listed_namespaces(context.settings).keys()
+    return [new_object("LimitRange", "gpufleet-placement", namespace, spec=spec) for namespace in sorted(namespaces)]
+
+
 def check_placement(context: Context, pools: Mapping[str, Pool], after: Objects) -> None:
     """Report what keeps the placement `nodes` from holding, and what turning it on does."""
     if not context.settings.of(SharingSettings).places_on_nodes:
@@ -81,36 +95,9 @@ def check_placement(context: Context, pools: Mapping[str, Pool], after: Objects)
         context.problems.error(
             _VARIABLE, f"nodes needs Kueue {needed.since} or later, or its feature gate {needed.gate}."
         )
-    _check_start_timeout(context)
     _check_second_queues(context, pools)
     _warn_of_turning_on(context, pools)
     _warn_of_unplaced_work(context, pools, after)
-
-
-def _check_start_timeout(context: Context) -> None:
-    config, warn = context.kueue.config, context.problems.warn
-    if config is not None and not context.kueue.waits_for_pods:
-        warn(
-            "A job that starts only in part keeps its GPUs, as Kueue's configuration has no waitForPodsReady. "
-            f"{context.kueue.how_to_configure('waitForPodsReady')} Turning it on by other means than site.yml "
-            "can evict jobs that have run for longer than its timeout."
-        )
-    elif config is not None and context.kueue.is_external and _evicts_started_jobs(context):
-        warn(
-            "Kueue evicts a job that has started if one of its pods stops being Ready for long, as its "
-            f"waitForPodsReady has a recoveryTimeout. {context.kueue.how_to_configure('waitForPodsReady')}"
-        )
-    if config is not None and context.kueue.waits_for_pods and "start_timeout" in context.settings.given:
-        timeout = dig(config, "waitForPodsReady", "timeout") or format_duration(SharingSettings.start_timeout)
-        if Duration().read(timeout, "", Problems()) != context.settings.of(SharingSettings).start_timeout:
-            warn(f"gpufleet_start_timeout has no effect: Kueue's waitForPodsReady.timeout is {timeout}.")
-
-
-def _evicts_started_jobs(context: Context) -> bool:
-    given = dig(context.kueue.config, "waitForPodsReady", "recoveryTimeout")
-    if RECOVERY_TIMEOUT_BY_DEFAULT.is_in(context.kueue.version):
-        return given is None or Duration().read(given, "", Problems()) != 0
-    return given is not None
 
 
 def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:

@@ -17,9 +17,9 @@ from ..._kube.kueue_api import nominal_quotas
 from ..._kube.names import COHORT, PREEMPTIBLE_ANNOTATION, SYSTEM_NAMESPACE
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, is_ours, new_object
 from ..._kube.quantity import Amounts
-from ..._model.division import divide
+from ..._model.division import Division, divide
 from ..._model.fleet import Fleet, Pool
-from ..._model.pool_record import PoolRecord
+from ..._model.pool_record import PoolRecord, fitted_size, size_key
 from ..._model.pooling import unlabelled_nodes
 from ..._model.references import held_objects
 from ..._multikueue.manager import is_of_connection, managers_flavor, plan_connections, secret_ref
@@ -32,8 +32,9 @@ from .fair_sharing import check_fair_sharing, sharing_advice
 from .flavors import plan_flavors
 from .member_views import plan_member_views
 from .namespaces import plan_namespaces
+from .pausing import with_paused_queues
 from .per_user import check_per_user
-from .placement import check_placement, pools_by_queue
+from .placement import check_placement, empty_requests, pools_by_queue
 from .read import QueueFacts
 from .renaming import former_names, leftovers
 from .reservations import (
@@ -44,6 +45,7 @@ from .reservations import (
     reservation_lines,
     with_reservation_record,
 )
+from .start_timeout import check_start_timeout
 from .team_queues import TeamQueues, check_pool_names
 from .tenancy import plan_tenancy
 from .written_queues import (
@@ -59,7 +61,7 @@ def plan_queues(context: Context, facts: QueueFacts | None, earlier: Objects) ->
     facts = facts or QueueFacts()
     check_budgets(context)
     plan = _plan(context, facts, earlier)
-    plan.objects = with_restricted_queues(context, plan.objects)
+    plan.objects = with_paused_queues(context, with_restricted_queues(context, plan.objects))
     plan.summary += budget_lines(facts.spending)
     plan.results["budgets"] = facts.spending.rows
     if not context.problems.errors and (settings := before_the_boundary(context.settings, context.cluster.objects)):
@@ -83,18 +85,24 @@ def _plan(context: Context, facts: QueueFacts, earlier: Objects) -> Desired:
         check_pool_names(context, [*fleet.pools, *(p for w in workers for p in w.offer.other_pools)])
         taken, accepted = _taken_by_other_queues(context, pools, written), accepted_reservations(context)
         divisions = {
-            name: divide(pool, settings, taken[name], context.problems, accepted) for name, pool in pools.items()
+            name: divide(
+                pool, settings, taken[name], context.problems, accepted, fitted_size(context.cluster.objects, pool)
+            )
+            for name, pool in pools.items()
         }
     by_name = {obj["metadata"]["name"]: obj for obj in flavors if obj["kind"] == "ResourceFlavor"}
     of_teams = TeamQueues(context, pools, by_name, facts.finishing)
     if settings.teams:
         objects += of_teams.plan(divisions)
     objects += plan_tenancy(settings.teams, context.cluster, context.problems)
+    objects += empty_requests(context, earlier.changed(objects))
     objects += plan_member_views(settings.teams, objects)
     objects += [*plan_connections(context, workers), *plan_account(context, facts.job_kinds)]
     objects += [
         new_object("Namespace", SYSTEM_NAMESPACE),
-        with_reservation_record(settings, PoolRecord.of(settings, fleet).object()),
+        with_reservation_record(
+            settings, replace(PoolRecord.of(settings, fleet), fitted=_fitted(context, divisions)).object()
+        ),
     ]
 
     pruned = _prunable(context, objects, {secret_ref(context, worker) for worker in workers})
@@ -108,12 +116,25 @@ def _plan(context: Context, facts: QueueFacts, earlier: Objects) -> Desired:
     if not settings.workers:
         check_placement(context, pools, after)
         check_claims(context, pools)
+    check_start_timeout(context)
     check_fair_sharing(context)
     check_per_user(context, pools)
     check_maintenance(context, after)
     summary, boundary = [*reservation_lines(settings), *sharing_advice(context, pools)], next_boundary(settings)
     results = {"next_boundary": format_instant(boundary[0])} if boundary else {}
     return replace(namespaces, objects=objects, pruned=pruned, divisions=divisions, summary=summary, results=results)
+
+
+def _fitted(context: Context, divisions: Mapping[str, Division]) -> dict[str, Amounts]:
+    """Return the sizes for the record of the pools. It covers those of other schedulers too."""
+    settings, sizes = context.settings, {}
+    promised = {name for each in (*settings.owners, *settings.reservations) for name in each.quota}
+    for name, pool in context.fleet.pools.items():
+        if name in promised and not pool.autoscale_limits:
+            before = fitted_size(context.cluster.objects, pool)
+            if size := (divisions.get(name) or divide(pool, settings, {}, Problems(), fitted=before)).fitted:
+                sizes[size_key(pool)] = size
+    return sizes
 
 
 def _priority_classes(context: Context) -> list[Obj]:

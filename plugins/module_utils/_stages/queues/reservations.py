@@ -30,7 +30,7 @@ def _digest(each: Reservation) -> str:
     def of(parts: dict[str, Portion]) -> Obj:
         return {name: [str(part.quantity), str(part.percent), of(part.by_resource)] for name, part in parts.items()}
 
-    return digest([each.name, each.team, str(each.start), str(each.until), of(each.quota)])[:8]
+    return digest([each.name, each.team, str(each.start), str(each.until), of(each.quota), *each.taken_from])[:8]
 
 
 def with_reservation_record(settings: Settings, record: Obj) -> Obj:

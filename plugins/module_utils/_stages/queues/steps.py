@@ -13,7 +13,7 @@ from ..._guards.vacating import Vacating
 from ..._inventory.problems import Risk
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import is_held_for_restart, is_stopped
-from ..._kube.names import BUDGET_ANNOTATION, USER_QUEUE_PREFIX
+from ..._kube.names import BUDGET_ANNOTATION, PAUSED_ANNOTATION, USER_QUEUE_PREFIX
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, labels_of, with_stage_labels
 from ..._kube.readiness import not_active
 from ..._model.pool_record import RECORD
@@ -21,6 +21,7 @@ from ..._model.quota_tree import QuotaNode, QuotaTree
 from ..._model.references import held_objects
 from ..._multikueue.steps import guard_change_of_role, issue_tokens, recall_jobs, stop_copies, wait_until_connected
 from .flavors import gets_first_node
+from .pausing import drain_paused
 from .placement import moving_flavors
 from .quota_order import first_lowered
 from .renaming import moves_with_its_team
@@ -54,6 +55,7 @@ class _QueueSteps:
         self._spare_consent_for_unused_flavors()
         self._empty_moving_flavors()
         self._clear_for_replacement()
+        drain_paused(self.steps, self.comparison, self.changes.values(), self.wanted)
         self.reshaping.begin(self.steps)
         written = self._lower_quotas()
         others = (change for ref, change in self.changes.items() if ref != RECORD and ref not in written)
@@ -263,7 +265,7 @@ class _QueueSteps:
                 target = dig(obj, "spec", "clusterQueue") or ""
                 if ref.kind != kind or target in too_large or stopped(Ref("ClusterQueue", "", target)):
                     continue
-                if is_stopped(obj) and BUDGET_ANNOTATION in annotations_of(obj):
+                if is_stopped(obj) and annotations_of(obj).keys() & {BUDGET_ANNOTATION, PAUSED_ANNOTATION}:
                     continue
                 if stopped(ref):
                     self.context.problems.warn(f"{ref} has a stopPolicy, so it admits nothing.")

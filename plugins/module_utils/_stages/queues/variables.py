@@ -33,8 +33,7 @@ SHARING_VARIABLES = {
         Choice(("quota", "nodes")), "With `nodes`, a job is admitted only when all its pods fit real nodes."
     ),
     "start_timeout": Option(
-        Duration(5, 7 * 86_400),
-        "With the placement `nodes`, how long a job may hold GPUs before all its pods are Ready.",
+        Duration(5, 7 * 86_400), "How long a job may hold GPUs while some of its pods are not Ready."
     ),
     "fair_sharing": Option(Boolean(), "Divide spare GPUs by borrow_weight, not by who came first."),
     "dra": Option(Boolean(), "Have Kueue count the devices of resource claims, if the cluster has DeviceClasses."),
@@ -43,32 +42,39 @@ SHARING_VARIABLES = {
 
 def sharing_config(settings: Settings) -> Obj:
     sharing = settings.of(SharingSettings)
-    config: Obj = {}
-    if sharing.places_on_nodes:
-        config["waitForPodsReady"] = {
-            "timeout": f"{sharing.start_timeout}s",
-            # A job that has once started is never evicted for a pod that stops being Ready.
-            "recoveryTimeout": "0s",
+    timeout = f"{sharing.start_timeout}s"
+    config: Obj = {
+        "waitForPodsReady": {
+            "timeout": timeout,
+            # Without this, a job whose next pod finds no node would hold its GPUs for ever.
+            "recoveryTimeout": timeout,
             "blockAdmission": False,
             # It keeps its place in the queue, and is tried again without limit.
             "requeuingStrategy": {"timestamp": "Creation"},
         }
+    }
+    if sharing.places_on_nodes:
         config["featureGates"] = {NODE_TAINTS_GATE: False}
     if sharing.fair_sharing:
-        # A borrower evicts only from a team that still has at least its share afterwards, so no eviction is returned.
-        config["fairSharing"] = {"preemptionStrategies": ["LessThanOrEqualToFinalShare"]}
+        config["fairSharing"] = {"preemptionStrategies": _preemption_strategies(settings)}
     if any(team.per_user for team in settings.teams):
         config[SECTION] = PER_USER_CONFIG
     return config
 
 
+def _preemption_strategies(settings: Settings) -> list[str]:
+    """By the first strategy, a borrower evicts only from a team that still has at least its share afterwards.
+
+    Kueue works shares out before it evicts a team's own jobs. So a job that fits its department's quota only without
+    those counts as borrowing, and needs the second strategy to get that quota back.
+    """
+    is_nested = any(team.preempt_lower_priority and (team.department or team.queues) for team in settings.teams)
+    return ["LessThanOrEqualToFinalShare", *(["LessThanInitialShare"] if is_nested else [])]
+
+
 def check_sharing_settings(settings: Settings, problems: Problems) -> Settings:
     """Refuse the settings that would have no effect."""
     sharing = settings.of(SharingSettings)
-    if sharing.start_timeout != SharingSettings.start_timeout and not (
-        sharing.places_on_nodes or problems.has_error_at("gpufleet_placement")
-    ):
-        problems.error("gpufleet_start_timeout", "has an effect only with `gpufleet_placement: nodes`.")
     if not (sharing.fair_sharing or problems.has_error_at("gpufleet_fair_sharing")):
         for owner in (owner for owner in settings.owners if owner.borrow_weight is not None):
             problems.error(f"{owner.path}.borrow_weight", "has an effect only with `gpufleet_fair_sharing: true`.")

@@ -1,0 +1,82 @@
+"""Refuses work that Kueue could pin to a node where it cannot run. `_model/pinning.py` asks the same in Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..._inventory.kueue_objects import HOSTNAME_LABEL
+from ..._kube.names import PINNING_ANNOTATION
+from ..._model.integrations import Integrations
+from ..._model.pinning import PinningFlavor
+from ..._model.scheduling.unseen_rules import AFFINITY, ANTI_AFFINITY, HOST_PORT, NODE_NAME, REMEDIES, REQUIRED, SPREAD
+from ..._policy import cel
+from ..._policy.cel import cel_map, let, literal
+from ..._policy.pod_sets import Found, each_pod_set
+from ..._policy.validating import Check, Policy
+from .pod_specs import TEMPLATE_CHANGED, outermost, queue_for_workloads, template_rules
+from .requests import number
+from .team_rules import annotation
+
+_HOST = literal(HOSTNAME_LABEL)
+
+
+def pinned_pods(integrations: Integrations, flavors: Sequence[PinningFlavor]) -> dict[str, str]:
+    """Return variables. `pods` has each pod template that Kueue will pin, with the flavors that it can reach."""
+    devices = sorted({device for flavor in flavors for device in flavor.devices})
+    amount = number("c.?resources.?limits[?device].orValue('0')")
+    asks = f"{literal(devices)}.map(device, {cel_map(device='device', amount=f's.containers.map(c, {amount}).sum()')})"
+    reached = """variables.flavors.filter(f, selector.all(k, !(k in f.labels) || f.labels[k] == selector[k])
+        && asks.all(a, a.device in f.devices && f.devices[a.device] > 0))"""
+
+    def pod(found: Found) -> str:
+        return cel_map(at=found.pointer, spec=f"{found.template}.?spec.orValue({{}})")
+
+    described = cel_map(at="p.at", spec="s", selector="selector", asks="asks", reached=reached)
+    described = let("asks", f"{asks}.filter(a, a.amount > 0.0)" if devices else "dyn([])", described)
+    described = let("s", "p.spec", let("selector", "s.?nodeSelector.orValue({})", described))
+    listed = ", ".join(cel_map(labels=literal(each.labels), devices=literal(each.devices)) for each in flavors)
+    return {
+        "flavors": f"[{listed}]",
+        "queue": queue_for_workloads(integrations),
+        "pods": f"""variables.queue != '' && variables.queue in {annotation(PINNING_ANNOTATION)}.split(',')
+            ? {each_pod_set("object", pod)}.map(p, has(p.spec.containers), {described}) : dyn([])""",
+    }
+
+
+def pinning_policy(integrations: Integrations, flavors: Sequence[PinningFlavor]) -> Policy:
+    def is_settled(key: str) -> str:
+        """Return CEL for whether every node that Kueue may choose has the same value of the label."""
+        same = f"p.reached.all(f, {key} in f.labels && f.labels[?{key}] == p.reached[0].labels[?{key}])"
+        return f"({_HOST} in p.selector || {key} in p.selector || {same})"
+
+    def stays_apart(key: str) -> str:
+        is_alone = "p.reached.all(f, p.asks.exists(a, a.amount * 2.0 > double(f.devices[a.device])))"
+        return f"({is_settled(key)} || ({key} == {_HOST} && {is_alone}))"
+
+    def terms(kind: str) -> str:
+        return f"p.spec.?affinity.?{kind}.?{REQUIRED}.orValue([])"
+
+    has_port = f"""{cel.containers_of("p.spec")}.exists(c, c.?ports.orValue([]).exists(port,
+        p.spec.?hostNetwork.orValue(false) || port.?hostPort.orValue(0) > 0))"""
+    holds = {
+        ANTI_AFFINITY: f"{terms('podAntiAffinity')}.all(t, {stays_apart('t.topologyKey')})",
+        AFFINITY: f"{terms('podAffinity')}.all(t, {is_settled('t.topologyKey')})",
+        SPREAD: f"""p.spec.?topologySpreadConstraints.orValue([]).all(t,
+            t.whenUnsatisfiable != 'DoNotSchedule' || {stays_apart("t.topologyKey")})""",
+        HOST_PORT: f"!{has_port} || {stays_apart(_HOST)}",
+        NODE_NAME: "p.spec.?nodeName.orValue('') == ''",
+    }
+    return Policy(
+        "gpufleet-pinning",
+        template_rules(integrations),
+        conditions={"outermost": outermost(integrations), "changed": TEMPLATE_CHANGED},
+        variables=pinned_pods(integrations, flavors),
+        checks=[
+            Check(
+                f"variables.pods.all(p, {expression})",
+                f"Its pods have {rule}, which Kueue ignores when it chooses their nodes. {REMEDIES[rule]}",
+            )
+            for rule, expression in holds.items()
+        ],
+        failure_policy="Ignore",
+    )
