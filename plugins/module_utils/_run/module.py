@@ -56,6 +56,8 @@ class ClusterModule:
             # Ansible shows `exception` only when asked to.
             text = f"gpufleet.kueue met something that it cannot handle ({type(error).__name__}: {error}). "
             result = {"failed": True, "msg": text + "Please report this.", "exception": traceback.format_exc()}
+        # Python would else walk through all that the run has read, as it exits.
+        gc.freeze()
         for warning in self.warnings():
             self.ansible.warn(warning)
         if result.pop("failed", False):
