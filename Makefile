@@ -82,6 +82,6 @@ clean:
 $(READY): requirements.txt requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON")'
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet uv
-	$(VENV)/bin/uv pip install --quiet --native-tls --python $(VENV)/bin/python --requirement requirements-dev.txt
+	$(VENV)/bin/pip install --quiet uv==0.14.0
+	$(VENV)/bin/uv pip install --quiet --system-certs --python $(VENV)/bin/python --requirement requirements-dev.txt
 	touch $@

@@ -58,7 +58,7 @@ def tools():
 
     def create(target):
         run(sys.executable, "-m", "venv", "--without-pip", target)
-        run("uv", "pip", "install", "--native-tls", "--python", target / "bin/python", "--requirement", requirements)
+        run("uv", "pip", "install", "--system-certs", "--python", target / "bin/python", "--requirement", requirements)
 
     digest = hashlib.sha256(requirements.read_bytes() + sys.version.encode()).hexdigest()[:12]
     return cache.installed(f"package-tools-{digest}", "Installing the packaging tools", create) / "bin"

@@ -35,7 +35,7 @@ def controller_bin(core: str) -> Path:
 
     def install(venv: Path) -> None:
         subprocess.run([uv, "venv", "--quiet", "--python", interpreter, venv], check=True)
-        subprocess.run([uv, "pip", "install", "--quiet", "--native-tls", "--python", venv, *packages], check=True)
+        subprocess.run([uv, "pip", "install", "--quiet", "--system-certs", "--python", venv, *packages], check=True)
 
     # A changed pin must not find the old environment.
     digest = hashlib.sha256(repr(controller).encode()).hexdigest()[:12]
