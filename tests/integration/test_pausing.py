@@ -64,9 +64,13 @@ def test_a_removed_teams_namespace_stays_closed_to_gpus_until_it_is_released(clu
     assert ("Pod interns/shell" in deleted, "Job interns/train" in waits, "Pod" in waits) == (True, True, False)
     cluster.assert_converged(variables())
 
-    wait_for("the label to be in force", lambda: "no longer belongs" in (refusal(cluster.api, pod("new", "interns")) or ""))
+    wait_for(
+        "the label to be in force", lambda: "no longer belongs" in (refusal(cluster.api, pod("new", "interns")) or "")
+    )
     cluster.patch("Deployment", "model", {"spec": {"replicas": 3}}, "interns")
-    wait_for("its pods to be refused", lambda: "no longer belongs" in str(cluster.get("Deployment", "model", "interns")))
+    wait_for(
+        "its pods to be refused", lambda: "no longer belongs" in str(cluster.get("Deployment", "model", "interns"))
+    )
     assert (held_gpus(cluster), cluster.get("Pod", "shell", "interns")) == ({}, None)
     assert cluster.get("Job", "train", "interns")["spec"]["suspend"], train
     assert refusal(cluster.api, pod("copy-data", "interns", gpus=0)) is None

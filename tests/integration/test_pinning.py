@@ -64,15 +64,16 @@ def test_work_without_requests_runs_and_holds_up_nothing(cluster):
 
 def test_work_that_kueue_would_mishandle_draws_a_warning(cluster):
     def warnings(obj):
-        return cluster.box.kubectl("create", "--dry-run=server", "-f-", input=yaml.safe_dump(obj), with_warnings=True)
+        assert refusal(cluster.api, obj) is None
+        return " ".join(cluster.api.warnings)
 
     assert "will not run on every node" in warnings(service("DaemonSet", "puller", "speech", gpus=0))
-    assert "Warning" not in warnings(service("DaemonSet", "puller", "vision", gpus=0))
+    assert warnings(service("DaemonSet", "puller", "vision", gpus=0)) == ""
     sweep = untidy("sweep", "vision", "vision", pods=4)
     sweep["spec"] |= {"completionMode": "Indexed", "backoffLimitPerIndex": 0}
     assert "Set maxFailedIndexes" in warnings(sweep)
     sweep["spec"] |= {"maxFailedIndexes": 1, "parallelism": 3}
-    assert "Warning" not in warnings(sweep)
+    assert warnings(sweep) == ""
 
 
 def test_a_zonal_volume_is_refused_with_the_selector_that_makes_it_run(cluster):

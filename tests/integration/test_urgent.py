@@ -72,7 +72,9 @@ def evictions_for_nothing(cluster):
 
 
 def test_it_gets_its_departments_quota_back_from_its_own_team_and_from_borrowers(cluster):
-    run(cluster, ("vision", 8, 6), ("speech", 8, 6), ("vision", 8, 1), ("speech", 8, 1), ("ads", 7, 1), ("search", 8, 1))
+    run(
+        cluster, ("vision", 8, 6), ("speech", 8, 6), ("vision", 8, 1), ("speech", 8, 1), ("ads", 7, 1), ("search", 8, 1)
+    )
     wait_for("a full cluster", lambda: admitted_gpus(cluster) == 127)
     cluster.wait_running(urgent(cluster, "search", 3))
     assert evictions_for_nothing(cluster) == []

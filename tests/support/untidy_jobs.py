@@ -29,7 +29,9 @@ def add_volume(cluster, namespace, claim, *zones):
     cluster.api.create("/api/v1/persistentvolumes", {"metadata": {"name": name}, "spec": {**shared, **volume}})
     claims = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims"
     metadata = {"name": claim, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
-    cluster.api.create(claims, {"metadata": metadata, "spec": {**shared, "volumeName": name, "resources": {"requests": size}}})
+    cluster.api.create(
+        claims, {"metadata": metadata, "spec": {**shared, "volumeName": name, "resources": {"requests": size}}}
+    )
     cluster.api.patch(f"{claims}/{claim}/status", {"status": {"phase": "Bound"}})
 
 

@@ -34,7 +34,9 @@ def node(
         "status": {
             "capacity": {key: str(value) for key, value in capacity.items()},
             "allocatable": {key: str(value) for key, value in {**capacity, **(allocatable or {})}.items()},
-            "conditions": [{"type": "Ready", "status": str(ready), "reason": reason, "lastTransitionTime": timestamp()}],
+            "conditions": [
+                {"type": "Ready", "status": str(ready), "reason": reason, "lastTransitionTime": timestamp()}
+            ],
         },
     }
 

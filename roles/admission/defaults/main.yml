@@ -22,15 +22,15 @@
 ## entry a resource name or pattern.
 # gpufleet_accelerators: []
 
-## Which devices count toward quota. It is installed or healthy.
-# gpufleet_capacity: installed
+## Which devices count toward quota. It is working, installed or healthy.
+# gpufleet_capacity: working
 
 ## Groups of teams that share a quota. An entry takes the keys name, department, quota, share, borrow, borrow_weight and
 ## lend.
 # gpufleet_departments: []
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
-## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, default_queue, preemptible, max_gpus,
+## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, paused, default_queue, preemptible, max_gpus,
 ## max_runtime, default_runtime, spec, per_user, budget, multi_node, workload_defaults, queues, admission_mode,
 ## pod_security, renamed_from, members and limits.
 # gpufleet_teams: []

@@ -530,9 +530,10 @@ argument_specs:
           - Which devices count toward quota.
         type: str
         choices:
+          - working
           - installed
           - healthy
-        default: installed
+        default: working
       gpufleet_departments:
         description:
           - Groups of teams that share a quota.
@@ -651,6 +652,12 @@ argument_specs:
             description:
               - Start its jobs in order, and hold freed GPUs for the one that is next.
             type: bool
+            default: false
+          paused:
+            description:
+              - Start no job in any of its queues. With drain, evict its running jobs too.
+              - Must be true or false, or one of drain.
+            type: raw
             default: false
           default_queue:
             description:

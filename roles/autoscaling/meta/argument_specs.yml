@@ -530,9 +530,10 @@ argument_specs:
           - Which devices count toward quota.
         type: str
         choices:
+          - working
           - installed
           - healthy
-        default: installed
+        default: working
       gpufleet_wait:
         description:
           - Wait until everything is usable.

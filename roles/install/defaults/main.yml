@@ -15,7 +15,7 @@
 # gpufleet_departments: []
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
-## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, default_queue, preemptible, max_gpus,
+## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, paused, default_queue, preemptible, max_gpus,
 ## max_runtime, default_runtime, spec, per_user, budget, multi_node, workload_defaults, queues, admission_mode,
 ## pod_security, renamed_from, members and limits.
 # gpufleet_teams: []
@@ -86,8 +86,7 @@
 ## With nodes, a job is admitted only when all its pods fit real nodes. It is quota or nodes.
 # gpufleet_placement: quota
 
-## With the placement nodes, how long a job may hold GPUs before all its pods are Ready. It must be a duration such as
-## 30m, 1h30m or 7d.
+## How long a job may hold GPUs while some of its pods are not Ready. It must be a duration such as 30m, 1h30m or 7d.
 # gpufleet_start_timeout: 30m
 
 ## Divide spare GPUs by borrow_weight, not by who came first.

@@ -137,6 +137,12 @@ argument_specs:
               - Start its jobs in order, and hold freed GPUs for the one that is next.
             type: bool
             default: false
+          paused:
+            description:
+              - Start no job in any of its queues. With drain, evict its running jobs too.
+              - Must be true or false, or one of drain.
+            type: raw
+            default: false
           default_queue:
             description:
               - Queue unlabelled work instead of refusing it.
@@ -602,7 +608,7 @@ argument_specs:
         default: quota
       gpufleet_start_timeout:
         description:
-          - With the placement C(nodes), how long a job may hold GPUs before all its pods are Ready.
+          - How long a job may hold GPUs while some of its pods are not Ready.
           - Must be a duration such as 30m, 1h30m or 7d.
         type: str
         default: 30m

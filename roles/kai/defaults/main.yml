@@ -22,29 +22,29 @@
 ## entry a resource name or pattern.
 # gpufleet_accelerators: []
 
-## Which devices count toward quota. It is installed or healthy.
-# gpufleet_capacity: installed
+## Which devices count toward quota. It is working, installed or healthy.
+# gpufleet_capacity: working
 
 ## Groups of teams that share a quota. An entry takes the keys name, department, quota, share, borrow, borrow_weight and
 ## lend.
 # gpufleet_departments: []
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
-## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, default_queue, preemptible, max_gpus,
+## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, paused, default_queue, preemptible, max_gpus,
 ## max_runtime, default_runtime, spec, per_user, budget, multi_node, workload_defaults, queues, admission_mode,
 ## pod_security, renamed_from, members and limits.
 # gpufleet_teams: []
 
-## Quota or maintenance for a stated time. An entry takes the keys name, from, until, team, quota, maintenance and
-## lead_time.
+## Quota or maintenance for a stated time. An entry takes the keys name, from, until, team, quota, taken_from,
+## maintenance and lead_time.
 # gpufleet_reservations: []
 
-## Plan as at this time, to see what reservations and budgets will do. It must be a time with its zone, such as
+## Plan as at this time, to see what reservations, budgets and outages will do. It must be a time with its zone, such as
 ## 2027-01-10T09:00Z or 2027-01-10 10:00+01:00.
 # gpufleet_now:
 
-## What happens when a pool holds less than its fixed quotas. It is refuse or scale.
-# gpufleet_when_short: refuse
+## What happens when deleted nodes leave less than fixed quotas. It is refuse or scale.
+# gpufleet_when_short: scale
 
 ## Wait until everything is usable.
 # gpufleet_wait: true

@@ -22,8 +22,8 @@
 ## entry a resource name or pattern.
 # gpufleet_accelerators: []
 
-## Which devices count toward quota. It is installed or healthy.
-# gpufleet_capacity: installed
+## Which devices count toward quota. It is working, installed or healthy.
+# gpufleet_capacity: working
 
 ## Wait until everything is usable.
 # gpufleet_wait: true

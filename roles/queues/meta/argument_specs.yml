@@ -530,9 +530,10 @@ argument_specs:
           - Which devices count toward quota.
         type: str
         choices:
+          - working
           - installed
           - healthy
-        default: installed
+        default: working
       gpufleet_departments:
         description:
           - Groups of teams that share a quota.
@@ -651,6 +652,12 @@ argument_specs:
             description:
               - Start its jobs in order, and hold freed GPUs for the one that is next.
             type: bool
+            default: false
+          paused:
+            description:
+              - Start no job in any of its queues. With drain, evict its running jobs too.
+              - Must be true or false, or one of drain.
+            type: raw
             default: false
           default_queue:
             description:
@@ -970,6 +977,12 @@ argument_specs:
               - Must be a mapping of pool to a quantity such as 8, 500m or 16Gi, or a percentage, or a mapping of
                 resource to either.
             type: dict
+          taken_from:
+            description:
+              - The teams and departments that give way. By default, all.
+              - Must be a list, each entry a name of at most 63 lower-case letters, digits and '-'.
+            type: list
+            elements: str
           maintenance:
             description:
               - 'In place of a team: the pools that admit nothing.'
@@ -983,17 +996,17 @@ argument_specs:
             type: str
       gpufleet_now:
         description:
-          - Plan as at this time, to see what reservations and budgets will do.
+          - Plan as at this time, to see what reservations, budgets and outages will do.
           - Must be a time with its zone, such as 2027-01-10T09:00Z or 2027-01-10 10:00+01:00.
         type: raw
       gpufleet_when_short:
         description:
-          - What happens when a pool holds less than its fixed quotas.
+          - What happens when deleted nodes leave less than fixed quotas.
         type: str
         choices:
           - refuse
           - scale
-        default: refuse
+        default: scale
       gpufleet_strict_isolation:
         description:
           - Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
@@ -1185,7 +1198,7 @@ argument_specs:
         default: quota
       gpufleet_start_timeout:
         description:
-          - With the placement C(nodes), how long a job may hold GPUs before all its pods are Ready.
+          - How long a job may hold GPUs while some of its pods are not Ready.
           - Must be a duration such as 30m, 1h30m or 7d.
         type: str
         default: 30m

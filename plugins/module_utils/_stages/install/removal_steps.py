@@ -8,7 +8,7 @@ from ..._engine.comparison import Comparison
 from ..._engine.ordering import delete_in_order
 from ..._engine.writes import Patch
 from ..._guards.drain import job_change
-from ..._guards.vacating import Vacating, busy_message
+from ..._guards.vacating import Vacating
 from ..._inventory.problems import Risk
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Ref
@@ -50,10 +50,11 @@ def _stranded_work(comparison: Comparison) -> list[Risk]:
             "them, first.",
         )
     going = [Ref.of(obj) for desired in comparison.plan.desired.values() for obj in desired.pruned]
-    held = Vacating.of(going, context.cluster.objects.of("LocalQueue")).holding(work)
+    vacating = Vacating.of(going, context.cluster.objects.of("LocalQueue"))
+    held = vacating.holding(work)
     counted = {item.ref for items in held.values() for item in items}
     others = [item for item in work if item.ref not in counted]
-    return [Risk("drain", "Kueue", busy_message(others))] if others else []
+    return [Risk("drain", "Kueue", vacating.busy_message(others))] if others else []
 
 
 def _relabelling(comparer: Comparer, patch: MetadataPatch) -> Change:

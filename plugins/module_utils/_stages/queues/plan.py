@@ -128,7 +128,8 @@ def _plan(context: Context, facts: QueueFacts, earlier: Objects) -> Desired:
 def _fitted(context: Context, divisions: Mapping[str, Division]) -> dict[str, Amounts]:
     """Return the sizes for the record of the pools. It covers those of other schedulers too."""
     settings, sizes = context.settings, {}
-    promised = {name for each in (*settings.owners, *settings.reservations) for name in each.quota}
+    promised = {name for owner in settings.owners for name in owner.quota}
+    promised |= {name for reservation in settings.reservations for name in reservation.quota}
     for name, pool in context.fleet.pools.items():
         if name in promised and not pool.autoscale_limits:
             before = fitted_size(context.cluster.objects, pool)
