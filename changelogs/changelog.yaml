@@ -146,12 +146,37 @@ releases:
         - Only the first of two adjacent Helm steps ran.
         - A ``pools.json`` of a newer format is refused by name. Its format was never read.
   0.4.0:
-    release_date: "2026-12-30"
+    release_date: "2026-12-31"
     changes:
       release_summary: >-
-        Inventories and clusters of 0.3.0 need no change. On a cluster with DeviceClasses whose Kueue was installed with
-        Helm, the first run restarts Kueue once, which stops no job.
+        Inventories of 0.3.0 need no edit. Apply ``awx/rbac`` again, as the accounts now read PersistentVolumes and
+        RuntimeClasses. The first run restarts Kueue once, which stops no job.
+      breaking_changes:
+        - >-
+          ``gpufleet_start_timeout`` holds under both placements, and also for a job that has started and then has a pod that
+          is not Ready. Raise it before the first run if your services or jobs can be so for over 30 minutes.
+        - >-
+          Quota leaves out failed cards, and nodes that have been cordoned or not Ready for an hour. To count them as before,
+          set ``gpufleet_capacity`` to ``installed``.
+        - >-
+          Fixed quotas shrink when nodes are deleted. To have the run stop as before, set ``gpufleet_when_short`` to
+          ``refuse``. An edit that promises more than the pool has is refused under ``scale`` too, so lower such a quota.
+        - >-
+          Under the placement ``nodes``, a job is refused if Kueue could pin it to a node where it cannot run. Change such jobs
+          as `A full cluster <https://github.com/gpufleet/kueue/blob/main/docs/sharing.md>`__ says, or try them first with
+          ``gpufleet_admission_mode`` set to ``warn``.
+        - >-
+          The namespace of a removed team stays closed to accelerators. To open it, remove its label ``gpufleet/admission``.
+        - >-
+          A reservation takes whole nodes from quotas of whole nodes, so other teams may give way than before. Preview it with
+          ``gpufleet_now``, and choose them with its new key ``taken_from``.
+      major_changes:
+        - A team's ``paused`` holds all its queues.
+      bugfixes:
+        - Under the placement ``nodes``, a pod without requests no longer blocks its team's queue.
+        - An urgent job that fits its department's quota starts, and the jobs that it evicts do not start again before it.
       minor_changes:
+        - The report names sick nodes and jobs that are evicted again and again, and ``GpufleetEvictedRepeatedly`` alerts on those jobs.
         - The tests run Kueue 0.19.2, which is the release that a new cluster gets.
         - >-
           What differs on other releases of Kueue is on

@@ -44,7 +44,11 @@ def node(name, cordoned):
     }
 
 
-UP = series(promql.STATUS, "1x200", status="active")
+def evictions(every, first):
+    return series(promql.EVICTED, every, reason="Preempted") | series(promql.FIRST_EVICTED, first, reason="Preempted")
+
+
+UP, UP_LONG = (series(promql.STATUS, f"1x{minutes}", status="active") for minutes in (200, 800))
 WAITING = series(promql.PENDING, "1x200", status="inadmissible") | gpus(promql.QUOTA, "16x200")
 # For each alert: the series, and by minute whether it fires.
 CASES = {
@@ -67,6 +71,11 @@ CASES = {
         (UP | series(promql.EVICTED, "50x30 50+5x10 100x40", reason="Preempted"), {30: False, 40: True, 60: False}),
         (UP | series(promql.EVICTED, "_x30 25x40", reason="Preempted"), {29: False, 35: True, 60: False}),
         (UP | series(promql.EVICTED, "500+1x100", reason="Preempted"), {5: False, 90: False}),
+    ],
+    "EvictedRepeatedly": [
+        (UP_LONG | evictions("1x400 1+1x8 9x400", "1x800"), {400: False, 412: True, 790: False}),
+        (UP_LONG | evictions("_x400 8x400", "_x400 1x400"), {399: False, 405: True}),
+        (UP_LONG | evictions("0x400 0+2x10 20x400", "0x400 0+1x10 10x400"), {420: False}),
     ],
     "QuotaAboveHardware": [
         (gpus(promql.QUOTA, "16x200") | node("a", "0x200") | node("b", "0x40 1x100"), {40: False, 72: True}),

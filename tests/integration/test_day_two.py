@@ -279,11 +279,10 @@ def test_a_flavor_with_an_admission_check_on_it_can_be_replaced(cluster):
 
 def test_a_restarting_device_plugin_does_not_shrink_the_pool(cluster):
     set_gpus(cluster, "h100-2", 0)
-    assert "Pool h100: would lose over a quarter of what it had (nvidia.com/gpu from 16 to 8)" in cluster.refusal(BASE)
-    cluster.converge(inventory(allow="shrink"))
-    assert cluster.quota("speech", "h100", GPU) == "0"
-    assert cluster.get("Node", "h100-2")["metadata"]["labels"]["gpufleet/pool"] == "h100"
-    cluster.assert_converged(BASE)
+    assert cluster.converge(BASE).changes == []
+    set_gpus(cluster, "h100-1", 0)
+    assert "Pool h100: would lose over a quarter of what it had (nvidia.com/gpu from 16 to 0)" in cluster.refusal(BASE)
+    set_gpus(cluster, "h100-1", 8)
     set_gpus(cluster, "h100-2", 8)
 
 

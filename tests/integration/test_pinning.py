@@ -131,6 +131,7 @@ def compare_with_plain_kubernetes(cluster, seed, first_constraints):
     for namespace in ("plain", "vision"):
         resident = pod("resident", namespace, gpus=0)
         resident["metadata"]["labels"]["app"], resident["spec"]["nodeSelector"] = "resident", {HOST: "h100-2"}
+        resident["spec"]["tolerations"] = untidy_jobs.TOLERATIONS
         create(cluster.api, resident)
         node_of(cluster, "resident", namespace)
     for number, first in enumerate(first_constraints):

@@ -6,9 +6,8 @@ import pytest
 
 from tests.support.cluster import started
 from tests.support.contention import POOLS, evictions, finish, h100_nodes, submit
-from tools.driver.cluster import held_gpus
 from tools.driver.jobs import GPU, job
-from tools.sandbox import wait_for
+from tools.sandbox import kubelet, wait_for
 
 BY_QUOTA = {"gpufleet_pools": POOLS, "gpufleet_teams": ["vision", "speech"]}
 START_SECONDS = 15
@@ -32,10 +31,6 @@ def cluster(shared_cluster):
     shared_cluster.clear_jobs()
 
 
-def test_a_job_without_requests_is_placed_too(cluster):
-    assert len(cluster.wait_running(cluster.submit(job("bare", "vision", "vision", {}, pods=2)))) == 2
-
-
 def test_small_jobs_are_packed_and_a_job_waits_until_all_its_pods_fit(cluster):
     small = [submit(cluster, "vision", f"small-{number}", 1) for number in range(4)]
     assert len({node for each in small for node in cluster.wait_running(each)}) == 1
@@ -50,14 +45,10 @@ def test_small_jobs_are_packed_and_a_job_waits_until_all_its_pods_fit(cluster):
     cluster.wait_running(large)
 
 
-def test_a_job_that_starts_only_in_part_gives_its_gpus_back(cluster):
-    apart = job("apart", "vision", "vision", {GPU: 4}, pods=2, labels={"app": "apart"})
-    # Kueue does not see this rule, and puts both pods on one node.
-    rule = {"labelSelector": {"matchLabels": {"job-name": "apart"}}, "topologyKey": "kubernetes.io/hostname"}
-    affinity = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [rule]}}
-    apart["spec"]["template"]["spec"]["affinity"] = affinity
-    stuck = cluster.submit(apart)
-    wait_for("half of the job to run", lambda: held_gpus(cluster) == {"vision": 4})
+def test_a_job_that_runs_only_in_part_gives_its_gpus_back(cluster):
+    stuck = submit(cluster, "vision", "stuck", 4, pods=2)
+    cluster.wait_running(stuck)
+    kubelet.report_running(cluster.api, cluster.pods(stuck)[0], ready=False)
     whole = submit(cluster, "speech", "whole", 8, pods=3)
     cluster.wait_pending(whole)
 

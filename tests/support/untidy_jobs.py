@@ -6,6 +6,7 @@ from tools.sandbox import fleet
 HOST = "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 ZONES = {"h100-1": "zone-a", "h100-2": "zone-b", "h100-3": "zone-c"}
+TOLERATIONS = [{"key": GPU, "operator": "Exists"}]
 SANDBOXED = {"example.com/sandboxed": "true"}
 
 
@@ -87,6 +88,7 @@ def untidy(name, namespace, queue, *constraints, gpus=1, pods=1):
     made = job(name, namespace, queue, {GPU: gpus}, pods)
     template = made["spec"]["template"]
     template["metadata"] = {"labels": {"app": name}}
+    template["spec"]["tolerations"] = TOLERATIONS
     for constraint in constraints:
         fields = CONSTRAINTS[constraint](name, template["spec"])
         affinity = {**template["spec"].get("affinity", {}), **fields.get("affinity", {})}

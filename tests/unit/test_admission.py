@@ -139,7 +139,7 @@ def test_policies_follow_the_integrations_and_not_the_teams():
 def test_only_namespaces_with_our_queues_get_policies():
     teams = ["a", {"name": "b", "admission_mode": "warn"}, {"name": "c", "admission_mode": "disabled"}]
     live = [namespace("theirs"), new_object("LocalQueue", "q", "theirs", spec={}), namespace("gone", {MODE: "deny"})]
-    assert modes(planned({"gpufleet_teams": teams}, live=live)) == {"a": "deny", "b": "warn", "gone": None}
+    assert modes(planned({"gpufleet_teams": teams}, live=live)) == {"a": "deny", "b": "warn", "gone": "closed"}
 
 
 def test_without_pruning_an_unlisted_namespace_keeps_its_mode():
@@ -162,6 +162,7 @@ def test_queues_alone_refresh_only_labelled_namespaces():
         "limits.gpufleet/a": "v1|||",
         "gpufleet/queues": "a",
         "gpufleet/priority-classes": "",
+        "gpufleet/pinning-queues": None,
         "gpufleet/topology-levels": "a=",
         "gpufleet/workload-defaults": None,
     }

@@ -256,6 +256,33 @@ def test_reservations_that_follow_each_other_can_both_be_kept():
     assert plan(**reserved({"team": "a", "quota": {"h100": 16}}, later)).errors == ""
 
 
+def after_reserving(quotas, more, **given):
+    teams = [{"name": name, "quota": {"h100": quota}} for name, quota in quotas.items()]
+    entry = {"name": "r", "team": "a", "quota": {"h100": quotas["a"] + more}, **WEEK, **given}
+    planned = plan(-(-sum(quotas.values()) // 8), teams=teams, reservations=[entry], now=DURING)
+    return planned.errors or gpus(planned)
+
+
+def test_a_reserved_node_comes_whole_from_one_team_or_from_those_that_it_names():
+    quotas = {"a": 24, "b": 48, "c": 16, "d": 8}
+    assert after_reserving(quotas, 8) == {"a": 32, "b": 40, "c": 16, "d": 8}
+    assert after_reserving(quotas, 8, taken_from=["c"]) == {"a": 32, "b": 48, "c": 8, "d": 8}
+    assert "Nor does that of teams outside taken_from" in after_reserving(quotas, 16, taken_from=["d"])
+    assert "taken_from: unknown team or department 'e'" in after_reserving(quotas, 8, taken_from=["e"])
+    assert "which the reservation is for" in after_reserving(quotas, 8, taken_from=["a"])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_reservation_splits_at_most_one_quota_of_whole_nodes(seed):
+    rng = random.Random(seed)
+    others = {f"t{n}": rng.choice([8, 8, 16, 48, rng.randint(1, 20)]) for n in range(rng.randint(1, 6))}
+    quotas, more = {"a": -sum(others.values()) % 8, **others}, rng.randint(1, sum(others.values()))
+    after = after_reserving(quotas, more)
+    assert (after["a"], sum(after.values())) == (quotas["a"] + more, sum(quotas.values()))
+    assert all(0 <= after[name] <= had for name, had in others.items())
+    assert sum(had % 8 == 0 and after[name] % 8 > 0 for name, had in others.items()) <= (more % 8 > 0)
+
+
 def test_a_reservation_is_no_consent_for_another_edit(tmp_path):
     cluster = MemoryCluster(tmp_path)
     teams = [{"name": name, "quota": {"h100": 8}} for name in "ab"]

@@ -121,16 +121,20 @@ def test_a_pod_is_totalled_with_its_sidecars_init_containers_and_overhead():
     assert pod_requests(spec) == {"cpu": 6100, GPU: 3}
 
 
-@pytest.mark.parametrize(("lost", "refused"), [(1, False), (2, True), (4, True)])
-def test_losing_over_a_quarter_of_a_pool_needs_consent(lost, refused):
-    nodes, live = after_run({}, [fleet.h100(name) for name in "abcd"])
+@pytest.mark.parametrize(
+    ("capacity", "lost", "refused"),
+    [("installed", 1, False), ("installed", 2, True), ("working", 3, False), ("working", 4, True)],
+)
+def test_losing_over_a_quarter_of_a_pool_needs_consent(capacity, lost, refused):
+    variables = {"gpufleet_capacity": capacity}
+    nodes, live = after_run(variables, [fleet.h100(name) for name in "abcd"])
     for node in nodes[:lost]:
         lose_driver(node)
-    planned = Planned({}, nodes, live)
+    planned = Planned(variables, nodes, live)
     assert (f"nvidia.com/gpu from 32 to {32 - 8 * lost}" in planned.errors) == refused == bool(planned.errors)
     assert planned.marks("a").labels["gpufleet/pool"] == H100
     assert planned.spec("ResourceFlavor", H100)["nodeLabels"] == {"gpufleet/pool": H100, **DECLARED["selector"]}
-    assert Planned({"gpufleet_allow": "shrink"}, nodes, live).errors == ""
+    assert Planned({**variables, "gpufleet_allow": "shrink"}, nodes, live).errors == ""
 
 
 def test_a_pool_whose_nodes_are_gone_does_not_vanish_silently():

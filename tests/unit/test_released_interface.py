@@ -15,7 +15,9 @@ from tools.driver.ansible import ROOT, environment
 COLLECTION = "gpufleet.kueue"
 PRIVATE_MODULES = {"helm_files", "plan_in_place"}
 # Leaving it out still means every stage, which needs no list.
-MAY_LOSE_THEIR_DEFAULT = {"plan.stages"}
+NEW_DEFAULTS = {"plan.stages": None}
+# The changelog has the upgrade step for each of these.
+NEW_DEFAULTS |= {"gpufleet_capacity": "working", "gpufleet_when_short": "scale"}
 
 
 def output_of(tree, program, *arguments):
@@ -100,8 +102,7 @@ def breaks(old, new):
             yield f"{place} became required"
         if now.get("choices") and not (was.get("choices") and set(was["choices"]) <= set(now["choices"])):
             yield f"{place} narrowed its choices from {was.get('choices') or 'any'} to {now['choices']}"
-        may_differ = place in MAY_LOSE_THEIR_DEFAULT and now.get("default") is None
-        if now.get("default") != was.get("default") and not may_differ:
+        if now.get("default") != NEW_DEFAULTS.get(place, was.get("default")):
             yield f"{place} changed its default from {was.get('default')} to {now.get('default')}"
 
 

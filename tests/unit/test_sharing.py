@@ -3,12 +3,13 @@
 from random import Random
 
 import pytest
+import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.cluster import Cluster
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import Writes
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import KNOWN_KINDS
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import flavor_names
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kueue_api import flavor_names, nominal_quotas
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.quota_tree import QuotaTree
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.release import release_of
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.restart_hold import HoldQueues
@@ -40,17 +41,12 @@ def installed_config(version, variables):
 
 
 @pytest.mark.parametrize(
-    ("version", "particular"),
-    [
-        ("v0.14.8", {"enable": True}),
-        ("v0.15.8", {}),
-        ("v0.17.0", {"recoveryTimeout": "0s"}),
-        ("v0.19.2", {"recoveryTimeout": "0s"}),
-    ],
+    ("version", "particular"), [("v0.14.8", {"enable": True}), ("v0.15.8", {}), ("v0.17.0", {}), ("v0.19.2", {})]
 )
-def test_every_release_gets_the_same_limit_on_starting_and_none_on_recovering(version, particular):
-    same = {"timeout": "1800s", "blockAdmission": False, "requeuingStrategy": {"timestamp": "Creation"}}
-    assert installed_config(version, NODES)["waitForPodsReady"] == same | particular
+def test_every_release_gets_the_same_limit_on_starting_and_on_recovering(version, particular):
+    same = {"timeout": "1800s", "recoveryTimeout": "1800s", "blockAdmission": False}
+    same["requeuingStrategy"] = {"timestamp": "Creation"}
+    assert installed_config(version, {})["waitForPodsReady"] == same | particular
 
 
 @pytest.mark.parametrize(("version", "is_off"), [("v0.16.7", False), ("v0.17.0", True), ("v0.17.3", False)])
@@ -60,10 +56,10 @@ def test_the_gate_that_evicts_from_tainted_nodes_is_off_where_it_is_faulty(versi
     )
 
 
-def test_the_inventorys_own_configuration_wins_and_old_inventories_get_none():
+def test_the_inventorys_own_configuration_wins():
     own = {"gpufleet_kueue_config": {"waitForPodsReady": {"timeout": "2h"}}}
-    assert installed_config("v0.17.0", NODES | own)["waitForPodsReady"]["timeout"] == "2h"
-    assert installed_config("v0.17.0", {}).keys().isdisjoint({"waitForPodsReady", "fairSharing"})
+    waiting = installed_config("v0.17.0", own)["waitForPodsReady"]
+    assert (waiting["timeout"], waiting["recoveryTimeout"]) == ("2h", "2h")
 
 
 @pytest.mark.parametrize(
@@ -72,10 +68,6 @@ def test_the_inventorys_own_configuration_wins_and_old_inventories_get_none():
         (
             {"gpufleet_placement": "node"},
             "gpufleet_placement: 'node' is not one of quota, nodes. Did you mean 'nodes'?",
-        ),
-        (
-            {"gpufleet_start_timeout": "1h"},
-            "gpufleet_start_timeout: has an effect only with `gpufleet_placement: nodes`.",
         ),
         (
             {"gpufleet_teams": [{"name": "a", "borrow_weight": 2}]},
@@ -117,9 +109,18 @@ def test_the_ballast_is_out_of_every_queues_reach():
     assert Planned({**FAIR, "gpufleet_teams": ["a", "b"]}, fleet.cpu_only()).quotas(None, "gpufleet.ballast") == {}
 
 
-def test_an_external_kueue_is_told_what_to_set(tmp_path):
+def without_start_timeout(tmp_path):
     cluster = MemoryCluster(tmp_path)
     cluster.converge(TEAMS)
+    data = cluster.api.find("ConfigMap", "kueue-manager-config")["data"]
+    config = yaml.safe_load(data["controller_manager_config.yaml"])
+    del config["waitForPodsReady"]
+    data["controller_manager_config.yaml"] = yaml.safe_dump(config)
+    return cluster
+
+
+def test_an_external_kueue_is_told_what_to_set(tmp_path):
+    cluster = without_start_timeout(tmp_path)
     external = TEAMS | {"gpufleet_kueue_install": "external"}
     with pytest.raises(Failure, match="has no fairSharing, so it would ignore the weights") as refusal:
         cluster.plan(external | FAIR)
@@ -133,8 +134,7 @@ def test_an_external_kueue_is_told_what_to_set(tmp_path):
 
 
 def test_running_jobs_are_marked_before_the_configuration_is_written_and_again_after_an_interruption(tmp_path):
-    cluster = MemoryCluster(tmp_path)
-    cluster.converge(TEAMS)
+    cluster = without_start_timeout(tmp_path)
     cluster.run_job("train", "vision", "vision", "h100")
     steps = cluster.plan(TEAMS | NODES)[1]["install"].ordered
     assert list(map(type, steps[:4])) == [MarkWorkStarted, HoldQueues, Writes, Writes]
@@ -215,15 +215,14 @@ def test_the_second_queue_outlasts_the_other_pools_nodes_and_is_named_if_it_is_n
 
 
 @pytest.mark.parametrize(
-    ("recovery", "warned"), [("", True), (", recoveryTimeout: 3m", True), (", recoveryTimeout: 0s", False)]
+    ("recovery", "warned"), [("", False), (", recoveryTimeout: 3m", False), (", recoveryTimeout: 0s", True)]
 )
-def test_an_external_kueue_that_would_evict_started_jobs_is_named(tmp_path, recovery, warned):
-    cluster = MemoryCluster(tmp_path)
-    cluster.converge(TEAMS)
+def test_an_external_kueue_that_lets_a_broken_job_keep_its_gpus_is_named(tmp_path, recovery, warned):
+    cluster = without_start_timeout(tmp_path)
     data = cluster.api.find("ConfigMap", "kueue-manager-config")["data"]
     data["controller_manager_config.yaml"] += f"waitForPodsReady: {{timeout: 5m{recovery}}}\n"
     warnings = cluster.plan(TEAMS | NODES | {"gpufleet_kueue_install": "external"})[2]
-    assert any("has a recoveryTimeout" in text for text in warnings) == warned
+    assert any("has no recoveryTimeout" in text for text in warnings) == warned
 
 
 def test_a_queue_that_would_lose_its_pools_to_a_topology_is_named(tmp_path):
@@ -271,10 +270,29 @@ def test_scaled_quotas_fill_the_pool_in_proportion(seed):
     assert scaled(dict(reversed(quotas.items())), nodes) == got
 
 
-def test_the_shrink_guard_holds_with_scaling(tmp_path):
+def test_one_deleted_node_needs_no_consent_but_a_whole_pool_does(tmp_path):
     cluster = MemoryCluster(tmp_path)
-    variables = {**SCALE, "gpufleet_pools": POOLS, "gpufleet_teams": [{"name": "a", "quota": {"h100": 16}}]}
+    variables = {"gpufleet_pools": POOLS, "gpufleet_teams": [{"name": "a", "quota": {"h100": 16}}]}
     cluster.converge(variables)
     cluster.api.remove("Node", "h100-2")
+    cluster.converge(variables)
+    assert ("h100", GPU, 8) in nominal_quotas(cluster.api.find("ClusterQueue", "a"))
+    cluster.api.remove("Node", "h100-1")
     with pytest.raises(Failure, match="Found 1 problem:\n- Pool h100: would lose over a quarter"):
         cluster.plan(variables)
+
+
+@pytest.mark.parametrize("more", [{}, SCALE])
+def test_a_mistyped_quota_is_refused_and_not_scaled(tmp_path, more):
+    def variables(quota):
+        teams = [{"name": "a", "quota": {"h100": quota}}, {"name": "b", "quota": {"h100": 8}}]
+        return {"gpufleet_pools": POOLS, "gpufleet_teams": teams, **more}
+
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(variables(8))
+    with pytest.raises(Failure, match=r"88 nvidia\.com/gpu are promised"):
+        cluster.plan(variables(80))
+    cluster.api.remove("Node", "h100-2")
+    cluster.converge(variables(8))
+    with pytest.raises(Failure, match=r"88 nvidia\.com/gpu are promised"):
+        cluster.plan(variables(80))

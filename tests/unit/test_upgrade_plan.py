@@ -77,19 +77,6 @@ def test_helm_must_stop_at_the_first_release_that_converts():
     assert Upgrade("v0.15.8", "v0.19.2", helm=True).steps == []
 
 
-@pytest.mark.parametrize(
-    ("old", "config", "warned"),
-    [
-        ("v0.17.0", {}, True),
-        ("v0.19.0", {}, False),
-        ("v0.17.0", {"waitForPodsReady": {"timeout": "2h"}}, False),
-        ("v0.17.0", {"featureGates": {"DisableWaitForPodsReady": True}}, False),
-    ],
-)
-def test_eviction_by_default_in_0_19_is_announced(old, config, warned):
-    assert ("waitForPodsReady is on by default" in Upgrade(old, "v0.19.2", kueue_config=config).warnings) == warned
-
-
 def test_frameworks_that_come_and_go_are_announced_unless_the_inventory_keeps_them():
     kept = ["batch/job", "kubeflow.org/pytorchjob"]
     old, new = small_release("v0.15.8", kept), small_release("v0.17.0", ["batch/job", "pod", "deployment"])

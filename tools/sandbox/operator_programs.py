@@ -11,7 +11,10 @@ from .toolchains import copy_writable, module_folder
 
 _TRAINER = "v2.2.1"
 # Later releases of controller-runtime register webhooks in another way, and this one needs an older client-go.
-_OLDER_RUNTIME = Libraries(OLDER_KUEUE, {"sigs.k8s.io/controller-runtime": "v0.19.1"})
+_OLDER_RUNTIME = Libraries(
+    OLDER_KUEUE,
+    {"sigs.k8s.io/controller-runtime": "v0.19.1", "github.com/open-policy-agent/cert-controller": "v0.12.0"},
+)
 
 
 @dataclass(frozen=True)

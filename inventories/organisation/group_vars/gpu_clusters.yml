@@ -4,7 +4,6 @@
 
 gpufleet_placement: nodes
 gpufleet_fair_sharing: true
-gpufleet_when_short: scale
 
 gpufleet_pools:
   - {name: h100, selector: {nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3}}

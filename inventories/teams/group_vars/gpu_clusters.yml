@@ -5,7 +5,6 @@
 # On a full cluster: admit a job only when all its pods fit real nodes, and share spare GPUs by weight.
 gpufleet_placement: nodes
 gpufleet_fair_sharing: true
-gpufleet_when_short: scale  # while nodes are missing, fixed quotas shrink in proportion
 
 # Declaring a pool gives it a short name and settings. Nodes that no pool selects are pooled by
 # discovery, under names such as amd-mi300x and cpu.

@@ -37,8 +37,11 @@ class RunningWork:
     """Lists Workloads, and the kinds that keep pods running, at most once."""
 
     def __init__(self, reader: Reader) -> None:
-        self._reader, self.pods_on = reader, reader.pods_on
+        self._reader = reader
         self._whole = cache(lambda kind: reader.client.list_as(KNOWN_KINDS[kind], without_managed_fields))
+
+    def pods_on(self, nodes: Collection[str]) -> list[Obj]:
+        return self._reader.pods_on(nodes)
 
     @cached_property
     def workloads(self) -> list[Workload]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import cache
 
 from .._engine.context import Context
 from .._inventory.problems import Risk
@@ -26,7 +27,7 @@ def shrunken_pools(context: Context) -> Iterator[Risk]:
     fleet, listed = context.fleet, {pool.name for pool in context.settings.pools}
     before = PoolRecord.stored(context.cluster.objects) or PoolRecord()
     is_redefined = before.inventory != PoolRecord.of(context.settings, fleet).inventory
-    installed = _under_both_names(_still_installed(context)) if is_redefined else {}
+    installed = cache(lambda: _under_both_names(_still_installed(context)))
     for name, had in before.pools.items():
         if name in fleet.pools and fleet.pools[name].autoscale_limits:
             # An autoscaled pool's size comes from the inventory, not from its nodes.
@@ -35,11 +36,14 @@ def shrunken_pools(context: Context) -> Iterator[Risk]:
         # Devices that are only out of service are still there.
         has = _under_both_names(total([pool.counted, *pool.out_of_service.values()]) if pool else {})
         lost = card_count(had) - card_count({resource: has.get(resource, 0) for resource in had})
+        if not lost:
+            continue
+        gone = card_count({r: max(0, before.cluster.get(r, 0) - installed().get(r, 0)) for r in had})
         if is_redefined:
             # The pools' definitions have changed, so only devices that left the cluster count as lost.
-            gone = {r: max(0, before.cluster.get(r, 0) - installed.get(r, 0)) for r in had}
-            lost = min(lost, card_count(gone)) if name in listed or name not in before.declared else Fraction(0)
-        if lost > card_count(had) * LARGEST_SILENT_LOSS:
+            lost = min(lost, gone) if name in listed or name not in before.declared else Fraction(0)
+        is_one_node = pool and pool.nodes and lost <= min(gone, (card_count(had) - lost) / len(pool.nodes))
+        if lost > card_count(had) * LARGEST_SILENT_LOSS and not is_one_node:
             numbers = join_truncated(
                 f"{r} from {format_quantity(r, n)} to {format_quantity(r, has.get(r, 0))}" for r, n in had.items()
             )

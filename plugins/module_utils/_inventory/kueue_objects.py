@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._kube.kueue_api import KueueApi, canonical, flavor_names
+from .._kube.names import HOSTNAME_LABEL
 from .._kube.objects import Obj, dig
 from .._kube.quantity import format_quantity
 from .crd_schema import conform
@@ -11,7 +12,6 @@ from .kubernetes_fields import LABEL_KEY, LABEL_VALUE, Amount, Selector
 from .problems import Problems
 from .wording import suggest
 
-HOSTNAME_LABEL = "kubernetes.io/hostname"
 MAX_QUOTAS_PER_GROUP = 512
 MAX_PER_QUEUE = 256
 _QUOTA_FIELDS = ("nominalQuota", "borrowingLimit", "lendingLimit")

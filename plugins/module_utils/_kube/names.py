@@ -21,6 +21,7 @@ TEAM_LABEL = "gpufleet/team"
 DEPARTMENT_LABEL = "gpufleet/department"
 MANAGED_NAMESPACE_LABEL = "kueue-managed"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+HOSTNAME_LABEL = "kubernetes.io/hostname"
 
 MEMBERS_BINDING = "gpufleet-members"
 COHORT = "gpufleet"

@@ -63,7 +63,7 @@ def divide(
     if pool.when_repaired and fits(whole):
         return replace(at_size({}, True, problems), fitted=whole)
     # Without a record, only the administrator can tell that nodes are missing.
-    has_lost_nodes = fits(fitted) if fitted else "when_short" in settings.given
+    has_lost_nodes = (not pool.units or fits(fitted)) if fitted else "when_short" in settings.given
     return replace(at_size({}, settings.when_short == "scale" and has_lost_nodes, problems), fitted=fitted)
 
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .._inventory.kueue_objects import HOSTNAME_LABEL
 from .._kube.kueue_api import flavor_names
+from .._kube.names import HOSTNAME_LABEL
 from .._kube.node import Node
 from .._kube.objects import Obj, Objects, Ref, dig
 from .._kube.pod_spec import selects_node
@@ -33,9 +33,8 @@ class PinningFlavor:
 
 
 def _pinning_specs(objects: Objects) -> dict[str, Obj]:
-    topologies = {
-        Ref.of(t).name for t in objects.of("Topology") if t["spec"]["levels"][-1]["nodeLabel"] == HOSTNAME_LABEL
-    }
+    by_node = [{"nodeLabel": HOSTNAME_LABEL}]
+    topologies = {Ref.of(t).name for t in objects.of("Topology") if (dig(t, "spec", "levels") or [])[-1:] == by_node}
     return {
         Ref.of(f).name: f["spec"] for f in objects.of("ResourceFlavor") if dig(f, "spec", "topologyName") in topologies
     }

@@ -98,7 +98,8 @@ PREEMPTORS_FIRST_GATE = "PrioritizePreemptorWorkloads"
 
 
 def can_put_preemptors_first(version: Version | None) -> bool:
-    return version is not None and _has_patch(version, {(0, 18): 6, (0, 19): 2})
+    """Tell whether the release is known to have the gate. Kueue does not start with one that it lacks."""
+    return version is not None and version.series < (0, 20) and _has_patch(version, {(0, 18): 6, (0, 19): 2})
 
 
 def rounds_usage_samples(version: Version | None) -> bool:

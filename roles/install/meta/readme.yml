@@ -18,7 +18,7 @@ example: |
     vars:
       gpufleet_kueue_version: v0.19.2
       gpufleet_kueue_config:
-        waitForPodsReady: {timeout: 15m}
+        clientConnection: {qps: 100, burst: 200}
     roles:
       - gpufleet.kueue.install
     post_tasks:

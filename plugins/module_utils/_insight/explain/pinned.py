@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..._inventory.kueue_objects import HOSTNAME_LABEL
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.kubectl import kubectl, patch_spec
+from ..._kube.names import HOSTNAME_LABEL
 from ..._kube.objects import Ref, dig
 from ..._model.discovery.resources import KNOWN
 from ..._model.outages import trouble

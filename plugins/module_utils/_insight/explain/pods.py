@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from functools import partial
 
-from ..._inventory.kueue_objects import HOSTNAME_LABEL
 from ..._inventory.wording import join_truncated
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.kubectl import kubectl
-from ..._kube.names import POOL_LABEL
+from ..._kube.names import HOSTNAME_LABEL, POOL_LABEL
 from ..._kube.objects import dig
 from ..report.records import Pod
 from ..report.wording import quoted

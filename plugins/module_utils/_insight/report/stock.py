@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
-from ..._inventory.kueue_objects import HOSTNAME_LABEL
 from ..._inventory.problems import Problems
 from ..._inventory.settings import PoolSettings, Settings
 from ..._inventory.wording import count, join_truncated
-from ..._kube.names import POOL_LABEL, POOL_TAINT
+from ..._kube.names import HOSTNAME_LABEL, POOL_LABEL, POOL_TAINT
 from ..._kube.node import Node
 from ..._kube.objects import dig
 from ..._model.capacity import Daemon, healthy_resources, installed_resources, usable

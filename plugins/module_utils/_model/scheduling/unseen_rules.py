@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..._inventory.kueue_objects import HOSTNAME_LABEL
+from ..._kube.names import HOSTNAME_LABEL
 from ..._kube.objects import Obj, dig
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

@@ -5,8 +5,14 @@ They read the annotation that record.py formats. A flavor `f` is the list [name,
 
 from __future__ import annotations
 
-from ..._inventory.kueue_objects import HOSTNAME_LABEL
-from ..._kube.names import LEVELS_ANNOTATION, LIMITS_FORMAT, LIMITS_PREFIX, MIN_PARALLELISM_ANNOTATION, POOL_LABEL
+from ..._kube.names import (
+    HOSTNAME_LABEL,
+    LEVELS_ANNOTATION,
+    LIMITS_FORMAT,
+    LIMITS_PREFIX,
+    MIN_PARALLELISM_ANNOTATION,
+    POOL_LABEL,
+)
 from ..._kube.objects import Obj
 from ..._model.integrations import JOB, Integrations
 from ..._model.job_kinds import JOB_KINDS

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._inventory.kueue_objects import HOSTNAME_LABEL
+from ..._kube.names import HOSTNAME_LABEL
 from ..._model.integrations import Integrations
 from ..._model.pinning import PinningFlavor
 from ..._model.scheduling.unseen_rules import REQUIRED

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._inventory.kueue_objects import HOSTNAME_LABEL
-from ..._kube.names import PINNING_ANNOTATION
+from ..._kube.names import HOSTNAME_LABEL, PINNING_ANNOTATION
 from ..._model.integrations import Integrations
 from ..._model.pinning import PinningFlavor
 from ..._model.scheduling.unseen_rules import AFFINITY, ANTI_AFFINITY, HOST_PORT, NODE_NAME, REMEDIES, REQUIRED, SPREAD

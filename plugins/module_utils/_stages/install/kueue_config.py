@@ -196,6 +196,10 @@ def controller_config(base: Obj, overrides: Obj, version: Version | None, namesp
     config = merged_config(base, overrides, version, problems)
     if dig(overrides, _SELECTOR) is None:
         config[_SELECTOR] = managed_selector(namespace)
+    # Our recoveryTimeout follows a timeout that the inventory gives here.
+    waiting = config.get("waitForPodsReady") or {}
+    if waiting.get("recoveryTimeout") and dig(overrides, "waitForPodsReady", "recoveryTimeout") is None:
+        config["waitForPodsReady"] = {**waiting, "recoveryTimeout": waiting["timeout"]}
     return config
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..._engine.context import Context
-from ..._inventory.kueue_objects import HOSTNAME_LABEL, checked_object
+from ..._inventory.kueue_objects import checked_object
 from ..._inventory.wording import join_truncated
-from ..._kube.names import POOL_LABEL
+from ..._kube.names import HOSTNAME_LABEL, POOL_LABEL
 from ..._kube.node import Node
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_ours, new_object
 from ..._model.discovery.registry import VENDORS

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from ..._inventory.durations import Duration
 from ..._inventory.fields import Boolean, Choice, Option
-from ..._inventory.kueue_objects import HOSTNAME_LABEL
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Settings
+from ..._kube.names import HOSTNAME_LABEL
 from ..._kube.objects import Obj
 from ..._model.releases import NODE_TAINTS_GATE
 from .budgets import check_budget_settings
