@@ -52,11 +52,13 @@ def test_what_a_planner_is_given_is_frozen(tmp_path):
 
 def test_one_pass_finds_every_consent_and_lists_each_kind_once(tmp_path, monkeypatch):
     cluster = MemoryCluster(tmp_path)
+    cluster.api.add([fleet.h100("h100-3")])
     pools = [{**POOLS[0], "topology": ["kubernetes.io/hostname"]}]
     teams = [{"name": "vision", "quota": {"h100": 8}}, "speech", "research"]
     cluster.converge({"gpufleet_pools": pools, "gpufleet_teams": teams})
     cluster.run_job("train", "research", "research", "h100")
-    cluster.api.remove("Node", "h100-2")
+    for name in ("h100-2", "h100-3"):
+        cluster.api.remove("Node", name)
     cluster.api.add([made("kueue.x-k8s.io/v1beta2", "WorkloadPriorityClass", "high", value=1)])
     edit = {
         "gpufleet_pools": POOLS,

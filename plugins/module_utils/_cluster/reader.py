@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import count
 from typing import Any, NamedTuple
@@ -20,7 +20,6 @@ from .._kube.node import Node
 from .._kube.objects import Obj, Ref, crd_ref, dig, kind_of, without_managed_fields
 from .._kube.pod_spec import pod_requests
 from .._model.job_kinds import JOB_KINDS, JobKind
-from .._model.outages import Outages
 from .._model.releases import OLDEST_KUBERNETES
 from .cluster import Cluster
 from .installation import read_installation
@@ -93,8 +92,8 @@ class Reader:
         found = concurrently(lambda fields: self.client.list_as(KNOWN_KINDS["Pod"], keep, fields=fields), selectors)
         return [pod for pods in found for pod in pods if pod]
 
-    def read_draining_nodes(self, outages: Outages) -> None:
-        held = {node.name: Counter[str]() for node in self.cluster.nodes if outages.is_draining(node)}
+    def read_draining_nodes(self, is_draining: Callable[[Node], bool]) -> None:
+        held = {node.name: Counter[str]() for node in self.cluster.nodes if is_draining(node)}
         with ignoring_forbidden():
             for pod in self.pods_on(held):
                 held[pod["spec"]["nodeName"]].update(pod_requests(pod["spec"]))

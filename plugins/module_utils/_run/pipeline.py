@@ -121,7 +121,7 @@ def _read(
         # The nodes are the longest listing, so they are read alongside the rest.
         all_at_once(objects, *([reader.read_hardware] if uses_pools else []))
         if uses_pools and settings.capacity == "working" and not uninstalling:
-            reader.read_draining_nodes(outages_of(settings, reader.cluster))
+            reader.read_draining_nodes(outages_of(settings, reader.cluster).is_draining)
     except Failure as failure:
         if not problems.errors:
             raise
