@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 from functools import cache, cached_property
 from typing import NamedTuple, TypeVar
@@ -11,7 +12,10 @@ from .._kube.client import ApiError, Client
 from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS, KindInfo
 from .._kube.names import QUEUE_LABEL
-from .._kube.objects import Obj, Ref, condition, dig, labels_of, without_managed_fields
+from .._kube.node import Node
+from .._kube.objects import Obj, Ref, annotations_of, condition, dig, labels_of, without_managed_fields
+from .._kube.pod_spec import pod_requests
+from .._kube.quantity import Amounts
 from .._model.job_kinds import JOB_KINDS, JobKind
 from .._model.scheduling.workload import Workload
 from .reader import Reader
@@ -20,6 +24,11 @@ T = TypeVar("T")
 
 # A cluster has few of these, and several guards look at them.
 _KEPT_WHOLE = ("CronJob", "Deployment", "StatefulSet")
+# Kueue puts the label on every pod that it has admitted, and one of the annotations on each that it has placed.
+_POD_SET_LABEL = "kueue.x-k8s.io/podset"
+_TOPOLOGY_ANNOTATIONS = tuple(
+    f"kueue.x-k8s.io/podset-{how}-topology" for how in ("unconstrained", "required", "preferred", "slice-required")
+)
 _ENDED = ("Complete", "Completed", "Succeeded", "Failed")
 
 
@@ -40,8 +49,26 @@ class RunningWork:
         self._reader = reader
         self._whole = cache(lambda kind: reader.client.list_as(KNOWN_KINDS[kind], without_managed_fields))
 
+    def nodes(self) -> list[Node]:
+        return self.list_as(KNOWN_KINDS["Node"], Node.from_object)
+
     def pods_on(self, nodes: Collection[str]) -> list[Obj]:
         return self._reader.pods_on(nodes)
+
+    def unplaced_pods(self, all_queued_are_placed: bool) -> dict[str, Amounts]:
+        """Return, by node, what the pods request that Kueue has not placed."""
+
+        def keep(pod: Obj) -> tuple[str, Amounts] | None:
+            is_placed = any(key.startswith(_TOPOLOGY_ANNOTATIONS) for key in annotations_of(pod))
+            if is_placed or dig(pod, "status", "phase") in ("Succeeded", "Failed") or not pod["spec"].get("nodeName"):
+                return None
+            return pod["spec"]["nodeName"], {**pod_requests(pod["spec"]), "pods": 1}
+
+        requested: dict[str, Counter[str]] = defaultdict(Counter)
+        selector = f"!{_POD_SET_LABEL}" if all_queued_are_placed else ""
+        for node, requests in filter(None, self._reader.client.list_as(KNOWN_KINDS["Pod"], keep, selector=selector)):
+            requested[node].update(requests)
+        return dict(requested)
 
     @cached_property
     def workloads(self) -> list[Workload]:

@@ -15,44 +15,47 @@ from .._kube.kueue_api import nominal_quotas
 from .._kube.names import PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX
 from .._kube.objects import Obj, Objects, Ref, annotations_of
 from .._model.quota_tree import Key
-from .._model.scheduling.exposure import Exposed, exposure
+from .._model.scheduling.exposure import Exposed
 from .._model.scheduling.workload import Workload
 from .drain import job_change
+from .forecast import Forecast
 
-_DECIDE_EVICTIONS = ("ClusterQueue", "Cohort", "LocalQueue", "WorkloadPriorityClass")
 _MOST_NAMED = 100
 _VARIABLE = "gpufleet_protect_running"
 
 
 def jobs_at_risk(comparison: Comparison, changes: Iterable[Change]) -> tuple[list[Obj], Steps]:
     """Return the jobs that the changes expose to eviction, and the risks and evictions that follow from that."""
-    context, plan = comparison.context, comparison.plan
-    live, before = context.cluster.objects, context.cluster.kueue
-    edits = any(change.ref.kind in _DECIDE_EVICTIONS and change.write for change in changes)
-    turns_fair = context.kueue.has_section("fairSharing") and not before.has_section("fairSharing")
-    if not ((edits or turns_fair) and live.of("ClusterQueue") and "Workload" in context.cluster.api.kinds):
+    context, plan, forecast = comparison.context, comparison.plan, Forecast(comparison, changes)
+    if not (
+        context.cluster.objects.of("ClusterQueue") and "Workload" in context.cluster.api.kinds and forecast.is_needed
+    ):
         return [], Steps()
     if (workloads := _read_workloads(comparison)) is None:
         return [], _cannot_tell(context, "this account may not list Workloads")
-    found = exposure(workloads, (live, before), (plan.after, context.kueue))
-    guard = Steps() if found.complete else _cannot_tell(context, "too many jobs run and wait")
-    _warn_of_lost_quota(comparison, workloads)
-    if others := [str(each.workload.job) for each in found.exposed if not each.evicted_by]:
-        context.problems.warn(
-            f"This exposes {count(len(others), 'running job')} to eviction, by a team that takes its quota back or by "
-            f"a higher priority: {join_truncated(others, _MOST_NAMED)}."
-        )
+    if not any(each.cluster_queue for each in workloads):
+        return [], Steps()
+    exposed, guard = forecast.exposed_by(plan.after), Steps()
+    certain, later = [each for each in exposed if each.evicted_by], [each for each in exposed if not each.evicted_by]
     # Listing a reservation is the consent for what it causes. What the run would cause without it still needs one.
     unreserved = plan.desired["queues"].before_boundary if "queues" in plan.desired else None
-    unconsented = exposure(workloads, (live, before), (unreserved, context.kueue)) if unreserved else found
-    guarded = {each.workload.ref for each in unconsented.exposed if each.evicted_by}
-    marked = [each for each in found.exposed if each.evicted_by]
-    if reserved := [each for each in marked if each.workload.ref not in guarded]:
+    unconsented = forecast.exposed_by(unreserved) if unreserved and certain else certain
+    guarded = {each.workload.ref for each in unconsented if each.evicted_by}
+    if reserved := [each for each in certain if each.workload.ref not in guarded]:
         context.problems.warn(f"As a reservation begins or ends, waiting jobs {_would_evict(reserved)}")
-    if marked := [each for each in marked if each.workload.ref in guarded]:
-        guard += _evictions(context, marked)
+    if certain := [each for each in certain if each.workload.ref in guarded]:
+        guard += _evictions(context, certain, _exposes(later))
+    elif later:
+        context.problems.warn(_exposes(later))
+    _warn_of_lost_quota(comparison, workloads)
     guard.risks += _unpreemptible_over_quota(comparison, workloads, unreserved or plan.after)
-    return list(map(_as_data, found.exposed)), guard
+    return list(map(_as_data, exposed)), guard
+
+
+def _exposes(later: list[Exposed]) -> str:
+    jobs = join_truncated([str(each.workload.job) for each in later], _MOST_NAMED)
+    cause = "by a team that takes its quota back or by a higher priority"
+    return f"This exposes {count(len(later), 'running job')} to eviction later, {cause}: {jobs}." if later else ""
 
 
 def _read_workloads(comparison: Comparison) -> list[Workload] | None:
@@ -111,11 +114,11 @@ def _excesses(objects: Objects, workloads: list[Workload]) -> dict[str, Counter[
     return {name: +excess for name, excess in excesses.items()}
 
 
-def _evictions(context: Context, marked: list[Exposed]) -> Steps:
+def _evictions(context: Context, marked: list[Exposed], rest: str) -> Steps:
     text, victims = _would_evict(marked), (each.workload for each in marked)
     evictions = (job_change("evict", each, f"admitted to {each.cluster_queue}", "preempted") for each in victims)
-    cause = f"waiting jobs {text} Wait for them, or add `drain` to gpufleet_allow."
-    return _protecting(context, cause, f"Waiting jobs {text}", evictions)
+    cause = f"waiting jobs {text} Wait for them, or add `drain` to gpufleet_allow. {rest}"
+    return _protecting(context, cause.rstrip(), f"Waiting jobs {text} {rest}".rstrip(), evictions)
 
 
 def _as_data(each: Exposed) -> dict[str, object]:

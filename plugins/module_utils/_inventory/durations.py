@@ -49,6 +49,11 @@ class Duration(Field):
         return Shape(_SUMMARY, "str", (f"(?:{_PART})+",))
 
 
+def seconds_in(duration: object) -> int:
+    """Read a duration from another program's configuration. One that is missing or invalid is 0."""
+    return Duration().read(duration, "", Problems()) or 0
+
+
 @dataclass
 class GoDuration(Field):
     """A duration for another controller's object, read into the text that Go accepts."""

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
 from .._kube.kueue_api import flavor_quotas
 from .._kube.objects import Obj, Objects, Ref, dig
-from .._kube.quantity import Amounts, amount
+from .._kube.quantity import Amounts, amount, parse
 
 # (flavor, resource)
 Key = tuple[str, str]
@@ -98,24 +98,20 @@ class QuotaTree:
         """Return the part of its subtree's quota that the node lends to nobody."""
         return _kept(node, self.subtree(node), key)
 
-    def available(self, queue: str, used: Mapping[QuotaNode, Counter[Key]]) -> dict[Key, int]:
-        """Return what a queue can still get, given what each node uses. Below a cycle, its cohorts are ignored."""
-        node, nothing = self.queues[queue], Counter[Key]()
-        root, *descendants = *(self.ancestors(node) or []), node
-        available = {}
-        for key in node.nominal:
-            left = self.subtree(root)[key] - used.get(root, nothing)[key]
-            for member in descendants:
-                in_use = used.get(member, nothing)[key]
-                left += max(0, self.kept(member, key) - in_use)
-                if (limit := member.borrowing_limit(key)) is not None:
-                    left = min(left, self.subtree(member)[key] + limit - in_use)
-            available[key] = max(0, left)
-        return available
-
     def maxima(self, queue: str) -> dict[Key, int] | None:
         """Return the most that a queue can ever get, or None below a cycle, where quota has no meaning."""
-        return None if self.ancestors(self.queues[queue]) is None else self.available(queue, {})
+        node = self.queues[queue]
+        return None if self.ancestors(node) is None else {key: self.most(node, key) for key in node.nominal}
+
+    def most(self, node: QuotaNode, key: Key) -> int:
+        """Return what a queue or cohort could get on an idle cluster. Below a cycle, its cohorts are ignored."""
+        root, *descendants = *(self.ancestors(node) or []), node
+        most = self.subtree(root)[key]
+        for member in descendants:
+            most += self.kept(member, key)
+            if (limit := member.borrowing_limit(key)) is not None:
+                most = min(most, self.subtree(member)[key] + limit)
+        return most
 
     def _parent(self, cohort: str) -> str | None:
         return self.cohorts[cohort].parent if cohort in self.cohorts else None
@@ -139,6 +135,8 @@ def _kept(node: QuotaNode, subtree: Counter[Key], key: Key) -> int:
 
 def _node(obj: Obj, parent_field: str, lending_limits: bool) -> QuotaNode:
     node = QuotaNode(obj["metadata"]["name"], dig(obj, "spec", parent_field) or None)
+    if (weight := dig(obj, "spec", "fairSharing", "weight")) is not None:
+        node.weight = parse(weight)
     for flavor in flavor_quotas(obj):
         grant = node.grants.setdefault(flavor["name"], Grant())
         for quota in flavor.get("resources") or []:

@@ -38,8 +38,9 @@ def compare(
             steps[makers[-1]].write(comparison.comparer.patches(fresh_limits(plan.context, plan.after)))
         if stage := next((name for name in ("queues", "install") if name in steps), None):
             steps[stage] += unqueued_work(comparison)
+        if guarded := next((name for name in ("queues", "install", "node_pools") if name in steps), None):
             exposed, guard = jobs_at_risk(comparison, [change for each in steps.values() for change in each.changes])
-            steps[stage] += guard
+            steps[guarded] += guard
         if "queues" in steps:
             steps["queues"].risks += pinned_work(comparison)
     for name, own in steps.items():

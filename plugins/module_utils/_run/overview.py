@@ -69,16 +69,19 @@ def consequences(data: Obj, most: int = 5) -> list[str]:
     ]
     if len(moves) > most:
         lines.append(f"Nodes also move between {count(len(moves) - most, 'further pair')} of pools.")
-    at_risk = [(f"{each['kind']} {each['job']}", each["evicted_at_once_by"]) for each in data["jobs_at_risk"]]
+    at_risk = {f"{each['kind']} {each['job']}": bool(each["evicted_at_once_by"]) for each in data["jobs_at_risk"]}
     named = {
         "Nodes that an autoscaler replaces or removes": data["lost_nodes"],
-        "Jobs that lose their queue or are stopped": data["stopped_jobs"],
-        "Jobs at risk, which a waiting job would evict at once": [job for job, by in at_risk if by],
-        "Jobs at risk of a later eviction": [job for job, by in at_risk if not by],
+        "Jobs that lose their queue or are stopped": [job for job in data["stopped_jobs"] if job not in at_risk],
     }
     lines += [f"{title}: {join_truncated(names, most)}." for title, names in named.items() if names]
+    if at_risk:
+        at_once = sum(at_risk.values())
+        lines.append(
+            f"Jobs at risk: {at_once:,} at once and {len(at_risk) - at_once:,} later. The warnings or errors name them."
+        )
     if data["counts"]:
-        risks = "" if any(named.values()) else "Jobs at risk: none. "
+        risks = "" if at_risk or any(named.values()) else "Jobs at risk: none. "
         given = f" Given: {', '.join(data['consents_given'])}." if data["consents_given"] else ""
         lines.append(f"{risks}Consents needed: {', '.join(data['consents_needed']) or 'none'}.{given}")
     return lines

@@ -1,15 +1,16 @@
-"""Which running workloads a change of queues or priorities exposes to eviction."""
+"""Which running workloads a change of queues, priorities or nodes exposes to eviction."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 from ..._kube.objects import Objects, Ref
-from ..kueue import Kueue
-from .preemption import forecast, preemption_policy
-from .queues import Queues
+from .ledger import Account
+from .lines import Line
+from .scheduler import Scheduler
+from .situation import Situation
 from .workload import Workload
 
 
@@ -20,67 +21,75 @@ class Exposed:
     evicted_by: Workload | None
 
 
-@dataclass(frozen=True)
-class Exposure:
-    exposed: list[Exposed]
-    # False if there were too many workloads to tell which are evicted at once.
-    complete: bool
-
-
-def exposure(workloads: list[Workload], before: tuple[Objects, Kueue], after: tuple[Objects, Kueue]) -> Exposure:
-    changed = [_with_priority(workload, after[0]) for workload in workloads]
-    old, new = _Threats(*before, workloads), _Threats(*after, changed)
-    threatened = {
-        then.ref
-        for then, now in zip(workloads, changed, strict=True)
-        if then.cluster_queue and not then.evicted.holds and new.to(now) - old.to(then)
-    }
-    # Kueue rewrites the priorities one workload at a time, so any mix of old and new ones occurs.
-    worst = [
-        replace(now, priority=(min if now.cluster_queue else max)(then.priority, now.priority))
-        for then, now in zip(workloads, changed, strict=True)
+def exposure(workloads: list[Workload], before: Situation, after: Situation) -> list[Exposed]:
+    """Return the workloads whose risk is higher after the change, those that are evicted at once first."""
+    changed = [with_priority(workload, after.objects) for workload in workloads]
+    old, new = before.scheduler(workloads), after.scheduler(changed)
+    known = dict(_threats(old, before))
+    threatened = {ref for ref, threats in _threats(new, after) if threats - known.get(ref, Counter())}
+    victims = _victims(new)
+    if (worst := _worst_mix(workloads, changed)) is not None:
+        victims = _victims(after.scheduler(worst)) | victims
+    # What Kueue would evict as soon as it next looks at the waiting jobs is not the change's doing.
+    anyway = _victims(old) if victims else {}
+    exposed = [
+        Exposed(workload, None if workload.ref in anyway else victims.get(workload.ref))
+        for workload in workloads
+        if workload.cluster_queue and not workload.evicted.holds
+        if workload.ref in threatened or (workload.ref in victims and workload.ref not in anyway)
     ]
-    anyway = forecast(old.queues, workloads, old.fair)
-    found = forecast(Queues(*after, worst), worst, new.fair)
-    victims = {ref: waiting for ref, waiting in found.victims.items() if ref not in anyway.victims}
-    named = threatened | found.candidates | victims.keys()
-    exposed = [Exposed(workload, victims.get(workload.ref)) for workload in workloads if workload.ref in named]
-    return Exposure(sorted(exposed, key=lambda each: each.workload.job), found.complete)
+    return sorted(exposed, key=lambda each: (not each.evicted_by, each.workload.job))
 
 
-def _with_priority(workload: Workload, objects: Objects) -> Workload:
+def _victims(scheduler: Scheduler) -> dict[Ref, Workload]:
+    running = {ref for ref, job in scheduler.jobs.items() if job.held is not None}
+    scheduler.wake()
+    return {ref: by for ref, by in scheduler.settle().items() if ref in running}
+
+
+def with_priority(workload: Workload, objects: Objects) -> Workload:
     priority_class = objects.get(Ref("WorkloadPriorityClass", "", workload.priority_class))
-    return replace(workload, priority=priority_class["value"]) if priority_class else workload
+    value = priority_class["value"] if priority_class else workload.priority
+    return workload if value == workload.priority else replace(workload, priority=value)
 
 
-class _Threats:
-    def __init__(self, objects: Objects, kueue: Kueue, workloads: list[Workload]) -> None:
-        self.queues, self.fair = Queues(objects, kueue, workloads), kueue.has_section("fairSharing")
-        # A job that names no class has the priority 0.
-        self._classes = {"": 0, **{Ref.of(obj).name: obj["value"] for obj in objects.of("WorkloadPriorityClass")}}
-        self._reclaim_policies = cache(self._count_reclaim_policies)
+def _worst_mix(old: Sequence[Workload], new: Sequence[Workload]) -> list[Workload] | None:
+    """Kueue rewrites priorities one workload at a time. Return the mix that is worst for those that run, if any."""
+    pairs = list(zip(old, new, strict=True))
+    worst = [(min if pair[0].cluster_queue else max)(pair[::-1], key=lambda each: each.priority) for pair in pairs]
+    return None if all(each is pair[1] for each, pair in zip(worst, pairs, strict=True)) else worst
 
-    def to(self, workload: Workload) -> Counter[object]:
-        """Return who could evict the workload. For what its queue borrows, the count is how much that is."""
-        ledger, name, threats = self.queues.ledger, workload.cluster_queue or "", Counter[object]()
-        if not (node := ledger.tree.queues.get(name)):
-            return threats
-        spec = self.queues.spec("ClusterQueue", name)
-        higher = [each for each, value in self._classes.items() if value > workload.priority]
-        if (own := preemption_policy(spec, "withinClusterQueue")) != "Never":
-            threats.update(higher if own == "LowerPriority" else [*higher, own])
-        others = self._reclaim_policies(ledger.family(name)[0]) - Counter(
-            [preemption_policy(spec, "reclaimWithinCohort")]
-        )
+
+def _threats(scheduler: Scheduler, situation: Situation) -> Iterator[tuple[Ref, Counter[object]]]:
+    """Yield who could evict each running workload. For what it borrows, the count is how much of it that is."""
+    # A job that names no class has the priority 0.
+    classes = {"": 0, **{Ref.of(obj).name: obj["value"] for obj in situation.objects.of("WorkloadPriorityClass")}}
+    is_fair = situation.kueue.has_section("fairSharing")
+    policies: dict[Account, Counter[str]] = {}
+    for line in scheduler.lines.values():
+        policies.setdefault(line.account.path[-1], Counter())[line.reclaims] += 1
+    for line in scheduler.lines.values():
+        others = policies[line.account.path[-1]] - Counter([line.reclaims])
+        yield from _threats_in(line, classes, others, is_fair)
+
+
+def _threats_in(
+    line: Line, classes: dict[str, int], others: Counter[str], is_fair: bool
+) -> Iterator[tuple[Ref, Counter[object]]]:
+    # Pods that were counted during maintenance matter to nobody once the queues stop counting them.
+    keys = [key for key in line.account.usage if key[1] != "pods" or key in line.account.quota]
+    borrowed = {key: amount for key in keys if (amount := line.account.borrowed(key)) > 0}
+    for job in line.running:
+        higher, threats = [name for name, value in classes.items() if value > job.workload.priority], Counter[object]()
+        if line.evicts_own != "Never":
+            threats.update(higher if line.evicts_own == "LowerPriority" else [*higher, line.evicts_own])
         # Any class is a threat where a higher one is, so that narrowing the policy adds none.
-        evictors = [*higher, None] if others["Any"] else higher if others["LowerPriority"] else []
-        # Pods that were counted during maintenance matter to nobody once the queues stop counting them.
-        for key in (key for key in workload.held if key[1] != "pods" or key in node.nominal):
-            if (borrowed := ledger.borrowed(node, key)) > 0:
-                threats.update({(key, evictor): borrowed for evictor in evictors})
-                threats.update([(key, "fair sharing")] if self.fair and evictors else [])
-        return threats
-
-    def _count_reclaim_policies(self, queue: str) -> Counter[str]:
-        specs = (self.queues.spec("ClusterQueue", name) for name in self.queues.ledger.family(queue))
-        return Counter(preemption_policy(spec, "reclaimWithinCohort") for spec in specs)
+        evictors: list[object] = [*higher, None] if others["Any"] else [*higher] if others["LowerPriority"] else []
+        evictors += ["fair sharing"] if is_fair and evictors else []
+        # What a queue borrows is taken back from its jobs in this order.
+        for key, amount in (job.held or {}).items():
+            if (part := min(amount, borrowed.get(key, 0))) > 0:
+                borrowed[key] -= part
+                threats.update({(key, evictor): part for evictor in evictors})
+        if threats:
+            yield job.workload.ref, threats

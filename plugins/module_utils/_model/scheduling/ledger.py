@@ -4,9 +4,99 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from ..quota_tree import Key, QuotaNode, QuotaTree
 from .workload import Workload
+
+# Kueue ranks a borrower with the weight 0 above all others.
+_LEAST_WEIGHT = 1e-40
+
+
+class Account:
+    """What a queue or a cohort uses now. A cohort uses what its children need beyond what they keep to themselves."""
+
+    def __init__(self, tree: QuotaTree, node: QuotaNode, parent: Account | None) -> None:
+        self.name, self.parent, self.quota = node.name, parent, tree.subtree(node)
+        self._tree, self._node = tree, node
+        self.children: list[Account] = []
+        self.is_queue = tree.queues.get(node.name) is node
+        # Itself, and then the cohorts above it.
+        self.path: list[Account] = [self, *(parent.path if parent else ())]
+        self.usage: dict[Key, int] = {}
+        self._kept = {key: kept for key in self.quota if (kept := tree.kept(node, key))}
+        self._limits = {key: limit for key in self.quota if (limit := node.borrowing_limit(key)) is not None}
+        self._weight = float(node.weight) or _LEAST_WEIGHT
+        self._share: float | None = None
+        if parent:
+            parent.children.append(self)
+
+    def add(self, amounts: Mapping[Key, int], times: int = 1) -> None:
+        """Count further quota as used, or with `times` of -1 give it back."""
+        for account, charged in self.charges(amounts, times):
+            usage, account._share = account.usage, None
+            for key, amount in charged.items():
+                usage[key] = usage.get(key, 0) + amount * times
+
+    def charges(self, amounts: Mapping[Key, int], times: int = 1) -> list[tuple[Account, Mapping[Key, int]]]:
+        """Return itself and each cohort above it, with the part of a change in its usage that reaches them."""
+        charges = []
+        for account in self.path:
+            charges.append((account, amounts))
+            if account._kept:
+                over = {key: account.usage.get(key, 0) - account._kept.get(key, 0) for key in amounts}
+                amounts = {key: abs(max(0, over[key] + n * times) - max(0, over[key])) for key, n in amounts.items()}
+        return charges
+
+    def borrowed(self, key: Key) -> int:
+        """Return what it uses beyond its quota. That is negative while there is room."""
+        return self.usage.get(key, 0) - self.quota.get(key, 0)
+
+    def borrows(self, keys: Iterable[Key]) -> bool:
+        return any(self.usage.get(key, 0) > self.quota.get(key, 0) for key in keys)
+
+    def has_room(self, amounts: Mapping[Key, int]) -> bool:
+        """Tell whether these would fit its own quota."""
+        return all(self.borrowed(key) + amount <= 0 for key, amount in amounts.items())
+
+    def available(self, key: Key) -> int:
+        """Return what it can get without evicting anyone."""
+        if not self.parent:
+            return -self.borrowed(key)
+        left = self.parent.available(key) + max(0, self._kept.get(key, 0) - self.usage.get(key, 0))
+        return min(left, self._limits[key] - self.borrowed(key)) if key in self._limits else left
+
+    def ceiling(self, key: Key, borrowing: bool) -> int:
+        """Return how much more its quota allows, or its quota and its borrowing limit."""
+        return (self._limits.get(key, 2**63) if borrowing else 0) - self.borrowed(key)
+
+    @property
+    def share(self) -> float:
+        """Kueue's fair share: the largest part that it borrows of any one resource, divided by its weight."""
+        if self._share is None:
+            self._share = self.share_with({})
+        return self._share
+
+    def share_with(self, more: Mapping[Key, int]) -> float:
+        if not self.parent:
+            return 0
+        borrowed: dict[str, int] = {}
+        usage, quota, lendable = self.usage, self.quota, self.parent.lendable
+        for key in usage.keys() | more.keys() if more else usage:
+            if key in quota and (beyond := usage.get(key, 0) + more.get(key, 0) - quota[key]) > 0:
+                borrowed[key[1]] = borrowed.get(key[1], 0) + beyond
+        return max((n * 1000.0 / lendable[r] for r, n in borrowed.items() if lendable[r]), default=0) / self._weight
+
+    @cached_property
+    def lendable(self) -> Counter[str]:
+        total = Counter[str]()
+        for key in self.path[-1].quota:
+            total[key[1]] += self._tree.most(self._node, key)
+        return total
+
+    @cached_property
+    def height(self) -> int:
+        return max((child.height + 1 for child in self.children), default=0)
 
 
 class Ledger:
@@ -18,13 +108,14 @@ class Ledger:
             if workload.cluster_queue:
                 self.used[workload.cluster_queue].update(workload.held)
                 self.holders[workload.cluster_queue].append(workload)
-        # For a queue, all that it uses. For a cohort, what its children use beyond what they keep to themselves.
-        self._usage: dict[QuotaNode, Counter[Key]] = defaultdict(Counter)
-        self._families: dict[QuotaNode, list[str]] = defaultdict(list)
-        for name, queue in tree.queues.items():
-            self._families[self._root(queue)].append(name)
-            for key, amount in self.used[name].items():
-                self._charge(queue, key, amount)
+        self._accounts: dict[QuotaNode, Account] = {}
+        self._families: dict[Account, list[str]] = defaultdict(list)
+        for name in tree.queues:
+            self._families[self.account(name).path[-1]].append(name)
+            self.account(name).add(self.used[name])
+
+    def account(self, queue: str) -> Account:
+        return self._account_of(self.tree.queues[queue])
 
     def nominal(self, name: str) -> Counter[Key]:
         return self.tree.queues[name].nominal if name in self.tree.queues else Counter()
@@ -34,28 +125,19 @@ class Ledger:
 
     def family(self, name: str) -> list[str]:
         """Return the queues that a queue can lend to and borrow from, and itself."""
-        return self._families[self._root(self.tree.queues[name])]
+        return self._families[self.account(name).path[-1]]
 
     def free(self, name: str) -> dict[Key, int]:
         """Return what a queue can get now, without evicting anyone."""
-        return self.tree.available(name, self._usage)
-
-    def add(self, name: str, held: Mapping[Key, int], times: int = 1) -> None:
-        """Count a further workload's quota in a queue, or with `times` of -1 give it back."""
-        for key, amount in held.items():
-            self.used[name][key] += amount * times
-            self._charge(self.tree.queues[name], key, amount * times)
+        account = self.account(name)
+        return {key: max(0, account.available(key)) for key in account.quota}
 
     def borrowed(self, node: QuotaNode, key: Key) -> int:
-        """Return what a queue or cohort uses beyond its own quota. It is negative while there is room."""
-        return self._usage[node][key] - self.tree.subtree(node)[key]
+        return self._account_of(node).borrowed(key)
 
-    def _root(self, queue: QuotaNode) -> QuotaNode:
-        return (self.tree.ancestors(queue) or [queue])[0]
-
-    def _charge(self, queue: QuotaNode, key: Key, amount: int) -> None:
-        for node in [queue, *reversed(self.tree.ancestors(queue) or [])]:
-            usage, kept = self._usage[node], self.tree.kept(node, key)
-            passed_on = max(0, usage[key] - kept)
-            usage[key] += amount
-            amount = max(0, usage[key] - kept) - passed_on
+    def _account_of(self, node: QuotaNode) -> Account:
+        if node not in self._accounts:
+            # In or below a cycle, a node has no ancestors.
+            above = self.tree.ancestors(node)
+            self._accounts[node] = Account(self.tree, node, self._account_of(above[-1]) if above else None)
+        return self._accounts[node]

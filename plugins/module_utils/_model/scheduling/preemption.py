@@ -1,271 +1,281 @@
-"""Predicts whom Kueue's scheduler evicts for the workloads that wait. It knows quotas and policies, but no nodes."""
+"""Which running jobs Kueue evicts to make room for a waiting one."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import cache
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+from heapq import heapify, heappop, heappush, merge
+from operator import attrgetter
+from typing import Any, cast
 
-from ..._kube.kueue_api import is_stopped
-from ..._kube.objects import Obj, Ref, dig
-from ..._kube.quantity import parse
-from ..quota_tree import Key, QuotaNode
-from .queues import Ask, Queues, fit
-from .workload import Workload
+from ..quota_tree import Key
+from .ledger import Account
+from .lines import Job, Line
+from .topology import Search
 
-# The forecast gives up after looking at this many running workloads, which takes a few seconds.
-_MOST_STEPS = 500_000
-
-
-@dataclass
-class Forecast:
-    # The running workloads that Kueue would pick, each with the waiting one that it makes room for.
-    victims: dict[Ref, Workload] = field(default_factory=dict)
-    # All that it could pick instead: ties, nodes and the order of events decide too.
-    candidates: set[Ref] = field(default_factory=set)
-    complete: bool = True
+FINAL_SHARE, INITIAL_SHARE = "LessThanOrEqualToFinalShare", "LessThanInitialShare"
 
 
-def preemption_policy(spec: Obj, scope: str) -> str:
-    return str(dig(spec, "preemption", scope) or "Never")
+class Preemption:
+    """Finds victims without changing anything. Call `forget` whenever a job has started or stopped."""
+
+    def __init__(self, lines: Mapping[Account, Line], strategies: list[str] | None) -> None:
+        """`strategies` are those of fair sharing, and None without it."""
+        self.lines, self.strategies = lines, strategies
+        self._borrowers: dict[Account, list[tuple[float, Account]]] = {}
+
+    def forget(self, queue: Account) -> None:
+        for cohort in queue.path:
+            self._borrowers.pop(cohort, None)
+
+    def borrowers(self, cohort: Account) -> list[tuple[float, Account]]:
+        """Return the cohort's children that borrow, each with its share, and the highest first."""
+        if cohort not in self._borrowers:
+            shares = [(child.share, child) for child in cohort.children if child.borrows(child.usage)]
+            self._borrowers[cohort] = sorted(shares, key=lambda each: -each[0])
+        return self._borrowers[cohort]
+
+    def victims(
+        self, job: Job, needs: Mapping[Key, int], contested: Collection[Key], search: Callable[[], Search | None]
+    ) -> list[Job]:
+        """Return the jobs to evict, or none if that cannot help. `search` is called only if there is a candidate."""
+        kind = _ByPriority if self.strategies is None else _ByShare
+        return kind(self, job, needs, contested, search).victims()
 
 
-def forecast(queues: Queues, workloads: list[Workload], fair: bool) -> Forecast:
-    """Schedule the waiting workloads until nothing changes. The ledger of `queues` is used up."""
-    return _Scheduler(queues, workloads, fair).run()
+class _Attempt:
+    """Takes running jobs off until the waiting one fits, and then puts back those that it can spare."""
 
+    def __init__(
+        self,
+        preemption: Preemption,
+        job: Job,
+        needs: Mapping[Key, int],
+        contested: Collection[Key],
+        search: Callable[[], Search | None],
+    ) -> None:
+        self.preemption, self.job, self.line, self.queue = preemption, job, job.line, job.line.account
+        self.needs, self.contested, self._begin_search = needs, contested, search
 
-class _Scheduler:
-    def __init__(self, queues: Queues, workloads: list[Workload], fair: bool) -> None:
-        self.queues, self.ledger, self.tree, self.fair = queues, queues.ledger, queues.ledger.tree, fair
-        self.spec = cache(lambda name: queues.spec("ClusterQueue", name))
-        self.running: dict[str, dict[Ref, Workload]] = defaultdict(dict)
-        for workload in workloads:
-            if workload.cluster_queue in self.tree.queues:
-                self.running[workload.cluster_queue or ""][workload.ref] = workload
-        self.real = {workload.ref for workload in workloads if workload.cluster_queue and not workload.evicted.holds}
-        self.waiting = [workload for workload in workloads if not workload.cluster_queue and workload.active]
-        self.found, self.steps = Forecast(), 0
+    @cached_property
+    def _search(self) -> Search | None:
+        return self._begin_search()
 
-    def run(self) -> Forecast:
-        # Any waiting workload may be the first that Kueue looks at.
-        self._round(admit=False)
-        while self.found.complete and self._round(admit=True):
-            pass
-        self.found.candidates &= self.real
-        return self.found
+    def candidates(self, queue: Account) -> Iterator[Job]:
+        policy = self.line.evicts_own if queue is self.queue else self.line.reclaims
+        return self.preemption.lines[queue].candidates(self.job, policy, self.contested)
 
-    def _round(self, admit: bool) -> bool:
-        """Try each waiting workload once, and tell whether any was admitted."""
-        tried: set[object] = set()
-        blocked: set[str] = set()
-        line, self.waiting, progress = sorted(self.waiting, key=lambda workload: workload.rank), [], False
-        for workload in line:
-            queue = self.queues.cluster_queue(workload) or ""
-            if queue not in self.tree.queues or is_stopped({"spec": self.spec(queue)}):
-                continue
-            alike = (queue, workload.priority, workload.lacks_topology, repr(workload.pod_sets))
-            self.found.complete = self.steps < _MOST_STEPS
-            if (
-                self.found.complete
-                and queue not in blocked
-                and alike not in tried
-                and self._try(workload, queue, admit)
-            ):
-                tried, progress = set(), True
-                continue
-            tried.add(alike)
-            self.waiting.append(workload)
-            if admit and self.spec(queue).get("queueingStrategy") == "StrictFIFO":
-                blocked.add(queue)
-        return progress
-
-    def _try(self, workload: Workload, queue: str, admit: bool) -> bool:
-        self.steps += 10
-        asks, uncovered = self.queues.asks(workload, queue)
-        if uncovered or not all(ask.flavors for ask in asks):
-            return False
-        found = fit(asks, self.ledger.free(queue))
-        chosen = None if found.stuck else (_needs(asks, found.chosen), list[Workload]())
-        if chosen and any(self.queues.levels(flavor) for flavor in found.chosen):
-            # If quota fits and nodes do not, Kueue evicts for all of the job's resources.
-            candidates = self._candidates(workload, queue, chosen[0], set(chosen[0]))
-            self.found.candidates.update(each.ref for each in candidates)
-            if workload.lacks_topology:
-                self._record(workload, candidates)
-                return False
-        for needs in self._before_borrowing(queue, asks, chosen[0] if chosen else None):
-            if victims := self._victims(workload, queue, needs):
-                chosen = needs, victims
+    def fewest(self, candidates: Iterable[Job], may_borrow: bool = True) -> list[Job]:
+        removed, fits = [], False
+        for candidate in candidates:
+            self._count(candidate, -1)
+            removed.append(candidate)
+            if fits := self._fits(may_borrow):
                 break
-        if not (chosen and admit):
-            return False
-        self._admit(workload, queue, *chosen)
-        return True
-
-    def _before_borrowing(self, queue: str, asks: list[Ask], fitting: Counter[Key] | None) -> Iterator[Counter[Key]]:
-        """Yield what the workload needs in each flavor in which Kueue would try to evict for it."""
-        if fitting is not None and dig(self.spec(queue), "flavorFungibility", "whenCanPreempt") != "MayStopSearch":
-            return
-        for flavor in dict.fromkeys(name for ask in asks for name in ask.flavors):
-            needs = _needs(asks, [flavor if flavor in ask.flavors else ask.flavors[0] for ask in asks])
-            if needs == fitting:
-                return
-            yield needs
-
-    def _admit(self, workload: Workload, queue: str, needs: Counter[Key], victims: list[Workload]) -> None:
-        self._record(workload, victims)
-        for victim in victims:
-            self._count(victim, -1)
-            del self.running[victim.cluster_queue or ""][victim.ref]
-            self.waiting.append(replace(victim, cluster_queue=None, held={}))
-        latest = workload.reserved._replace(since="~")
-        self.running[queue][workload.ref] = replace(workload, cluster_queue=queue, held=dict(needs), reserved=latest)
-        self.ledger.add(queue, needs)
-
-    def _record(self, workload: Workload, victims: Iterable[Workload]) -> None:
-        for victim in victims:
-            if victim.ref in self.real:
-                self.found.victims.setdefault(victim.ref, workload)
-
-    def _count(self, workload: Workload, times: int) -> None:
-        self.ledger.add(workload.cluster_queue or "", workload.held, times)
-
-    def _fits(self, queue: str, needs: Counter[Key]) -> bool:
-        self.steps += 10
-        free = self.ledger.free(queue)
-        return all(amount <= free.get(key, 0) for key, amount in needs.items())
-
-    def _victims(self, workload: Workload, queue: str, needs: Counter[Key]) -> list[Workload]:
-        """Return the fewest workloads whose eviction makes room, in Kueue's order, or none if that is impossible."""
-        free, most = self.ledger.free(queue), self.queues.maxima(queue) or {}
-        contested = {key for key, amount in needs.items() if amount > free.get(key, 0)}
-        if not contested or any(amount > most.get(key, 0) for key, amount in needs.items()):
-            return []
-        candidates = self._candidates(workload, queue, needs, contested)
-        left, removed = list(candidates), list[Workload]()
-        while left and not self._fits(queue, needs):
-            victim = left.pop(self._next(left))
-            if self._may_evict(workload, queue, needs, contested, victim):
-                self._count(victim, -1)
-                removed.append(victim)
-        fits, victims = self._fits(queue, needs), list[Workload]()
-        for victim in reversed(removed):
-            self._count(victim, 1)
-            if fits and not self._fits(queue, needs):
-                self._count(victim, -1)
-                victims.append(victim)
+        victims = removed[-1:] if fits else []
+        for candidate in reversed(removed[:-1] if fits else removed):
+            self._count(candidate, 1)
+            if fits and not self._fits(may_borrow):
+                self._count(candidate, -1)
+                victims.append(candidate)
         for victim in victims:
             self._count(victim, 1)
-        if victims:
-            self.found.candidates.update(each.ref for each in candidates)
         return victims
 
-    def _next(self, candidates: list[Workload]) -> int:
-        """Return the index of the next candidate. With fair sharing, it is of the queue with the highest share."""
-        if not self.fair:
-            return 0
-        self.steps += len(candidates)
-        names = [each.cluster_queue or "" for each in candidates]
-        return names.index(max(dict.fromkeys(names), key=lambda name: self._share(self.tree.queues[name], Counter())))
+    def _count(self, job: Job, times: int) -> None:
+        search = self._search
+        job.count(times)
+        if search:
+            search.refresh(job.placement)
 
-    def _candidates(self, workload: Workload, queue: str, needs: Counter[Key], contested: set[Key]) -> list[Workload]:
-        spec, found = self.spec(queue), []
-        for other in self.ledger.family(queue):
-            self.steps += 1
-            policy = preemption_policy(spec, "withinClusterQueue" if other == queue else "reclaimWithinCohort")
-            if policy == "Never" or not self.running[other] or is_stopped({"spec": self.spec(other)}):
-                continue
-            if other == queue or self._may_take(queue, other, needs, contested):
-                self.steps += len(self.running[other])
-                found += [
-                    each
-                    for each in self.running[other].values()
-                    if not contested.isdisjoint(each.held) and _yields(policy, workload, each)
-                ]
-        newest_first = sorted(found, key=lambda each: each.reserved.since, reverse=True)
-        return sorted(
-            newest_first, key=lambda each: (not each.evicted.holds, each.cluster_queue == queue, each.priority)
+    def _fits(self, may_borrow: bool) -> bool:
+        return (
+            (not self._search or self._search.fits())
+            and all(amount <= self.queue.available(key) for key, amount in self.needs.items())
+            and (may_borrow or self.queue.has_room(self.needs))
         )
 
-    def _branches(self, queue: str, other: str) -> tuple[list[QuotaNode], list[QuotaNode]]:
-        """Return each queue with the cohorts above it, up to but without the first that they share."""
-        ours, theirs = (
-            [n, *reversed(self.tree.ancestors(n) or [])] for n in (self.tree.queues[queue], self.tree.queues[other])
-        )
-        return [node for node in ours if node not in theirs], [node for node in theirs if node not in ours]
 
-    def _is_owed(self, branch: list[QuotaNode], needs: Counter[Key], contested: set[Key]) -> bool:
-        return any(all(self.ledger.borrowed(node, key) + needs[key] <= 0 for key in contested) for node in branch)
+class _ByPriority(_Attempt):
+    """Without fair sharing, a job takes back what it or a cohort above it is owed, the lowest priority first."""
 
-    def _may_take(self, queue: str, other: str, needs: Counter[Key], contested: set[Key]) -> bool:
-        """Tell whether the other queue borrows, and this one could be entitled to that."""
-        ours, theirs = self._branches(queue, other)
-        if not all(any(self.ledger.borrowed(node, key) > 0 for key in contested) for node in theirs):
-            return False
-        while_borrowing = dig(self.spec(queue), "preemption", "borrowWithinCohort", "policy") == "LowerPriority"
-        # Its own workloads of lower priority may be evicted too, and so make it fit its quota.
-        evicts_own = preemption_policy(self.spec(queue), "withinClusterQueue") != "Never"
-        return self.fair or while_borrowing or evicts_own or self._is_owed(ours, needs, contested)
+    def victims(self) -> list[Job]:
+        own = list(self.candidates(self.queue))
+        # The borrowing queues, each with the cohorts that lie between it and the waiting job's.
+        owing: list[list[Account]] = []
+        others: list[list[Account]] = []
+        fits_own = self._could_fit_own_quota(own)
+        is_owed = False
+        for account, needs in self.queue.charges(self.needs) if self.line.reclaims != "Never" else ():
+            is_owed = is_owed or account.has_room(needs)
+            if account.parent and (is_owed or fits_own or self.line.evicts_while_borrowing):
+                (owing if is_owed else others).extend(self._branches(account.parent, account))
+        for may_borrow in self._tries(owing, others) if fits_own else [True]:
+            if victims := self.fewest(self._in_order(owing, others, own, may_borrow), may_borrow):
+                return victims
+        return []
 
-    def _may_evict(
-        self, workload: Workload, queue: str, needs: Counter[Key], contested: set[Key], victim: Workload
-    ) -> bool:
-        other, spec = victim.cluster_queue or "", self.spec(queue)
-        rule = dig(spec, "preemption", "borrowWithinCohort") or {}
-        while_borrowing = rule.get("policy") == "LowerPriority"
-        fits_nominal = all(needs[key] <= self.ledger.nominal(queue)[key] for key in contested)
-        if other == queue:
-            shares = self.fair and preemption_policy(spec, "reclaimWithinCohort") != "Never"
-            above = self.tree.ancestors(self.tree.queues[queue]) or []
-            return fits_nominal or while_borrowing or shares or len(above) > 1
-        if not self._may_take(queue, other, needs, contested):
-            return False
-        ours, theirs = self._branches(queue, other)
-        if self._is_owed(ours, needs, contested):
-            return True
-        if self.fair:
-            without = Counter({key: -amount for key, amount in victim.held.items()})
-            share, is_lenient = self._share(ours[-1], needs), "LessThanInitialShare" in self.queues.fair_strategies
-            return share <= self._share(theirs[-1], without) or (
-                is_lenient and share < self._share(theirs[-1], Counter())
-            )
-        threshold = rule.get("maxPriorityThreshold", workload.priority)
-        if while_borrowing and victim.priority < workload.priority and victim.priority <= threshold:
-            return True
-        own: Counter[Key] = Counter()
-        for each in self.running[queue].values():
-            if _yields(preemption_policy(spec, "withinClusterQueue"), workload, each):
-                own.update(each.held)
-        still_counted = Counter(self.ledger.used[queue]) - own
-        return all(still_counted[key] + needs[key] <= self.ledger.nominal(queue)[key] for key in contested)
+    def _could_fit_own_quota(self, own: list[Job]) -> bool:
+        needs = Counter(self.needs)
+        for job in own:
+            needs.subtract(job.held)
+        return self.queue.has_room({key: needs[key] for key in self.needs})
 
-    def _share(self, node: QuotaNode, more: Counter[Key]) -> float:
-        """Return the largest part of a resource that the node would borrow with `more`, divided by its weight."""
-        whole, borrowed, lendable = (
-            self.tree.subtree((self.tree.ancestors(node) or [node])[0]),
-            Counter[str](),
-            Counter[str](),
-        )
-        for key, amount in whole.items():
-            borrowed[key[1]] += max(0, self.ledger.borrowed(node, key) + more[key])
-            lendable[key[1]] += amount
-        share = max((borrowed[resource] / amount for resource, amount in lendable.items() if amount), default=0)
-        kind = "ClusterQueue" if self.tree.queues.get(node.name) is node else "Cohort"
-        given = dig(self.queues.spec(kind, node.name), "fairSharing", "weight")
-        weight = 1.0 if given is None else float(parse(given))
-        return share / weight if weight else share * 1e18
+    def _branches(self, cohort: Account, skipped: Account | None = None) -> Iterator[list[Account]]:
+        for _, child in self.preemption.borrowers(cohort):
+            if child is not skipped and child.borrows(self.contested):
+                if not child.is_queue:
+                    yield from ([*branch, child] for branch in self._branches(child))
+                elif any(self.candidates(child)):
+                    yield [child]
+
+    def _tries(self, owing: list[list[Account]], others: list[list[Account]]) -> list[bool]:
+        """Return whether the job may borrow, for each of Kueue's tries."""
+        is_under_quota = all(self.queue.borrowed(key) < 0 for key in self.contested)
+        if not (owing or others) or not (is_under_quota or self.line.evicts_while_borrowing):
+            return [True]
+        return [True, False] if owing or self.line.evicts_while_borrowing else [False, True]
+
+    def _in_order(
+        self, owing: list[list[Account]], others: list[list[Account]], own: list[Job], may_borrow: bool
+    ) -> Iterator[Job]:
+        priority = self.job.workload.priority
+        highest = min(priority - 1, self.line.while_borrowing.get("maxPriorityThreshold", priority))
+        yield from self._while_borrowing(owing)
+        if not may_borrow:
+            yield from self._while_borrowing(others)
+        elif self.line.evicts_while_borrowing:
+            yield from (job for job in self._while_borrowing(others) if job.workload.priority <= highest)
+        yield from own
+
+    def _while_borrowing(self, branches: list[list[Account]]) -> Iterator[Job]:
+        """Yield the queues' jobs, but none of a queue once it, or a cohort above it, no longer borrows."""
+        left = {branch[0]: branch for branch in branches}
+        for job in merge(*map(self.candidates, left), key=attrgetter("eviction_order")):
+            if branch := left.get(job.line.account):
+                if all(account.borrows(self.contested) for account in branch):
+                    yield job
+                elif left.pop(branch[0]) and not left:
+                    return
 
 
-def _needs(asks: list[Ask], flavors: list[str]) -> Counter[Key]:
-    needs: Counter[Key] = Counter()
-    for ask, flavor in zip(asks, flavors, strict=True):
-        needs.update({(flavor, resource): amount for resource, amount in ask.amounts.items()})
-    return needs
+class _ByShare(_Attempt):
+    """With fair sharing, a job takes from whoever has the highest share, for as long as that is fair."""
+
+    def victims(self) -> list[Job]:
+        self._is_owed = self.queue.has_room({key: self.needs[key] for key in self.contested})
+        has_own = any(self.candidates(self.queue))
+        # For each cohort above the job, the other children that it might take from.
+        self._rivals: dict[Account, list[Account]] = {}
+        for account, needs in self.queue.charges(self.needs):
+            if account.parent:
+                # Only evicting its own jobs lowers the job's share, so without any it never takes from a lower one.
+                floor = 0 if self._is_owed or has_own else account.share_with(needs)
+                borrowers = self.preemption.borrowers(account.parent) if self.line.reclaims != "Never" else []
+                above = borrowers[: bisect_left(borrowers, -floor, key=lambda each: -each[0])]
+                self._rivals[account.parent] = [child for _, child in above if child is not account]
+        return self.fewest(self._in_order()) if has_own or any(self._rivals.values()) else []
+
+    def _in_order(self) -> Iterator[Job]:
+        first, *second = self.preemption.strategies or [FINAL_SHARE, INITIAL_SHARE]
+        left, passed_over = _Remaining(self._eligible), dict[Account, Job]()
+        for queue in self._highest_share_first(self.queue.path[-1], left):
+            if queue is self.queue or self._is_owed:
+                yield left.pop(queue)
+            elif victim := self._first_fair(queue, left, first, passed_over):
+                yield victim
+        if second:
+            # Kueue's second strategy takes at most one job from each queue.
+            left = _Remaining(lambda queue: iter([passed_over[queue]] if queue in passed_over else []))
+            for queue in self._highest_share_first(self.queue.path[-1], left):
+                victim, (ours, theirs) = left.pop(queue), self._compared(queue)
+                if ours < theirs.share:
+                    yield victim
+
+    def _eligible(self, queue: Account) -> Iterator[Job]:
+        return self.candidates(queue) if queue is self.queue or queue.borrows(self.contested) else iter(())
+
+    def _first_fair(
+        self, queue: Account, left: _Remaining, strategy: str, passed_over: dict[Account, Job]
+    ) -> Job | None:
+        ours, theirs = self._compared(queue)
+        too_large: list[dict[Key, int]] = []
+        while left.peek(queue) and ours <= theirs.share:
+            job = left.pop(queue)
+            if (held := job.held or {}) not in too_large:
+                if ours < theirs.share if strategy == INITIAL_SHARE else ours <= _share_without(theirs, queue, held):
+                    return job
+                too_large.append(held)
+            passed_over.setdefault(queue, job)
+        if rest := left.drop(queue):
+            passed_over.setdefault(queue, rest)
+        return None
+
+    def _compared(self, queue: Account) -> tuple[float, Account]:
+        """Return the job's share and the other side, both just below the first cohort that they have in common."""
+        theirs = next(account for account in queue.path if account.parent in self._rivals)
+        return self._share(next(each for each in self.queue.path if each.parent is theirs.parent)), theirs
+
+    def _share(self, account: Account) -> float:
+        if account not in self.queue.path:
+            return account.share
+        return next(each.share_with(needs) for each, needs in self.queue.charges(self.needs) if each is account)
+
+    def _highest_share_first(self, account: Account, left: _Remaining) -> Iterator[Account]:
+        """Yield the queue to take from next. At each level of the tree, that is in the child with the highest share."""
+        if account.is_queue:
+            while left.peek(account):
+                yield account
+            return
+        if account in self._rivals:
+            children = [*self._rivals[account], *(each for each in self.queue.path if each.parent is account)]
+        else:
+            children = [child for _, child in self.preemption.borrowers(account)]
+        heap = [rank for child in children if (rank := self._rank(child, left))]
+        heapify(heap)
+        below: dict[Account, Iterator[Account]] = {}
+        while heap:
+            child = heappop(heap)[-1]
+            if queue := next(below.setdefault(child, self._highest_share_first(child, left)), None):
+                yield queue
+                if rank := self._rank(child, left):
+                    heappush(heap, rank)
+
+    def _rank(self, child: Account, left: _Remaining) -> tuple[float, Any, str, Account] | None:
+        if not ((share := self._share(child)) or child in self.queue.path):
+            return None
+        if not child.is_queue:
+            return -share, (), child.name, child
+        if job := left.peek(child):
+            return -share, (job.eviction_order[0], child is self.queue, job.eviction_order), child.name, child
+        return None
 
 
-def _yields(policy: str, waiting: Workload, running: Workload) -> bool:
-    if policy == "LowerOrNewerEqualPriority" and running.priority == waiting.priority:
-        return running.created > waiting.created
-    return policy == "Any" or (policy != "Never" and running.priority < waiting.priority)
+def _share_without(account: Account, queue: Account, held: Mapping[Key, int]) -> float:
+    freed = next(amounts for each, amounts in queue.charges(held, -1) if each is account)
+    return account.share_with({key: -amount for key, amount in freed.items()})
+
+
+class _Remaining:
+    """Each queue's candidates that have not been looked at yet."""
+
+    def __init__(self, candidates: Callable[[Account], Iterator[Job]]) -> None:
+        self._candidates = candidates
+        self._left: dict[Account, tuple[Job | None, Iterator[Job]]] = {}
+
+    def peek(self, queue: Account) -> Job | None:
+        if queue not in self._left:
+            self._left[queue] = next(rest := self._candidates(queue), None), rest
+        return self._left[queue][0]
+
+    def pop(self, queue: Account) -> Job:
+        job, rest = self._left[queue]
+        self._left[queue] = next(rest, None), rest
+        return cast(Job, job)
+
+    def drop(self, queue: Account) -> Job | None:
+        """Give up the rest, and return the first of it."""
+        first, self._left[queue] = self.peek(queue), (None, iter(()))
+        return first

@@ -31,6 +31,8 @@ class Ask:
     flavors: list[str] = field(default_factory=list)
     # Flavor: why it is passed over.
     objections: dict[str, str] = field(default_factory=dict)
+    # All flavors of the resource group, in order.
+    listed: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -49,7 +51,10 @@ class Queues:
         """Without `maintenance`, the flavors that it closes count as open."""
         self.objects, self._kueue, self._maintenance = reopened(objects), kueue, maintenance
         self.ledger = Ledger(QuotaTree.from_objects(self.objects, kueue.has(LENDING_LIMIT)), unfinished)
-        self.fair_strategies: list[str] = dig(kueue.config, "fairSharing", "preemptionStrategies") or []
+        # None without fair sharing.
+        self.fair_strategies: list[str] | None = None
+        if kueue.has_section("fairSharing"):
+            self.fair_strategies = dig(kueue.config, "fairSharing", "preemptionStrategies") or []
         self._topology_aware = kueue.has(TOPOLOGY_AWARE_SCHEDULING)
         self.maxima, self.free = cache(self.ledger.tree.maxima), cache(self.ledger.free)
         self._objections = cache(self._objections_to)
@@ -59,8 +64,10 @@ class Queues:
         return dig(self.objects.get(Ref(kind, namespace, name)), "spec") or {}
 
     def cluster_queue(self, workload: Workload) -> str | None:
-        local_queue = self.spec("LocalQueue", workload.local_queue, workload.ref.namespace)
-        return workload.cluster_queue or local_queue.get("clusterQueue")
+        return workload.cluster_queue or self.next_cluster_queue(workload)
+
+    def next_cluster_queue(self, workload: Workload) -> str | None:
+        return self.spec("LocalQueue", workload.local_queue, workload.ref.namespace).get("clusterQueue")
 
     def levels(self, flavor: str) -> list[str] | None:
         if name := self.spec("ResourceFlavor", flavor).get("topologyName"):
@@ -100,8 +107,8 @@ class Queues:
                     amounts["pods"] = pods
                 if amounts:
                     objections = self._objections(queue, index, shape)
-                    flavors = [flavor["name"] for flavor in group["flavors"] if flavor["name"] not in objections]
-                    asks.append(Ask(pod_set, amounts, flavors, objections))
+                    listed = [flavor["name"] for flavor in group["flavors"]]
+                    asks.append(Ask(pod_set, amounts, [f for f in listed if f not in objections], objections, listed))
             uncovered.update(left)
         ignored = dig(self._kueue.config, "resources", "quotaCheckStrategy") == "IgnoreUndeclared"
         return asks, {} if ignored else dict(uncovered)

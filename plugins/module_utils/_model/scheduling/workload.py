@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..._kube.names import ORIGIN_LABEL
@@ -43,6 +43,9 @@ class PodSet:
     service_account: str = "default"
     pod_priority_class: str = ""
     unseen_rules: tuple[Rule, ...] = ()
+    # Where Kueue has placed its pods: the flavor, and each domain of the topology with its number of pods.
+    flavor: str = ""
+    domains: tuple[tuple[tuple[str, ...], int], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +80,8 @@ class Workload:
     resource_version: str = ""
     # How often Kueue has evicted it.
     evictions: int = 0
+    # Kueue breaks ties by it.
+    uid: str = ""
 
     def __str__(self) -> str:
         return f"{self.job} ({'admitted' if self.cluster_queue else 'pending'})"
@@ -90,10 +95,10 @@ class Workload:
         return says_no_topology(self.reserved.message)
 
     @property
-    def rank(self) -> tuple[int, str, Ref]:
+    def rank(self) -> tuple[int, str, str, Ref]:
         """Return the workload's sort key in its queue. Some evictions send it to the back."""
         to_the_back = self.evicted.holds and self.evicted.reason in ("PodsReadyTimeout", "AdmissionCheck")
-        return -self.priority, self.evicted.since if to_the_back else self.created, self.ref
+        return -self.priority, self.evicted.since if to_the_back else self.created, self.uid, self.ref
 
     @classmethod
     def from_object(cls, obj: Obj) -> Workload:
@@ -101,8 +106,10 @@ class Workload:
         finished = Condition.of(obj, "Finished")
         done = {item["name"]: item["count"] for item in status.get("reclaimablePods") or []}
         charged = {item["name"]: amounts(item.get("resources")) for item in status.get("resourceRequests") or []}
-        pod_sets = () if finished.holds else tuple(pod_set_of(item, done, charged) for item in spec["podSets"])
         checks, assignments = status.get("admissionChecks") or [], dig(status, "admission", "podSetAssignments") or []
+        placed = {item.get("name", "main"): item for item in assignments if item.get("topologyAssignment")}
+        pod_sets = () if finished.holds else tuple(pod_set_of(item, done, charged) for item in spec["podSets"])
+        pod_sets = tuple(_placed(each, placed[each.name]) if each.name in placed else each for each in pod_sets)
         return cls(
             ref=ref,
             owners=owners_of(obj) or (ref,),
@@ -126,6 +133,7 @@ class Workload:
             flavors=frozenset(flavor for item in assignments for flavor in (item.get("flavors") or {}).values()),
             resource_version=obj["metadata"].get("resourceVersion", ""),
             evictions=sum(each["count"] for each in dig(status, "schedulingStats", "evictions") or ()),
+            uid=obj["metadata"].get("uid", ""),
         )
 
 
@@ -170,6 +178,23 @@ def pod_set_of(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> 
         pod_priority_class=spec.get("priorityClassName") or "",
         unseen_rules=unseen_rules(spec),
     )
+
+
+def _placed(pod_set: PodSet, assignment: Obj) -> PodSet:
+    topology = assignment["topologyAssignment"]
+    # v1beta1 lists the domains. v1beta2 packs them in slices, which state once what their domains have in common.
+    domains = [(tuple(each["values"]), each["count"]) for each in topology.get("domains") or []]
+    for part in topology.get("slices") or []:
+        size, pods = part["domainCount"], part["podCounts"]
+        values = zip(*(_unpacked(level, size) for level in part["valuesPerLevel"]), strict=True)
+        domains += zip(values, pods.get("individual") or [pods["universal"]] * size, strict=True)
+    return replace(pod_set, flavor=next(iter((assignment.get("flavors") or {}).values()), ""), domains=tuple(domains))
+
+
+def _unpacked(level: Obj, size: int) -> list[str]:
+    if not (values := level.get("individual")):
+        return [level["universal"]] * size
+    return [f"{values.get('prefix', '')}{root}{values.get('suffix', '')}" for root in values["roots"]]
 
 
 def _held(assignments: list[Obj], pod_sets: tuple[PodSet, ...]) -> dict[Key, int]:

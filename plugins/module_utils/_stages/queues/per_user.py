@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from ..._engine.context import Context
-from ..._inventory.durations import Duration
-from ..._inventory.problems import Problems
+from ..._inventory.durations import seconds_in
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, dig
 from ..._model.fleet import Pool
@@ -35,7 +34,7 @@ def check_per_user(context: Context, pools: Mapping[str, Pool]) -> None:
         problems.error(path, f"needs Kueue {needed.since} or later, or its feature gate {needed.gate}.")
     elif kueue.config is None:
         problems.warn(f"Kueue's configuration was not found. Users take turns only if it has {SECTION}.")
-    elif not _seconds(dig(kueue.config, SECTION, "usageHalfLifeTime")):
+    elif not seconds_in(dig(kueue.config, SECTION, "usageHalfLifeTime")):
         cause = f"Kueue's configuration has no {SECTION} with a half-life, so it would not count who used what."
         problems.error(path, f"{cause} {context.kueue.how_to_configure(SECTION)}")
     else:
@@ -52,13 +51,11 @@ def _warn_of_distortions(context: Context, config: Obj, pools: Mapping[str, Pool
             f"When users take turns, each unit of {join_truncated(others)} counts as much as a GPU. Give them the "
             f"weight 0 in {SECTION}.resourceWeights of Kueue's configuration, such as through gpufleet_kueue_config."
         )
-    interval = _seconds(config.get("usageSamplingInterval") or PER_USER_CONFIG["usageSamplingInterval"])
-    if _seconds(config["usageHalfLifeTime"]) > interval * _MOST_SAMPLES and rounds_usage_samples(context.kueue.version):
+    interval = seconds_in(config.get("usageSamplingInterval") or PER_USER_CONFIG["usageSamplingInterval"])
+    if seconds_in(config["usageHalfLifeTime"]) > interval * _MOST_SAMPLES and rounds_usage_samples(
+        context.kueue.version
+    ):
         context.problems.warn(
             f"This Kueue rounds a user's recent GPUs down, as far as to nothing, when {SECTION} has a "
             f"usageHalfLifeTime of over {_MOST_SAMPLES} times its usageSamplingInterval. Raise the interval."
         )
-
-
-def _seconds(duration: object) -> int:
-    return Duration().read(duration, "", Problems()) or 0

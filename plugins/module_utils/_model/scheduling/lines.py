@@ -1,0 +1,143 @@
+"""The jobs of each ClusterQueue: those that run, and the order in which the others get their turn."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from heapq import heappop, heappush
+from itertools import count
+from operator import attrgetter
+from typing import Any
+
+from ..._kube.kueue_api import is_stopped
+from ..._kube.objects import Obj, dig
+from ..quota_tree import Key
+from .ledger import Account
+from .topology import Placement, occupy
+from .turns import Turns
+from .workload import Workload
+
+_pushes = count()
+
+
+@dataclass(eq=False)
+class Job:
+    workload: Workload
+    line: Line
+    # None while it waits.
+    held: dict[Key, int] | None = None
+    placement: Placement = field(default_factory=list)
+    # Jobs are evicted in this order: one that is already being stopped, the lowest priority, and then the newest.
+    eviction_order: tuple[bool, int, float, str] = (True, 0, 0, "")
+    evictions: int = 0
+    # For each resource group of each pod set, the flavor with which Kueue's next attempt begins.
+    next_flavors: tuple[int, ...] = ()
+    has_left: bool = False
+
+    @cached_property
+    def shape(self) -> Hashable:
+        """Jobs of one shape fit alike, so Kueue sets all of them aside when one does not fit."""
+        sets = self.workload.pod_sets
+        sizes = [(s.pods, s.fewest, s.per_pod, s.charged, s.placement, s.topology) for s in sets]
+        return self.workload.priority, repr(sizes)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.held is None and not self.has_left
+
+    @property
+    def is_stopping(self) -> bool:
+        return not self.eviction_order[0]
+
+    def count(self, times: int) -> None:
+        """Count what it holds as used, or with `times` of -1 as free."""
+        self.line.account.add(self.held or {}, times)
+        occupy(self.placement, times)
+
+
+def seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp() if timestamp else math.inf
+
+
+class Line:
+    def __init__(self, account: Account, spec: Obj, turns: Turns | None) -> None:
+        self.account, self.turns, self.is_stopped = account, turns, is_stopped({"spec": spec})
+        self.is_strict = spec.get("queueingStrategy") == "StrictFIFO"
+        self.evicts_own: str = dig(spec, "preemption", "withinClusterQueue") or "Never"
+        self.reclaims: str = dig(spec, "preemption", "reclaimWithinCohort") or "Never"
+        self.while_borrowing: Obj = dig(spec, "preemption", "borrowWithinCohort") or {}
+        self.evicts_while_borrowing = self.while_borrowing.get("policy") == "LowerPriority"
+        self.fungibility: Obj = spec.get("flavorFungibility") or {}
+        # The job for which others were evicted stays first until it is admitted.
+        self.preemptor: Job | None = None
+        self._running: dict[Job, None] = {}
+        self._priorities = Counter[int]()
+        self._by_eviction_order: list[Job] | None = None
+        # One heap for each LocalQueue if users take turns, and else one for all.
+        self._heaps: dict[Hashable, list[tuple[Any, int, Job]]] = defaultdict(list)
+        self._aside: list[Job] = []
+        self._shapes_aside: set[Hashable] = set()
+
+    def push(self, job: Job) -> None:
+        heap = self._heaps[self.turns.user_of(job.workload) if self.turns else None]
+        heappush(heap, (job.workload.rank, next(_pushes), job))
+
+    def head(self) -> Job | None:
+        if (job := self.preemptor) and job.is_waiting and job.shape not in self._shapes_aside and not self.is_strict:
+            return job
+        for heap in self._heaps.values():
+            while heap and (not heap[0][-1].is_waiting or heap[0][-1].shape in self._shapes_aside):
+                self._aside.append(heappop(heap)[-1])
+        tops = [(self._usage(heap[0][-1]), *heap[0]) for heap in self._heaps.values() if heap]
+        return min(tops)[-1] if tops else None
+
+    def set_aside(self, job: Job) -> None:
+        """Pass over a job, and all that are like it, until `wake`. A strict queue passes over none."""
+        if not self.is_strict:
+            self._shapes_aside.add(job.shape)
+
+    def wake(self) -> None:
+        aside, self._aside, self._shapes_aside = self._aside, [], set()
+        for job in dict.fromkeys(aside):
+            if job.is_waiting:
+                self.push(job)
+
+    def started(self, job: Job) -> None:
+        self._running[job], self._by_eviction_order = None, None
+        self._priorities[job.workload.priority] += 1
+
+    def stopping(self, job: Job) -> None:
+        job.eviction_order, self._by_eviction_order = (False, *job.eviction_order[1:]), None
+
+    def stopped(self, job: Job) -> None:
+        del self._running[job]
+        self._priorities -= Counter([job.workload.priority])
+        self._by_eviction_order = None
+
+    @property
+    def running(self) -> list[Job]:
+        """The running jobs, in the order in which Kueue evicts them."""
+        if self._by_eviction_order is None:
+            self._by_eviction_order = sorted(self._running, key=attrgetter("eviction_order"))
+            if self.turns:
+                self._by_eviction_order.sort(key=lambda job: (job.eviction_order[0], -self._usage(job)))
+        return self._by_eviction_order
+
+    def candidates(self, waiting: Job, policy: str, contested: Collection[Key]) -> Iterator[Job]:
+        """Yield the running jobs that a policy lets the waiting one evict, and that hold something contested."""
+        priority, queued = waiting.workload.priority, waiting.workload.rank[1]
+        lowest = min(self._priorities, default=math.inf)
+        if policy == "Never" or self.is_stopped or (policy == "LowerPriority" and lowest >= priority):
+            return
+        for job in self.running:
+            theirs = job.workload.priority
+            is_newer = policy == "LowerOrNewerEqualPriority" and theirs == priority and job.workload.rank[1] > queued
+            if (policy == "Any" or theirs < priority or is_newer) and not (job.held or {}).keys().isdisjoint(contested):
+                yield job
+
+    def _usage(self, job: Job) -> float:
+        return self.turns.usage(job.workload) if self.turns else 0

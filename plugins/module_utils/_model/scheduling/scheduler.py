@@ -1,0 +1,250 @@
+"""Kueue's scheduler: in each cycle the first job of every queue is nominated, and they then get their turn in order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..._kube.kueue_api import is_stopped
+from ..._kube.objects import Ref
+from ..quota_tree import Key
+from .lines import Job, Line, seconds
+from .nomination import Nomination, Nominator
+from .order import in_order
+from .preemption import Preemption
+from .queues import Queues
+from .topology import Nodes, Placement, is_free
+from .turns import Turns, takes_turns
+from .workload import Workload
+
+# Kueue can evict and admit the same jobs without end. The model stops trying a job after this many evictions.
+_MOST_EVICTIONS = 4
+# Jobs that would evict the same victims get them one after another. With more of them, each is nominated only when
+# its turn comes, and not after every eviction, which would take quadratic time.
+_MOST_RENOMINATED = 8
+
+
+class Scheduler:
+    """Begins as a Kueue that has tried every waiting job. It changes the ledger of `queues`, which must be empty."""
+
+    def __init__(self, queues: Queues, nodes: Nodes, turns: Turns | None, workloads: Iterable[Workload]) -> None:
+        self._queues, self._nodes, tree = queues, nodes, queues.ledger.tree
+        self.jobs: dict[Ref, Job] = {}
+        self.lines: dict[str, Line] = {}
+        for name, node in tree.queues.items():
+            # Kueue admits nothing below a cycle of cohorts.
+            spec = queues.spec("ClusterQueue", name) | ({"stopPolicy": "Hold"} if tree.ancestors(node) is None else {})
+            self.lines[name] = Line(queues.ledger.account(name), spec, turns if takes_turns(spec) else None)
+        self._preemption = Preemption({line.account: line for line in self.lines.values()}, queues.fair_strategies)
+        self._nominator = Nominator(queues, nodes, self._preemption)
+        # Counts the starts and ends of jobs. A nomination is good while it stays the same.
+        self._changes = 0
+        self._nominated: dict[Line, tuple[object, Nomination]] = {}
+        # The queues that may have a job to try.
+        self._awake: dict[Line, None] = {}
+        # The nominations whose victims are being stopped, and those that want some of the same victims.
+        self._preempting: list[Nomination] = []
+        self._next_to_preempt: dict[Line, Nomination] = {}
+        self._postponed: dict[Line, Nomination] = {}
+        # What the current cycle has set aside, and the nominations that it admits.
+        self._reserved: list[Job] = []
+        self._starting: list[Nomination] = []
+        # In seconds, and later than any real start.
+        self._now = 1e12
+        self._most_flavors = len(queues.objects.of("ResourceFlavor"))
+        for workload in workloads:
+            if (job := self._add(workload)) and job.is_waiting:
+                job.line.set_aside(job)
+
+    def submit(self, workload: Workload) -> None:
+        self._add(workload)
+
+    def end(self, ref: Ref) -> None:
+        job = self.jobs.pop(ref)
+        job.has_left = True
+        if job.held is not None:
+            self._stop(job)
+            self.wake()
+
+    def wake(self) -> None:
+        """Try every waiting job again, as Kueue does when a job ends or a queue changes."""
+        self._now += 1
+        for line in self.lines.values():
+            line.wake()
+            self._awake[line] = None
+
+    def settle(self) -> dict[Ref, Workload]:
+        """Schedule until nothing changes. Return what was evicted, each with the workload that first evicted it."""
+        evicted: dict[Ref, Workload] = {}
+        wake_is_due = False
+        while True:
+            idle = 0
+            # A job goes through its flavors one cycle after another.
+            while idle <= self._most_flavors and self._awake:
+                idle = 0 if self._cycle() else idle + 1
+            if self._preempting:
+                self._release_victims(evicted)
+                wake_is_due = True
+            elif wake_is_due:
+                # Kueue waits a second with this, so the evicted jobs have had their turn first.
+                self.wake()
+                wake_is_due = False
+            else:
+                return evicted
+
+    def _add(self, workload: Workload) -> Job | None:
+        local_queue = {"spec": self._queues.spec("LocalQueue", workload.local_queue, workload.ref.namespace)}
+        if not (line := self.lines.get(self._queues.cluster_queue(workload) or "")):
+            return None
+        job = self.jobs[workload.ref] = Job(workload, line, has_left=not workload.active or is_stopped(local_queue))
+        # A workload that is being evicted is about to wait again.
+        if workload.cluster_queue and not workload.evicted.holds:
+            self._start(job, workload.held, self._nodes.placement_of(workload), seconds(workload.reserved.since))
+        else:
+            line.push(job)
+            self._awake[line] = None
+        return job
+
+    def _start(self, job: Job, held: dict[Key, int], placement: Placement, since: float) -> None:
+        job.held, job.placement, job.next_flavors = held, placement, ()
+        job.eviction_order = True, job.workload.priority, -since, job.workload.uid
+        job.count(1)
+        job.line.started(job)
+        self._changed(job)
+
+    def _stop(self, job: Job) -> None:
+        job.count(-1)
+        job.held, job.placement = None, []
+        job.line.stopped(job)
+        self._changed(job)
+
+    def _changed(self, job: Job) -> None:
+        self._changes += 1
+        self._preemption.forget(job.line.account)
+
+    def _release_victims(self, evicted: dict[Ref, Workload]) -> None:
+        for nomination in self._preempting:
+            self._awake[nomination.job.line] = None
+            for victim in nomination.victims:
+                evicted.setdefault(victim.workload.ref, nomination.job.workload)
+                self._stop(victim)
+                victim.evictions += 1
+                victim.has_left |= victim.evictions >= _MOST_EVICTIONS
+                # Its LocalQueue may lead to another ClusterQueue by now.
+                victim.line = self.lines.get(self._queues.next_cluster_queue(victim.workload) or "", victim.line)
+                victim.line.push(victim)
+                self._awake[victim.line] = None
+        self._awake |= dict.fromkeys(self._next_to_preempt)
+        self._postponed = self._next_to_preempt if len(self._next_to_preempt) > _MOST_RENOMINATED else {}
+        self._preempting, self._next_to_preempt = [], {}
+
+    def _cycle(self) -> bool:
+        """Run one cycle, and tell whether it has changed anything."""
+        heads = [job for line in self._awake if not line.is_stopped and (job := line.head())]
+        self._awake = dict.fromkeys(job.line for job in heads)
+        nominations = list(map(self._nomination, heads))
+        hopeless = [each for each in nominations if not each.is_possible]
+        if not any(each.can_start for each in nominations):
+            hopeless = nominations
+        has_changed = any([self._decline(each) for each in hopeless])  # noqa: C419
+        if len(hopeless) < len(nominations):
+            for each in self._preempting:
+                self._reserve(each, each.needs, each.placement)
+            order = in_order(
+                [each for each in nominations if each.is_possible], self._preemption.strategies is not None
+            )
+            has_changed |= any([self._take_turn(each) for each in order])  # noqa: C419
+            self._count_reserved(-1)
+            for each in self._starting:
+                self._admit(each)
+            self._reserved, self._starting = [], []
+        return has_changed
+
+    def _nomination(self, job: Job) -> Nomination:
+        if (postponed := self._postponed.get(job.line)) and postponed.job is job:
+            return postponed
+        self._postponed.pop(job.line, None)
+        state = job, job.next_flavors, self._changes
+        if job.line not in self._nominated or self._nominated[job.line][0] != state:
+            self._nominated[job.line] = state, self._nominator.nominate(job)
+        return self._nominated[job.line][1]
+
+    def _take_turn(self, nomination: Nomination) -> bool:
+        job, line = nomination.job, nomination.job.line
+        if line in self._postponed:
+            if self._preempting or self._starting:
+                return bool(self._preempting) and self._wait_for_victims(nomination)
+            del self._postponed[line]
+            self._count_reserved(-1)
+            nomination = self._nomination(job)
+            self._count_reserved(1)
+        if nomination.can_start and self._fits(nomination) == (True, False):
+            nomination = self._nominator.nominate(job, keeping=nomination)
+        if not nomination.can_start:
+            self._hold_room_for(nomination)
+            return self._decline(nomination)
+        job.next_flavors = nomination.next_flavors
+        if any(victim.is_stopping for victim in nomination.victims) or self._fits(nomination) != (True, True):
+            return bool(self._preempting and nomination.victims) and self._wait_for_victims(nomination)
+        self._reserve(nomination, nomination.needs, nomination.placement)
+        if nomination.victims:
+            line.preemptor, job.next_flavors = job, ()
+            self._preempting.append(nomination)
+            del self._awake[line]
+            for victim in nomination.victims:
+                victim.line.stopping(victim)
+            self._changes += 1
+        else:
+            self._starting.append(nomination)
+        return True
+
+    def _wait_for_victims(self, nomination: Nomination) -> bool:
+        line, nomination.job.next_flavors = nomination.job.line, ()
+        self._next_to_preempt[line] = nomination
+        del self._awake[line]
+        return True
+
+    def _fits(self, nomination: Nomination) -> tuple[bool, bool]:
+        """Tell whether its quota, and its nodes, are still free after the earlier turns of this cycle."""
+        victims = {victim for each in (*self._preempting, nomination) for victim in each.victims}
+        for victim in victims:
+            victim.count(-1)
+        account = nomination.job.line.account
+        has_quota = all(amount <= account.available(key) for key, amount in nomination.needs.items())
+        has_nodes = is_free(nomination.placement)
+        for victim in victims:
+            victim.count(1)
+        return has_quota, has_nodes
+
+    def _decline(self, nomination: Nomination) -> bool:
+        job = nomination.job
+        job.next_flavors = nomination.next_flavors
+        if not job.next_flavors:
+            job.line.set_aside(job)
+        return not (job.next_flavors or job.line.is_strict)
+
+    def _hold_room_for(self, nomination: Nomination) -> None:
+        """Keep the later jobs of this cycle from taking what a job waits for, unless it could evict them all."""
+        job, account = nomination.job, nomination.job.line.account
+        if not nomination.is_possible or (job.line.reclaims == "Any" and job.line.preemptor is not job):
+            return
+        if (placement := self._nominator.on_empty_nodes(nomination)) is not None:
+            room = {key: account.ceiling(key, bool(nomination.borrowing)) for key in nomination.needs}
+            needs = {key: max(0, min(amount, room[key])) for key, amount in nomination.needs.items()}
+            self._reserve(nomination, needs, placement)
+
+    def _reserve(self, nomination: Nomination, needs: dict[Key, int], placement: Placement) -> None:
+        self._reserved.append(Job(nomination.job.workload, nomination.job.line, needs, placement))
+        self._reserved[-1].count(1)
+        self._preemption.forget(nomination.job.line.account)
+
+    def _count_reserved(self, times: int) -> None:
+        for each in self._reserved:
+            each.count(times)
+            self._preemption.forget(each.line.account)
+
+    def _admit(self, nomination: Nomination) -> None:
+        job, line = nomination.job, nomination.job.line
+        self._start(job, nomination.needs, nomination.placement, self._now)
+        line.preemptor = None if line.preemptor is job else line.preemptor
+        if line.turns:
+            line.turns.admitted(job.workload, nomination.needs)

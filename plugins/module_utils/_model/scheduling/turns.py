@@ -1,0 +1,46 @@
+"""Kueue's admission fair sharing: within a ClusterQueue, the LocalQueue that has lately used least goes first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+from ..._inventory.durations import seconds_in
+from ..._kube.objects import Obj, Objects, Ref, dig
+from ..._kube.quantity import parse
+from ..quota_tree import Key
+from .workload import Workload
+
+_MODE = "UsageBasedAdmissionFairSharing"
+
+
+def takes_turns(queue_spec: Obj) -> bool:
+    return bool(dig(queue_spec, "admissionScope", "admissionMode") == _MODE)
+
+
+class Turns:
+    def __init__(self, config: Obj, objects: Objects, live: Objects) -> None:
+        """`config` is Kueue's admissionFairSharing. Recent use comes from the statuses in `live`."""
+        self._weights: Mapping[str, float] = config.get("resourceWeights") or {}
+        self._objects, self._used = objects, dict[Ref, float]()
+        interval, half_life = (seconds_in(config.get(key)) for key in ("usageSamplingInterval", "usageHalfLifeTime"))
+        # An admission counts at once, as much as it will in the next sample.
+        self._sample = 1 - 0.5 ** ((interval or 300) / half_life) if half_life else 0
+        for queue in live.of("LocalQueue"):
+            consumed = dig(queue, "status", "fairSharing", "admissionFairSharingStatus", "consumedResources") or {}
+            self._used[Ref.of(queue)] = sum(float(parse(n)) * self._weights.get(r, 1) for r, n in consumed.items())
+
+    @staticmethod
+    def user_of(workload: Workload) -> Ref:
+        return Ref("LocalQueue", workload.ref.namespace, workload.local_queue)
+
+    def usage(self, workload: Workload) -> float:
+        user = self.user_of(workload)
+        given = dig(self._objects.get(user), "spec", "fairSharing", "weight")
+        weight = 1.0 if given is None else float(parse(given))
+        return self._used.get(user, 0) / weight if weight else math.inf
+
+    def admitted(self, workload: Workload, held: Mapping[Key, int]) -> None:
+        units = sum(n / (1000 if r == "cpu" else 1) * self._weights.get(r, 1) for (_, r), n in held.items())
+        user = self.user_of(workload)
+        self._used[user] = self._used.get(user, 0) + units * self._sample

@@ -1,0 +1,1 @@
+"""Holds the model of Kueue's scheduler to the real one, and measures its speed."""

@@ -1,0 +1,216 @@
+"""Plays the same events on a real Kueue and on the model, and compares what they decide."""
+
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.reader import Reader
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client, concurrently
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Objects, Ref
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.readiness import not_active
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.exposure import (
+    exposure,
+    with_priority,
+)
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.scheduler import Scheduler
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.situation import Situation
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.workload import Workload
+
+from tools.driver.cluster import Cluster
+from tools.sandbox import wait_for
+from tools.sandbox.api import Object
+
+from .worlds import World
+
+# Kueue tries the waiting jobs again a second after a change, and the Job controller takes as long to report pods.
+_QUIET_SECONDS, _LONGEST_SECONDS = 1.8, 40
+
+
+class Fate(NamedTuple):
+    """Where a job is after an event, and whether it lost its place on the way."""
+
+    flavors: frozenset[str]
+    nodes: frozenset[tuple[str, int]]
+    was_evicted: bool = False
+
+
+@dataclass
+class Event:
+    world: World
+    kind: str
+    before: Situation
+    workloads: list[Workload]
+    # The Job that is submitted, or that ends.
+    job: Ref | None = None
+    after: Situation | None = None
+    submitted: Workload | None = None
+    real: dict[Ref, Fate] = field(default_factory=dict)
+
+    @property
+    def is_edit(self) -> bool:
+        return self.job is None
+
+    def decisions(self) -> dict[Ref, tuple[Fate, Fate]]:
+        """Return the real and the modelled fate of the submitted job, and of each that either side has moved."""
+        before, modelled = {each.ref: _real_fate(each) for each in self.workloads}, self._modelled()
+        pairs = {ref: (fate, modelled[ref]) for ref, fate in self.real.items()}
+        return {ref: pair for ref, pair in pairs.items() if set(pair) != {before.get(ref)}}
+
+    def evictions(self) -> dict[Ref, str]:
+        """Return the running jobs that an edit has really cost, each with what the plan says of it."""
+        after = self.after or self.before
+        named = {each.workload.ref: each.evicted_by for each in exposure(self.workloads, self.before, after)}
+        unchanged = self.before.scheduler(self.workloads)
+        unchanged.wake()
+        due, running = unchanged.settle(), {each.ref for each in self.workloads if each.cluster_queue}
+        return {
+            ref: "at once" if named.get(ref) else "due anyway" if ref in due else "later" if ref in named else "missed"
+            for ref, fate in self.real.items()
+            if fate.was_evicted and ref in running
+        }
+
+    def _modelled(self) -> dict[Ref, Fate]:
+        after = self.after or self.before
+        scheduler = after.scheduler(with_priority(each, after.objects) for each in self.workloads)
+        if self.submitted:
+            scheduler.submit(self.submitted)
+        elif self.job:
+            scheduler.end(next(each.ref for each in self.workloads if each.job == self.job))
+        else:
+            scheduler.wake()
+        return dict(_modelled_fates(scheduler))
+
+
+def _real_fate(workload: Workload, evictions_before: int | None = None) -> Fate:
+    nodes = frozenset((domain[-1], pods) for each in workload.pod_sets for domain, pods in each.domains)
+    return Fate(workload.flavors, nodes, evictions_before is not None and workload.evictions > evictions_before)
+
+
+def _modelled_fates(scheduler: Scheduler) -> Iterator[tuple[Ref, Fate]]:
+    evicted = scheduler.settle()
+    for ref, job in scheduler.jobs.items():
+        nodes = frozenset((leaf.name[-1], pods) for leaf, _, pods in job.placement)
+        yield ref, Fate(frozenset(flavor for flavor, _ in job.held or ()), nodes, ref in evicted)
+
+
+class Table:
+    """Some worlds on one Kueue. In each round every world has one event, and then Kueue is left to settle."""
+
+    def __init__(self, cluster: Cluster, worlds: list[World], is_fair: bool) -> None:
+        self.cluster, self.worlds = cluster, worlds
+        # The worlds in which Kueue has not come to rest, as it evicts the same jobs again and again.
+        self.restless: list[Event] = []
+        teams = [{"name": "unused", "per_user": True}]
+        variables = {"gpufleet_teams": teams, "gpufleet_fair_sharing": is_fair, "gpufleet_start_timeout": "1d"}
+        cluster.converge(variables, ["install"])
+        reader = Reader(Client(connect({"kubeconfig": str(cluster.box.kubeconfig)})))
+        reader.read_controller()
+        reader.read_kueue_api()
+        self._kueue = reader.cluster.kueue
+        cluster.box.add_nodes([node for world in worlds for node in world.nodes()])
+        for team in (team for world in worlds for team in world.teams):
+            cluster.create("Namespace", team.name, labels={"kueue-managed": "true"})
+        concurrently(lambda world: self._apply(world.objects()), worlds)
+        wait_for("the queues to be Active", lambda: not any(map(not_active, cluster.list("LocalQueue"))), 180)
+        self._objects: dict[Ref, Object] = {}
+        self._changed_at = time.monotonic()
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def play_round(self) -> list[Event]:
+        live, workloads = self._local_queues(), self._workloads()
+        events = concurrently(lambda world: self._begin(world, live, _of(world, workloads)), self.worlds)
+        self._changed_at = time.monotonic()
+        self._settle(events)
+        objects, workloads = dict(self._objects), self._workloads()
+        for event in events:
+            evictions, now = {each.ref: each.evictions for each in event.workloads}, _of(event.world, workloads)
+            event.real = {each.ref: _real_fate(each, evictions.get(each.ref, 0)) for each in now}
+            if event.kind == "submit":
+                new = next(each.ref for each in now if each.job == event.job)
+                event.submitted = Workload.from_object({**objects[new], "status": {}})
+        return [event for event in events if event.world in self.worlds]
+
+    def _begin(self, world: World, live: Objects, workloads: list[Workload]) -> Event:
+        before, running = self._situation(world, live), [each.job for each in workloads if each.cluster_queue]
+        waiting = len(workloads) - len(running)
+        kind = world.random.choices(["submit", "end", "edit"], [9 / (1 + waiting), len(running) / 6, bool(waiting)])[0]
+        if kind == "submit":
+            made = self.cluster.submit(world.new_job())["metadata"]
+            return Event(world, kind, before, workloads, Ref("Job", made["namespace"], made["name"]))
+        if kind == "end":
+            job = world.random.choice(running)
+            self.cluster.delete("Job", job.name, job.namespace)
+            # The garbage collector ignores Workloads for the first 30 s of their CRD.
+            self.cluster.delete("Workload", next(w.ref.name for w in workloads if w.job == job), job.namespace)
+            return Event(world, kind, before, workloads, job)
+        objects, nodes, gpus = world.objects(), world.nodes(), {t.name: sum(t.quota.values()) for t in world.teams}
+        kind = world.edit()
+        # As in a run, quota is taken from one team before another gets it.
+        gains = {team.name for team in world.teams if sum(team.quota.values()) > gpus[team.name]}
+        changed = [each for each in world.objects() if each not in objects]
+        self._apply(sorted(changed, key=lambda each: each["metadata"]["name"] in gains))
+        for metadata in (
+            node["metadata"] for node in world.nodes() if node["metadata"]["labels"] not in _labels(nodes)
+        ):
+            self.cluster.patch("Node", metadata["name"], {"metadata": {"labels": metadata["labels"]}})
+        return Event(world, kind, before, workloads, after=self._situation(world, live))
+
+    def _situation(self, world: World, live: Objects) -> Situation:
+        return Situation(self._kueue, Objects(world.objects()), live, list(map(Node.from_object, world.nodes())), {})
+
+    def _local_queues(self) -> Objects:
+        users = (team.name for world in self.worlds for team in world.teams if team.takes_turns)
+        kind = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "LocalQueue"}
+        return Objects({**each, **kind} for name in users for each in self.cluster.list("LocalQueue", name))
+
+    def _settle(self, events: list[Event]) -> None:
+        deadline = time.monotonic() + _LONGEST_SECONDS
+        while True:
+            time.sleep(0.2)
+            if time.monotonic() < min(deadline, self._changed_at + _QUIET_SECONDS):
+                continue
+            workloads = self._workloads()
+            if not (busy := [event for event in events if _is_busy(event, _of(event.world, workloads))]):
+                return
+            if time.monotonic() > deadline:
+                break
+        for event in busy:
+            self.restless.append(event)
+            self.worlds.remove(event.world)
+            for team in event.world.teams:
+                self.cluster.patch("ClusterQueue", team.name, {"spec": {"stopPolicy": "Hold"}})
+
+    def _apply(self, objects: Iterable[Object]) -> None:
+        for obj in objects:
+            ref = Ref.of(obj)
+            self.cluster.api.apply(self.cluster.path(ref.kind, ref.name, ref.namespace), obj)
+
+    def _workloads(self) -> list[Workload]:
+        return sorted(map(Workload.from_object, list(self._objects.values())), key=lambda each: each.job)
+
+    def _follow(self) -> None:
+        # The watch breaks when the sandbox stops.
+        with suppress(Exception):
+            for event in self.cluster.api.watch(self.cluster.path("Workload"), timeoutSeconds=86_400):
+                self._objects[ref := Ref.of(event["object"])], self._changed_at = event["object"], time.monotonic()
+                if event["type"] == "DELETED":
+                    del self._objects[ref]
+
+
+def _labels(nodes: list[Object]) -> list[Object]:
+    return [node["metadata"]["labels"] for node in nodes]
+
+
+def _of(world: World, workloads: list[Workload]) -> list[Workload]:
+    return [each for each in workloads if each.ref.namespace.startswith(f"{world.name}-")]
+
+
+def _is_busy(event: Event, workloads: list[Workload]) -> bool:
+    is_there = any(each.job == event.job for each in workloads)
+    is_evicting = any(each.cluster_queue and each.evicted.holds for each in workloads)
+    return is_evicting or (not event.is_edit and is_there != (event.kind == "submit"))
