@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/collections
 # Without cached bytecode, every ansible command takes seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test lint unit integration extended neighbours matrix molecule kind package dist generated demo bench replay programs clean
+.PHONY: test lint unit integration extended neighbours matrix molecule kind package dist generated demo bench forecast replay programs clean
 .NOTPARALLEL:
 
 test: lint unit integration molecule
@@ -68,6 +68,9 @@ demo: $(READY)
 
 bench: $(READY)
 	python -m tools.bench $(BENCH)
+
+forecast: programs
+	python -m tools.forecast $(FORECAST)
 
 replay: programs
 	python -m tools.replay $(REPLAY)

@@ -30,7 +30,7 @@ class ActionModule(PlanningAction):
             # The later stages' plans assume that this one succeeds, so drop them until it has.
             self.save({})
             with showing_progress(f"{self.host}: {name}") as progress:
-                args |= {"stage": name, "_steps": stage["steps"], "_timeout": stage["timeout"]}
+                args |= {"stage": name, **{f"_{key}": stage[key] for key in ("steps", "ticket", "timeout")}}
                 applied = self.call("apply", {**args, "_progress": progress if self._is_local else None})
             if applied.get("failed"):
                 self.keep_offer(None)

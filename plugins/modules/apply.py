@@ -23,6 +23,9 @@ options:
   _steps:
     description: Private. The action plugin passes the planned steps here.
     type: str
+  _ticket:
+    description: Private. What entitles the plan to the cluster's lock.
+    type: dict
   _timeout:
     description: Private. The action plugin passes C(gpufleet_wait_timeout) here.
     type: int
@@ -58,7 +61,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..module_utils._engine.execute import Progress, Wait, run_steps
+from ..module_utils._engine.execute import Progress, Wait
+from ..module_utils._engine.lock import Ticket, run_locked
 from ..module_utils._run.module import ClusterModule
 from ..module_utils._stages.step_types import unpack_steps
 
@@ -76,8 +80,9 @@ def _reporter(path: str | None) -> Progress:
 def run(module: ClusterModule) -> dict[str, Any]:
     steps, timeout = unpack_steps(module.params["_steps"]), module.params["_timeout"]
     if not module.check_mode:
-        run_steps(
+        run_locked(
             module.client(webhook_seconds=timeout),
+            Ticket(**module.params["_ticket"]),
             steps,
             timeout,
             module.problems,
@@ -90,6 +95,7 @@ def main() -> None:
     options = {
         "stage": {"type": "str", "required": True},
         "_steps": {"type": "str", "no_log": True},
+        "_ticket": {"type": "dict"},
         "_timeout": {"type": "int"},
         "_progress": {"type": "str"},
     }

@@ -48,26 +48,24 @@ msg:
 
 from typing import Any
 
-from ..module_utils._engine.execute import run_steps
 from ..module_utils._kube.failure import Failure
 from ..module_utils._kube.packing import unpack
 from ..module_utils._run.diffs import diffs
 from ..module_utils._run.module import ClusterModule
-from ..module_utils._run.pipeline import plan_removal
+from ..module_utils._run.pipeline import plan_removal, run_removal
 from ..module_utils._run.render import headline
 
 
 def run(module: ClusterModule) -> dict[str, Any]:
-    settings, steps = plan_removal(unpack(module.params["_variables"]), module.client, module.problems)
+    context, steps = plan_removal(unpack(module.params["_variables"]), module.client, module.problems)
     result = {
         "changed": bool(steps.changes),
         "changes": list(map(str, steps.changes)),
         "msg": headline(steps.changes) or "nothing to change",
     }
     if not module.check_mode:
-        timeout = settings.wait_timeout
         try:
-            run_steps(module.client(webhook_seconds=timeout), steps.ordered, timeout, module.problems)
+            run_removal(module.client(webhook_seconds=context.settings.wait_timeout), context, steps)
         except Failure as failure:
             return {"failed": True, "changed": result["changed"], "msg": str(failure)}
     return {**result, "diff": diffs(steps.changes)} if module.diff_mode else result

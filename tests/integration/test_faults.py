@@ -5,15 +5,23 @@ import os
 import random
 import signal
 import socket
+import threading
 import time
 from collections import Counter
+from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine import lock
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.names import LOCK_NAME, SYSTEM_NAMESPACE
 
 from tests.support.cluster import started
+from tests.support.contention import POOLS, evictions, h100_nodes, settles_at, submit
+from tests.support.lifecycle import client_of
 from tests.support.proxy import FAULTS, kubeconfig, proxied
 from tools.driver.ansible import finish, start_playbook
-from tools.driver.jobs import GPU, job
+from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
 H100 = {"name": "h100", "selector": "nvidia.com/gpu.family=hopper", "taint": True}
@@ -53,8 +61,8 @@ def state(cluster):
     return objects
 
 
-def killed_at_write(cluster, variables, number):
-    """Run site.yml and kill it just after the server has carried out that write."""
+def killed_at_write(cluster, variables, number, unlock=True):
+    """Run site.yml and kill it just after the server has carried out that write. `unlock` spares the next run a wait."""
     writes, process = 0, None
 
     def kill():
@@ -65,12 +73,14 @@ def killed_at_write(cluster, variables, number):
         if writes >= number:
             # Ansible's workers have sessions of their own, and would go on without it.
             return 401
-        writes += method != "GET" and "dryRun" not in path
+        writes += method != "GET" and "dryRun" not in path and LOCK_NAME not in path
         return kill if writes == number else None
 
     with proxied(cluster.box, decide) as config:
         process = start_playbook("site.yml", "-i", cluster.inventory({**variables, "gpufleet_kubeconfig": config}))
         assert finish(process, ok=False).code == -signal.SIGKILL
+    if unlock:
+        cluster.delete("ConfigMap", LOCK_NAME, SYSTEM_NAMESPACE)
 
 
 @pytest.fixture(scope="module")
@@ -123,18 +133,80 @@ def test_a_run_converges_although_a_fifth_of_its_requests_fail(tmp_path_factory,
     assert {fault for fault, is_write in injected if is_write} == {None, *FAULTS}
 
 
-def test_two_runs_at_once_corrupt_nothing(cluster, expected):
-    cluster.converge(FIRST)
-    submitted = cluster.submit(job("train", "speech", "speech"))
-    cluster.wait_running(submitted)
-    pods = [pod["metadata"]["uid"] for pod in cluster.pods(submitted)]
-    inventory = cluster.inventory({**SECOND, "gpufleet_wait_timeout": 30})
-    runs = [finish(process, ok=None) for process in [start_playbook("site.yml", "-i", inventory) for _ in range(2)]]
-    assert 0 in [run.code for run in runs], runs[0].output
+def test_of_two_runs_at_once_one_stops_and_the_other_has_its_way(cluster, expected):
+    def split(*quotas):
+        teams = [{"name": name, "quota": {"h100": n}} for name, n in zip(("vision", "speech"), quotas, strict=True)]
+        return {**SECOND, "gpufleet_teams": teams}
+
+    def first_write_waits_for_the_other(method, path):
+        if method != "GET" and "dryRun" not in path and not both_have_planned.broken:
+            both_have_planned.wait(120)
+            both_have_planned.abort()
+
+    cluster.converge(split(8, 8))
+    both_have_planned, edits = threading.Barrier(2), [split(12, 4), split(4, 12)]
+    with ExitStack() as stack:
+        configs = [stack.enter_context(proxied(cluster.box, first_write_waits_for_the_other)) for _ in edits]
+        inventories = [cluster.inventory({**e, "gpufleet_kubeconfig": c}) for e, c in zip(edits, configs, strict=True)]
+        runs = [finish(process, ok=None) for process in [start_playbook("site.yml", "-i", i) for i in inventories]]
+    (lost,) = [run for run in runs if run.code]
+    assert "has been writing to this cluster since this run made its plan" in " ".join(lost.output.split())
+    cluster.assert_converged(edits[1 - runs.index(lost)])
+    cluster.converge(edits[runs.index(lost)])
+
+
+def test_a_run_that_is_alive_keeps_its_lock_and_one_that_is_overtaken_stops(cluster, monkeypatch):
+    monkeypatch.setattr(lock, "RENEW_SECONDS", 0.2)
+    monkeypatch.setattr(lock, "EXPIRY_SECONDS", 3)
     cluster.converge(SECOND)
-    assert state(cluster) == expected[1]
-    assert [pod["metadata"]["uid"] for pod in cluster.pods(submitted)] == pods
-    cluster.clear_jobs()
+    client, outcomes = client_of(cluster), []
+
+    def run(*steps):
+        revision = cluster.get("ConfigMap", LOCK_NAME, SYSTEM_NAMESPACE)["metadata"]["resourceVersion"]
+        lock.run_locked(client, lock.Ticket(revision, makes_namespace=False), steps, 10)
+
+    def meanwhile(action):
+        return SimpleNamespace(run=lambda _: action(), clean_up=lambda _: outcomes.append("cleaned up"))
+
+    def second_run_is_refused():
+        with pytest.raises(Failure, match="Another run, from"):
+            run(meanwhile(lambda: outcomes.append("second")))
+
+    def lock_is_taken():
+        cluster.patch("ConfigMap", LOCK_NAME, {"data": {"run": "other", "renewed": ""}}, SYSTEM_NAMESPACE)
+        time.sleep(2)
+
+    run(meanwhile(second_run_is_refused), meanwhile(lambda: outcomes.append("first")))
+    with pytest.raises(Failure, match="Another run"):
+        run(meanwhile(lock_is_taken), meanwhile(lambda: outcomes.append("overtaken")))
+    assert outcomes == ["first"]
+
+
+def test_a_move_into_departments_that_is_killed_evicts_nothing_and_its_lock_expires(tmp_path_factory):
+    names = [f"t{number:02}" for number in range(40)]
+    quotas = {"t00": 8, "t01": 8, "t39": 8, "t38": 8}
+    flat = {
+        "gpufleet_pools": POOLS,
+        "gpufleet_teams": [{"name": n, "quota": {"h100": quotas.get(n, 0)}} for n in names],
+    }
+    moved = {
+        **flat,
+        "gpufleet_departments": [{"name": "x", "quota": {"h100": 24}}, {"name": "y", "quota": {"h100": 8}}],
+        "gpufleet_teams": [{**t, "department": "xy"[30 < n < 39]} for n, t in enumerate(flat["gpufleet_teams"])],
+    }
+    with started(tmp_path_factory, h100_nodes(4)) as cluster:
+        cluster.converge(flat)
+        # Team t00 would evict t39, which borrows from t01, if those two were in a department without it.
+        for number, team in enumerate(("t00", "t39", "t39", "t38")):
+            cluster.wait_running(submit(cluster, team, f"runs-{number}", 8))
+        cluster.wait_pending(submit(cluster, "t00", "waits", 8))
+        killed_at_write(cluster, moved, 60, unlock=False)
+        assert {"gpufleet", "x"} <= {queue["spec"]["cohortName"] for queue in cluster.list("ClusterQueue")}
+        cluster.converge(moved, ["install"])
+        cluster.converge(moved)
+        cluster.assert_converged(moved)
+        settles_at(cluster, {"t00": 8, "t38": 8, "t39": 16}, 2)
+        assert evictions(cluster) == {}
 
 
 @pytest.mark.parametrize("status", [403, 404])

@@ -4,14 +4,14 @@ import functools
 import json
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
-from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal, run_removal
 
 from tools.driver.cluster import Outcome
 
@@ -31,8 +31,8 @@ def client_of(cluster):
 def uninstall(cluster, variables=None, steps=None):
     """The module `uninstall` in this process. With `steps`, it is interrupted after that many."""
     client, problems = client_of(cluster), Problems()
-    settings, stage = plan_removal({**cluster.base, **(variables or {})}, lambda: client, problems)
-    run_steps(client, stage.ordered[:steps], settings.wait_timeout, problems)
+    context, stage = plan_removal({**cluster.base, **(variables or {})}, lambda: client, problems)
+    run_removal(client, context, replace(stage, ordered=stage.ordered[:steps]))
     return Outcome([f"{change.action} {change.ref}" for change in stage.changes], problems.warnings, stage)
 
 

@@ -45,7 +45,7 @@ def _parse(path):
 def _selects(term, obj):
     key, equals, value = term.partition("=")
     labels = obj["metadata"].get("labels") or {}
-    return labels.get(key) == value if equals else key in labels
+    return labels.get(key) == value if equals else (key.removeprefix("!") in labels) != key.startswith("!")
 
 
 def _merged(base, patch):

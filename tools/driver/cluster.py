@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.encoding import pack_steps
-from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import run_steps
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.lock import run_locked
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
@@ -25,7 +25,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kinds import 
     KindInfo,
     by_name,
 )
-from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_run
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_run, ticket_for
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.autoscaling.kinds import (
     KARPENTER_KINDS,
     NODE_CLAIM_KIND,
@@ -113,9 +113,10 @@ class Cluster:
         variables, problems = {**self.base, **(variables or {})}, Problems()
         timeout = int(variables["gpufleet_wait_timeout"])
         client = Client(connect({"kubeconfig": variables["gpufleet_kubeconfig"]}), timeout)
-        _, planned = plan_run(variables, stages, lambda: client, problems)
+        plan, planned = plan_run(variables, stages, lambda: client, problems)
+        ticket = ticket_for(plan.context)
         for stage in () if check else stages:
-            run_steps(client, unpack_steps(pack_steps(planned[stage].ordered)), timeout)
+            run_locked(client, ticket, unpack_steps(pack_steps(planned[stage].ordered)), timeout)
         changes = [f"{change.action} {change.ref}" for stage in stages for change in planned[stage].changes]
         return Outcome(changes, problems.warnings, planned)
 
@@ -136,7 +137,7 @@ class Cluster:
     def no_writes(self) -> Iterator[None]:
         mark = self.box.audit.mark()
         yield
-        assert self.box.audit.writes_since(mark) == []
+        assert [event for event in self.box.audit.since(mark) if event.is_write] == []
 
     # Objects, as the tester
 

@@ -3,27 +3,12 @@
 import argparse
 import gc
 import pickle
-import tempfile
 from itertools import product
 from pathlib import Path
 
-from tools.driver.cluster import Cluster
-from tools.sandbox import Sandbox
-
-from .comparison import Event, Table
+from .comparison import Event, play
 from .score import Score
 from .speed import forecast_seconds
-from .worlds import World
-
-
-def play(events: int, worlds: int, seed: int, is_fair: bool) -> tuple[list[Event], int]:
-    """Return the events, and the number of worlds in which Kueue did not come to rest."""
-    with tempfile.TemporaryDirectory(prefix="gpufleet-forecast-") as folder, Sandbox(folder, scheduler=False) as box:
-        table, played = Table(Cluster(box), [World(number, seed) for number in range(worlds)], is_fair), list[Event]()
-        while len(played) < events and table.worlds:
-            played += table.play_round()
-            print(f"... {len(played):,} of {events:,} events", flush=True)
-        return played, len(table.restless)
 
 
 def main() -> None:

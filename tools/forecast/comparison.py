@@ -1,5 +1,6 @@
 """Plays the same events on a real Kueue and on the model, and compares what they decide."""
 
+import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -22,7 +23,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.s
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.workload import Workload
 
 from tools.driver.cluster import Cluster
-from tools.sandbox import wait_for
+from tools.sandbox import Sandbox, wait_for
 from tools.sandbox.api import Object
 
 from .worlds import World
@@ -200,6 +201,16 @@ class Table:
                 self._objects[ref := Ref.of(event["object"])], self._changed_at = event["object"], time.monotonic()
                 if event["type"] == "DELETED":
                     del self._objects[ref]
+
+
+def play(events: int, worlds: int, seed: int, is_fair: bool) -> tuple[list[Event], int]:
+    """Return the events, and the number of worlds in which Kueue did not come to rest."""
+    with tempfile.TemporaryDirectory(prefix="gpufleet-forecast-") as folder, Sandbox(folder, scheduler=False) as box:
+        table, played = Table(Cluster(box), [World(number, seed) for number in range(worlds)], is_fair), list[Event]()
+        while len(played) < events and table.worlds:
+            played += table.play_round()
+            print(f"... {len(played):,} of {events:,} events", flush=True)
+        return played, len(table.restless)
 
 
 def _labels(nodes: list[Object]) -> list[Object]:

@@ -25,6 +25,10 @@ class Score:
             score.evictions.update(event.evictions().values() if event.is_edit else ())
         return score
 
+    @property
+    def agreement(self) -> float:
+        return self.decisions["equal"] / self.decisions.total()
+
     def __str__(self) -> str:
         totals = (
             f"{self.events:,} events. Decisions: {dict(self.decisions)}. Evictions by edits: {dict(self.evictions)}"

@@ -48,6 +48,11 @@ class AuditEvent:
     code: int
     uri: str
 
+    @property
+    def is_write(self) -> bool:
+        """Dry runs, refused writes and access reviews count too."""
+        return self.verb in _WRITES
+
 
 class Audit:
     def __init__(self, path: Path) -> None:
@@ -71,8 +76,9 @@ class Audit:
         return [_event(entries[key]) for key in arrived]
 
     def writes_since(self, mark: int, user: str | None = ADMIN) -> list[AuditEvent]:
-        """Dry runs, refused writes and access reviews count too."""
-        return [event for event in self.since(mark, user) if event.verb in _WRITES]
+        """Leaves out the lock that a run keeps while it writes, unless that is all that was written."""
+        writes = [event for event in self.since(mark, user) if event.is_write]
+        return [event for event in writes if event.name != "gpufleet-lock"] or writes
 
     def _read(self, mark: int) -> dict[str, Object]:
         """Return the latest stage of each request."""

@@ -49,6 +49,8 @@ class Cluster:
     listed_whole: frozenset[str] = frozenset()
     # The keys of the kinds that turned out to have no CRD, although others of their group have.
     unserved: frozenset[str] = frozenset()
+    # The resourceVersion of the runs' lock, before anything else was read.
+    lock_revision: str = ""
     read_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property

@@ -15,7 +15,7 @@ from .._kube.failure import Failure
 from .._kube.kinds import CRD, KNOWN_KINDS, KUEUE_GROUP, KUEUE_KINDS, QUEUEING_KINDS, KindInfo
 from .._kube.kueue_api import KueueApi, canonical
 from .._kube.limits import MAX_NODES
-from .._kube.names import MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
+from .._kube.names import LOCK_NAME, MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
 from .._kube.node import Node
 from .._kube.objects import Obj, Ref, crd_ref, dig, kind_of, without_managed_fields
 from .._kube.pod_spec import pod_requests
@@ -63,6 +63,11 @@ class Reader:
     def add_kinds(self, kinds: Iterable[KindInfo]) -> None:
         with self._lock:
             self._set(other_kinds={**self.cluster.other_kinds, **{kind.key: kind for kind in kinds}})
+
+    def read_lock(self) -> None:
+        with ignoring_forbidden():
+            lock = self.client.get(KNOWN_KINDS["ConfigMap"].path(SYSTEM_NAMESPACE, LOCK_NAME))
+            self._set(lock_revision=dig(lock, "metadata", "resourceVersion") or "")
 
     def read_hardware(self) -> None:
         client, seen = self.client, count(1)

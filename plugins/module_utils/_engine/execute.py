@@ -18,7 +18,7 @@ _LONGEST_PAUSE = 1.0
 Progress = Callable[[str], object]
 
 
-def _unheard(text: str) -> None:
+def unheard(text: str) -> None:
     return None
 
 
@@ -29,7 +29,7 @@ class Execution:
     timeout: float
     problems: Problems = field(default_factory=Problems)
     # Is told what the current step is doing, as often as that changes.
-    progress: Progress = _unheard
+    progress: Progress = unheard
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,10 @@ class Step:
         raise NotImplementedError
 
     def clean_up(self, execution: Execution) -> str:
-        """Do what must not be left undone, when this step or an earlier one has failed. Return what to tell."""
+        """Do what must not be left undone, when this step or an earlier one has failed.
+
+        Return what is left undone, if anything. The later steps then do not clean up.
+        """
         return ""
 
 
@@ -104,7 +107,7 @@ def run_steps(
     steps: Iterable[Step],
     timeout: float,
     problems: Problems | None = None,
-    progress: Progress = _unheard,
+    progress: Progress = unheard,
 ) -> None:
     listed, problems = list(steps), problems or Problems()
 
@@ -117,6 +120,6 @@ def run_steps(
         try:
             step.run(execution)
         except Failure as failure:
-            if notes := [note for left in listed[index:] if (note := left.clean_up(execution))]:
-                raise Failure(" ".join([str(failure), *notes])) from failure
+            if note := next(filter(None, (left.clean_up(execution) for left in listed[index:])), None):
+                raise Failure(f"{failure} {note}") from failure
             raise

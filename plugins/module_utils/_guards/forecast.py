@@ -10,7 +10,7 @@ from .._engine.changes import Change
 from .._engine.comparison import Comparison
 from .._engine.writes import Patch
 from .._kube.client import ignoring_forbidden
-from .._kube.kueue_api import is_held_for_restart, is_stopped
+from .._kube.kueue_api import is_held_for_reshaping, is_held_for_restart, is_stopped
 from .._kube.node import Node
 from .._kube.objects import Obj, Objects, Ref, dig
 from .._kube.quantity import Amounts
@@ -43,8 +43,9 @@ class Forecast:
 
     def exposed_by(self, after: Objects) -> list[Exposed]:
         live = self._cluster.objects
-        # A hold that an interrupted run has left ends with this run, whatever else it does.
-        released = (_with_stop_policy(queue, None) for queue in live.of("ClusterQueue") if is_held_for_restart(queue))
+        # A hold for a restart ends with this run, whatever else it does. Under a half-moved tree, Kueue never decides.
+        held = (q for q in live.of("ClusterQueue") if is_held_for_restart(q) and not is_held_for_reshaping(q))
+        released = (_with_stop_policy(queue, None) for queue in held)
         before = Situation(self._cluster.kueue, live.changed(released), live, self._nodes, self._other_pods)
         objects, nodes = after.changed(self._still_stopped(after)), list(map(self._patched, self._nodes))
         return exposure(self._comparison.work, before, replace(before, kueue=self._kueue, objects=objects, nodes=nodes))

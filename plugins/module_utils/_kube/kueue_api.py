@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .kinds import CANONICAL_VERSION, KUEUE_GROUP, KUEUE_KINDS, KindInfo
-from .names import RESTART_HOLD_ANNOTATION
+from .names import RESHAPING, RESTART_HOLD_ANNOTATION
 from .objects import Obj, dig
 from .quantity import amount
 
@@ -144,3 +144,7 @@ def is_held_for_restart(queue: Obj) -> bool:
     """Tell whether a run has held the queue, and nobody has given it another stopPolicy since."""
     annotations = queue["metadata"].get("annotations") or {}
     return RESTART_HOLD_ANNOTATION in annotations and dig(queue, "spec", "stopPolicy") == "Hold"
+
+
+def is_held_for_reshaping(queue: Obj) -> bool:
+    return is_held_for_restart(queue) and queue["metadata"]["annotations"][RESTART_HOLD_ANNOTATION] == RESHAPING

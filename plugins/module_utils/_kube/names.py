@@ -27,6 +27,7 @@ MEMBERS_BINDING = "gpufleet-members"
 COHORT = "gpufleet"
 DEFAULT_TEAM = "gpufleet"
 SYSTEM_NAMESPACE = "gpufleet-system"
+LOCK_NAME = "gpufleet-lock"
 KUEUE_NAMESPACE = "kueue-system"
 
 
@@ -82,6 +83,8 @@ QUEUE_SUFFIXES = ("", AUTOSCALED_SUFFIX, DRA_SUFFIX)
 RENAMED_SUFFIX = ".renamed"
 # On a ClusterQueue whose stopPolicy is Hold only while Kueue restarts or the tree of cohorts changes.
 RESTART_HOLD_ANNOTATION = "gpufleet/held-for-restart"
+# Its value while the tree of cohorts changes.
+RESHAPING = "reshaping"
 # On a ClusterQueue: `false` if its work must never be evicted.
 PREEMPTIBLE_ANNOTATION = "gpufleet/preemptible"
 # On a ClusterQueue: the flavors that admit nothing for maintenance, comma-separated, each as flavor=end.

@@ -12,6 +12,7 @@ from .._engine.changes import Steps
 from .._engine.comparison import Comparison
 from .._engine.context import Context
 from .._engine.execute import Recheck
+from .._engine.lock import Ticket, remove_lock, run_locked
 from .._engine.plan import Plan
 from .._engine.stage import Stages, needs_pools
 from .._engine.stage_reader import StageReader
@@ -68,7 +69,7 @@ def plan_run(
 
 def plan_removal(
     variables: dict[str, Any], connect: Connect, problems: Problems, stages: Stages = STAGES
-) -> tuple[Settings, Steps]:
+) -> tuple[Context, Steps]:
     """Return the steps of an uninstall, which undoes the stages from the last to the first."""
     given = settings_from(variables, stages, problems)
     problems.raise_errors()
@@ -83,7 +84,18 @@ def plan_removal(
     undone = sum(reversed(by_stage.values()), Steps())
     # Every guard is repeated first, so that nothing is removed if work has arrived.
     undone.ordered.sort(key=lambda step: not isinstance(step, Recheck))
-    return settings, undone
+    return context, undone
+
+
+def run_removal(client: Client, context: Context, steps: Steps) -> None:
+    if steps.ordered:
+        ticket = Ticket(context.cluster.lock_revision, makes_namespace=False)
+        run_locked(client, ticket, steps.ordered, context.settings.wait_timeout, context.problems)
+        remove_lock(client)
+
+
+def ticket_for(context: Context) -> Ticket:
+    return Ticket(context.cluster.lock_revision, makes_namespace="queues" in context.stages)
 
 
 def _require_consent(plan: Plan, steps: dict[str, Steps]) -> None:
@@ -117,6 +129,7 @@ def _read(
 
     try:
         reader = StageReader(connect(), settings, [stage.name for stage in running], problems, uninstalling)
+        reader.read_lock()
         reader.add_kinds(k for stage in stages for k in stage.kinds if k.key not in (*KNOWN_KINDS, *KUEUE_KINDS))
         # The nodes are the longest listing, so they are read alongside the rest.
         all_at_once(objects, *([reader.read_hardware] if uses_pools else []))

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from .._engine.changes import Change, Steps
 from .._engine.encoding import encode, pack_steps
 from .._engine.execute import Wait
+from .._engine.lock import Ticket
 from .._inventory.wording import count
 from .._kube.objects import digest
 from .diffs import diffs
 
 
-def packed_stage(steps: Steps, timeout: int, with_diff: bool) -> dict[str, Any]:
+def packed_stage(steps: Steps, ticket: Ticket, timeout: int, with_diff: bool) -> dict[str, Any]:
     """Return what the action plugin `apply` needs to report a stage and to run its steps."""
     outlook = [headline(steps.changes)] if steps.changes else []
     if waits := [step.what for step in steps.ordered if isinstance(step, Wait)]:
@@ -25,6 +27,7 @@ def packed_stage(steps: Steps, timeout: int, with_diff: bool) -> dict[str, Any]:
         "changes": list(map(str, steps.changes)),
         "diff": diffs(steps.changes) if with_diff else [],
         "steps": pack_steps(steps.ordered) if steps.ordered else None,
+        "ticket": asdict(ticket),
         "timeout": timeout,
     }
 

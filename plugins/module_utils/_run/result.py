@@ -11,7 +11,7 @@ from .._kube.objects import Obj
 from .._kube.packing import pack
 from .module import ClusterModule
 from .overview import overview
-from .pipeline import LacksConsent, plan_run
+from .pipeline import LacksConsent, plan_run, ticket_for
 from .plan_document import plan_markdown
 from .render import changes_with_digests, packed_stage
 from .summary import department_data, pool_data, summary_lines, team_data
@@ -29,7 +29,8 @@ def plan_result(module: ClusterModule, variables: dict[str, Any], names: Collect
             **_document(plan, stages, data, module.warnings(), refusal=str(refusal)),
         }
     timeout, version, data = plan.context.settings.wait_timeout, plan.context.kueue.version, overview(plan, stages)
-    packed = {name: packed_stage(steps, timeout, module.diff_mode) for name, steps in stages.items()}
+    ticket = ticket_for(plan.context)
+    packed = {name: packed_stage(steps, ticket, timeout, module.diff_mode) for name, steps in stages.items()}
     outline = {
         "drift": any(steps.changes for steps in stages.values()),
         "stages": {name: packed[name]["headline"] for name in plan.active_stages},

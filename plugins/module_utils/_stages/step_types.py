@@ -15,7 +15,14 @@ from .._multikueue.leaving import StopCopies, WaitUntilRecalled
 from .._multikueue.tokens import IssueToken
 from .admission.in_force import WaitUntilInForce
 from .autoscaling.node_replacement import NodeDisruption, RequireSparedNodes
-from .install.restart_hold import HoldQueues, ReleaseQueues, RemoveProbe, RestartKueue, WaitUntilQueuesLoaded
+from .install.restart_hold import (
+    EndOfReshaping,
+    HoldQueues,
+    ReleaseQueues,
+    RemoveProbe,
+    RestartKueue,
+    WaitUntilQueuesLoaded,
+)
 from .install.started_work import MarkWorkStarted, RecountPlacedWork
 from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
@@ -24,7 +31,7 @@ STEP_TYPES = (
     *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall, Chart),
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
     *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce, MarkWorkStarted),
-    *(HoldQueues, RestartKueue, WaitUntilQueuesLoaded, RecountPlacedWork, RemoveProbe, ReleaseQueues),
+    *(HoldQueues, EndOfReshaping, RestartKueue, WaitUntilQueuesLoaded, RecountPlacedWork, RemoveProbe, ReleaseQueues),
     *(IssueToken, StopCopies, WaitUntilRecalled),
 )
 

@@ -19,13 +19,14 @@ from ..._kube.readiness import not_active
 
 # No team's name has a dot.
 _PROBE = "gpufleet.restart"
+_STILL_HELD = "The queues are held, and admit nothing until a run of site.yml gets past this."
 
 
-def _set_hold(client: Client, kind: KindInfo, names: list[str], held: bool, retry: bool = True) -> None:
+def _set_hold(client: Client, kind: KindInfo, names: list[str], reason: str | None, retry: bool = True) -> None:
     # One write holds both, so a later run can tell this hold from someone's own.
     patch = {
-        "metadata": {"annotations": {RESTART_HOLD_ANNOTATION: "true" if held else None}},
-        "spec": {"stopPolicy": "Hold" if held else None},
+        "metadata": {"annotations": {RESTART_HOLD_ANNOTATION: reason}},
+        "spec": {"stopPolicy": "Hold" if reason else None},
     }
 
     def send(name: str) -> None:
@@ -51,9 +52,22 @@ def _remove_probe(client: Client, kind: KindInfo) -> bool:
 class HoldQueues(Step):
     cluster_queues: KindInfo
     names: list[str]
+    # The annotation's value.
+    reason: str = "true"
 
     def run(self, execution: Execution) -> None:
-        _set_hold(execution.client, self.cluster_queues, self.names, held=True)
+        _set_hold(execution.client, self.cluster_queues, self.names, self.reason)
+
+
+@dataclass(frozen=True)
+class EndOfReshaping(Step):
+    """A run that fails before this step leaves the queues held, as Kueue would evict for a tree that is half moved."""
+
+    def run(self, execution: Execution) -> None:
+        pass
+
+    def clean_up(self, execution: Execution) -> str:
+        return _STILL_HELD
 
 
 @dataclass(frozen=True)
@@ -96,12 +110,12 @@ class ReleaseQueues(Step):
     names: list[str]
 
     def run(self, execution: Execution) -> None:
-        _set_hold(execution.client, self.cluster_queues, self.names, held=False)
+        _set_hold(execution.client, self.cluster_queues, self.names, None)
 
     def clean_up(self, execution: Execution) -> str:
         # If the new controller does not start, the old one still runs and can go on admitting.
         with suppress(Failure):
-            _set_hold(execution.client, self.cluster_queues, self.names, held=False, retry=False)
+            _set_hold(execution.client, self.cluster_queues, self.names, None, retry=False)
             _remove_probe(execution.client, self.cluster_queues)
             return ""
-        return "The queues are held, and admit nothing until a run of site.yml gets past this."
+        return _STILL_HELD

@@ -9,7 +9,7 @@ from ..._engine.ordering import delete_replaced, in_order, replaced, write_in_or
 from ..._engine.waits import WaitForWebhook
 from ..._kube.helm.history import is_in_release
 from ..._kube.kinds import CRD, QUEUEING_KINDS
-from ..._kube.kueue_api import is_held_for_restart, is_stopped
+from ..._kube.kueue_api import is_held_for_reshaping, is_held_for_restart, is_stopped
 from ..._kube.names import FIELD_MANAGER
 from ..._kube.objects import Obj, Objects, Ref, compact_json, condition, dig, is_terminating, kind_of, stage_of
 from ..._kube.readiness import not_active, not_established, not_rolled_out
@@ -41,7 +41,8 @@ def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallP
         _write(steps, comparer, _changes(objects, comparer, None))
     crds = [ref for ref in map(Ref.of, objects) if ref.kind == CRD and not_established(comparer.live.get(ref) or {})]
     steps.wait_until_ready("Kueue's CRDs to be established", comparer.kinds[CRD], crds)
-    _wait_for_controller(steps, comparison, is_ours=facts.release is not None, needed=bool(held))
+    is_held = bool(held) or any(map(is_held_for_restart, comparer.live.of("ClusterQueue")))
+    _wait_for_controller(steps, comparison, is_ours=facts.release is not None, needed=is_held)
     release_queues(steps, comparison, held, comparison.context.settings.wait)
     # The old pod needs its roles until the new one has taken over. Helm's records go last: they list what is left.
     rest = [comparer.deleting(obj) for obj in desired.pruned if obj["kind"] not in SERVED_BY_CONTROLLER]
@@ -65,10 +66,12 @@ def _mark_work_started(steps: Steps, comparison: Comparison) -> None:
 
 
 def _hold_queues(steps: Steps, comparison: Comparison, objects: list[Obj]) -> list[Obj]:
-    """If Kueue restarts while jobs run, hold our ClusterQueues. Return them, with any that an earlier run left held."""
+    """If Kueue restarts while jobs run, hold our ClusterQueues. Return those that this stage releases."""
     cluster = comparison.context.cluster
     queues = [queue for queue in cluster.objects.of("ClusterQueue") if not is_terminating(queue)]
-    left = list(filter(is_held_for_restart, queues))
+    # An interrupted run may have left the tree of cohorts half moved, which only the stage `queues` can finish.
+    is_last = "queues" not in comparison.context.stages
+    left = [queue for queue in queues if is_last and is_held_for_restart(queue) and not is_held_for_reshaping(queue)]
     # A queue can be edited only while Kueue's webhook answers.
     can_hold = cluster.installation and dig(cluster.installation.deployment, "status", "availableReplicas")
     new = [queue for queue in queues if stage_of(queue) and not is_stopped(queue)]

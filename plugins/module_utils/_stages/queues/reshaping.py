@@ -14,10 +14,10 @@ from ..._engine.waits import WaitForWebhook
 from ..._engine.writes import Patch
 from ..._inventory.wording import join_truncated
 from ..._kube.kubectl import kubectl
-from ..._kube.kueue_api import is_held_for_restart, is_stopped
-from ..._kube.names import RESTART_DUE_ANNOTATION
+from ..._kube.kueue_api import is_held_for_reshaping, is_held_for_restart, is_stopped
+from ..._kube.names import RESHAPING, RESTART_DUE_ANNOTATION
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_terminating, stage_of
-from ..install.restart_hold import HoldQueues, RestartKueue
+from ..install.restart_hold import EndOfReshaping, HoldQueues, RestartKueue
 from ..install.steps import release_queues
 
 
@@ -27,6 +27,7 @@ class Reshaping:
         updated = [ref for ref, change in changes.items() if change.action == "update"]
         self.restarted = self._to_restart([ref for ref in updated if self._differs(ref, "admissionScope")])
         moves = any(self._differs(ref, field) for ref in updated for field in ("cohortName", "parentName"))
+        self._moves = moves or any(map(is_held_for_reshaping, self.live.of("ClusterQueue")))
         is_at_risk = (moves or self.restarted) and any(item.cluster_queue for item in comparison.work)
         self.held = [
             queue
@@ -39,12 +40,9 @@ class Reshaping:
         return ref.kind in ("ClusterQueue", "Cohort") and (before or None) != (after or None)
 
     def _is_to_hold(self, queue: Obj, is_at_risk: bool) -> bool:
-        if is_stopped(self.comparison.plan.after.get(Ref.of(queue)) or {}) and not is_held_for_restart(queue):
-            return False
         if is_held_for_restart(queue):
-            # The stage `install` releases what an interrupted run has left held.
-            return is_at_risk or "install" not in self.context.stages
-        return is_at_risk and not is_stopped(queue)
+            return True
+        return is_at_risk and not (is_stopped(queue) or is_stopped(self.comparison.plan.after.get(Ref.of(queue)) or {}))
 
     def _to_restart(self, reordered: list[Ref]) -> Ref | None:
         """Return Kueue's Deployment if it must restart: it reads a queue's admissionScope only once."""
@@ -65,14 +63,15 @@ class Reshaping:
             path = self.comparison.comparer.path(self.restarted)
             steps.add(Writes([Patch(path, annotations={RESTART_DUE_ANNOTATION: "true"})]))
         if self.held:
-            steps.add(
-                HoldQueues(self.comparison.comparer.kinds["ClusterQueue"], sorted(Ref.of(q).name for q in self.held))
-            )
+            kind, names = self.comparison.comparer.kinds["ClusterQueue"], sorted(Ref.of(q).name for q in self.held)
+            steps.add(HoldQueues(kind, names, RESHAPING) if self._moves else HoldQueues(kind, names))
             after = {"stopPolicy": "Hold until Kueue has loaded every change, and then None"}
             steps.changes.append(Change("update", Ref("ClusterQueue", "", "(those of the inventory)"), None, after))
 
     def end(self, steps: Steps) -> None:
         kinds = self.comparison.comparer.kinds
+        if self.held and self._moves:
+            steps.add(EndOfReshaping())
         if self.restarted:
             steps.add(RestartKueue(self.comparison.comparer.path(self.restarted)))
             steps.changes.append(Change("update", self.restarted, None, {"restart": "to change the order of a queue"}))
