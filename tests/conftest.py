@@ -18,6 +18,7 @@ EXTENDED = {
     "organisation",
     "projection",
     "random_edits",
+    "restarts",
     "safe_edits",
     "scale",
     "takeover",

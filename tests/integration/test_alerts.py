@@ -50,6 +50,7 @@ def evictions(every, first):
 
 UP, UP_LONG = (series(promql.STATUS, f"1x{minutes}", status="active") for minutes in (200, 800))
 WAITING = series(promql.PENDING, "1x200", status="inadmissible") | gpus(promql.QUOTA, "16x200")
+STARTED = {"process_start_time_seconds": "0x800"}
 # For each alert: the series, and by minute whether it fires.
 CASES = {
     "KueueDown": [(series(promql.STATUS, "1x10 stale", status="active"), {10: False, 14: False, 17: True})],
@@ -76,6 +77,10 @@ CASES = {
         (UP_LONG | evictions("1x400 1+1x8 9x400", "1x800"), {400: False, 412: True, 790: False}),
         (UP_LONG | evictions("_x400 8x400", "_x400 1x400"), {399: False, 405: True}),
         (UP_LONG | evictions("0x400 0+2x10 20x400", "0x400 0+1x10 10x400"), {420: False}),
+    ],
+    "TimeoutsAfterRestart": [
+        (STARTED | series(promql.EVICTED, "_x40 1x800", reason="PodsReadyTimeout"), {39: False, 45: True, 665: False}),
+        (STARTED | series(promql.EVICTED, "_x40 1x800", reason="Preempted"), {45: False}),
     ],
     "QuotaAboveHardware": [
         (gpus(promql.QUOTA, "16x200") | node("a", "0x200") | node("b", "0x40 1x100"), {40: False, 72: True}),

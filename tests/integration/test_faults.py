@@ -62,7 +62,7 @@ def state(cluster):
 
 
 def killed_at_write(cluster, variables, number, unlock=True):
-    """Run site.yml and kill it just after the server has carried out that write. `unlock` spares the next run a wait."""
+    """Run site.yml and kill it just after the server has carried out that write. Unlocking saves a wait."""
     writes, process = 0, None
 
     def kill():

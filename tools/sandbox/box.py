@@ -53,6 +53,7 @@ class Sandbox:
         kai: bool = False,
         lean: bool = False,
         mutating_policies: bool = False,
+        leader_election: bool = False,
     ) -> None:
         self.directory = Path(directory).resolve()
         self.settings = Settings(
@@ -70,6 +71,7 @@ class Sandbox:
             kai=kai,
             lean=lean,
             mutating_policies=mutating_policies,
+            leader_election=leader_election,
         )
         self._layout = Layout(self.directory)
         self._supervisor: subprocess.Popen[bytes] | None = None

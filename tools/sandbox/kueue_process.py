@@ -3,6 +3,7 @@
 import base64
 import os
 import shutil
+import signal
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -65,7 +66,8 @@ class KueueProcess:
 
     def stop(self) -> None:
         if self._process:
-            self._process.kill()
+            # Only a Kueue that is asked to stop gives up its lease.
+            self._process.send_signal(signal.SIGTERM if self._settings.leader_election else signal.SIGKILL)
             self._process.wait()
             self._process = None
 
@@ -96,7 +98,7 @@ class KueueProcess:
         override("health", healthProbeBindAddress=f"127.0.0.1:{self.ports['health']}")
         override("metrics", bindAddress=f"127.0.0.1:{self.ports['metrics']}")
         override("webhook", host="127.0.0.1", port=self.ports["webhook"], certDir=self._certs.name)
-        override("leaderElection", leaderElect=False)
+        override("leaderElection", leaderElect=self._settings.leader_election, resourceNamespace=config["namespace"])
         config.pop("pprofBindAddress", None)
         if self._settings.visibility:
             override("visibilityServer", bindAddress="127.0.0.1", bindPort=self.ports["visibility"])

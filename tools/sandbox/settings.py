@@ -63,6 +63,7 @@ class Settings:
     kai: bool
     lean: bool
     mutating_policies: bool
+    leader_election: bool
 
     def save(self, path: Path) -> None:
         write_json(path, asdict(self))

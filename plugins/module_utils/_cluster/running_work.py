@@ -55,6 +55,15 @@ class RunningWork:
     def pods_on(self, nodes: Collection[str]) -> list[Obj]:
         return self._reader.pods_on(nodes)
 
+    def has_pods_short_of_room(self) -> bool:
+        """Tell whether kube-scheduler finds no room for a pod that Kueue has admitted."""
+
+        def is_short(pod: Obj) -> bool:
+            return "Insufficient" in condition(pod, "PodScheduled").get("message", "")
+
+        pods = KNOWN_KINDS["Pod"]
+        return any(self._reader.client.list_as(pods, is_short, selector=_POD_SET_LABEL, fields="spec.nodeName="))
+
     def unplaced_pods(self, all_queued_are_placed: bool) -> dict[str, Amounts]:
         """Return, by node, what the pods request that Kueue has not placed."""
 

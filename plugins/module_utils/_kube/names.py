@@ -85,6 +85,7 @@ RENAMED_SUFFIX = ".renamed"
 RESTART_HOLD_ANNOTATION = "gpufleet/held-for-restart"
 # Its value while the tree of cohorts changes.
 RESHAPING = "reshaping"
+RECOUNTED_CONDITION = "gpufleet/Recounted"
 # On a ClusterQueue: `false` if its work must never be evicted.
 PREEMPTIBLE_ANNOTATION = "gpufleet/preemptible"
 # On a ClusterQueue: the flavors that admit nothing for maintenance, comma-separated, each as flavor=end.

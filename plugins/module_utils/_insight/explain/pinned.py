@@ -10,6 +10,7 @@ from ..._kube.names import HOSTNAME_LABEL
 from ..._kube.objects import Ref, dig
 from ..._model.discovery.resources import KNOWN
 from ..._model.outages import trouble
+from ..._model.overbooking import CAUSE, overbooked_nodes
 from ..._model.pinning import broken_rules, may_miss, pinning_flavors, pinning_queues, selector_for
 from ..._model.scheduling.unseen_rules import NODE_NAME, REMEDIES
 from ..._model.scheduling.workload import Workload
@@ -24,6 +25,7 @@ class Pinned:
         self._live, self._lookups, cluster = live, lookups, live.cluster
         self._queues, self._nodes = pinning_queues(cluster.objects), {node.name: node for node in cluster.nodes}
         self._flavors = pinning_flavors(cluster.objects, cluster.nodes, KNOWN)
+        self._overbooked = overbooked_nodes(live.unfinished, cluster.nodes)
 
     def unplaced(self, workload: Workload, pods: list[Pod], finding: Finding) -> Finding:
         """Give the real cause of a finding about pods without a node, if Kueue has chosen their node."""
@@ -35,6 +37,12 @@ class Pinned:
         sick = [f"{h} ({cause})" for h in hosts if h in self._nodes and (cause := trouble(self._nodes[h], KNOWN))]
         reason = f"{finding.reason} Kueue has pinned it to {(sick or hosts)[0]}."
         if not sick and (advice := self._unseen(workload, " ".join(pod.complaint for pod in stuck))):
+            return replace(finding, reason=reason, advice=advice)
+        if not self._overbooked.keys().isdisjoint(hosts):
+            advice = (
+                f"That node is taken: {CAUSE}. An administrator corrects that by running site.yml. The job goes back "
+                "to the queue after the start timeout."
+            )
             return replace(finding, reason=reason, advice=advice)
         if workload.job.kind == "Pod":
             advice = "Kueue deletes the pod after the start timeout. Delete it now, and have it made again."

@@ -14,6 +14,7 @@ from ..._kube.objects import Obj, Ref, condition
 from ..._kube.quantity import is_bytes
 from ..._kube.selectors import has_labels
 from ..._model.discovery.resources import Accelerators
+from ..._model.overbooking import CAUSE, overbooked_nodes
 from ..._model.quota_tree import Key
 from ..._model.scheduling.queues import Queues, fit
 from ..._model.scheduling.workload import Workload
@@ -85,7 +86,7 @@ def balance_sheet(live: Live, settings: Settings, of_workers: dict[str, Stock] |
         "pools": list(rows.values()),
         "departments": of_departments,
         "teams": teams,
-        "notes": [*live.remarks(), *notes, *_evicted_often(live), *warnings],
+        "notes": [*live.remarks(), *notes, *_evicted_often(live), *_overbooked(live), *warnings],
     }
     return dict(printable({**live.heading(), **sheet}))
 
@@ -248,6 +249,11 @@ def _evicted_often(live: Live) -> list[str]:
     often = sorted((w for w in live.unfinished if w.evictions >= 3), key=lambda w: (-w.evictions, w.job))
     jobs = join_truncated((f"{each.job} ({each.evictions} times)" for each in often), 10)
     return [f"Evicted again and again: {jobs}. The playbook explain says why."] if often else []
+
+
+def _overbooked(live: Live) -> list[str]:
+    hosts = join_truncated(overbooked_nodes(live.unfinished, live.cluster.nodes), 10)
+    return [f"More jobs are pinned to {hosts} than fit: {CAUSE}. Run site.yml to correct that."] if hosts else []
 
 
 def _notes(row: Obj, line: Line, pools: dict[str, Stock]) -> Iterable[str]:

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..._kube.names import ORIGIN_LABEL
+from ..._kube.names import ORIGIN_LABEL, RECOUNTED_CONDITION
 from ..._kube.objects import Obj, Ref, condition, dig, kind_of, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts, amounts
@@ -82,6 +82,8 @@ class Workload:
     evictions: int = 0
     # Kueue breaks ties by it.
     uid: str = ""
+    # When a run last had Kueue count its pods again.
+    recounted: str = ""
 
     def __str__(self) -> str:
         return f"{self.job} ({'admitted' if self.cluster_queue else 'pending'})"
@@ -134,6 +136,7 @@ class Workload:
             resource_version=obj["metadata"].get("resourceVersion", ""),
             evictions=sum(each["count"] for each in dig(status, "schedulingStats", "evictions") or ()),
             uid=obj["metadata"].get("uid", ""),
+            recounted=Condition.of(obj, RECOUNTED_CONDITION).since,
         )
 
 

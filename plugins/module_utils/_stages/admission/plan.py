@@ -32,6 +32,7 @@ from .pod_priorities import PodPriorities
 from .priority_policies import priority_policies
 from .priority_rights import priority_rights
 from .queue_policies import queue_policies
+from .restarts import stated_requests_policy, warm_up_objects
 from .rule_warnings import warn_of_unkept_rules
 from .scope import live_modes, planned_modes
 from .sentinel import current_revision, sentinel
@@ -131,8 +132,9 @@ def _policy_objects(
     ]
     objects = [policy.object(exempt) for policy in policies]
     objects += [policy.binding(mode) for mode in sorted(modes) for policy in policies]
+    objects += warm_up_objects(context.kueue)
     if facts.mutating:
         mutating = default_policies(context, integrations, of_stages) if wants_defaults(context.settings) else []
-        mutating += node_limit_defaults(integrations, pinning) if pinning else []
+        mutating += [*node_limit_defaults(integrations, pinning), stated_requests_policy()] if pinning else []
         objects += mutating_objects(mutating, facts.mutating, exempt)
     return objects

@@ -9,7 +9,7 @@ from ..._engine.execute import Execution, Step, Writes
 from ..._engine.writes import Apply, Write
 from ..._kube.client import ApiError, concurrently
 from ..._kube.kinds import KindInfo
-from ..._kube.names import FIELD_MANAGER
+from ..._kube.names import FIELD_MANAGER, RECOUNTED_CONDITION
 from ..._kube.objects import Obj, condition, dig, new_condition, new_object
 
 
@@ -52,7 +52,7 @@ class RecountPlacedWork(Step):
     workloads: KindInfo
 
     def run(self, execution: Execution) -> None:
-        touched = new_condition("gpufleet/Recounted", "KueueRestarted", datetime.now(UTC).isoformat())
+        touched = new_condition(RECOUNTED_CONDITION, "KueueRestarted", datetime.now(UTC).isoformat())
         # Under our usual name, this apply would take away the condition that MarkWorkStarted has set.
         query = {"fieldManager": f"{FIELD_MANAGER}-recount", "force": "true"}
 

@@ -91,6 +91,11 @@ def _of_kueue() -> Iterator[Obj]:
     )
     summary = f"Kueue evicts the same jobs of {_QUEUE} again and again. The playbook report names them."
     yield _alert("EvictedRepeatedly", f"{every} - {first} >= {_REPEATS} and {every} > 3 * {first}", "1m", summary)
+    # Kueue's counters begin anew when it restarts. Within 11 hours, it reads every Workload again by itself.
+    timed_out = _metric(EVICTED, reason="PodsReadyTimeout")
+    expr = f"sum({timed_out} and on (job, instance) (time() - process_start_time_seconds < {11 * 3600})) > 0"
+    summary = "Jobs have failed to start since Kueue restarted. It may be giving out occupied nodes: run site.yml."
+    yield _alert("TimeoutsAfterRestart", expr, "1m", summary)
 
 
 def _starving(pools: Mapping[str, Pool]) -> Iterator[Obj]:

@@ -24,6 +24,7 @@ from .flavors import gets_first_node
 from .pausing import drain_paused
 from .placement import moving_flavors
 from .quota_order import first_lowered
+from .recounting import recount_overbooked
 from .renaming import moves_with_its_team
 from .reshaping import Reshaping
 from .stranded import warn_of_stranded
@@ -63,6 +64,7 @@ class _QueueSteps:
             for level in self._parents_first(group):
                 self.steps.write(level)
         self.reshaping.end(self.steps)
+        recount_overbooked(self.steps, self.comparison)
         # The record of pool sizes comes last, so that an interrupted run is repeated against the old sizes.
         self.steps.write(filter(None, [self.changes.get(RECORD)]))
         issue_tokens(self.steps, self.comparison)
