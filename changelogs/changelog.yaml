@@ -175,6 +175,14 @@ releases:
       bugfixes:
         - Under the placement ``nodes``, a pod without requests no longer blocks its team's queue.
         - An urgent job that fits its department's quota starts, and the jobs that it evicts do not start again before it.
+        - >-
+          The forecast of evictions knows the nodes, no longer gives up on busy clusters, and names a job only if the edit
+          changes its risk.
+        - Finishing a run that was killed while it moved teams between departments evicts nothing.
+        - Of two runs at once, one stops with an error. The lock is the ConfigMap ``gpufleet-system/gpufleet-lock``.
+        - >-
+          A Kueue that something else restarts loads its queues before it admits jobs. If it pins jobs to occupied nodes, the
+          report, ``explain`` and ``GpufleetTimeoutsAfterRestart`` show that, and the next run corrects it.
       minor_changes:
         - The report names sick nodes and jobs that are evicted again and again, and ``GpufleetEvictedRepeatedly`` alerts on those jobs.
         - The tests run Kueue 0.19.2, which is the release that a new cluster gets.
