@@ -74,9 +74,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, persistentvolumes]
     verbs: [get, list]
+  # Whoever binds a policy to a kind must be allowed to list it.
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
-    verbs: [get]
+    verbs: [get, list]
   - apiGroups: [admissionregistration.k8s.io]
     resources:
       - mutatingadmissionpolicies

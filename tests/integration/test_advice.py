@@ -452,13 +452,13 @@ def test_lent_quota_comes_back_as_advised(cluster, member, edit_inventory, pod_c
     submit_again(cluster, member, greedy, with_priority(train(gpus=4, pods=2, cpu=50)))
 
 
-def test_an_eviction_ends_when_the_finalizer_of_a_deleted_job_is_removed(cluster, member):
+def test_a_deleted_job_frees_its_nodes_when_its_finalizer_is_removed(cluster, member):
     kept = train("kept", gpus=8, pods=2)
     kept["metadata"]["finalizers"] = ["example.com/keep"]
     cluster.wait_running(kept := create(member, kept))
     member.delete(path(kept), propagationPolicy="Background")
     owner = create(member, train("owner", "vision", "vision", 8))
-    why(cluster, kept, "evicted", "a finalizer keeps that job Terminating, and remove it")
+    why(cluster, kept, "terminating", "the finalizer example.com/keep keeps it")
     member.patch(path(kept), {"metadata": {"finalizers": None}})
     assert cluster.wait_running(owner)
 

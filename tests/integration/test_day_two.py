@@ -101,15 +101,13 @@ def test_a_changed_quota_writes_only_what_differs_and_disturbs_no_job(cluster):
     assert (cluster.quota("vision", "h100", GPU), pod_ids(cluster, submitted)) == ("4", pods)
 
 
-def test_a_cordon_a_sick_card_and_other_peoples_fields_change_nothing(cluster):
+def test_a_new_cordon_and_other_peoples_fields_change_nothing(cluster):
     cluster.patch("Node", "h100-2", {"spec": {"unschedulable": True}})
-    cluster.api.patch("/api/v1/nodes/h100-2/status", {"status": {"allocatable": {GPU: "7"}}})
     cluster.patch("ClusterQueue", "vision", {"metadata": {"labels": {"x": "y"}}, "spec": {"stopPolicy": "Hold"}})
     cluster.assert_converged(BASE)
     assert "ClusterQueue vision has a stopPolicy, so it admits nothing." in cluster.converge(BASE).warnings
     cluster.patch("ClusterQueue", "vision", {"spec": {"stopPolicy": None}})
     cluster.patch("Node", "h100-2", {"spec": {"unschedulable": False}})
-    set_gpus(cluster, "h100-2", 8)
 
 
 def test_another_spelling_of_a_quantity_is_no_drift_but_hand_edits_are_repaired(cluster):

@@ -315,7 +315,9 @@ def test_a_node_joins_although_the_policy_fails(cluster):
 def test_a_run_without_the_variables_removes_it_all(cluster, member):
     plain = {key: VARIABLES[key] for key in ("gpufleet_placement", "gpufleet_pools", "gpufleet_kueue_config")}
     cluster.converge({**plain, "gpufleet_teams": ["vision", "auto", "none", "lab"]}, ["node_pools", "admission"])
-    assert cluster.api.list(MUTATING) == cluster.api.list(MUTATING.replace("policies", "policybindings")) == []
+    for kind in (MUTATING, MUTATING.replace("policies", "policybindings")):
+        left = {each["metadata"]["name"].removeprefix("gpufleet-") for each in cluster.api.list(kind)}
+        assert left == {"probe", "runtime-classes", "stated-requests", "volumes"}, "Only those of the placement stay."
     assert "gpufleet/workload-defaults" not in cluster.get("Namespace", "vision")["metadata"]["annotations"]
     cluster.converge(VARIABLES)
     assert "HF_HOME" in env_of(stored(member, bare()))

@@ -48,8 +48,8 @@ def state(cluster):
         (kind, obj["metadata"].get("namespace"), obj["metadata"]["name"]): (obj["metadata"]["labels"], obj.get("spec"))
         for kind in KINDS
         for obj in cluster.list(kind, labelSelector="app.kubernetes.io/managed-by=gpufleet")
-        # Its revision counts the runs that changed a policy.
-        if obj["metadata"]["name"] != "gpufleet-probe"
+        # The probe counts the runs that changed a policy, and a namespace stays closed once its team has gone.
+        if not obj["metadata"]["name"].startswith(("gpufleet-probe", "gpufleet-closed"))
     }
     for kind, selector in (("Node", None), ("Namespace", "kueue-managed")):
         for obj in cluster.list(kind, labelSelector=selector):

@@ -265,12 +265,6 @@ class TestWithKueue:
             modules.change(kind, "used", state="absent")
             assert cluster.get(kind, "used") is None
 
-    def test_a_queue_too_large_for_its_status_is_not_awaited(self, modules):
-        modules.run("ResourceFlavor", "wide")
-        modules.run("ClusterQueue", "wide", quotas={"wide": {f"example.com/r{n}": 1 for n in range(17)}})
-        result = modules.run("LocalQueue", "wide", namespace="wide", cluster_queue="wide", create_namespace=True)
-        assert "will show no state" in result["warnings"]
-
     def test_a_cohort_cycle_is_refused(self, modules):
         modules.change("Cohort", "low", parent="high")
         assert "high > low > high" in modules.refusal("Cohort", "high", parent="low")

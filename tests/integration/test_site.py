@@ -222,7 +222,7 @@ def test_the_minimal_example_gives_every_sample_node_to_one_team(tmp_path_factor
             name: [node[f] for f in fields] + [node["warn"]] for name, node in expected.items()
         }
 
-        assert "their LocalQueues will show no state" in cluster.example("minimal").text
+        cluster.example("minimal")
         cluster.assert_converged()
         assert cluster.quota("gpufleet", "nvidia-h100-80gb-hbm3", GPU) == "24"
         on_aks = job("aks", "gpufleet", "gpufleet", {GPU: 1}, selector={"kubernetes.io/hostname": "node-23"})

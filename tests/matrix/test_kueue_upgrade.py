@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.support.cluster import started
 from tests.support.contention import POOLS, admitted_gpus, evictions, finish, h100_nodes, settles_at, submit
-from tools.sandbox import programs
+from tools.sandbox import fleet, programs
 from tools.sandbox.settings import DEFAULT_KUEUE, OLDER_KUEUE
 
 VARIABLES = {
@@ -57,3 +57,10 @@ def test_an_upgrade_leaves_jobs_running_and_waiting(tmp_path_factory):
             finish(cluster, ending)
             assert cluster.wait_running(successor) == freed
         assert evictions(cluster) == {}
+
+
+def test_a_queue_too_large_for_the_older_releases_status_is_not_awaited(tmp_path_factory):
+    nodes = [fleet.node(f"node-{number}", {"kind": f"k{number}"}, {"cpu": 4}) for number in range(17)]
+    pools = [{"name": f"k{number}", "selector": {"kind": f"k{number}"}} for number in range(17)]
+    with started(tmp_path_factory, nodes, kueue_version=OLDER_KUEUE) as cluster:
+        assert "will show no state" in " ".join(cluster.converge({"gpufleet_pools": pools}).warnings)

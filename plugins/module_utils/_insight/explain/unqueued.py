@@ -25,6 +25,9 @@ def explain_unqueued(explainer: Explainer, namespace: str, job: Job | None, pods
         return Finding("pods_refused", f"The API server refuses its pods: {quoted(job.refusal)}.", advice)
     if job and job.finished:
         return Finding("finished", "It has finished.")
+    if job and job.finalizers and pods:
+        reason = f"It has been deleted, but the finalizer {job.finalizers[0]} keeps it and its pods, outside any queue."
+        return Finding("terminating", reason, "Remove the finalizer, so that its pods stop.")
     if not (job.suspended if job else any(f"{KUEUE_GROUP}/admission" in pod.gates for pod in pods)):
         return with_missing(_not_held(explainer, namespace, pods), explainer.lookups, namespace, [], pods)
 

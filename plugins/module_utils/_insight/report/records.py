@@ -8,7 +8,7 @@ from sys import intern
 
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import PRIORITY_LABEL, QUEUE_LABEL
-from ..._kube.objects import Obj, Ref, annotations_of, dig, labels_of
+from ..._kube.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts
 from ..._model.job_kinds import JOB_KINDS
@@ -102,6 +102,8 @@ class Job:
     priority_classes: tuple[Ref, ...] = ()
     # For a Deployment: why the API server refuses its pods.
     refusal: str = ""
+    # Those that keep it after it was deleted.
+    finalizers: tuple[str, ...] = ()
 
     @classmethod
     def from_object(cls, obj: Obj) -> Job:
@@ -115,6 +117,7 @@ class Job:
             finished=any(Condition.of(obj, kind).holds for kind in ("Complete", "Completed", "Succeeded", "Failed")),
             priority_classes=_priority_classes(obj),
             refusal=failure.message if (failure := Condition.of(obj, "ReplicaFailure")).holds else "",
+            finalizers=tuple(obj["metadata"].get("finalizers") or ()) if is_terminating(obj) else (),
         )
 
 

@@ -21,7 +21,7 @@ def warm_up_objects(kueue: Kueue) -> list[Obj]:
     Kueue schedules as soon as it is the leader, even if it has not loaded every queue. The next one now has to wait
     until the lease expires, as after a crash, and loads the queues meanwhile.
     """
-    if kueue.is_external or not kueue.deployment:
+    if not kueue.deployment:
         return []
     name = dig(kueue.config, "leaderElection", "resourceName") or _DEFAULT_LEASE
     policy = Policy(
