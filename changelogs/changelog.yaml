@@ -174,7 +174,7 @@ releases:
         - A team's ``paused`` holds all its queues.
       bugfixes:
         - Under the placement ``nodes``, a pod without requests no longer blocks its team's queue.
-        - An urgent job that fits its department's quota starts, and the jobs that it evicts do not start again before it.
+        - An urgent job gets its department's quota back from borrowers, and the jobs that it evicts do not start again before it.
         - >-
           The forecast of evictions knows the nodes, no longer gives up on busy clusters, and names a job only if the edit
           changes its risk.

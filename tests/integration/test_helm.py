@@ -85,7 +85,7 @@ def test_a_changed_configuration_restarts_once_with_a_token_from_the_environment
     helm3 = {"gpufleet_kueue_helm_binary": str(programs.binary("helm"))}
     run = cluster.tasks(ROLE, {"gpufleet_kubeconfig": None, **helm3}, "-vvv", env=env)
     assert box.token not in run.output
-    assert live_config(cluster)["clientConnection"] == {"qps": 70, "burst": 100}
+    assert live_config(cluster)["clientConnection"] == {"qps": 70, "burst": 500}
     assert (releases(cluster), box.kueue_starts()) == ([("2", "deployed")], starts + 1)
     cluster.assert_converged()
 

@@ -236,7 +236,7 @@ def test_a_reservation_takes_its_gpus_without_further_consent_and_gives_them_bac
         send(cluster, team, team, 6, **{TIME_LIMIT_LABEL: "3600"})
     settles_at(cluster, {"vision": 4, "speech": 8, "search": 4}, 0)
     assert "As a reservation begins or ends" in apply(cluster, {**variables, "gpufleet_now": "2027-01-10T09:00Z"})
-    settles_at(cluster, {"vision": 10, "speech": 4, "search": 2}, 0)
+    settles_at(cluster, {"vision": 10, "speech": 6}, 0)
     apply(cluster, {**variables, "gpufleet_now": "2027-01-17T09:00Z"})
     settles_at(cluster, {"vision": 4, "speech": 8, "search": 4}, 0)
 

@@ -70,7 +70,7 @@ def test_a_converged_run_registers_no_change(runs):
 @pytest.mark.parametrize("name", ["preview", "first", "second"])
 def test_a_result_does_not_make_the_next_role_plan_again(runs, name):
     modules = [line for line in runs[name][0].output.splitlines() if line.startswith("Using module file")]
-    assert sum(line.endswith("/plan.py") for line in modules) == 1
+    assert sum(line.endswith("/plan_in_place.py") for line in modules) == 1
 
 
 def test_the_examples_that_need_only_kueue_run(cluster, runs):

@@ -121,7 +121,10 @@ def test_busy_queues_need_drain_then_nothing_is_left_and_a_new_install_resumes_t
     assert cluster.names("Namespace") == namespaces
     assert cluster.get("Namespace", "vision")["metadata"]["labels"] == {"kubernetes.io/metadata.name": "vision"}
     node = cluster.get("Node", "a100-1")
-    assert node["metadata"]["labels"] == gpu_node()["metadata"]["labels"]
+    # Kubernetes' node controller adds the beta labels.
+    labels = {key: value for key, value in node["metadata"]["labels"].items() if not key.startswith("beta.")}
+    assert labels == gpu_node()["metadata"]["labels"]
+    assert cluster.names("ConfigMap", "gpufleet-system") == ["kube-root-ca.crt"]
     assert node["spec"]["taints"] == gpu_node()["spec"]["taints"]
     assert not [key for key in node["metadata"].get("annotations", {}) if "gpufleet" in key]
     with cluster.no_writes():
