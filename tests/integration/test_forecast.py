@@ -57,6 +57,7 @@ def test_evictions_that_follow_from_excluding_nodes_are_foreseen(cluster):
         cluster.wait_running(submit(cluster, "d", f"own-{number}", 5))
     whole = submit(cluster, "d", "whole", 8)
     cluster.wait_pending(whole)
-    foreseen, evicted = foreseen_and_evicted(cluster, split(0, 0, teams=teams, exclude_nodes=nodes[2:]))
+    excluded = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": nodes[2:]}]}
+    foreseen, evicted = foreseen_and_evicted(cluster, split(0, 0, teams=teams, exclude_nodes=excluded))
     cluster.wait_running(whole)
     assert foreseen == evicted != set()

@@ -60,7 +60,9 @@ def test_a_removed_teams_namespace_stays_closed_to_gpus_until_it_is_released(clu
 
     assert "A running bare Pod is deleted" in cluster.refusal(variables())
     warnings = cluster.converge(variables(gpufleet_allow=["drain"])).warnings
-    [deleted], [waits], [closed] = ([w for w in warnings if words in w] for words in ("deleted", "will wait", "closed"))
+    [deleted], [waits], [closed] = (
+        [w for w in warnings if words in w] for words in ("be deleted,", "will wait", "closed")
+    )
     assert ("Pod interns/shell" in deleted, "Job interns/train" in waits, "Pod" in waits) == (True, True, False)
     cluster.assert_converged(variables())
 

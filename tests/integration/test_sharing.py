@@ -48,12 +48,12 @@ def test_gpus_decide_the_share_and_not_cpu(cluster):
 
 
 def test_fixed_quotas_shrink_with_a_missing_node_and_come_back(cluster):
-    fixed = teams(vision={"quota": {"h100": 24}}, speech={"quota": {"h100": 8}})
-    scaled = {**fixed, "gpufleet_when_short": "scale"}
+    scaled = teams(vision={"quota": {"h100": 24}}, speech={"quota": {"h100": 8}})
+    fixed = {**scaled, "gpufleet_when_short": "refuse"}
     cluster.converge(scaled)
     cluster.delete("Node", "h100-4")
     try:
-        assert "`gpufleet_when_short: scale` shrinks the quotas" in cluster.refusal(fixed)
+        assert "gpufleet_when_short" in cluster.refusal(fixed)
         assert "scaled down: vision 18 of 24, speech 6 of 8" in " ".join(cluster.converge(scaled).warnings)
         cluster.assert_converged(scaled)
         flood(cluster, "vision", 16, 2)

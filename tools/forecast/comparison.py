@@ -106,7 +106,7 @@ class Table:
         self.cluster, self.worlds = cluster, worlds
         # The worlds in which Kueue has not come to rest, as it evicts the same jobs again and again.
         self.restless: list[Event] = []
-        teams = [{"name": "unused", "per_user": True}]
+        teams = [{"name": "unused", "per_user": True, "members": {"users": "ada"}}]
         variables = {"gpufleet_teams": teams, "gpufleet_fair_sharing": is_fair, "gpufleet_start_timeout": "1d"}
         cluster.converge(variables, ["install"])
         reader = Reader(Client(connect({"kubeconfig": str(cluster.box.kubeconfig)})))
