@@ -9,7 +9,8 @@ def test_a_fleet_of_1000_nodes_and_200_teams_costs_few_requests_and_little_outpu
     options = {"scheduler": False, "controllers": LIGHT_CONTROLLERS}
     with started(tmp_path_factory, fleets.nodes(1000), **options) as cluster:
         first = cluster.site(fleets.variables(200))
-        assert len(first.output.splitlines()) < 100
+        # How many lines of progress there are depends on the machine's speed.
+        assert len([line for line in first.output.splitlines() if " s: " not in line]) < 100
 
         for arguments in ([], ["--check", "--diff"]):
             run = cluster.site(fleets.variables(200), *arguments)

@@ -133,7 +133,7 @@ def test_the_recipe_for_draining_a_node(cluster):
     # The 3 GPUs that a job still holds there are still owed to someone.
     assert (sum(quotas(cluster)), evictions(cluster)) == (27, {})
 
-    cluster.box.kubectl("drain", node, "--ignore-daemonsets")
+    cluster.box.kubectl("drain", node, "--ignore-daemonsets", "--delete-emptydir-data")
     assert cluster.wait_running(long) != [node]
     cluster.converge(later(ON_NODES))
     assert quotas(cluster) == [18, 6]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime, timedelta
 
 from tests.support.cluster import started
 from tests.support.contention import h100_nodes, settles_at
@@ -41,7 +42,8 @@ def test_from_an_empty_cluster_to_a_fair_one(tmp_path_factory):
         assert cluster.quota("robotics", "h100", GPU) == "2"
         cluster.box.kubectl("cordon", "h100-2")
         cluster.assert_converged(variables)
-        cluster.converge(variables | recipe("Take a node out", "recipes"))
+        cluster.converge({**variables, "gpufleet_now": f"{datetime.now(UTC) + timedelta(hours=2):%Y-%m-%dT%H:%MZ}"})
         assert [cluster.quota(team, "h100", GPU) for team in TEAMS] == ["2", "2", "3"]
+        cluster.box.kubectl("uncordon", "h100-2")
         cluster.converge(variables)
         assert cluster.quota("research", "h100", GPU) == "6"

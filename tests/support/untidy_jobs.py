@@ -28,6 +28,11 @@ def add_volume(cluster, namespace, claim, *zones):
         "nodeAffinity": {"required": {"nodeSelectorTerms": terms}},
     }
     cluster.api.create("/api/v1/persistentvolumes", {"metadata": {"name": name}, "spec": {**shared, **volume}})
+    # An earlier claim of the same name has left its volume behind, in a zone without nodes.
+    gone = [{"matchExpressions": [{"key": fleet.ZONE, "operator": "In", "values": ["gone"]}]}]
+    retained = {**shared, **volume, "nodeAffinity": {"required": {"nodeSelectorTerms": gone}}}
+    cluster.api.create("/api/v1/persistentvolumes", {"metadata": {"name": f"{name}-old"}, "spec": retained})
+    cluster.api.patch(f"/api/v1/persistentvolumes/{name}-old/status", {"status": {"phase": "Released"}})
     claims = f"/api/v1/namespaces/{namespace}/persistentvolumeclaims"
     metadata = {"name": claim, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}}
     cluster.api.create(

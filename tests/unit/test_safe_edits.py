@@ -58,6 +58,29 @@ def test_a_job_is_marked_only_if_a_waiting_one_can_take_its_gpus(cluster, waitin
     assert at_risk(cluster, edit) == expected
 
 
+def test_a_job_that_once_timed_out_keeps_its_place(cluster):
+    strict = {"spec": {"queueingStrategy": "StrictFIFO"}}
+    cluster.converge(split(16, 0, **strict))
+    cluster.run_job("train", "vision", "vision", "h100", {GPU: 16})
+    for name, gpus in (("first", 8), ("second", 16)):
+        cluster.run_job(name, "speech", "speech", None, {GPU: gpus})
+    evicted = {"type": "Evicted", "status": "True", "reason": "PodsReadyTimeout", "lastTransitionTime": "2027-01-01"}
+    cluster.api.find("Workload", "first")["status"]["conditions"] = [evicted]
+    assert at_risk(cluster, split(8, 8, **strict)) == {"vision/train": "speech/first"}
+
+
+def test_releasing_what_a_killed_run_has_held_is_forecast_and_keeps_the_inventorys_own_hold(cluster):
+    wanted = teams(vision=(8, {}), speech=(8, {}), idle=(0, {"spec": {"stopPolicy": "Hold"}}))
+    cluster.converge(wanted)
+    cluster.run([HoldQueues(QUEUEING_KINDS["ClusterQueue"], ["idle", "speech", "vision"], "reshaping")])
+    cluster.run_job("train", "vision", "vision", "h100", {GPU: 16})
+    cluster.run_job("next", "speech", "speech", None, {GPU: 8})
+    assert at_risk(cluster, wanted) == {"vision/train": "speech/next"}
+    cluster.converge(wanted)
+    assert [name for name, queue in queues(cluster).items() if queue["spec"].get("stopPolicy")] == ["idle"]
+    assert not any(stage.changes for stage in cluster.plan(wanted)[1].values())
+
+
 def test_a_job_that_borrowed_before_is_not_named_by_an_edit_that_makes_nothing_worse(cluster):
     cluster.run_job("train", "vision", "vision", "h100", {GPU: 12})
     assert at_risk(cluster, split(9, 7)) == {}

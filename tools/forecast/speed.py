@@ -61,7 +61,11 @@ def _queues(quotas: list[int], places_pods: bool) -> Iterator[Object]:
 
 def _workload(number: int, team: int, random: Random) -> Workload:
     gpus, pods = random.choice([(1, 1)] * 12 + [(2, 1)] * 3 + [(4, 1), (4, 1), (8, 1), (8, 2)])
-    template = {"spec": pod_spec({GPU: gpus, "cpu": gpus * random.choice([4, 8]), "memory": f"{32 * gpus}Gi"})}
+    template = {
+        "spec": pod_spec(
+            {GPU: gpus, "cpu": gpus * random.choice([4, 8]), "memory": f"{random.randrange(8, 72, 8) * gpus}Gi"}
+        )
+    }
     spec = {"queueName": "main", "podSets": [{"count": pods, "template": template}]}
     obj = kueue_object("Workload", f"job-{number}", f"team-{team}", spec=spec)
     obj["metadata"] |= {"creationTimestamp": f"{number:09}", "uid": str(random.random())}

@@ -38,6 +38,7 @@ class Forecast:
             any(map(_decides, self._changes.values()))
             or any(dig(before.config, name) != dig(self._kueue.config, name) for name in _CONFIG_SECTIONS)
             or (self._places_pods and any(self._patched(node) != node for node in self._cluster.nodes))
+            or any(map(is_held_for_reshaping, self._cluster.objects.of("ClusterQueue")))
             or self._revives_priority_class()
         )
 

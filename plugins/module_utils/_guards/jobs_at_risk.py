@@ -14,6 +14,7 @@ from .._kube.client import ignoring_forbidden
 from .._kube.kueue_api import nominal_quotas
 from .._kube.names import PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX
 from .._kube.objects import Obj, Objects, Ref, annotations_of
+from .._model.fleet import missing_capacity
 from .._model.quota_tree import Key
 from .._model.scheduling.exposure import Exposed
 from .._model.scheduling.workload import Workload
@@ -87,12 +88,14 @@ def _unpreemptible_over_quota(comparison: Comparison, workloads: list[Workload],
     """Guard the queues that are not preemptible against holding more than their quota, as Kueue could then evict."""
     context, live = comparison.context, comparison.context.cluster.objects
     before, after, anyway = (_excesses(objects, workloads) for objects in (live, comparison.plan.after, unreserved))
+    # What sick nodes take from a queue is nobody's edit, so it needs no consent.
+    out_of_service = Counter(missing_capacity(context.fleet.pools))
     for name, excess in sorted(after.items()):
         if not excess or not (jobs := sorted(str(each.job) for each in workloads if each.cluster_queue == name)):
             continue
         text = f"would exceed its quota, so its work could be evicted until some ends: {join_truncated(jobs, 20)}."
         warning = f"ClusterQueue {name} is not preemptible, but {text}"
-        if name in before and anyway.get(name, Counter()) - before[name]:
+        if name in before and anyway.get(name, Counter()) - before[name] - out_of_service:
             advice = "It is not preemptible. Stop some of that work first, or add `drain` to gpufleet_allow."
             yield Risk("drain", f"ClusterQueue {name}", f"{text} {advice}", warning)
         else:

@@ -52,7 +52,8 @@ def _pod_sets(comparison: Comparison, queues: set[tuple[str, str]]) -> Iterator[
 
 def _volumes_by_claim(comparison: Comparison) -> dict[tuple[str, str], Obj]:
     with ignoring_forbidden():
-        volumes = comparison.client.list_objects(PERSISTENT_VOLUME)
+        listed = comparison.client.list_objects(PERSISTENT_VOLUME)
+        volumes = (each for each in listed if dig(each, "status", "phase") not in ("Released", "Failed"))
         return {(claim["namespace"], claim["name"]): v for v in volumes if (claim := v["spec"].get("claimRef"))}
     comparison.context.problems.warn("This account may not list PersistentVolumes, so no job's volumes were checked.")
     return {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from .names import DEVICES_DOWN_ANNOTATION
+from .names import DEVICES_DOWN_ANNOTATION, HOSTNAME_LABEL
 from .objects import condition, dig
 from .quantity import Amounts, amounts
 
@@ -25,6 +25,11 @@ class Node:
     ready_changed: str = ""
     cordoned_at: str = ""
     devices_down_at: str = ""
+
+    @property
+    def hostname(self) -> str:
+        """The name by which Kueue pins pods to it."""
+        return self.labels.get(HOSTNAME_LABEL, self.name)
 
     @classmethod
     def from_object(cls, obj: dict[str, Any]) -> Node:

@@ -50,7 +50,8 @@ def divide(
     def at_size(capacity: Amounts, scales: bool, found: Problems) -> Division:
         when_short = "scale" if scales else "refuse"
         sized = replace(pool, capacity=pool.capacity | capacity)
-        return _divide(sized, replace(settings, when_short=when_short), taken, found, accepted)
+        repaired = at_size(pool.when_repaired, False, Problems()) if pool.when_repaired and not capacity else None
+        return _divide(sized, replace(settings, when_short=when_short), taken, found, accepted, repaired)
 
     def fits(capacity: Amounts) -> bool:
         found = Problems()
@@ -68,11 +69,17 @@ def divide(
 
 
 def _divide(
-    pool: Pool, settings: Settings, taken: Mapping[str, Amounts], problems: Problems, accepted: Collection[str]
+    pool: Pool,
+    settings: Settings,
+    taken: Mapping[str, Amounts],
+    problems: Problems,
+    accepted: Collection[str],
+    repaired: Division | None,
 ) -> Division:
     """Divide a pool level by level, and then apply the reservations that are in force."""
     organisation = Organisation(settings)
-    protected = _protected(pool, organisation) if settings.when_short == "scale" and not pool.autoscale_limits else {}
+    can_shrink = (settings.when_short == "scale" or repaired) and not pool.autoscale_limits
+    protected = _protected(pool, organisation, repaired) if can_shrink else {}
     top = Level(pool, organisation.children[None], pool.capacity, taken=taken)
     held, spare, risks = divide_level(top, settings, protected, problems)
     for owner in organisation.owners:
@@ -98,11 +105,17 @@ def _divide(
     return Division({owner.key: grants[owner.key] for owner in organisation.owners}, spare, held, risks)
 
 
-def _protected(pool: Pool, organisation: Organisation) -> dict[str, Amounts]:
-    """Return the fixed quota of the work that is not preemptible, at or below each owner."""
+def _protected(pool: Pool, organisation: Organisation, repaired: Division | None) -> dict[str, Amounts]:
+    """Return the quota of the work that is not preemptible, at or below each owner.
+
+    That is its fixed quota, or while nodes are sick, the devices that it has in the `repaired` pool.
+    """
     found: dict[str, Amounts] = {}
     for owner in reversed(organisation.owners):
-        if isinstance(owner, Team | TeamQueue) and not owner.preemptible and pool.name in owner.quota:
+        is_kept = isinstance(owner, Team | TeamQueue) and not owner.preemptible
+        if is_kept and repaired:
+            found[owner.key] = {unit: repaired.grants[owner.key].nominal.get(unit, 0) for unit in pool.units}
+        elif is_kept and pool.name in owner.quota:
             # Without a whole, a percentage counts as nothing. It follows the pool anyway.
             fixed = resolve_portion(owner.quota[pool.name], pool, {}, Problems())
             found[owner.key] = {resource: int(amount) for resource, amount in fixed.items()}

@@ -99,6 +99,15 @@ class Pool:
         return self.units == ["cpu"] and not any(hardware.dra_devices for hardware in self.hardware)
 
 
+def missing_capacity(pools: Mapping[str, Pool]) -> dict[tuple[str, str], int]:
+    """Return, by pool and resource, what the quotas leave out until sick nodes are repaired."""
+    return {
+        (name, resource): max(0, amount - pool.capacity.get(resource, 0))
+        for name, pool in pools.items()
+        for resource, amount in (pool.when_repaired or {}).items()
+    }
+
+
 @dataclass(frozen=True)
 class Fleet:
     """All pools and nodes. `define_pools` gives the first four fields, and `measure_pools` the rest."""

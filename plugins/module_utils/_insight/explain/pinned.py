@@ -23,7 +23,7 @@ from .lookups import Lookups
 class Pinned:
     def __init__(self, live: Live, lookups: Lookups) -> None:
         self._live, self._lookups, cluster = live, lookups, live.cluster
-        self._queues, self._nodes = pinning_queues(cluster.objects), {node.name: node for node in cluster.nodes}
+        self._queues, self._nodes = pinning_queues(cluster.objects), {node.hostname: node for node in cluster.nodes}
         self._flavors = pinning_flavors(cluster.objects, cluster.nodes, KNOWN)
         self._overbooked = overbooked_nodes(live.unfinished, cluster.nodes)
 

@@ -167,7 +167,7 @@ class Explainer:
                 "It comes back by itself. Mend the cause first, or it will be evicted again.",
             )
         line, ranks = self._line(queue)
-        ahead = bisect_left(ranks, workload.rank)
+        ahead = bisect_left(ranks, self.queues.rank(workload))
         spec = self.queues.spec("ClusterQueue", queue)
         if spec.get("admissionScope"):
             finding = self._at_its_turn(workload, queue, asks)
@@ -252,7 +252,7 @@ class Explainer:
     def place(self, workload: Workload) -> tuple[int, int] | tuple[None, None]:
         """Return a workload's place in its queue by priority and age, and how many wait there."""
         line, ranks = self._line(self.queues.cluster_queue(workload) or "")
-        ahead = bisect_left(ranks, workload.rank)
+        ahead = bisect_left(ranks, self.queues.rank(workload))
         return (ahead + 1, len(line)) if workload in line[ahead : ahead + 1] else (None, None)
 
     def _backs_off(self, workload: Workload) -> bool:
@@ -263,8 +263,8 @@ class Explainer:
 
         Those that a held LocalQueue or the namespaceSelector keeps out block nobody, and are left out.
         """
-        line = sorted((w for w in self._pending[queue] if not self.routing.obstacle(w)), key=lambda w: w.rank)
-        return line, [workload.rank for workload in line]
+        line = sorted((w for w in self._pending[queue] if not self.routing.obstacle(w)), key=self.queues.rank)
+        return line, [self.queues.rank(workload) for workload in line]
 
 
 def _size(workload: Workload) -> list[tuple[object, ...]]:

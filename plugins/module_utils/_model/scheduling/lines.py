@@ -28,6 +28,8 @@ _pushes = count()
 class Job:
     workload: Workload
     line: Line
+    # Its sort key in the queue.
+    rank: tuple[Any, ...]
     # None while it waits.
     held: dict[Key, int] | None = None
     placement: Placement = field(default_factory=list)
@@ -84,7 +86,7 @@ class Line:
 
     def push(self, job: Job) -> None:
         heap = self._heaps[self.turns.user_of(job.workload) if self.turns else None]
-        heappush(heap, (job.workload.rank, next(_pushes), job))
+        heappush(heap, (job.rank, next(_pushes), job))
 
     def head(self) -> Job | None:
         if (job := self.preemptor) and job.is_waiting and job.shape not in self._shapes_aside and not self.is_strict:
@@ -129,13 +131,13 @@ class Line:
 
     def candidates(self, waiting: Job, policy: str, contested: Collection[Key]) -> Iterator[Job]:
         """Yield the running jobs that a policy lets the waiting one evict, and that hold something contested."""
-        priority, queued = waiting.workload.priority, waiting.workload.rank[1]
+        priority, queued = waiting.workload.priority, waiting.rank[1]
         lowest = min(self._priorities, default=math.inf)
         if policy == "Never" or self.is_stopped or (policy == "LowerPriority" and lowest >= priority):
             return
         for job in self.running:
             theirs = job.workload.priority
-            is_newer = policy == "LowerOrNewerEqualPriority" and theirs == priority and job.workload.rank[1] > queued
+            is_newer = policy == "LowerOrNewerEqualPriority" and theirs == priority and job.rank[1] > queued
             if (policy == "Any" or theirs < priority or is_newer) and not (job.held or {}).keys().isdisjoint(contested):
                 yield job
 

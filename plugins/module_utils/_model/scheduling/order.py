@@ -47,4 +47,4 @@ def in_order(nominations: list[Nomination], is_fair: bool) -> Iterator[Nominatio
 
 def _rank(nomination: Nomination, *borrowing: float) -> tuple[Any, ...]:
     job = nomination.job
-    return job.line.preemptor is not job, *borrowing, job.workload.rank
+    return job.line.preemptor is not job, *borrowing, job.rank

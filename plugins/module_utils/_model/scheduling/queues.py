@@ -55,6 +55,9 @@ class Queues:
         self.fair_strategies: list[str] | None = None
         if kueue.has_section("fairSharing"):
             self.fair_strategies = dig(kueue.config, "fairSharing", "preemptionStrategies") or []
+        self._requeues_by_creation = (
+            dig(kueue.config, "waitForPodsReady", "requeuingStrategy", "timestamp") == "Creation"
+        )
         self._topology_aware = kueue.has(TOPOLOGY_AWARE_SCHEDULING)
         self.maxima, self.free = cache(self.ledger.tree.maxima), cache(self.ledger.free)
         self._objections = cache(self._objections_to)
@@ -68,6 +71,17 @@ class Queues:
 
     def next_cluster_queue(self, workload: Workload) -> str | None:
         return self.spec("LocalQueue", workload.local_queue, workload.ref.namespace).get("clusterQueue")
+
+    def rank(self, workload: Workload) -> tuple[int, str, str, Ref]:
+        """Return the workload's sort key in its queue. Some evictions send it to the back."""
+        reason = workload.evicted.reason if workload.evicted.holds else ""
+        keeps_place = reason != "AdmissionCheck" and (reason != "PodsReadyTimeout" or self._requeues_by_creation)
+        return (
+            -workload.priority,
+            workload.created if keeps_place else workload.evicted.since,
+            workload.uid,
+            workload.ref,
+        )
 
     def levels(self, flavor: str) -> list[str] | None:
         if name := self.spec("ResourceFlavor", flavor).get("topologyName"):

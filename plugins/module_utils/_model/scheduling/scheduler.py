@@ -95,7 +95,8 @@ class Scheduler:
         local_queue = {"spec": self._queues.spec("LocalQueue", workload.local_queue, workload.ref.namespace)}
         if not (line := self.lines.get(self._queues.cluster_queue(workload) or "")):
             return None
-        job = self.jobs[workload.ref] = Job(workload, line, has_left=not workload.active or is_stopped(local_queue))
+        has_left = not workload.active or is_stopped(local_queue)
+        job = self.jobs[workload.ref] = Job(workload, line, self._queues.rank(workload), has_left=has_left)
         # A workload that is being evicted is about to wait again.
         if workload.cluster_queue and not workload.evicted.holds:
             self._start(job, workload.held, self._nodes.placement_of(workload), seconds(workload.reserved.since))
@@ -233,7 +234,7 @@ class Scheduler:
             self._reserve(nomination, needs, placement)
 
     def _reserve(self, nomination: Nomination, needs: dict[Key, int], placement: Placement) -> None:
-        self._reserved.append(Job(nomination.job.workload, nomination.job.line, needs, placement))
+        self._reserved.append(Job(nomination.job.workload, nomination.job.line, (), needs, placement))
         self._reserved[-1].count(1)
         self._preemption.forget(nomination.job.line.account)
 

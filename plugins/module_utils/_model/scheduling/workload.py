@@ -96,12 +96,6 @@ class Workload:
     def lacks_topology(self) -> bool:
         return says_no_topology(self.reserved.message)
 
-    @property
-    def rank(self) -> tuple[int, str, str, Ref]:
-        """Return the workload's sort key in its queue. Some evictions send it to the back."""
-        to_the_back = self.evicted.holds and self.evicted.reason in ("PodsReadyTimeout", "AdmissionCheck")
-        return -self.priority, self.evicted.since if to_the_back else self.created, self.uid, self.ref
-
     @classmethod
     def from_object(cls, obj: Obj) -> Workload:
         spec, status, ref = obj["spec"], obj.get("status") or {}, Ref.of(obj)

@@ -36,7 +36,9 @@ _SOURCES = (
     _Source(
         "volumes",
         ForEach("v1", "PersistentVolume"),
-        "params.spec.?claimRef.?namespace.orValue('') == request.namespace && has(params.spec.nodeAffinity)",
+        # A volume that is retained goes on naming its claim, which may have been made again since.
+        """params.spec.?claimRef.?namespace.orValue('') == request.namespace && has(params.spec.nodeAffinity)
+            && !(params.?status.?phase.orValue('') in ['Released', 'Failed'])""",
         """s.?volumes.orValue([]).exists(v,
             v.?persistentVolumeClaim.?claimName.orValue('') == params.spec.claimRef.name)""",
         "params.spec.nodeAffinity.required.nodeSelectorTerms.map(t, t.?matchExpressions.orValue([]))",

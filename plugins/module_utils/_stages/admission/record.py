@@ -9,7 +9,7 @@ from ..._kube.names import LIMITS_FORMAT
 from ..._kube.objects import Obj, Objects, Ref, dig
 from ..._kube.quantity import Amounts, amounts, format_quantity
 from ..._kube.selectors import tolerates
-from ..._model.fleet import Pool
+from ..._model.fleet import Pool, missing_capacity
 from ..._model.kueue import Kueue
 from ..._model.maintenance import reopened
 from ..._model.quota_tree import Key, QuotaTree
@@ -22,7 +22,8 @@ _format_quantity = lru_cache(maxsize=4096)(format_quantity)
 class Records:
     def __init__(self, objects: Objects, kueue: Kueue, shapes: Shapes, pools: Mapping[str, Pool]) -> None:
         self._parts = {name: pool.parts for name, pool in pools.items() if pool.parts}
-        # A job may wait for the end of maintenance.
+        # A job may wait for a repair, or for the end of maintenance.
+        self._out_of_service = missing_capacity(pools)
         objects = reopened(objects)
         self._objects, self._kueue, self._shapes = objects, kueue, shapes
         self._tree = QuotaTree.from_objects(objects, kueue.has(LENDING_LIMIT))
@@ -50,6 +51,7 @@ class Records:
         queue = self._objects.get(Ref("ClusterQueue", "", name))
         if not queue or (maxima := self._tree.maxima(name)) is None:
             return None
+        maxima = {key: most + self._out_of_service.get(key, 0) for key, most in maxima.items()}
         groups = dig(queue, "spec", "resourceGroups") or []
         covered = [resource for group in groups for resource in group["coveredResources"]]
         resources = tuple(dict.fromkeys([*covered, *self._transformed]))

@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from ..._engine.execute import Execution, Step, Wait
+from ..._engine.execute import Execution, Step, Wait, Writes
+from ..._engine.writes import Patch
 from ..._kube.client import ApiError, Client, concurrently
 from ..._kube.failure import Failure
 from ..._kube.kinds import KindInfo
@@ -108,9 +109,13 @@ class RemoveProbe(Wait):
 class ReleaseQueues(Step):
     cluster_queues: KindInfo
     names: list[str]
+    # The queues that the inventory itself stops. They only lose the mark of this hold.
+    stopped: list[str]
 
     def run(self, execution: Execution) -> None:
         _set_hold(execution.client, self.cluster_queues, self.names, None)
+        paths = (self.cluster_queues.path("", name) for name in self.stopped)
+        Writes([Patch(path, annotations={RESTART_HOLD_ANNOTATION: None}) for path in paths]).run(execution)
 
     def clean_up(self, execution: Execution) -> str:
         # If the new controller does not start, the old one still runs and can go on admitting.

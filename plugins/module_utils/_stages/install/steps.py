@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from ..._engine.changes import Change, Steps
 from ..._engine.comparer import Comparer
 from ..._engine.comparison import Comparison
@@ -93,14 +95,17 @@ def _restarts(comparison: Comparison, objects: list[Obj]) -> bool:
     return bool(change and dig(change.before, "spec", "template") != dig(change.after, "spec", "template"))
 
 
-def release_queues(steps: Steps, comparison: Comparison, held: list[Obj], wait: bool) -> None:
+def release_queues(
+    steps: Steps, comparison: Comparison, held: list[Obj], wait: bool, stopped: Collection[str] = ()
+) -> None:
     if held:
         kind = comparison.comparer.kinds["ClusterQueue"]
         steps.add(WaitUntilQueuesLoaded("Kueue to load the queues", kind))
         if any(dig(flavor, "spec", "topologyName") for flavor in comparison.comparer.live.of("ResourceFlavor")):
             steps.add(RecountPlacedWork(comparison.comparer.kinds["Workload"]))
         steps.add(RemoveProbe("Kueue to remove an empty queue", kind))
-        steps.add(ReleaseQueues(kind, sorted(Ref.of(queue).name for queue in held)))
+        names = {Ref.of(queue).name for queue in held}
+        steps.add(ReleaseQueues(kind, sorted(names.difference(stopped)), sorted(names.intersection(stopped))))
         # One that was inactive for another reason is for the stage `queues` to repair.
         were_active = (q for q in held if not not_active(q) or condition(q, "Active").get("reason") == "Stopped")
         if wait:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from ..._engine.context import Context
 from ..._inventory.settings import Settings
 from ..._inventory.wording import count, join_truncated
-from ..._kube.kueue_api import flavor_names
+from ..._kube.kueue_api import flavor_names, nominal_quotas
 from ..._kube.names import AUTOSCALED_SUFFIX, DRA_SUFFIX, QUEUE_SUFFIXES, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, new_object
 from ..._model.fleet import Pool
@@ -172,3 +172,6 @@ def _warn_of_unplaced_work(context: Context, pools: Mapping[str, Pool], after: O
         warn(
             f"`gpufleet_placement: nodes` does not hold for {join_truncated(unaware)}, whose flavors have no topology."
         )
+    placing = (after.get(Ref("ClusterQueue", "", name)) for name in written if not_of_teams.get(name, set()) & aware)
+    if without_pods := [Ref.of(q).name for q in placing if q and all(r != "pods" for _, r, _ in nominal_quotas(q))]:
+        warn(f"Pods without any request never start in {join_truncated(without_pods)}. Add a quota of `pods` there.")

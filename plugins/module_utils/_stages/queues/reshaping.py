@@ -77,4 +77,6 @@ class Reshaping:
             steps.changes.append(Change("update", self.restarted, None, {"restart": "to change the order of a queue"}))
             steps.wait_until_ready("Kueue's controller to roll out", kinds["Deployment"], [self.restarted])
             steps.add(WaitForWebhook("Kueue's webhook to answer", kinds["ResourceFlavor"]))
-        release_queues(steps, self.comparison, self.held, wait=False)
+        wanted = (obj for obj in self.comparison.plan.desired["queues"].objects if obj["kind"] == "ClusterQueue")
+        stopped = [Ref.of(queue).name for queue in wanted if is_stopped(queue)]
+        release_queues(steps, self.comparison, self.held, wait=False, stopped=stopped)
