@@ -27,6 +27,8 @@ SERVICES = (
 def cluster(tmp_path_factory):
     nodes, types = [fleet.h100("h100-1"), fleet.node("cpu-1")], instances.defaults()
     with started(tmp_path_factory, nodes, kai=True, karpenter=True, instance_types=types) as cluster:
+        for kind in ("PyTorchJob", "XGBoostJob", "TFJob", "RayCluster", "RayJob"):
+            custom_kind(cluster, "ray.io" if kind.startswith("Ray") else "kubeflow.org", kind)
         yield with_kai_chart(cluster)
 
 
@@ -110,7 +112,6 @@ def roles(field):
     ],
 )
 def test_every_template_of_other_kinds_must_be_kais(cluster, group, kind, spec):
-    custom_kind(cluster, group, kind)
     kai, plain = (
         kai_job("x", "vision", None, scheduler=s)["spec"]["template"] for s in ("kai-scheduler", "default-scheduler")
     )
