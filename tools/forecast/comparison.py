@@ -96,7 +96,12 @@ def _modelled_fates(scheduler: Scheduler) -> Iterator[tuple[Ref, Fate]]:
     evicted = scheduler.settle()
     for ref, job in scheduler.jobs.items():
         nodes = frozenset((leaf.name[-1], pods) for leaf, _, pods in job.placement)
-        yield ref, Fate(frozenset(flavor for flavor, _ in job.held or ()), nodes, ref in evicted)
+        # The model does not count a job on a node that has left its pool, but it leaves the job there.
+        stays = job.workload.cluster_queue and not job.workload.evicted.holds and ref not in evicted
+        yield (
+            ref,
+            _real_fate(job.workload) if stays else Fate(frozenset(f for f, _ in job.held or ()), nodes, ref in evicted),
+        )
 
 
 class Table:
