@@ -22,7 +22,9 @@ def main() -> None:
     for is_fair in (False, True) if options.events else ():
         played, restless = play(options.events // 2, options.worlds, options.seed + is_fair, is_fair)
         print(f"\nFair sharing {'on' if is_fair else 'off'}. Kueue never came to rest in {restless} worlds.")
-        print(Score.of(played))
+        for has_turns in (False, True):
+            print(f"In worlds where users take {'' if has_turns else 'no '}turns:")
+            print(Score.of([event for event in played if event.world.has_turns == has_turns]))
         events += played
         if options.keep:
             options.keep.write_bytes(pickle.dumps(events))

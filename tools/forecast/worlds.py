@@ -61,6 +61,10 @@ class World:
         ]
         self.excluded: set[str] = set()
 
+    @property
+    def has_turns(self) -> bool:
+        return any(team.takes_turns for team in self.teams)
+
     def nodes(self) -> list[Object]:
         nodes = []
         for pool, size in self.pools.items():

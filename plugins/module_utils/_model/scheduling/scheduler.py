@@ -100,6 +100,8 @@ class Scheduler:
         # A workload that is being evicted is about to wait again.
         if workload.cluster_queue and not workload.evicted.holds:
             self._start(job, workload.held, self._nodes.placement_of(workload), seconds(workload.reserved.since))
+            if line.turns:
+                line.turns.runs(workload)
         else:
             line.push(job)
             self._awake[line] = None

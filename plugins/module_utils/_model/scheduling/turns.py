@@ -22,12 +22,16 @@ class Turns:
     def __init__(self, config: Obj, objects: Objects, live: Objects) -> None:
         """`config` is Kueue's admissionFairSharing. Recent use comes from the statuses in `live`."""
         self._weights: Mapping[str, float] = config.get("resourceWeights") or {}
-        self._objects, self._used = objects, dict[Ref, float]()
+        self._objects, self._used, self._sampled = objects, dict[Ref, float](), dict[Ref, str]()
         interval, half_life = (seconds_in(config.get(key)) for key in ("usageSamplingInterval", "usageHalfLifeTime"))
         # An admission counts at once, as much as it will in the next sample.
         self._sample = 1 - 0.5 ** ((interval or 300) / half_life) if half_life else 0
         for queue in live.of("LocalQueue"):
-            consumed = dig(queue, "status", "fairSharing", "admissionFairSharingStatus", "consumedResources") or {}
+            status = dig(queue, "status", "fairSharing", "admissionFairSharingStatus") or {}
+            consumed, self._sampled[Ref.of(queue)] = (
+                status.get("consumedResources") or {},
+                status.get("lastUpdate") or "",
+            )
             self._used[Ref.of(queue)] = sum(float(parse(n)) * self._weights.get(r, 1) for r, n in consumed.items())
 
     @staticmethod
@@ -39,6 +43,11 @@ class Turns:
         given = dig(self._objects.get(user), "spec", "fairSharing", "weight")
         weight = 1.0 if given is None else float(parse(given))
         return self._used.get(user, 0) / weight if weight else math.inf
+
+    def runs(self, workload: Workload) -> None:
+        """Count an admission that came after the last sample, which the queue's status does not show yet."""
+        if workload.reserved.since >= self._sampled.get(self.user_of(workload), ""):
+            self.admitted(workload, workload.held)
 
     def admitted(self, workload: Workload, held: Mapping[Key, int]) -> None:
         units = sum(n / (1000 if r == "cpu" else 1) * self._weights.get(r, 1) for (_, r), n in held.items())
