@@ -276,9 +276,11 @@ def test_a_flavor_with_an_admission_check_on_it_can_be_replaced(cluster):
 
 
 def test_a_restarting_device_plugin_does_not_shrink_the_pool(cluster):
-    for name in ("h100-2", "h100-1"):
-        set_gpus(cluster, name, 0)
-        assert set(cluster.converge(BASE).changes) <= {f"update Node {name}"}
+    set_gpus(cluster, "h100-2", 0)
+    # Only the policies' limits change, as the node's size is unknown meanwhile.
+    assert {change.split()[1] for change in cluster.converge(BASE).changes} == {"Namespace"}
+    set_gpus(cluster, "h100-1", 0)
+    assert "Pool h100: would lose over a quarter of what it had (nvidia.com/gpu from 16 to 0)" in cluster.refusal(BASE)
     set_gpus(cluster, "h100-1", 8)
     set_gpus(cluster, "h100-2", 8)
 
