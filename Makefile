@@ -25,7 +25,7 @@ lint: $(READY)
 	ansible-lint --offline </dev/null
 
 unit: $(READY)
-	pytest -q tests/unit
+	pytest -q tests/unit --numprocesses $(WORKERS)
 
 integration: programs
 	$(ON_SANDBOXES) -m "not extended"

@@ -35,6 +35,7 @@ CAUSES = {
     "pods_refused": "its pods are refused",
     "missing_priority_class": "its priority class is missing",
     "incomplete_group": "its group lacks pods",
+    "terminating": "a finalizer keeps it",
     "time_limit": "it has reached its time limit",
     "deactivated": "it is deactivated",
     "missing_object": "its pods need an object that is missing",

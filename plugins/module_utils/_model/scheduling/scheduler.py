@@ -148,19 +148,19 @@ class Scheduler:
         hopeless = [each for each in nominations if not each.is_possible]
         if not any(each.can_start for each in nominations):
             hopeless = nominations
-        has_changed = any([self._decline(each) for each in hopeless])  # noqa: C419
+        changes = sum(map(self._decline, hopeless))
         if len(hopeless) < len(nominations):
             for each in self._preempting:
                 self._reserve(each, each.needs, each.placement)
             order = in_order(
                 [each for each in nominations if each.is_possible], self._preemption.strategies is not None
             )
-            has_changed |= any([self._take_turn(each) for each in order])  # noqa: C419
+            changes += sum(map(self._take_turn, order))
             self._count_reserved(-1)
             for each in self._starting:
                 self._admit(each)
             self._reserved, self._starting = [], []
-        return has_changed
+        return changes > 0
 
     def _nomination(self, job: Job) -> Nomination:
         if (postponed := self._postponed.get(job.line)) and postponed.job is job:
