@@ -53,7 +53,7 @@ def test_fixed_quotas_shrink_with_a_missing_node_and_come_back(cluster):
     cluster.converge(scaled)
     cluster.delete("Node", "h100-4")
     try:
-        assert "gpufleet_when_short" in cluster.refusal(fixed)
+        assert "32 nvidia.com/gpu are promised in pool h100" in cluster.refusal(fixed)
         assert "scaled down: vision 18 of 24, speech 6 of 8" in " ".join(cluster.converge(scaled).warnings)
         cluster.assert_converged(scaled)
         flood(cluster, "vision", 16, 2)

@@ -224,7 +224,8 @@ def test_the_minimal_example_gives_every_sample_node_to_one_team(tmp_path_factor
 
         cluster.example("minimal")
         cluster.assert_converged()
-        assert cluster.quota("gpufleet", "nvidia-h100-80gb-hbm3", GPU) == "24"
+        # One of the 24 cards has failed.
+        assert cluster.quota("gpufleet", "nvidia-h100-80gb-hbm3", GPU) == "23"
         on_aks = job("aks", "gpufleet", "gpufleet", {GPU: 1}, selector={"kubernetes.io/hostname": "node-23"})
         on_aks["spec"]["template"]["spec"]["nodeSelector"]["gpufleet/pool"] = nodes["node-23"]["pool"]
         assert cluster.wait_running(cluster.submit(on_aks)) == ["node-23"]
