@@ -47,6 +47,16 @@ class Job:
         sizes = [(s.pods, s.fewest, s.per_pod, s.charged, s.placement, s.topology) for s in sets]
         return self.workload.priority, repr(sizes)
 
+    @cached_property
+    def likeness(self) -> Hashable:
+        """Jobs of one likeness differ only in how much of each resource their pods request."""
+        sets = [(s.pods, s.fewest, list(s.per_pod), s.placement, s.topology) for s in self.workload.pod_sets]
+        return self.workload.priority, repr(sets)
+
+    @cached_property
+    def requests(self) -> list[int]:
+        return [amount for each in self.workload.pod_sets for amount in each.per_pod.values()]
+
     @property
     def is_waiting(self) -> bool:
         return self.held is None and not self.has_left

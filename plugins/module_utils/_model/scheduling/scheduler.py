@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from operator import le
 
 from ..._kube.kueue_api import is_stopped
 from ..._kube.objects import Ref
@@ -39,6 +42,7 @@ class Scheduler:
         # Counts the starts and ends of jobs. A nomination is good while it stays the same.
         self._changes = 0
         self._nominated: dict[Line, tuple[object, Nomination]] = {}
+        self._failed: dict[Hashable, list[Nomination]] = defaultdict(list)
         # The queues that may have a job to try.
         self._awake: dict[Line, None] = {}
         # The nominations whose victims are being stopped, and those that want some of the same victims.
@@ -122,6 +126,7 @@ class Scheduler:
 
     def _changed(self, job: Job) -> None:
         self._changes += 1
+        self._failed.clear()
         self._preemption.forget(job.line.account)
 
     def _release_victims(self, evicted: dict[Ref, Workload]) -> None:
@@ -168,8 +173,18 @@ class Scheduler:
         self._postponed.pop(job.line, None)
         state = job, job.next_flavors, self._changes
         if job.line not in self._nominated or self._nominated[job.line][0] != state:
-            self._nominated[job.line] = state, self._nominator.nominate(job)
+            self._nominated[job.line] = state, self._nominate(job)
         return self._nominated[job.line][1]
+
+    def _nominate(self, job: Job) -> Nomination:
+        """A job cannot start if a smaller one like it cannot, as long as nothing has changed."""
+        failed = self._failed[job.line, job.likeness, job.next_flavors]
+        for each in failed:
+            if all(map(le, each.job.requests, job.requests)):
+                return replace(each, job=job)
+        if not (nomination := self._nominator.nominate(job)).can_start:
+            failed.append(nomination)
+        return nomination
 
     def _take_turn(self, nomination: Nomination) -> bool:
         job, line = nomination.job, nomination.job.line
@@ -196,6 +211,7 @@ class Scheduler:
             for victim in nomination.victims:
                 victim.line.stopping(victim)
             self._changes += 1
+            self._failed.clear()
         else:
             self._starting.append(nomination)
         return True
