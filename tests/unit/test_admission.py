@@ -188,4 +188,4 @@ def test_a_namespace_is_selected_last(wait):
         "in_force" if isinstance(step, WaitUntilInForce) else step.writes[-1].path.split("/")[-1] for step in ordered
     ]
     waits = ["in_force"] if wait else []
-    assert steps == ["gpufleet-topology-names", "gpufleet-topology-names-warn", "gpufleet-probe", *waits, "lab"]
+    assert steps == ["gpufleet-warm-up", "gpufleet-warm-up", "gpufleet-probe", *waits, "lab"]
