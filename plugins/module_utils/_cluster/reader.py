@@ -18,7 +18,7 @@ from .._kube.limits import MAX_NODES
 from .._kube.names import LOCK_NAME, MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
 from .._kube.node import Node
 from .._kube.objects import Obj, Ref, crd_ref, dig, kind_of, without_managed_fields
-from .._kube.pod_spec import pod_requests
+from .._kube.pod_spec import has_ended, pod_requests
 from .._model.job_kinds import JOB_KINDS, JobKind
 from .._model.releases import OLDEST_KUBERNETES
 from .cluster import Cluster
@@ -90,8 +90,7 @@ class Reader:
 
         def keep(pod: Obj) -> Obj | None:
             is_daemon = any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences") or [])
-            is_over = dig(pod, "status", "phase") in ("Succeeded", "Failed")
-            return pod if pod["spec"].get("nodeName") in nodes and not (is_daemon or is_over) else None
+            return pod if pod["spec"].get("nodeName") in nodes and not (is_daemon or has_ended(pod)) else None
 
         selectors = [f"spec.nodeName={name}" for name in nodes] if len(nodes) <= _MOST_SINGLE_READS else [""]
         found = concurrently(lambda fields: self.client.list_as(KNOWN_KINDS["Pod"], keep, fields=fields), selectors)

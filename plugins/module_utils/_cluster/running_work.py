@@ -14,7 +14,7 @@ from .._kube.kinds import KNOWN_KINDS, KindInfo
 from .._kube.names import QUEUE_LABEL
 from .._kube.node import Node
 from .._kube.objects import Obj, Ref, annotations_of, condition, dig, labels_of, without_managed_fields
-from .._kube.pod_spec import pod_requests
+from .._kube.pod_spec import has_ended, pod_requests
 from .._kube.quantity import Amounts
 from .._model.job_kinds import JOB_KINDS, JobKind
 from .._model.scheduling.workload import Workload
@@ -69,7 +69,7 @@ class RunningWork:
 
         def keep(pod: Obj) -> tuple[str, Amounts] | None:
             is_placed = any(key.startswith(_TOPOLOGY_ANNOTATIONS) for key in annotations_of(pod))
-            if is_placed or dig(pod, "status", "phase") in ("Succeeded", "Failed") or not pod["spec"].get("nodeName"):
+            if is_placed or has_ended(pod) or not pod["spec"].get("nodeName"):
                 return None
             return pod["spec"]["nodeName"], {**pod_requests(pod["spec"]), "pods": 1}
 

@@ -18,9 +18,9 @@ from .._model.node_patches import patched
 from .._model.patches import MetadataPatch
 from .._model.scheduling.exposure import Exposed, exposure
 from .._model.scheduling.situation import Situation
+from .drain import QUEUE_KINDS
 
-_QUEUES = ("ClusterQueue", "LocalQueue")
-_SCHEDULED_BY = (*_QUEUES, "Cohort", "ResourceFlavor", "Topology")
+_SCHEDULED_BY = (*QUEUE_KINDS, "Cohort", "ResourceFlavor", "Topology")
 _CLASS = "WorkloadPriorityClass"
 _CONFIG_SECTIONS = ("fairSharing", "admissionFairSharing", "resources")
 
@@ -60,7 +60,7 @@ class Forecast:
 
     def _still_stopped(self, after: Objects) -> Iterator[Obj]:
         """Yield the queues with a stopPolicy that someone else has set, which the run leaves alone."""
-        for queue in (queue for kind in _QUEUES for queue in self._cluster.objects.of(kind) if is_stopped(queue)):
+        for queue in (queue for kind in QUEUE_KINDS for queue in self._cluster.objects.of(kind) if is_stopped(queue)):
             change, wanted = self._changes.get(Ref.of(queue)), after.get(Ref.of(queue))
             is_ours = is_held_for_restart(queue) or (change and dig(change.before, "spec", "stopPolicy"))
             if wanted and not is_ours:

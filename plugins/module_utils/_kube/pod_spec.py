@@ -1,4 +1,4 @@
-"""What a pod asks for, and where it may run."""
+"""What a pod asks for, where it may run, and whether it has ended."""
 
 from __future__ import annotations
 
@@ -8,6 +8,10 @@ from collections.abc import Mapping
 from .objects import Obj, dig
 from .quantity import Amounts, amounts
 from .selectors import has_labels, requirement_matches
+
+
+def has_ended(pod: Obj) -> bool:
+    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
 def _requests(owner: Obj) -> Counter[str]:

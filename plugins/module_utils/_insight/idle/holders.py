@@ -14,7 +14,7 @@ from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.names import TEAM_LABEL
 from ..._kube.node import Node
 from ..._kube.objects import Obj, Ref, dig, labels_of
-from ..._kube.pod_spec import pod_requests
+from ..._kube.pod_spec import has_ended, pod_requests
 from ..._model.discovery.hardware import Hardware, discover
 from ..._model.discovery.resources import KNOWN
 from ..._model.job_kinds import JOB_KINDS
@@ -81,7 +81,7 @@ def holder(pod: Obj, around: Surroundings) -> Holder | None:
     A pod holds its devices from being bound until it ends, also while it pulls its image or crashes.
     """
     spec, ref = pod["spec"], Ref.of(pod)
-    if not (node := spec.get("nodeName")) or dig(pod, "status", "phase") in ("Succeeded", "Failed"):
+    if not (node := spec.get("nodeName")) or has_ended(pod):
         return None
     requests, hardware = pod_requests(spec), around.hardware.get(node)
     resources = KNOWN.countable(requests)

@@ -9,7 +9,7 @@ from sys import intern
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import PRIORITY_LABEL, QUEUE_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of
-from ..._kube.pod_spec import pod_requests
+from ..._kube.pod_spec import has_ended, pod_requests
 from ..._kube.quantity import Amounts
 from ..._model.job_kinds import JOB_KINDS
 from ..._model.scheduling.needs import Need, needs_of
@@ -54,7 +54,7 @@ class Pod:
     def from_object(cls, obj: Obj) -> Pod | None:
         """Return the record of a pod, or None if it has ended and so holds nothing."""
         spec, status, labels, ref = obj["spec"], obj.get("status") or {}, labels_of(obj), Ref.of(obj)
-        if status.get("phase") in ("Succeeded", "Failed"):
+        if has_ended(obj):
             return None
         owners = list(owners_of(obj))
         if owners and owners[0].kind == "ReplicaSet" and (suffix := labels.get("pod-template-hash")):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -69,6 +70,16 @@ class Job:
         """Count what it holds as used, or with `times` of -1 as free."""
         self.line.account.add(self.held or {}, times)
         occupy(self.placement, times)
+
+
+@contextmanager
+def without(victims: Collection[Job]) -> Iterator[None]:
+    """Count what the victims hold as free while the block runs."""
+    for victim in victims:
+        victim.count(-1)
+    yield
+    for victim in victims:
+        victim.count(1)
 
 
 def seconds(timestamp: str) -> float:

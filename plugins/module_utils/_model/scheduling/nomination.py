@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..quota_tree import Key
 from .ledger import Account
-from .lines import Job, Line
+from .lines import Job, Line, without
 from .preemption import Preemption
 from .queues import Ask, Queues
 from .topology import Flavor, Nodes, Placement, Search
@@ -20,7 +20,6 @@ from .workload import PodSet, Workload
 class Mode(IntEnum):
     """How a job could get a flavor, from the worst to the best."""
 
-    NO_FIT = 0
     NO_VICTIMS = 1
     EVICTS_OWN = 2
     RECLAIMS = 3
@@ -108,11 +107,8 @@ class Nominator:
                 job, found.needs, found.contested, lambda: Search(found.to_place) if found.to_place else None
             )
         if found.victims and found.to_place:
-            for victim in found.victims:
-                victim.count(-1)
-            found.placement = Search(found.to_place).placement() or []
-            for victim in found.victims:
-                victim.count(1)
+            with without(found.victims):
+                found.placement = Search(found.to_place).placement() or []
         return found
 
     def _choose_flavors(self, found: Nomination, asks: list[Ask], keeping: Nomination | None) -> bool:
@@ -182,11 +178,8 @@ class Nominator:
     def _after_evicting(self, job: Job, key: Key, amount: int) -> _Outlook | None:
         if not (victims := self._preemption.victims(job, {key: amount}, {key}, lambda: None)):
             return None
-        for victim in victims:
-            victim.count(-1)
-        borrowing = _lender(job.line.account, key, amount).height
-        for victim in victims:
-            victim.count(1)
+        with without(victims):
+            borrowing = _lender(job.line.account, key, amount).height
         return _Outlook(Mode.EVICTS_OWN if any(each.line is job.line for each in victims) else Mode.RECLAIMS, borrowing)
 
 

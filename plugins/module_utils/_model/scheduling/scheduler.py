@@ -10,7 +10,7 @@ from operator import le
 from ..._kube.kueue_api import is_stopped
 from ..._kube.objects import Ref
 from ..quota_tree import Key
-from .lines import Job, Line, seconds
+from .lines import Job, Line, seconds, without
 from .nomination import Nomination, Nominator
 from .order import in_order
 from .preemption import Preemption
@@ -224,15 +224,10 @@ class Scheduler:
 
     def _fits(self, nomination: Nomination) -> tuple[bool, bool]:
         """Tell whether its quota, and its nodes, are still free after the earlier turns of this cycle."""
-        victims = {victim for each in (*self._preempting, nomination) for victim in each.victims}
-        for victim in victims:
-            victim.count(-1)
         account = nomination.job.line.account
-        has_quota = all(amount <= account.available(key) for key, amount in nomination.needs.items())
-        has_nodes = is_free(nomination.placement)
-        for victim in victims:
-            victim.count(1)
-        return has_quota, has_nodes
+        with without({victim for each in (*self._preempting, nomination) for victim in each.victims}):
+            has_quota = all(amount <= account.available(key) for key, amount in nomination.needs.items())
+            return has_quota, is_free(nomination.placement)
 
     def _decline(self, nomination: Nomination) -> bool:
         job = nomination.job

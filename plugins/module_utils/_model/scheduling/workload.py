@@ -92,10 +92,6 @@ class Workload:
     def job(self) -> Ref:
         return self.owners[0]
 
-    @property
-    def lacks_topology(self) -> bool:
-        return says_no_topology(self.reserved.message)
-
     @classmethod
     def from_object(cls, obj: Obj) -> Workload:
         spec, status, ref = obj["spec"], obj.get("status") or {}, Ref.of(obj)

@@ -14,9 +14,10 @@ from ..._model.pinning import PinningFlavor
 from ..._model.scheduling.unseen_rules import REQUIRED
 from ..._policy import cel
 from ..._policy.cel import cel_map, let, literal
-from ..._policy.mutating import MutatingPolicy, add
+from ..._policy.mutating import MutatingPolicy
 from ..._policy.validating import Check, ForEach, Policy, work_rules
 from .pinning import pinned_pods
+from .pod_defaults import for_each
 from .pod_specs import IS_POD, SPECS, TEMPLATE_CHANGED, outermost, template_rules
 
 
@@ -105,7 +106,7 @@ def node_limit_defaults(integrations: Integrations, flavors: Sequence[PinningFla
         return f"{listed}.map(e, {cel_map(key='e.key', operator='e.operator', values='e.?values.orValue([])')})"
 
     def patches(condition: str, pointer: str, value: str) -> str:
-        return f"variables.astray.map(p, {condition}, {add(f'string(p.at) + {literal(pointer)}', value)})"
+        return for_each("astray", "p", condition, pointer, value)
 
     own, fields = requirements("t.?matchExpressions.orValue([])"), requirements("t.?matchFields.orValue([])")
     alone = f"variables.terms.map(term, {cel_map(matchExpressions=requirements('term'))})"

@@ -13,6 +13,7 @@ from ..._kube.client import concurrently, ignoring_forbidden
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.names import DEFAULT_TEAM, MODE_LABEL, POD_PRIORITIES_ANNOTATION
 from ..._kube.objects import Obj, Ref, condition, dig, labels_of
+from ..._kube.pod_spec import has_ended
 from ..._model.namespaces import listed_namespaces
 from ..._policy.validating import POLICY
 from .variables import AdmissionSettings
@@ -132,7 +133,7 @@ def _users(reader: StageReader, namespaces: set[str], with_pods: bool) -> dict[s
 
 def _has_ended(obj: Obj) -> bool:
     ended = (condition(obj, name).get("status") == "True" for name in ("Complete", "Failed"))
-    return dig(obj, "status", "phase") in ("Succeeded", "Failed") or any(ended)
+    return has_ended(obj) or any(ended)
 
 
 def _pod_specs(obj: Obj) -> list[Obj | None]:

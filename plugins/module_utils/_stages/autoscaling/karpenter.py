@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from ..._engine.context import Context
 from ..._inventory.autoscale_settings import Autoscale
-from ..._inventory.durations import Duration
-from ..._inventory.problems import Problems
+from ..._inventory.durations import seconds_in
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, Ref, dig, new_object
 from ..._kube.quantity import amounts, format_quantity
@@ -48,13 +47,13 @@ def _expire_after(context: Context, autoscale: Autoscale, node_class: Obj) -> st
         # Karpenter's own default drains every node after 30 days, whatever runs on it.
         return autoscale.expire_after or "Never"
     path, grace = f"{autoscale.path}.expire_after", autoscale.termination_grace_period or "24h"
-    most = (_LONGEST_EKS_LIFE - (Duration().read(grace, "", Problems()) or 0)) // 3600
+    most = (_LONGEST_EKS_LIFE - seconds_in(grace)) // 3600
     limit = f"EKS Auto Mode ends every node after 21 days, of which {grace} are for draining it"
     if not autoscale.expire_after:
         context.problems.warn(
             f"{limit}. So jobs are evicted from nodes that are {most}h old. To accept that, set {path}."
         )
-    elif (Duration().read(autoscale.expire_after, "", Problems()) or _LONGEST_EKS_LIFE) > most * 3600:
+    elif (seconds_in(autoscale.expire_after) or _LONGEST_EKS_LIFE) > most * 3600:
         context.problems.error(path, f"must be at most {most}h: {limit}.")
     return autoscale.expire_after or f"{max(most, 1)}h"
 

@@ -13,6 +13,7 @@ from ..._kube.client import Client, concurrently
 from ..._kube.failure import Failure
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.objects import Obj, Ref, annotations_of, dig
+from ..._kube.pod_spec import has_ended
 from .api import POD_GROUP_ANNOTATION, POD_GROUP_KIND
 
 
@@ -50,8 +51,8 @@ def read_kai_work(client: Client, queues: Collection[str]) -> dict[str, list[str
     }
 
     def group_of(pod: Obj) -> tuple[str, ...] | None:
-        ended = dig(pod, "status", "phase") in ("Succeeded", "Failed")
-        return None if ended else (pod["metadata"]["namespace"], annotations_of(pod).get(POD_GROUP_ANNOTATION, ""))
+        group = pod["metadata"]["namespace"], annotations_of(pod).get(POD_GROUP_ANNOTATION, "")
+        return None if has_ended(pod) else group
 
     namespaces = sorted({namespace for namespace, _ in groups})
     listed = concurrently(lambda namespace: client.list_as(KNOWN_KINDS["Pod"], group_of, namespace), namespaces)
