@@ -57,6 +57,7 @@ msg:
 """
 
 import os
+import signal
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,7 @@ from typing import Any
 from ..module_utils._engine.execute import Progress, Wait
 from ..module_utils._engine.lock import Ticket, run_locked
 from ..module_utils._run.module import ClusterModule
+from ..module_utils._stages.install.restart_hold import HoldQueues
 from ..module_utils._stages.step_types import unpack_steps
 
 
@@ -79,6 +81,10 @@ def _reporter(path: str | None) -> Progress:
 
 def run(module: ClusterModule) -> dict[str, Any]:
     steps, timeout = unpack_steps(module.params["_steps"]), module.params["_timeout"]
+    if any(isinstance(step, HoldQueues) for step in steps):
+        # Held queues admit nothing, so this stage is finished even if its playbook is interrupted.
+        for interrupt in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            signal.signal(interrupt, signal.SIG_IGN)
     if not module.check_mode:
         run_locked(
             module.client(webhook_seconds=timeout),

@@ -23,6 +23,7 @@ except ImportError:
     _messages = None
 
 CONNECTION_VARIABLES = {"kubeconfig": "gpufleet_kubeconfig", "context": "gpufleet_context"}
+_VERIFYING = "gpufleet_validate_certs"
 # Anything longer is more likely an encoded kubeconfig, which no message may quote.
 _LONGEST_SHOWN_PATH = 200
 _FILE_VARIABLES = (
@@ -69,6 +70,9 @@ class ClusterAction(ActionBase):
         if not any(args.get(option) for option in ("kubeconfig", "host")):
             given = self.variables(CONNECTION_VARIABLES.values())
             args |= {o: given[name] for o, name in CONNECTION_VARIABLES.items() if given.get(name) and not args.get(o)}
+            verifies = self.variables([_VERIFYING]).get(_VERIFYING)
+            if verifies not in (None, "") and "verify_ssl" not in args:
+                args.setdefault("validate_certs", verifies)
         return self.execute(f"gpufleet.kueue.{module}", self.with_kubeconfig(args))
 
     def with_kubeconfig(self, args: dict[str, Any]) -> dict[str, Any]:

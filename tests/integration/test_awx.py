@@ -58,11 +58,14 @@ class Controller:
         assert {event.user for event in launched.requests} == {used.user}
         return launched
 
-    def run(self, playbook, token, *arguments, verify=True, **options):
+    def run(self, playbook, token, *arguments, verify=True, accepts_unverified=True, **options):
         box = self.cluster.box
         mark = box.audit.mark()
         # The credential would send the second cluster's teams to the first, were the templates not limited.
-        hosts = {HOST: self.variables, **({"other": {"ansible_connection": "local"}} if arguments else {})}
+        own = (
+            self.variables if verify or not accepts_unverified else {**self.variables, "gpufleet_validate_certs": False}
+        )
+        hosts = {HOST: own, **({"other": {"ansible_connection": "local"}} if arguments else {})}
         finished = self.runner.run(playbook, hosts, bearer_token(box, token, verify), "-vvv", *arguments, **options)
         finished.requests, finished.writes = box.audit.since(mark, None), box.audit.writes_since(mark, None)
         for part in token.split():
@@ -217,6 +220,14 @@ def test_drift_passes_on_a_converged_cluster_and_fails_on_a_hand_edit(controller
     assert "site.yml would update WorkloadPriorityClass high." in drifted.text
     assert "-value: 5\n+value: 1000" in drifted.output
     assert drifted.artifacts["kueue_drift"][HOST]["stages"]["queues"] == "update 1 WorkloadPriorityClass"
+
+
+def test_a_credential_without_tls_verification_sends_nothing_unless_the_inventory_says_so(controller):
+    refused = controller.run(
+        "drift.yml", controller.accounts["plan"].token, verify=False, accepts_unverified=False, ok=False
+    )
+    assert "set `gpufleet_validate_certs: false` for this cluster" in refused.text
+    assert refused.requests == []
 
 
 def test_apply_refuses_what_the_approver_did_not_see(controller, cluster, first_apply):

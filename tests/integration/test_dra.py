@@ -93,6 +93,25 @@ def test_claimed_devices_are_lent_and_taken_back(cluster):
     assert len(evictions(cluster)) == 3
 
 
+def test_a_template_that_a_queued_job_uses_cannot_be_replaced_by_a_larger_one(cluster):
+    def replace(name, devices):
+        cluster.box.kubectl(
+            "delete", "resourceclaimtemplate", name, "--namespace=vision", "--ignore-not-found", *MEMBER
+        )
+        create(cluster, template(name, "vision", exactly(devices)), who=MEMBER)
+
+    create(cluster, *(template(name, "vision", exactly(3)) for name in ("runs", "waits", "unused")), who=MEMBER)
+    cluster.wait_running(cluster.submit(claiming("first", "vision", "runs")))
+    cluster.wait_pending(cluster.submit(claiming("second", "vision", "waits")))
+    for name in ("runs", "waits"):
+        with pytest.raises(SandboxError, match="Give the larger template another name"):
+            replace(name, 4)
+        replace(name, 3)
+    replace("unused", 4)
+    cluster.clear_jobs()
+    replace("runs", 4)
+
+
 def test_what_kueue_cannot_count_is_refused_or_explained(cluster):
     everything = {"exactly": {"deviceClassName": "gpu.nvidia.com", "allocationMode": "All"}}
     either = {"firstAvailable": [{"name": "one", "deviceClassName": "gpu.nvidia.com"}]}

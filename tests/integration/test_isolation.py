@@ -2,6 +2,7 @@
 
 import pytest
 import yaml
+from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.admission.host_access import reaches_into_node
 
 from tests.support.admission import create, cron_job, denial, job_set, path, pod, refusal, service
 from tests.support.cluster import started
@@ -12,8 +13,8 @@ from tools.sandbox import fleet, wait_for
 from tools.sandbox.api import ApiError
 
 PRIORITY = "kueue.x-k8s.io/priority-class"
-LAX = {"gpufleet_pools": POOLS, "gpufleet_teams": ["vision", "speech"]}
-STRICT = {**LAX, "gpufleet_strict_isolation": True}
+STRICT = {"gpufleet_pools": POOLS, "gpufleet_teams": ["vision", "speech"], "gpufleet_placement": "quota"}
+LAX = {**STRICT, "gpufleet_strict_isolation": False}
 WITH_CLASSES = {**LAX, "gpufleet_priority_classes": [{"name": "low", "value": 1}, {"name": "urgent", "value": 9}]}
 
 
@@ -100,26 +101,24 @@ def test_a_class_made_since_the_last_run_is_refused_unless_every_pod_gets_it(clu
         cluster.delete("PriorityClass", "later")
 
 
-def test_a_class_that_work_already_uses_stays_allowed(cluster, member):
+def test_a_class_that_work_already_uses_is_allowed_only_if_it_is_listed(cluster, member):
     cluster.converge({**LAX, "gpufleet_admission_mode": "disabled"}, ["admission"])
     used = [cron_job(train(name, priorityClassName=name)) for name in ("high", "system-node-critical")]
     for each in used:
         wait_for("the policies to go", lambda each=each: refusal(member, each) is None)
         create(member, each)
-    warnings = " ".join(cluster.converge(LAX, ["admission"]).warnings)
-    assert "already used the PriorityClasses high, so they stay allowed" in warnings
-    assert "next pods will be refused: CronJob vision/system-node-critical" in warnings
-    assert refusal(member, train(priorityClassName="system-node-critical"))
-    for each in used:
-        member.delete(path(each))
-    cluster.assert_converged(LAX)
-    cluster.wait_running(create(member, train(priorityClassName="high")))
+    said = cluster.refusal(LAX, ["admission"])
+    for name in ("high", "system-node-critical"):
+        assert f"next pods of CronJob vision/{name}, as they name the PriorityClass {name}" in said
+    member.delete(path(used[1]))
+    cluster.converge({**LAX, "gpufleet_allowed_pod_priority_classes": ["high"]}, ["admission"])
+    assert refusal(member, train(priorityClassName="high")) is None
 
-    decided = {**LAX, "gpufleet_allowed_pod_priority_classes": []}
-    cluster.assert_converged(decided)
-    cluster.clear_jobs()
-    cluster.converge(decided, ["admission"])
+    assert "CronJob vision/high" in cluster.refusal(LAX, ["admission"])
+    cluster.converge({**LAX, "gpufleet_allow": "drain"}, ["admission"])
     assert refusal(member, train(priorityClassName="high"))
+    cluster.assert_converged(LAX)
+    member.delete(path(used[0]))
 
 
 def with_variable(value, gpus):
@@ -161,7 +160,8 @@ def test_work_that_can_get_in_the_way_gets_a_warning_and_strict_isolation_refuse
     older = create(member, train("older", terminationGracePeriodSeconds=9999))
     cluster.wait_running(older)
 
-    cluster.converge(STRICT)
+    assert "Job vision/older, as they have a grace period of over 1800 seconds" in cluster.refusal(STRICT)
+    cluster.converge({**STRICT, "gpufleet_allow": "drain"})
     for text, provoking, honest in IN_THE_WAY:
         for obj in provoking:
             assert text in (refusal(member, obj) or ""), obj
@@ -189,15 +189,130 @@ def test_with_strict_isolation_an_owner_takes_its_pod_slots_back(cluster, member
             cluster.api.patch(f"/api/v1/nodes/{node}/status", {"status": {"allocatable": {"pods": "110"}}})
 
 
+def host_path(at):
+    return {"volumes": [{"name": "host", "hostPath": {"path": at}}]}
+
+
+def secured_by(**context):
+    return {"containers": [{"name": "main", "image": "x", "securityContext": context}]}
+
+
+WAYS_TO_A_DEVICE = [
+    {"hostPID": True},
+    secured_by(privileged=True),
+    {"initContainers": [{"name": "first", "image": "x", "securityContext": {"privileged": True}}]},
+    *map(host_path, ("/", "/dev", "/dev/", "//dev/./nvidia0", "/proc/1/root", "/var", "/run", "/var/run")),
+    *map(host_path, ("/run/containerd", "/var/run/docker.sock", "/run/k3s/containerd/containerd.sock")),
+    *map(host_path, ("/var/lib/kubelet/pods", "/run/nvidia/driver/dev", "/dev/infinibandx")),
+]
+HONEST_ACCESS = [
+    {"hostNetwork": True, "hostIPC": True},
+    secured_by(capabilities={"add": ["IPC_LOCK"]}),
+    *map(host_path, ("/dev/infiniband", "/dev/infiniband/uverbs0", "/dev/shm", "/mnt/data", "/data/dev", "/devel")),
+    *map(host_path, ("/var/lib/datasets", "/var/cache/models", "/run/user/1000", "/scratch/docker")),
+]
+
+
+def test_ways_to_a_device_are_refused_unless_the_team_is_privileged(cluster, member):
+    for fields in (*WAYS_TO_A_DEVICE, *HONEST_ACCESS):
+        is_refused = fields in WAYS_TO_A_DEVICE
+        assert reaches_into_node(train(**fields)["spec"]["template"]["spec"]) == is_refused, fields
+        assert {"pod_security: privileged" in (refusal(member, obj) or "") for obj in every_kind(**fields)} == {
+            is_refused
+        }, fields
+    shell = create(member, pod("shell", "vision", gpus=0))
+    debugger = {"spec": {"ephemeralContainers": [{**secured_by(privileged=True)["containers"][0], "name": "debug"}]}}
+    assert "privileged container" in denial(member.patch, f"{path(shell)}/ephemeralcontainers", debugger)
+    member.delete(path(shell))
+
+    cluster.converge({**LAX, "gpufleet_teams": [{"name": "vision", "pod_security": "privileged"}, "speech"]})
+    wait_for("the lift", lambda: not any(refusal(member, train(**fields)) for fields in WAYS_TO_A_DEVICE))
+    assert refusal(member, train(team="speech", hostPID=True))
+    older = create(member, cron_job(train("older", hostPID=True)))
+    assert "CronJob vision/older, as they are privileged, have hostPID" in cluster.refusal(LAX)
+    member.delete(path(older))
+
+
+def unqueued(kind, cpu, replicas=1, memory="1Gi", **spec):
+    made = pod("web", "vision", gpus=0) if kind == "Pod" else service(kind, "web", "vision", gpus=0)
+    holder = made if kind == "Pod" else made["spec"]["template"]
+    holder["spec"]["containers"][0]["resources"] = {"requests": {"cpu": cpu, "memory": memory}}
+    holder["spec"].update({"tolerations": [{"key": GPU, "operator": "Exists"}], **spec})
+    made["spec"].update({"replicas": replicas} if replicas > 1 else {})
+    return made
+
+
+def test_unqueued_pods_cannot_take_what_the_gpus_of_a_node_need(cluster, member):
+    def off(operator, *values):
+        terms = [{"matchExpressions": [{"key": "gpufleet/pool", "operator": operator, "values": values}]}]
+        return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}}
+
+    large = [
+        *(unqueued(kind, 90) for kind in ("Pod", "Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")),
+        unqueued("Pod", 1, memory="900Gi"),
+        unqueued("Deployment", 1, replicas=40),
+        unqueued("Pod", 8, nodeSelector={"gpufleet/pool": "h100"}),
+        unqueued("Pod", 8, affinity=off("NotIn", "other")),
+    ]
+    harmless = [
+        unqueued("Deployment", "500m", replicas=4, memory="2Gi"),
+        unqueued("Pod", 8, affinity=off("NotIn", "h100")),
+        unqueued("Pod", 8, affinity=off("In", "cpu")),
+        unqueued("Pod", 8, tolerations=[]),
+    ]
+    older = create(member, unqueued("Deployment", 20, replicas=2))
+    assert "Deployment vision/web, as they name no queue, and could take over 2 cpu" in cluster.refusal(STRICT)
+    selector = {"nodeSelector": {"gpufleet/pool": "cpu"}}
+    member.patch(path(older), {"spec": {"template": {"spec": selector}}})
+    cluster.converge(STRICT)
+    member.delete(path(older))
+    for obj in large:
+        said = refusal(member, obj) or ""
+        assert said.endswith("the label kueue.x-k8s.io/queue-name, or the nodeSelector `gpufleet/pool: cpu`."), obj
+    assert [obj for obj in harmless if refusal(member, obj)] == []
+
+    for kind in ("Pod", "Deployment"):
+        queued = unqueued(kind, 8)
+        queued.get("spec").get("template", queued)["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] = "vision"
+        for obj in (queued, unqueued(kind, 8, **selector)):
+            obj["metadata"]["name"] = f"web-{len(cluster.list('Pod', 'vision'))}"
+            before = len(cluster.list("Pod", "vision", fieldSelector="status.phase=Running"))
+            create(member, obj)
+            wait_for(
+                "its pod to run",
+                lambda before=before: len(cluster.list("Pod", "vision", fieldSelector="status.phase=Running")) > before,
+            )
+    for each in cluster.list("Deployment", "vision"):
+        cluster.delete("Deployment", each["metadata"]["name"], "vision")
+
+
+def test_a_finalizer_cannot_keep_a_deleted_job_running(cluster, member):
+    held, finalizer = train(), {"metadata": {"finalizers": ["example.com/mine"]}}
+    held["metadata"] |= finalizer["metadata"]
+    assert "can no longer evict it" in refusal(member, held)
+    running = create(member, train())
+    cluster.wait_running(running)
+    assert "can no longer evict it" in denial(member.patch, path(running), finalizer)
+
+    # As on a job from before the policy.
+    cluster.api.patch(path(running), finalizer)
+    wait_for("the Job's status", lambda: cluster.api.get(path(running))["status"].get("active"))
+    assert denial(member.patch, path(running), {"metadata": {"annotations": {"a": "b"}}}) is None
+    assert "--cascade=foreground" in denial(member.delete, path(running), propagationPolicy="Background")
+    member.delete(path(running), propagationPolicy="Foreground")
+    wait_for("its pods to go", lambda: held_gpus(cluster) == {})
+    member.patch(path(running), {"metadata": {"finalizers": None}})
+
+
 def test_a_team_can_have_a_pod_security_level(cluster, member):
     privileged = pod("a", "vision", gpus=0)
-    privileged["spec"]["containers"][0]["securityContext"] = {"privileged": True}
+    privileged["spec"]["hostIPC"] = True
     secured = {**LAX, "gpufleet_teams": [{"name": "vision", "pod_security": "baseline"}, "speech"]}
     assert "will enforce the Pod Security level baseline" in " ".join(cluster.converge(secured).warnings)
     cluster.assert_converged(secured)
     with pytest.raises(ApiError, match="violates PodSecurity"):
         refusal(member, privileged)
-    assert "would violate PodSecurity" in warning(member, train(hostPID=True))
+    assert "would violate PodSecurity" in warning(member, train(hostIPC=True))
     cluster.wait_running(create(member, train()))
 
     cluster.converge(LAX)

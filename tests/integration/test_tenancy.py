@@ -7,6 +7,7 @@ import stat
 import pytest
 import yaml
 
+from tests.support.admission import create, path, pod, refusal
 from tests.support.cluster import started
 from tools.driver.jobs import GPU, job
 from tools.sandbox import ApiError, fleet, wait_for
@@ -147,3 +148,35 @@ def test_namespace_limits_count_objects_and_storage_and_give_default_requests(cl
     }
     with pytest.raises(ApiError, match=r"exceeded quota: gpufleet, requested: requests\.storage"):
         cluster.api.create("/api/v1/namespaces/speech/persistentvolumeclaims", claim)
+
+
+DAILY_WORK = [
+    *(("", "pods", verb) for verb in ("create", "delete")),
+    *(("", f"pods/{action}", "create") for action in ("exec", "attach", "portforward")),
+    *(("apps", kind, "patch") for kind in ("deployments", "deployments/scale", "statefulsets")),
+    *(("", kind, "create") for kind in ("services", "configmaps", "persistentvolumeclaims")),
+]
+
+
+def test_interactive_members_can_do_a_researchers_daily_work_and_no_more(cluster):
+    def variables(**members):
+        vision, speech = VARIABLES["gpufleet_teams"]
+        vision = {**vision, "queues": ["notebooks"], "members": {**vision["members"], **members}}
+        return {"gpufleet_teams": [vision, speech]}
+
+    api = cluster.api.as_user("ada")
+    assert [right for right in DAILY_WORK if may(api, "vision-dev", *right)] == []
+    [advice] = (text for text in cluster.converge(variables(), check=True).warnings if "notebooks" in text)
+    assert advice.endswith("set gpufleet_teams[0].members.access to interactive.")
+    assert "notebooks" not in " ".join(cluster.converge(variables(access="interactive")).warnings)
+    try:
+        assert [right for right in DAILY_WORK + NEVER if may(api, "vision-dev", *right)] == DAILY_WORK
+        assert [right for right in DAILY_WORK if may(api, "speech", *right)] == []
+        notebook = create(api, pod("notebook", "vision-dev", "notebooks"))
+        wait_for("the notebook to run", lambda: api.get(path(notebook))["status"]["phase"] == "Running")
+        assert "must" in refusal(api, pod("outside", "vision-dev"))
+        api.delete(path(notebook))
+    finally:
+        cluster.clear_jobs()
+        cluster.converge(VARIABLES)
+    assert not may(api, "vision-dev", "", "pods/exec", "create")

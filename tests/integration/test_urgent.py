@@ -74,9 +74,16 @@ def evictions_for_nothing(cluster):
         return before == {uid: each.get("status", {}).get("admission") for uid, each in state().items()}
 
     wait_for("Kueue to settle", settled, 30)
-    workloads, events = state(), cluster.api.list("/api/v1/events", fieldSelector="reason=Preempted")
-    events = [event for event in events if event["involvedObject"]["uid"] in workloads]
-    causes = [(e["involvedObject"]["name"], re.search(r"\(UID: ([\w-]+)", e["message"])[1]) for e in events]
+    workloads, causes, evicted = state(), [], set()
+    events = (event for event in cluster.api.list("/api/v1/events") if event["involvedObject"]["uid"] in workloads)
+    for event in sorted(events, key=lambda event: event["eventTime"]):
+        name = event["involvedObject"]["name"]
+        if event["reason"] == "Admitted":
+            evicted.discard(name)
+        # Kueue reports one eviction twice if its next cycle begins before it has seen its own write.
+        elif event["reason"] == "Preempted" and name not in evicted:
+            evicted.add(name)
+            causes.append((name, re.search(r"\(UID: ([\w-]+)", event["message"])[1]))
     statuses = {uid: each["status"] for uid, each in workloads.items() if "status" in each}
     has_started = {uid for uid, status in statuses.items() if status.keys() & {"admission", "schedulingStats"}}
     repeated = [name for name, cause in causes if causes.count((name, cause)) > 1]

@@ -161,6 +161,7 @@ def test_queues_alone_refresh_only_labelled_namespaces():
         "limits.gpufleet/gone": None,
         "limits.gpufleet/a": "v1|||",
         "gpufleet/queues": "a",
+        "gpufleet/host-access": "refused",
         "gpufleet/priority-classes": "",
         "gpufleet/pinning-queues": None,
         "gpufleet/topology-levels": "a=",

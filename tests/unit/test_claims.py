@@ -58,6 +58,7 @@ def test_an_extended_resource_keeps_its_name_as_kueue_would_charge_it_to_the_map
 def test_a_pool_keeps_its_name_and_quotas_node_by_node_and_new_nodes_join_it(tmp_path):
     cluster = cluster_of(tmp_path, device_class(), dra_node("a", True), dra_node("b", True))
     variables = {"gpufleet_teams": [{"name": "vision", "quota": {POOL: {GPU: 12}}}, "speech"]}
+    variables["gpufleet_placement"] = "quota"
     cluster.converge(variables)
     for node, name in (("a", GPU), ("b", CLAIMED)):
         moved = cluster.api.get(f"/api/v1/nodes/{node}")

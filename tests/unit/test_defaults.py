@@ -77,8 +77,8 @@ def test_the_advice_suits_the_release(minor, said):
 def test_policies_have_the_version_that_is_served(mutating):
     plan, _, _ = mutating.plan({DEFAULTS: {"shared_memory": "1Gi"}, "gpufleet_label_new_nodes": True})
     objects = [obj for stage in ("node_pools", "admission") for obj in plan.desired[stage].objects]
-    versions = [obj["apiVersion"] for obj in objects if obj["kind"].startswith("Mutating")]
-    assert versions == ["admissionregistration.k8s.io/v1alpha1"] * 8
+    versions = {obj["apiVersion"] for obj in objects if obj["kind"].startswith("Mutating")}
+    assert versions == {"admissionregistration.k8s.io/v1alpha1"}
 
 
 def test_a_gpus_part_is_that_of_the_node_or_of_the_quota_if_that_is_less(mutating):

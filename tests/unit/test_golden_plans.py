@@ -33,7 +33,7 @@ def change_cpu_only(cluster, variables):
 
 
 def change_kai(cluster, variables):
-    pod = made("v1", "Pod", "train-0", "speech")
+    pod = made("v1", "Pod", "train-0", "speech", spec={"containers": []})
     pod["metadata"]["annotations"] = {"pod-group-name": "train"}
     cluster.api.add(
         [pod, made("scheduling.run.ai/v2alpha2", "PodGroup", "train", "speech", spec={"queue": "speech-h100"})]

@@ -145,7 +145,8 @@ def test_reservations_by_the_date(now, vision, closed, boundary):
     planned = of_recipe("Reservations and maintenance", now=now)
     assert gpus(planned)["vision"] == vision
     assert planned.quotas("vision", "h100")["cpu"] == str(24 * vision)
-    assert [team for team in sorted(gpus(planned)) if planned.quotas(team, "h100").get("pods") == "0"] == closed
+    most_pods = {team: planned.quotas(team, "h100", "borrowingLimit").get("pods") for team in sorted(gpus(planned))}
+    assert [team for team, limit in most_pods.items() if limit == "0"] == closed
     assert boundary in "\n".join(planned.summary())
 
 
@@ -200,8 +201,8 @@ def reserved(*entries):
             "departments[0].borrow.h200: unknown pool",
         ),
         (
-            {"departments": [department("x", borrow_weight=2)], "teams": team()},
-            "departments[0].borrow_weight: has an effect only with",
+            {"departments": [department("x", borrow_weight=2)], "teams": team(), "fair_sharing": False},
+            "departments[0].borrow_weight: has no effect with",
         ),
         (
             {"teams": team(quota={"h100": 4}, queues=[{"name": "q", "quota": {"h100": 5}}])},

@@ -18,7 +18,7 @@ def test_a_diff_has_only_the_fields_that_change(tmp_path):
     cluster, variables = MemoryCluster(tmp_path), sample("teams")
     cluster.converge(variables)
     variables["gpufleet_teams"][0]["borrow"]["h100"] = 0
-    [shown] = diffs(cluster.plan(variables)[1]["queues"].changes)
+    shown, _record = diffs(cluster.plan(variables)[1]["queues"].changes)
     path = "spec.resourceGroups[0].flavors[h100].resources[nvidia.com/gpu].borrowingLimit"
     assert f"{path}: '8'" in shown["before"].splitlines()
     assert f"{path}: '0'" in shown["after"].splitlines()

@@ -111,7 +111,8 @@ def test_caps_on_borrowing_and_lending_carry_cpu_and_memory_but_no_network_card(
         {"name": "b", "quota": {"h100": 4}, "borrow": False, "lend": False},
     )
     borrowing = planned.quotas("a", "h100", "borrowingLimit")
-    assert borrowing == {GPU: "4", "cpu": "96", "memory": "1Ti", "ephemeral-storage": "500Gi", "hugepages-2Mi": "8Gi"}
+    others = {"ephemeral-storage": "500Gi", "hugepages-2Mi": "8Gi", "pods": "55"}
+    assert borrowing == {GPU: "4", "cpu": "96", "memory": "1Ti", **others}
     assert planned.quotas("a", "cpu", "borrowingLimit")["cpu"] == "0"
     assert planned.quotas("a", "amd-mi300x", "borrowingLimit") == {}
     assert [planned.quotas("a", "h100", "lendingLimit")[resource] for resource in (GPU, "cpu")] == ["2", "48"]

@@ -17,7 +17,10 @@ PRIVATE_MODULES = {"helm_files", "plan_in_place"}
 # Leaving it out still means every stage, which needs no list.
 NEW_DEFAULTS = {"plan.stages": None}
 # The changelog has the upgrade step for each of these.
-NEW_DEFAULTS |= {"gpufleet_capacity": "working", "gpufleet_when_short": "scale"}
+NEW_DEFAULTS |= {"gpufleet_capacity": "working", "gpufleet_when_short": "scale", "gpufleet_placement": "nodes"}
+NEW_DEFAULTS |= {
+    f"gpufleet_{name}": True for name in ("fair_sharing", "label_new_nodes", "protect_running", "strict_isolation")
+}
 
 
 def output_of(tree, program, *arguments):

@@ -36,7 +36,8 @@ def cluster(tmp_path):
 
 
 def at_risk(cluster, variables):
-    return {each["job"]: each["evicted_at_once_by"] for each in cluster.plan(variables)[0].jobs_at_risk}
+    plan = cluster.plan({**variables, "gpufleet_allow": "drain"})[0]
+    return {each["job"]: each["evicted_at_once_by"] for each in plan.jobs_at_risk}
 
 
 @pytest.mark.parametrize(

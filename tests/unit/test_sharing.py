@@ -15,6 +15,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.rel
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.restart_hold import HoldQueues
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.install.started_work import MarkWorkStarted
 
+from tests.support.admission import resource_group
 from tests.support.contention import POOLS, h100_nodes
 from tests.support.memory_cluster import KUEUE, MemoryCluster, made, sample
 from tests.support.planning import Planned, plan_of
@@ -70,8 +71,8 @@ def test_the_inventorys_own_configuration_wins():
             "gpufleet_placement: 'node' is not one of quota, nodes. Did you mean 'nodes'?",
         ),
         (
-            {"gpufleet_teams": [{"name": "a", "borrow_weight": 2}]},
-            "gpufleet_teams[0].borrow_weight: has an effect only with",
+            {"gpufleet_teams": [{"name": "a", "borrow_weight": 2}], "gpufleet_fair_sharing": False},
+            "gpufleet_teams[0].borrow_weight: has no effect with",
         ),
         ({**FAIR, "gpufleet_teams": [{"name": "a", "borrow_weight": 0.0001}]}, "0.0001 has more than three decimals"),
         (
@@ -114,7 +115,7 @@ def without_start_timeout(tmp_path):
     cluster.converge(TEAMS)
     data = cluster.api.find("ConfigMap", "kueue-manager-config")["data"]
     config = yaml.safe_load(data["controller_manager_config.yaml"])
-    del config["waitForPodsReady"]
+    del config["waitForPodsReady"], config["fairSharing"]
     data["controller_manager_config.yaml"] = yaml.safe_dump(config)
     return cluster
 
@@ -124,13 +125,17 @@ def test_an_external_kueue_is_told_what_to_set(tmp_path):
     external = TEAMS | {"gpufleet_kueue_install": "external"}
     with pytest.raises(Failure, match="has no fairSharing, so it would ignore the weights") as refusal:
         cluster.plan(external | FAIR)
-    [warning] = (text for text in cluster.plan(external | NODES)[2] if "has no waitForPodsReady" in text)
+    assert "set this variable to false" in str(refusal.value)
+    plan, _, warnings = cluster.plan(external)
+    [warning] = (text for text in warnings if "has no waitForPodsReady" in text)
+    line = plan.desired["queues"].summary[-1]
+    assert line.startswith("Spare GPUs go to whoever comes first")
 
     data = cluster.api.find("ConfigMap", "kueue-manager-config")["data"]
-    for advice in (str(refusal.value), warning):
+    for advice in (line, warning):
         data["controller_manager_config.yaml"] += advice.partition("Add `")[2].partition("`")[0] + "\n"
-    [left] = (text for text in cluster.plan(external | FAIR | NODES)[2] if "configuration" in text)
-    assert "set featureGates.TASReplaceNodeOnNodeTaints to false" in left
+    plan, _, warnings = cluster.plan(external)
+    assert (plan.desired["queues"].summary, [text for text in warnings if "configuration" in text]) == ([], [])
 
 
 def test_running_jobs_are_marked_before_the_configuration_is_written_and_again_after_an_interruption(tmp_path):
@@ -233,18 +238,66 @@ def test_a_queue_that_would_lose_its_pools_to_a_topology_is_named(tmp_path):
     assert any("The queues theirs have flavors with and without" in text for text in cluster.plan(TEAMS | NODES)[2])
 
 
+def with_labels(nodes, **labels):
+    for node in nodes:
+        node["metadata"]["labels"] |= labels
+    return nodes
+
+
+WRITTEN = [{"name": "lab", "spec": {"resourceGroups": [resource_group(h100={GPU: 1})]}}]
+OVERCOMMITTED = {"gpufleet_teams": [{"name": "a", "quota": {"h100": 64}}], "gpufleet_allow": "overcommit"}
+
+
 @pytest.mark.parametrize(
-    ("variables", "nodes", "advised"),
+    ("variables", "nodes", "cause"),
     [
-        (TEAMS, fleet.mixed(), True),
-        (TEAMS | {"gpufleet_placement": "quota"}, fleet.mixed(), False),
-        (TEAMS | FAIR, fleet.mixed(), False),
-        ({}, fleet.mixed(), False),
-        ({"gpufleet_teams": ["a", "b"]}, fleet.cpu_only(), False),
+        (TEAMS, h100_nodes(2), None),
+        ({}, fleet.mixed(), None),
+        (WITH_BURST, h100_nodes(2), "an autoscaler launches nodes of burst"),
+        (TEAMS, with_labels(h100_nodes(2), **{"karpenter.sh/nodepool": "a"}), "an autoscaler launches nodes of h100"),
+        (TEAMS, with_labels(h100_nodes(2), gpu="on"), "it cannot see how the cards of h100 are shared"),
+        (TEAMS | OVERCOMMITTED, h100_nodes(2), "the quotas in h100 count on nodes that may yet come"),
+        (TEAMS | {"gpufleet_cluster_queues": WRITTEN}, h100_nodes(2), "the queue lab, which is no team's"),
+        (TEAMS | {"gpufleet_placement": "quota"}, h100_nodes(2), ""),
+        ({"gpufleet_teams": ["a", "b"]}, fleet.cpu_only(), ""),
     ],
 )
-def test_several_teams_that_decide_on_neither_get_one_line_of_advice(variables, nodes, advised):
-    assert sum(line.startswith("Advice") for line in Planned(variables, nodes).summary()) == advised
+def test_the_default_placement_is_nodes_unless_jobs_would_suffer(variables, nodes, cause):
+    planned = Planned(variables, nodes)
+    assert not planned.errors
+    assert bool(planned.objects.of("Topology")) == (cause is None)
+    assert [name for name in planned.objects.names("ClusterQueue") if "." in name] == []
+    said = " ".join(line for line in planned.summary() if line.startswith("Kueue compares totals"))
+    assert cause in said if cause else not said
+
+
+def test_the_default_placement_does_not_change_with_the_nodes(tmp_path):
+    def places_pods(cluster, variables):
+        cluster.converge(variables)
+        return "topologyName" in cluster.api.find("ResourceFlavor", "h100")["spec"]
+
+    placed, unplaced = MemoryCluster(tmp_path), MemoryCluster(tmp_path)
+    assert [places_pods(placed, TEAMS), places_pods(placed, WITH_BURST)] == [True, True]
+    labels = unplaced.api.find("Node", "h100-1")["metadata"]["labels"]
+    labels["karpenter.sh/nodepool"] = "gpus"
+    assert not places_pods(unplaced, TEAMS)
+    del unplaced.api.find("Node", "h100-1")["metadata"]["labels"]["karpenter.sh/nodepool"]
+    assert [places_pods(unplaced, TEAMS), places_pods(unplaced, TEAMS | NODES)] == [False, True]
+
+
+def test_network_cards_do_not_count_when_users_take_turns(tmp_path):
+    cluster, node = MemoryCluster(tmp_path), fleet.h100("rdma-1")
+    for section in ("capacity", "allocatable"):
+        node["status"][section]["rdma/ib"] = "63"
+    cluster.api.add([node])
+    variables = {"gpufleet_teams": [{"name": "a", "per_user": True, "members": {"users": ["ada", "bo"]}}]}
+    plan, _, warnings = cluster.plan(variables)
+    assert plan.context.kueue.config["admissionFairSharing"]["resourceWeights"]["rdma/ib"] == 0
+    assert GPU not in plan.context.kueue.config["admissionFairSharing"]["resourceWeights"]
+    assert "counts as much as a GPU" not in " ".join(warnings)
+    cluster.converge(variables)
+    cluster.api.remove("Node", "rdma-1")
+    assert cluster.plan(variables, ["install"])[1]["install"].changes == []
 
 
 def scaled(quotas, nodes, **more):

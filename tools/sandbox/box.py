@@ -167,7 +167,10 @@ class Sandbox:
 
     def add_nodes(self, nodes: Iterable[Object]) -> None:
         def add(node: Object) -> None:
-            self.api.create("/api/v1/nodes", node)
+            # A kubelet registers with these too. Else Kubernetes adds them a moment later, under a run's feet.
+            labels = node["metadata"].get("labels") or {}
+            older = {f"beta.{key}": labels[key] for key in ("kubernetes.io/arch", "kubernetes.io/os") if key in labels}
+            self.api.create("/api/v1/nodes", {**node, "metadata": {**node["metadata"], "labels": labels | older}})
 
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(add, nodes))

@@ -11,6 +11,7 @@ from .._kube.kueue_api import KueueApi
 from .._kube.names import KUEUE_NAMESPACE
 from .._kube.node import Node
 from .._kube.objects import Obj, Objects, Ref
+from .._kube.pod_spec import BoundPod
 from .._kube.quantity import Amounts
 from .._kube.version import Version
 from .._model.kueue import Kueue
@@ -34,6 +35,8 @@ class Cluster:
     nodes: Sequence[Node] = ()
     # What pods request on each node that has long been cordoned, apart from those of DaemonSets.
     held_on_cordoned: Mapping[str, Amounts] = field(default_factory=dict)
+    # The pods that request devices, are on a node, and belong to no queue and no DaemonSet.
+    outside_pods: Sequence[BoundPod] = ()
     resource_slices: Sequence[Obj] = ()
     # None if they may not be listed.
     device_classes: Sequence[Obj] | None = ()

@@ -15,10 +15,10 @@ from .._kube.failure import Failure
 from .._kube.kinds import CRD, KNOWN_KINDS, KUEUE_GROUP, KUEUE_KINDS, QUEUEING_KINDS, KindInfo
 from .._kube.kueue_api import KueueApi, canonical
 from .._kube.limits import MAX_NODES
-from .._kube.names import LOCK_NAME, MANAGED_BY, MANAGED_BY_LABEL, SYSTEM_NAMESPACE
+from .._kube.names import LOCK_NAME, MANAGED_BY, MANAGED_BY_LABEL, POD_SET_LABEL, POOL_LABEL, SYSTEM_NAMESPACE
 from .._kube.node import Node
 from .._kube.objects import Obj, Ref, crd_ref, dig, kind_of, without_managed_fields
-from .._kube.pod_spec import has_ended, pod_requests
+from .._kube.pod_spec import BoundPod, has_ended, pod_requests
 from .._model.job_kinds import JOB_KINDS, JobKind
 from .._model.releases import OLDEST_KUBERNETES
 from .cluster import Cluster
@@ -102,6 +102,22 @@ class Reader:
             for pod in self.pods_on(held):
                 held[pod["spec"]["nodeName"]].update(pod_requests(pod["spec"]))
             self._set(held_on_cordoned=held)
+
+    def read_outside_pods(self) -> None:
+        def keep(pod: Obj) -> tuple[BoundPod, bool] | None:
+            spec, requests = pod["spec"], pod_requests(pod["spec"])
+            if has_ended(pod) or not spec.get("nodeName") or not any("/" in resource for resource in requests):
+                return None
+            selects_pool = POOL_LABEL in (spec.get("nodeSelector") or ())
+            return BoundPod(pod["metadata"]["namespace"], spec["nodeName"], requests), selects_pool
+
+        with ignoring_forbidden():
+            # The second label is on the pods of DaemonSets, which are most of a cluster's.
+            selector = f"!{POD_SET_LABEL},!pod-template-generation"
+            found = list(filter(None, self.client.list_as(KNOWN_KINDS["Pod"], keep, selector=selector)))
+            # An old Kueue did not label the pods that it admitted, but gave them their flavor's selector.
+            queued = {Ref.of(queue).namespace for queue in self.cluster.objects.of("LocalQueue")}
+            self._set(outside_pods=[pod for pod, selects in found if not (selects and pod.namespace in queued)])
 
     def read_device_classes(self) -> None:
         """Kueue reads claims only in the version v1, which Kubernetes serves from 1.34."""

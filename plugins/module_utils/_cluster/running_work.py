@@ -11,12 +11,12 @@ from .._inventory.problems import Problems
 from .._kube.client import ApiError, Client
 from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS, KindInfo
-from .._kube.names import QUEUE_LABEL
+from .._kube.names import POD_SET_LABEL, QUEUE_LABEL
 from .._kube.node import Node
 from .._kube.objects import Obj, Ref, annotations_of, condition, dig, labels_of, without_managed_fields
 from .._kube.pod_spec import has_ended, pod_requests
 from .._kube.quantity import Amounts
-from .._model.job_kinds import JOB_KINDS, JobKind
+from .._model.job_kinds import JOB_KINDS, JobKind, is_over
 from .._model.scheduling.workload import Workload
 from .reader import Reader
 
@@ -24,12 +24,10 @@ T = TypeVar("T")
 
 # A cluster has few of these, and several guards look at them.
 _KEPT_WHOLE = ("CronJob", "Deployment", "StatefulSet")
-# Kueue puts the label on every pod that it has admitted, and one of the annotations on each that it has placed.
-_POD_SET_LABEL = "kueue.x-k8s.io/podset"
+# Kueue puts one of these on each pod that it has placed.
 _TOPOLOGY_ANNOTATIONS = tuple(
     f"kueue.x-k8s.io/podset-{how}-topology" for how in ("unconstrained", "required", "preferred", "slice-required")
 )
-_ENDED = ("Complete", "Completed", "Succeeded", "Failed")
 
 
 class Running(NamedTuple):
@@ -62,7 +60,7 @@ class RunningWork:
             return "Insufficient" in condition(pod, "PodScheduled").get("message", "")
 
         pods = KNOWN_KINDS["Pod"]
-        return any(self._reader.client.list_as(pods, is_short, selector=_POD_SET_LABEL, fields="spec.nodeName="))
+        return any(self._reader.client.list_as(pods, is_short, selector=POD_SET_LABEL, fields="spec.nodeName="))
 
     def unplaced_pods(self, all_queued_are_placed: bool) -> dict[str, Amounts]:
         """Return, by node, what the pods request that Kueue has not placed."""
@@ -74,7 +72,7 @@ class RunningWork:
             return pod["spec"]["nodeName"], {**pod_requests(pod["spec"]), "pods": 1}
 
         requested: dict[str, Counter[str]] = defaultdict(Counter)
-        selector = f"!{_POD_SET_LABEL}" if all_queued_are_placed else ""
+        selector = f"!{POD_SET_LABEL}" if all_queued_are_placed else ""
         for node, requests in filter(None, self._reader.client.list_as(KNOWN_KINDS["Pod"], keep, selector=selector)):
             requested[node].update(requests)
         return dict(requested)
@@ -103,8 +101,7 @@ class RunningWork:
             if kind.queueing == "gate":
                 runs = bool(dig(obj, "status", "readyReplicas"))
             else:
-                ended = any(condition(obj, name).get("status") == "True" for name in _ENDED)
-                runs = not (kind.is_suspended(obj) or ended or dig(obj, "status", "jobDeploymentStatus") in _ENDED)
+                runs = not (kind.is_suspended(obj) or is_over(obj))
             is_child = any(owner["kind"] in queued_owners for owner in obj["metadata"].get("ownerReferences") or [])
             return Running(Ref.of(obj), bool(labels_of(obj).get(QUEUE_LABEL))) if runs and not is_child else None
 

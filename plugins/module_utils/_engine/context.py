@@ -15,6 +15,14 @@ from .._model.restriction import Restriction
 
 
 @dataclass(frozen=True)
+class Placement:
+    on_nodes: bool = False
+    # Why the default is `quota`, if that is worth saying, and whether later runs keep to that.
+    cause: str = ""
+    is_kept: bool = False
+
+
+@dataclass(frozen=True)
 class Target:
     """What the settings mean on this cluster. `_stages/resolve.py` works it out once, before any stage plans."""
 
@@ -29,6 +37,10 @@ class Target:
     placed_pools: Sequence[str] = ()
     # What a spent budget does to each team.
     restrictions: Mapping[str, Restriction] = field(default_factory=dict)
+    placement: Placement = Placement()
+    shares_fairly: bool = False
+    # Changes with an edit of what Kueue schedules by, but not with time, budgets or hardware.
+    settings_digest: str = ""
 
 
 @dataclass(frozen=True)

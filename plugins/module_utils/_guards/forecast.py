@@ -33,14 +33,17 @@ class Forecast:
     @property
     def is_needed(self) -> bool:
         """Tell whether the run changes anything that Kueue's scheduler decides by."""
-        before = self._cluster.kueue
         return (
             any(map(_decides, self._changes.values()))
-            or any(dig(before.config, name) != dig(self._kueue.config, name) for name in _CONFIG_SECTIONS)
+            or self.changes_config
             or (self._places_pods and any(self._patched(node) != node for node in self._cluster.nodes))
             or any(map(is_held_for_reshaping, self._cluster.objects.of("ClusterQueue")))
             or self._revives_priority_class()
         )
+
+    @property
+    def changes_config(self) -> bool:
+        return any(dig(self._cluster.kueue.config, name) != dig(self._kueue.config, name) for name in _CONFIG_SECTIONS)
 
     def exposed_by(self, after: Objects) -> list[Exposed]:
         live = self._cluster.objects

@@ -12,9 +12,11 @@ from .._inventory.problems import Risk
 from .._inventory.wording import count, join_truncated
 from .._kube.client import ignoring_forbidden
 from .._kube.kueue_api import nominal_quotas
-from .._kube.names import PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX
-from .._kube.objects import Obj, Objects, Ref, annotations_of
+from .._kube.names import PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX, SETTINGS_ANNOTATION
+from .._kube.objects import Obj, Objects, Ref, annotations_of, dig
 from .._model.fleet import missing_capacity
+from .._model.pinning import pinning_queues
+from .._model.pool_record import RECORD
 from .._model.quota_tree import Key
 from .._model.scheduling.exposure import Exposed
 from .._model.scheduling.workload import Workload
@@ -28,29 +30,36 @@ _VARIABLE = "gpufleet_protect_running"
 def jobs_at_risk(comparison: Comparison, changes: Iterable[Change]) -> tuple[list[Obj], Steps]:
     """Return the jobs that the changes expose to eviction, and the risks and evictions that follow from that."""
     context, plan, forecast = comparison.context, comparison.plan, Forecast(comparison, changes)
-    if not (
-        context.cluster.objects.of("ClusterQueue") and "Workload" in context.cluster.api.kinds and forecast.is_needed
-    ):
+    live = context.cluster.objects
+    if not (live.of("ClusterQueue") and "Workload" in context.cluster.api.kinds and forecast.is_needed):
         return [], Steps()
+    is_edit = _is_edit(context) or forecast.changes_config
     if (workloads := _read_workloads(comparison)) is None:
-        return [], _cannot_tell(context, "this account may not list Workloads")
+        return [], _cannot_tell(context, "this account may not list Workloads") if is_edit else Steps()
     if not any(each.cluster_queue for each in workloads):
         return [], Steps()
     exposed, guard = forecast.exposed_by(plan.after), Steps()
     certain, later = [each for each in exposed if each.evicted_by], [each for each in exposed if not each.evicted_by]
     # Listing a reservation is the consent for what it causes. What the run would cause without it still needs one.
     unreserved = plan.desired["queues"].before_boundary if "queues" in plan.desired else None
-    unconsented = forecast.exposed_by(unreserved) if unreserved and certain else certain
+    unconsented = [] if not is_edit else forecast.exposed_by(unreserved) if unreserved and certain else certain
     guarded = {each.workload.ref for each in unconsented if each.evicted_by}
-    if reserved := [each for each in certain if each.workload.ref not in guarded]:
-        context.problems.warn(f"As a reservation begins or ends, waiting jobs {_would_evict(reserved)}")
+    if foreseen := [each for each in certain if each.workload.ref not in guarded]:
+        cause = "a reservation begins or ends" if unreserved else "the queues follow the nodes and the budgets"
+        context.problems.warn(f"As {cause}, waiting jobs {_would_evict(foreseen)}")
     if certain := [each for each in certain if each.workload.ref in guarded]:
         guard += _evictions(context, certain, _exposes(later))
     elif later:
         context.problems.warn(_exposes(later))
     _warn_of_lost_quota(comparison, workloads)
-    guard.risks += _unpreemptible_over_quota(comparison, workloads, unreserved or plan.after)
+    guard.risks += _unpreemptible_over_quota(comparison, workloads, (unreserved or plan.after) if is_edit else live)
     return list(map(_as_data, exposed)), guard
+
+
+def _is_edit(context: Context) -> bool:
+    """Tell whether the inventory asks for anything that the last finished run did not apply."""
+    applied = dig(context.cluster.objects.get(RECORD), "metadata", "annotations", SETTINGS_ANNOTATION)
+    return "queues" not in context.stages or applied != context.target.settings_digest
 
 
 def _exposes(later: list[Exposed]) -> str:
@@ -120,8 +129,23 @@ def _excesses(objects: Objects, workloads: list[Workload]) -> dict[str, Counter[
 def _evictions(context: Context, marked: list[Exposed], rest: str) -> Steps:
     text, victims = _would_evict(marked), (each.workload for each in marked)
     evictions = (job_change("evict", each, f"admitted to {each.cluster_queue}", "preempted") for each in victims)
-    cause = f"waiting jobs {text} Wait for them, or add `drain` to gpufleet_allow. {rest}"
+    # An upgrade or a first run turns these on without a word in the inventory.
+    defaults = {
+        "gpufleet_fair_sharing: false": _turns_on_fair_sharing(context),
+        "gpufleet_placement: quota": _turns_on_placement(context),
+    }
+    kept = join_truncated(f"`{setting}`" for setting, is_new in defaults.items() if is_new)
+    keep = f", keep the cluster as it is with {kept}" if kept else ""
+    cause = f"waiting jobs {text} Wait for them{keep}, or add `drain` to gpufleet_allow. {rest}"
     return _protecting(context, cause.rstrip(), f"Waiting jobs {text} {rest}".rstrip(), evictions)
+
+
+def _turns_on_fair_sharing(context: Context) -> bool:
+    return context.kueue.has_section("fairSharing") and not context.cluster.kueue.has_section("fairSharing")
+
+
+def _turns_on_placement(context: Context) -> bool:
+    return bool(context.target.placed_pools) and not pinning_queues(context.cluster.objects)
 
 
 def _as_data(each: Exposed) -> dict[str, object]:

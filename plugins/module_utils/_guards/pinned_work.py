@@ -37,7 +37,8 @@ def pinned_work(comparison: Comparison) -> Iterator[Risk]:
             f"Kueue could pin the next pods of {join_truncated(sorted(jobs), 20)} to nodes where they cannot run, as "
             f"they {cause}"
         )
-        yield Risk("drain", "gpufleet_placement", f"{text} To go on anyway, add `drain` to gpufleet_allow.", text)
+        ways = "Or set this variable to quota. To go on anyway, add `drain` to gpufleet_allow."
+        yield Risk("drain", "gpufleet_placement", f"{text} {ways}", text)
 
 
 def _pod_sets(comparison: Comparison, queues: set[tuple[str, str]]) -> Iterator[tuple[Ref, PodSet]]:

@@ -26,6 +26,9 @@ def choose_settings(findings: Findings) -> None:
             "If the cluster has Kueue already, add `gpufleet_kueue_install: external`. "
             "Otherwise consent to adopt also takes over that installation."
         )
+    findings.settings["gpufleet_placement"] = ("quota", "No flavor gets a topology, even once you add teams.")
+    if not (findings.live and findings.live.kueue.has_section("fairSharing")):
+        findings.settings["gpufleet_fair_sharing"] = (False, "Turning it on changes how the cohorts preempt.")
     findings.settings["gpufleet_admission_mode"] = (
         "warn",
         "Work that is accepted today is still accepted. Change to deny once nobody gets warnings.",

@@ -46,6 +46,7 @@ _METRIC_PREFIX = Text(pattern="[A-Za-z_:][A-Za-z0-9_:]*", summary="a name of let
 CONNECTION_VARIABLES = {
     "kubeconfig": Option(ReadElsewhere(_KUBECONFIG), "Path or content of a kubeconfig."),
     "context": Option(ReadElsewhere(_TEXT_OR_NUMBER), "Context in the kubeconfig."),
+    "validate_certs": Option(ReadElsewhere(Boolean()), "False sends the credentials to a server that is not verified."),
 }
 PLAYBOOK_VARIABLES = {
     "report_dir": Option(ReadElsewhere(Text()), "Folder for the files of the playbooks report and usage."),

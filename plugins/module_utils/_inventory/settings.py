@@ -63,6 +63,7 @@ class Members:
     # As `name` or `namespace/name`.
     service_accounts: list[str] = field(default_factory=list)
     cluster_roles: list[str] = field(default_factory=list)
+    access: str = "jobs"
 
 
 @dataclass(frozen=True)
@@ -277,8 +278,8 @@ class Settings:
     # The time for which the run plans. It is None only without reservations.
     now: datetime | None = None
     when_short: str = "scale"
-    strict_isolation: bool = False
-    protect_running: bool = False
+    strict_isolation: bool = True
+    protect_running: bool = True
     priority_classes: list[PriorityClass] = field(default_factory=list)
     topologies: list[WrittenObject] = field(default_factory=list)
     resource_flavors: list[WrittenObject] = field(default_factory=list)

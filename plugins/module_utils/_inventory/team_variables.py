@@ -78,6 +78,9 @@ _MEMBERS = Record(
             ListOf(_SERVICE_ACCOUNT, words=True),
             "A name is created in each of the team's namespaces. `namespace/name` is an account that exists elsewhere.",
         ),
+        "access": Option(
+            Choice(("jobs", "interactive")), "With interactive, they can also run and enter pods, and manage services."
+        ),
         "cluster_roles": Option(ListOf(_ROLE_NAME), "Further ClusterRoles for them there, such as edit."),
     },
     Members,
@@ -174,7 +177,8 @@ TEAM = _WithRules(
         ),
         "admission_mode": Option(ADMISSION_MODE, "Its own mode, in place of gpufleet_admission_mode."),
         "pod_security": Option(
-            Choice(("privileged", "baseline", "restricted")), "The Pod Security level that its namespaces enforce."
+            Choice(("privileged", "baseline", "restricted")),
+            "The Pod Security level that its namespaces enforce. Only privileged lets pods reach a node's devices.",
         ),
         "renamed_from": Option(DNS_LABEL, "Its former name. Running jobs finish, and waiting ones move."),
         "members": Option(_MEMBERS, "Who may submit and watch jobs in its namespaces."),

@@ -138,7 +138,7 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
             Choice(("refuse", "scale")), "What happens when deleted nodes leave less than fixed quotas."
         ),
         "strict_isolation": Option(
-            Boolean(), "Refuse work that can get in other teams' way instead of warning, and give pod slots a quota."
+            Boolean(), "Refuse work that can get in other teams' way, and give pod slots a quota. False only warns."
         ),
         "protect_running": Option(Boolean(), "An edit that would have a running job evicted at once needs `drain`."),
         "priority_classes": Option(ListOf(PRIORITY_CLASS), "Priorities that jobs can name."),

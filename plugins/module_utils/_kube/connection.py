@@ -83,8 +83,14 @@ def connect(options: dict[str, Any]) -> Connection:
         for header, value in core._create_headers(**given).items()
         for item in (value if isinstance(value, list) else [value])
     ]
-    from_environment = "verify_ssl" in auth and "validate_certs" not in given
-    return Connection(configuration, impersonation, _tls_warnings(configuration, from_environment))
+    is_unverified = not (configuration.verify_ssl or str(configuration.host).startswith("http://"))
+    risk = f"TLS verification is off for {configuration.host}, so whoever intercepts the connection can read the token."
+    if is_unverified and "verify_ssl" in auth and "validate_certs" not in given:
+        raise Failure(
+            f"{risk} K8S_AUTH_VERIFY_SSL turns it off, and AWX sets that unless the credential has both Verify SSL "
+            "ticked and a CA. Give it both, or set `gpufleet_validate_certs: false` for this cluster."
+        )
+    return Connection(configuration, impersonation, [f"{risk} Give the cluster's CA instead."] if is_unverified else [])
 
 
 def context_namespace(options: dict[str, Any]) -> str:
@@ -100,15 +106,3 @@ def context_namespace(options: dict[str, Any]) -> str:
         current = active["name"]
     chosen = (each for each in contexts if each.get("name") == (auth.get("context") or current))
     return next((str(dig(each, "context", "namespace") or "") for each in chosen), "")
-
-
-def _tls_warnings(configuration: Any, from_environment: bool) -> list[str]:
-    if configuration.verify_ssl or str(configuration.host).startswith("http://"):
-        return []
-    advice = (
-        "K8S_AUTH_VERIFY_SSL turns it off. AWX sets that unless the credential has both Verify SSL ticked and a CA."
-        if from_environment
-        else "Give the cluster's CA instead of insecure-skip-tls-verify or `validate_certs: false`."
-    )
-    risk = "so whoever intercepts the connection can pose as the cluster and read a token"
-    return [f"TLS verification is off for {configuration.host}, {risk}. {advice}"]

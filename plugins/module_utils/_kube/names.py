@@ -58,7 +58,10 @@ MAX_GPUS_ANNOTATION = "gpufleet/max-gpus"
 SHARED_QUEUES_ANNOTATION = "gpufleet/shared-queues"
 # The workload defaults, in the format that docs/defaults.md describes.
 WORKLOAD_DEFAULTS_ANNOTATION = "gpufleet/workload-defaults"
+# `refused` in the namespaces of a team whose pods may not reach into their nodes.
+HOST_ACCESS_ANNOTATION = "gpufleet/host-access"
 QUEUE_ANNOTATIONS = (
+    HOST_ACCESS_ANNOTATION,
     *(QUEUES_ANNOTATION, KAI_QUEUES_ANNOTATION, PRIORITIES_ANNOTATION, LEVELS_ANNOTATION, SHARED_QUEUES_ANNOTATION),
     *(DENIED_PRIORITIES_ANNOTATION, HIGHEST_PRIORITY_ANNOTATION, DEFAULT_PRIORITY_ANNOTATION, PINNING_ANNOTATION),
     *(MAX_RUNTIMES_ANNOTATION, DEFAULT_RUNTIMES_ANNOTATION, MAX_GPUS_ANNOTATION, WORKLOAD_DEFAULTS_ANNOTATION),
@@ -69,7 +72,7 @@ USER_QUEUE_PREFIX = "user."
 # Followed by a LocalQueue's name.
 LIMITS_PREFIX = "limits.gpufleet/"
 LIMITS_FORMAT = "v1"
-# On the policy for pods' priorities: the PriorityClasses as last seen, and those that stay allowed, as JSON.
+# On the policy for pods' priorities: the PriorityClasses as last seen, and those that were allowed, as JSON.
 POD_PRIORITIES_ANNOTATION = "gpufleet/pod-priority-classes"
 # On a job: what the defaults have filled in, and its owner's wish to get none for its pods.
 FILLED_IN_ANNOTATION = "gpufleet/filled-in"
@@ -99,6 +102,9 @@ DEVICES_DOWN_ANNOTATION = "gpufleet/devices-down"
 # On the record of the pools, comma-separated: the reservations that are in force, and digests of all that passed.
 RESERVATIONS_ANNOTATION = "gpufleet/reservations"
 ACCEPTED_RESERVATIONS_ANNOTATION = "gpufleet/accepted-reservations"
+# Also on that record: why the default placement is `quota`, and a digest of the settings that Kueue schedules by.
+BY_QUOTA_ANNOTATION = "gpufleet/placed-by-quota"
+SETTINGS_ANNOTATION = "gpufleet/applied-settings"
 # On Kueue's Deployment, from before a queue's admissionScope changes until the restart that this needs.
 RESTART_DUE_ANNOTATION = "gpufleet/restart-due"
 
@@ -107,6 +113,8 @@ RESTART_DUE_ANNOTATION = "gpufleet/restart-due"
 DEFAULT_QUEUE = "default"
 KUEUE_PREFIX = "kueue.x-k8s.io/"
 ADMISSION_GATE = f"{KUEUE_PREFIX}admission"
+# On every pod that Kueue has admitted.
+POD_SET_LABEL = f"{KUEUE_PREFIX}podset"
 PARENT_ANNOTATION = f"{KUEUE_PREFIX}pod-suspending-parent"
 PRIORITY_LABEL = f"{KUEUE_PREFIX}priority-class"
 TIME_LIMIT_LABEL = f"{KUEUE_PREFIX}max-exec-time-seconds"

@@ -3,15 +3,35 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from .objects import Obj, dig
 from .quantity import Amounts, amounts
 from .selectors import has_labels, requirement_matches
 
 
+class BoundPod(NamedTuple):
+    namespace: str
+    node: str
+    requests: Amounts
+
+
 def has_ended(pod: Obj) -> bool:
     return dig(pod, "status", "phase") in ("Succeeded", "Failed")
+
+
+def containers_of(spec: Obj) -> list[Obj]:
+    return [*(spec.get("containers") or ()), *(spec.get("initContainers") or ())]
+
+
+def pod_specs_in(value: object) -> Iterator[Obj]:
+    """Yield the pod specs in an object of any kind."""
+    if isinstance(value, dict) and "containers" in value:
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from pod_specs_in(item)
 
 
 def _requests(owner: Obj) -> Counter[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .._kube.objects import Obj, dig
+from .._kube.objects import Obj, condition, dig
 from .._kube.version import Version
 
 # Kueue suspends a job as a whole. It holds the other kinds back with a scheduling gate on their pods.
@@ -70,6 +70,15 @@ class JobKind:
     def framework(self) -> str:
         """Return the kind as Kueue's integrations.frameworks spells it."""
         return self.kind.lower() if self.group in ("", "apps") else self.qualified
+
+
+def is_over(obj: Obj) -> bool:
+    """Tell whether a job of any kind, or a pod, has ended."""
+    ended = ("Complete", "Completed", "Succeeded", "Failed")
+    states = (dig(obj, "status", field) for field in ("phase", "jobDeploymentStatus"))
+    return any(state in ended for state in states) or any(
+        condition(obj, name).get("status") == "True" for name in ended
+    )
 
 
 def plural_of(name: str) -> str:

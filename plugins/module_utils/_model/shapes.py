@@ -9,7 +9,7 @@ from .._kube.names import POOL_LABEL
 from .._kube.node import Node
 from .capacity import step_of
 from .fleet import Fleet
-from .node_labels import PROVISIONER_LABELS
+from .node_labels import is_provisioned
 
 MOST_SHAPES = 4
 
@@ -65,8 +65,7 @@ class Shapes:
             (driver_is_missing and not hardware.installed)
             or hardware.dra_devices
             or not node.allocatable
-            or any(label in node.labels for label in PROVISIONER_LABELS)
-            or node.labels.get("cloud.google.com/gke-nodepool", "").startswith("nap-")
+            or is_provisioned(node.labels)
         )
 
 

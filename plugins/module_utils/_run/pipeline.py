@@ -28,6 +28,7 @@ from .._multikueue.offering import plan_offer
 from .._multikueue.workers import known_workers
 from .._stages.admission.variables import AdmissionSettings
 from .._stages.queues.claims import counts_device_classes
+from .._stages.queues.per_user import takes_turns
 from .._stages.registry import STAGES
 from .._stages.resolve import needed_kueue_config, outages_of, resolve, resolve_removal
 from .._stages.settings import settings_from
@@ -116,6 +117,8 @@ def _read(
         namespaces = partial(reader.list_all, [Listing(KNOWN_KINDS["Namespace"])])
         all_at_once(reader.read_controller, reader.read_queues, reader.read_device_classes, namespaces)
         read_managers_objects(reader)
+        if uses_pools and not (uninstalling or settings.workers):
+            reader.read_outside_pods()
         reader.kueue_config = needed_kueue_config(settings, stages, known_workers(settings, reader.cluster))
         for stage in stages if uses_pools else ():
             stage.observe(reader)
@@ -124,7 +127,7 @@ def _read(
                 facts[stage.name] = stage.read(reader)
             else:
                 reader.list_all(our_objects(stage.kinds))
-        if not uses_pools and counts_device_classes(settings, reader.cluster):
+        if not uses_pools and (counts_device_classes(settings, reader.cluster) or takes_turns(settings)):
             reader.read_hardware()
 
     try:

@@ -19,13 +19,18 @@ from .._model.discovery.resources import Accelerators
 from .._model.fleet import Fleet
 from .._model.kueue import Kueue
 from .._model.outages import Outages
+from .._model.outside_pods import with_outside_pods
 from .._model.pooling import define_pools, measure_pools
+from .._model.settings_digest import settings_digest
 from .._multikueue.workers import Worker, known_workers, managers_config, offered_pools
 from .autoscaling.launched import with_declared_nodes
 from .install.target import target_kueue
 from .kai.names import with_shard_labels
 from .queues.budgets import restrictions_of, with_restricted_teams
 from .queues.claims import claims_config
+from .queues.default_placement import choose_placement
+from .queues.fair_sharing import shares_fairly
+from .queues.per_user import device_weights
 from .queues.placement import placed_pools
 from .queues.renaming import with_former_namespaces
 
@@ -39,7 +44,7 @@ def resolve(
     problems: Problems,
 ) -> Target:
     """`names` are those of the stages in this run, and `facts` what each of them has read."""
-    settings, restrictions = _with_teams(settings, cluster), {}
+    written_settings, settings, restrictions = settings, _with_teams(settings, cluster), {}
     if queues := facts.get("queues"):
         restrictions = restrictions_of(settings, cluster.objects, queues.spending, problems)
         settings = with_restricted_teams(settings, restrictions)
@@ -50,6 +55,7 @@ def resolve(
     needed = needed_kueue_config(settings, stages, workers)
     if not settings.workers:
         needed = merged(needed, claims_config(settings, cluster, pools))
+    needed = merged(needed, device_weights(settings, cluster, pools))
     release = facts["install"].release if "install" in facts else None
     kueue = target_kueue(settings, cluster, release, needed, problems)
     fleet = _measured(pools, settings, cluster, kueue, names, problems) if uses_pools else Fleet(pools.accelerators)
@@ -57,8 +63,15 @@ def resolve(
     # Without teams, a hand-written flavor may take a pool's name.
     written = {flavor.name for flavor in settings.resource_flavors}
     kueue_pools = {name: pool for name, pool in fleet.pools.items() if pool.uses_kueue and name not in written}
-    placed = placed_pools(settings, cluster.objects, kueue_pools)
-    return Target(settings, kueue, fleet, kueue_pools, placed, restrictions)
+    placement, is_fair = choose_placement(settings, cluster.objects, kueue, kueue_pools), shares_fairly(settings, kueue)
+    placed = placed_pools(cluster.objects, kueue_pools) if placement.on_nodes else []
+    kueue_pools = {
+        name: pool if pool.autoscale_limits else with_outside_pods(pool, cluster.outside_pods, name in placed, problems)
+        for name, pool in kueue_pools.items()
+    }
+    fleet = replace(fleet, pools=fleet.pools | kueue_pools)
+    applied = settings_digest(written_settings, placement.on_nodes, is_fair)
+    return Target(settings, kueue, fleet, kueue_pools, placed, restrictions, placement, is_fair, applied)
 
 
 def resolve_removal(settings: Settings, cluster: Cluster) -> Target:

@@ -35,8 +35,8 @@
 ## pod_security, renamed_from, members and limits.
 # gpufleet_teams: []
 
-## Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
-# gpufleet_strict_isolation: false
+## Refuse work that can get in other teams' way, and give pod slots a quota. False only warns.
+# gpufleet_strict_isolation: true
 
 ## Priorities that jobs can name. An entry takes the keys name, value, description, default and teams.
 # gpufleet_priority_classes: []

@@ -883,7 +883,7 @@ argument_specs:
               - disabled
           pod_security:
             description:
-              - The Pod Security level that its namespaces enforce.
+              - The Pod Security level that its namespaces enforce. Only privileged lets pods reach a node's devices.
             type: str
             choices:
               - privileged
@@ -916,6 +916,14 @@ argument_specs:
                   - Must be a list, each entry a name or namespace/name.
                 type: list
                 elements: str
+              access:
+                description:
+                  - With interactive, they can also run and enter pods, and manage services.
+                type: str
+                choices:
+                  - jobs
+                  - interactive
+                default: jobs
               cluster_roles:
                 description:
                   - Further ClusterRoles for them there, such as edit.
@@ -944,9 +952,9 @@ argument_specs:
                 type: dict
       gpufleet_strict_isolation:
         description:
-          - Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
+          - Refuse work that can get in other teams' way, and give pod slots a quota. False only warns.
         type: bool
-        default: false
+        default: true
       gpufleet_priority_classes:
         description:
           - Priorities that jobs can name.

@@ -83,14 +83,15 @@
 ## Name or path of the helm program.
 # gpufleet_kueue_helm_binary: helm
 
-## With nodes, a job is admitted only when all its pods fit real nodes. It is quota or nodes.
-# gpufleet_placement: quota
+## With nodes, a job is admitted only when all its pods fit real nodes. Unset, it is quota where jobs could not start
+## under nodes, or would have to name another queue. It is quota or nodes.
+# gpufleet_placement: nodes
 
 ## How long a job may hold GPUs while some of its pods are not Ready. It must be a duration such as 30m, 1h30m or 7d.
 # gpufleet_start_timeout: 30m
 
-## Divide spare GPUs by borrow_weight, not by who came first.
-# gpufleet_fair_sharing: false
+## Divide spare GPUs by borrow_weight, not by who came first, if Kueue can.
+# gpufleet_fair_sharing: true
 
 ## Have Kueue count the devices of resource claims, if the cluster has DeviceClasses.
 # gpufleet_dra: true

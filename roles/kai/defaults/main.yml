@@ -67,8 +67,8 @@
 ## Name or path of the helm program.
 # gpufleet_kueue_helm_binary: helm
 
-## Divide spare GPUs by borrow_weight, not by who came first.
-# gpufleet_fair_sharing: false
+## Divide spare GPUs by borrow_weight, not by who came first, if Kueue can.
+# gpufleet_fair_sharing: true
 
 ## How KAI's operator is installed. It is helm or external.
 # gpufleet_kai_install: helm

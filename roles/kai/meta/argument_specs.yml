@@ -883,7 +883,7 @@ argument_specs:
               - disabled
           pod_security:
             description:
-              - The Pod Security level that its namespaces enforce.
+              - The Pod Security level that its namespaces enforce. Only privileged lets pods reach a node's devices.
             type: str
             choices:
               - privileged
@@ -916,6 +916,14 @@ argument_specs:
                   - Must be a list, each entry a name or namespace/name.
                 type: list
                 elements: str
+              access:
+                description:
+                  - With interactive, they can also run and enter pods, and manage services.
+                type: str
+                choices:
+                  - jobs
+                  - interactive
+                default: jobs
               cluster_roles:
                 description:
                   - Further ClusterRoles for them there, such as edit.
@@ -1051,9 +1059,9 @@ argument_specs:
         default: helm
       gpufleet_fair_sharing:
         description:
-          - Divide spare GPUs by borrow_weight, not by who came first.
+          - Divide spare GPUs by borrow_weight, not by who came first, if Kueue can.
         type: bool
-        default: false
+        default: true
       gpufleet_kai_install:
         description:
           - How KAI's operator is installed.

@@ -836,7 +836,7 @@ argument_specs:
               - disabled
           pod_security:
             description:
-              - The Pod Security level that its namespaces enforce.
+              - The Pod Security level that its namespaces enforce. Only privileged lets pods reach a node's devices.
             type: str
             choices:
               - privileged
@@ -869,6 +869,14 @@ argument_specs:
                   - Must be a list, each entry a name or namespace/name.
                 type: list
                 elements: str
+              access:
+                description:
+                  - With interactive, they can also run and enter pods, and manage services.
+                type: str
+                choices:
+                  - jobs
+                  - interactive
+                default: jobs
               cluster_roles:
                 description:
                   - Further ClusterRoles for them there, such as edit.

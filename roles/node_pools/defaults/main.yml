@@ -43,5 +43,5 @@
 ## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
 # gpufleet_allow: []
 
-## Have the API server put a new node into its pool, without waiting for a run.
-# gpufleet_label_new_nodes: false
+## Put a new node into its pool without a run, if the cluster has mutating policies.
+# gpufleet_label_new_nodes: true

@@ -573,6 +573,6 @@ argument_specs:
           - node_replacement
       gpufleet_label_new_nodes:
         description:
-          - Have the API server put a new node into its pool, without waiting for a run.
+          - Put a new node into its pool without a run, if the cluster has mutating policies.
         type: bool
-        default: false
+        default: true

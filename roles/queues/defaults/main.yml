@@ -46,11 +46,11 @@
 ## What happens when deleted nodes leave less than fixed quotas. It is refuse or scale.
 # gpufleet_when_short: scale
 
-## Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
-# gpufleet_strict_isolation: false
+## Refuse work that can get in other teams' way, and give pod slots a quota. False only warns.
+# gpufleet_strict_isolation: true
 
 ## An edit that would have a running job evicted at once needs drain.
-# gpufleet_protect_running: false
+# gpufleet_protect_running: true
 
 ## Priorities that jobs can name. An entry takes the keys name, value, description, default and teams.
 # gpufleet_priority_classes: []
@@ -94,14 +94,15 @@
 ## Consent for one kind of risk each. Each entry is overcommit, shrink, drain, replace, adopt or node_replacement.
 # gpufleet_allow: []
 
-## With nodes, a job is admitted only when all its pods fit real nodes. It is quota or nodes.
-# gpufleet_placement: quota
+## With nodes, a job is admitted only when all its pods fit real nodes. Unset, it is quota where jobs could not start
+## under nodes, or would have to name another queue. It is quota or nodes.
+# gpufleet_placement: nodes
 
 ## How long a job may hold GPUs while some of its pods are not Ready. It must be a duration such as 30m, 1h30m or 7d.
 # gpufleet_start_timeout: 30m
 
-## Divide spare GPUs by borrow_weight, not by who came first.
-# gpufleet_fair_sharing: false
+## Divide spare GPUs by borrow_weight, not by who came first, if Kueue can.
+# gpufleet_fair_sharing: true
 
 ## Have Kueue count the devices of resource claims, if the cluster has DeviceClasses.
 # gpufleet_dra: true

@@ -883,7 +883,7 @@ argument_specs:
               - disabled
           pod_security:
             description:
-              - The Pod Security level that its namespaces enforce.
+              - The Pod Security level that its namespaces enforce. Only privileged lets pods reach a node's devices.
             type: str
             choices:
               - privileged
@@ -916,6 +916,14 @@ argument_specs:
                   - Must be a list, each entry a name or namespace/name.
                 type: list
                 elements: str
+              access:
+                description:
+                  - With interactive, they can also run and enter pods, and manage services.
+                type: str
+                choices:
+                  - jobs
+                  - interactive
+                default: jobs
               cluster_roles:
                 description:
                   - Further ClusterRoles for them there, such as edit.
@@ -1009,14 +1017,14 @@ argument_specs:
         default: scale
       gpufleet_strict_isolation:
         description:
-          - Refuse work that can get in other teams' way instead of warning, and give pod slots a quota.
+          - Refuse work that can get in other teams' way, and give pod slots a quota. False only warns.
         type: bool
-        default: false
+        default: true
       gpufleet_protect_running:
         description:
           - An edit that would have a running job evicted at once needs C(drain).
         type: bool
-        default: false
+        default: true
       gpufleet_priority_classes:
         description:
           - Priorities that jobs can name.
@@ -1190,12 +1198,13 @@ argument_specs:
           - node_replacement
       gpufleet_placement:
         description:
-          - With C(nodes), a job is admitted only when all its pods fit real nodes.
+          - With C(nodes), a job is admitted only when all its pods fit real nodes. Unset, it is C(quota) where
+            jobs could not start under C(nodes), or would have to name another queue.
         type: str
         choices:
           - quota
           - nodes
-        default: quota
+        default: nodes
       gpufleet_start_timeout:
         description:
           - How long a job may hold GPUs while some of its pods are not Ready.
@@ -1204,9 +1213,9 @@ argument_specs:
         default: 30m
       gpufleet_fair_sharing:
         description:
-          - Divide spare GPUs by borrow_weight, not by who came first.
+          - Divide spare GPUs by borrow_weight, not by who came first, if Kueue can.
         type: bool
-        default: false
+        default: true
       gpufleet_dra:
         description:
           - Have Kueue count the devices of resource claims, if the cluster has DeviceClasses.

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..._inventory.wording import join_truncated, nearest, suggest
 from ..._kube.kubectl import move, patch_spec
-from ..._kube.kueue_api import is_stopped
+from ..._kube.kueue_api import is_held_for_restart, is_stopped
 from ..._kube.names import PAUSED_ANNOTATION, QUEUE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig
 from ..._kube.selectors import selector_matches
@@ -95,6 +95,9 @@ def _held(queue: Obj) -> Finding | None:
     if (restriction := Restriction.recorded_on(queue)) and restriction.when_spent == "hold":
         return spent_budget(restriction)
     ref = Ref.of(queue)
+    if is_held_for_restart(queue):
+        advice = "If no run is under way, one was killed. An administrator should run site.yml again."
+        return Finding("queue_held", f"A run of site.yml holds {ref} while it changes Kueue or the queues.", advice)
     return Finding(
         "queue_held",
         f"{ref} has the stopPolicy {queue['spec']['stopPolicy']}, so it admits nothing.",

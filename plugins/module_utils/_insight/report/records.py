@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from sys import intern
 
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import PRIORITY_LABEL, QUEUE_LABEL
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of
-from ..._kube.pod_spec import has_ended, pod_requests
+from ..._kube.pod_spec import has_ended, pod_requests, pod_specs_in
 from ..._kube.quantity import Amounts
 from ..._model.job_kinds import JOB_KINDS
 from ..._model.scheduling.needs import Need, needs_of
@@ -124,15 +123,8 @@ class Job:
 def _priority_classes(obj: Obj) -> tuple[Ref, ...]:
     if name := labels_of(obj).get(PRIORITY_LABEL):
         return (Ref("WorkloadPriorityClass", "", name),)
-    return tuple(Ref("PriorityClass", "", name) for name in sorted(set(_pod_classes(obj.get("spec")))))
-
-
-def _pod_classes(value: object) -> Iterator[str]:
-    if isinstance(value, dict) and "containers" in value:
-        yield from filter(None, [value.get("priorityClassName")])
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _pod_classes(item)
+    names = {spec.get("priorityClassName") for spec in pod_specs_in(obj.get("spec"))}
+    return tuple(Ref("PriorityClass", "", name) for name in sorted(filter(None, names)))
 
 
 def _start_failure(status: Obj) -> str:

@@ -9,6 +9,7 @@ from itertools import product
 
 from ..._inventory.settings import Settings
 from ..._inventory.wording import count, join_truncated
+from ..._kube.kueue_api import is_held_for_restart
 from ..._kube.names import POOL_LABEL
 from ..._kube.objects import Obj, Ref, condition
 from ..._kube.quantity import is_bytes
@@ -86,7 +87,7 @@ def balance_sheet(live: Live, settings: Settings, of_workers: dict[str, Stock] |
         "pools": list(rows.values()),
         "departments": of_departments,
         "teams": teams,
-        "notes": [*live.remarks(), *notes, *_evicted_often(live), *_overbooked(live), *warnings],
+        "notes": [*live.remarks(), *_held_by_a_run(live), *notes, *_evicted_often(live), *_overbooked(live), *warnings],
     }
     return dict(printable({**live.heading(), **sheet}))
 
@@ -243,6 +244,13 @@ def _state(queue: Obj | None, in_kai: bool) -> str:
     if queue["spec"].get("stopPolicy") in ("Hold", "HoldAndDrain"):
         return "held"
     return "active" if condition(queue, "Active").get("status") == "True" else "inactive"
+
+
+def _held_by_a_run(live: Live) -> list[str]:
+    held = filter(is_held_for_restart, live.cluster.objects.of("ClusterQueue"))
+    queues = join_truncated(sorted(Ref.of(queue).name for queue in held))
+    advice = "If none is under way, one was killed: run site.yml again."
+    return [f"A run of site.yml holds {queues}, so no job starts there. {advice}"] if queues else []
 
 
 def _evicted_often(live: Live) -> list[str]:

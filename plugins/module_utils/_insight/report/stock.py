@@ -81,10 +81,10 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
 
 
 def _sick_nodes(live: Live, causes: dict[str, str]) -> list[str]:
-    jobs = defaultdict(set)
+    jobs, by_hostname = defaultdict(set), {node.hostname: node.name for node in live.cluster.nodes}
     for pod in (pod for pod in live.pods if not pod.is_daemon):
         # A pod that Kueue has pinned to the node may wait for it.
-        if (node := pod.node or dig(pod.placement, "nodeSelector", HOSTNAME_LABEL)) in causes:
+        if (node := pod.node or by_hostname.get(dig(pod.placement, "nodeSelector", HOSTNAME_LABEL), "")) in causes:
             workload = live.workload_of(pod)
             jobs[node].add(str(workload.job if workload else pod.ref))
     return [

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..._kube.names import HOSTNAME_LABEL
 from ..._kube.objects import Obj, dig
+from ..._kube.pod_spec import containers_of
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 ANTI_AFFINITY, AFFINITY = "required pod anti-affinity", "required pod affinity"
@@ -35,8 +36,7 @@ class Rule(NamedTuple):
 
 
 def unseen_rules(spec: Obj) -> tuple[Rule, ...]:
-    containers = (*(spec.get("containers") or ()), *(spec.get("initContainers") or ()))
-    ports = (port for container in containers for port in container.get("ports") or ())
+    ports = (port for container in containers_of(spec) for port in container.get("ports") or ())
     has_port = any(spec.get("hostNetwork") or port.get("hostPort") for port in ports)
     spreads = (
         each for each in spec.get("topologySpreadConstraints") or () if each["whenUnsatisfiable"] == "DoNotSchedule"

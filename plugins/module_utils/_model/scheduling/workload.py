@@ -41,7 +41,6 @@ class PodSet:
     topology: Obj
     needs: tuple[Need, ...] = ()
     service_account: str = "default"
-    pod_priority_class: str = ""
     unseen_rules: tuple[Rule, ...] = ()
     # Where Kueue has placed its pods: the flavor, and each domain of the topology with its number of pods.
     flavor: str = ""
@@ -168,7 +167,6 @@ def pod_set_of(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> 
         topology=item.get("topologyRequest") or {},
         needs=needs_of(spec),
         service_account=spec.get("serviceAccountName") or "default",
-        pod_priority_class=spec.get("priorityClassName") or "",
         unseen_rules=unseen_rules(spec),
     )
 

@@ -9,9 +9,10 @@ from ..._kube.names import DRA_SUFFIX, LEVELS_ANNOTATION
 from ..._model.integrations import Integrations
 from ..._model.kueue import Kueue
 from ..._model.releases import CLAIMS_WITH_CONSTRAINTS_AND_CONFIG, CLAIMS_WITH_SELECTORS, places_by_pod_spec
-from ..._policy.cel import TRUSTED
-from ..._policy.validating import Check, Policy, StagePolicies, rule
+from ..._policy.cel import TRUSTED, cel_map, let, literal
+from ..._policy.validating import Check, ForEach, Policy, StagePolicies, rule
 from .pod_specs import SPECS, TEMPLATE_CHANGED, outermost, queue_for_workloads, scheduled_elsewhere, template_rules
+from .requests import number
 
 _NEVER = "Kueue never admits a job whose claim has"
 
@@ -27,7 +28,7 @@ def claim_policies(context: Context, integrations: Integrations, of_stages: Sequ
     if not kueue.claim_resources:
         return []
     # Another scheduler's jobs may use the same templates.
-    return [_claims(kueue, integrations, of_stages), _templates(kueue, advisory=bool(of_stages))]
+    return [_claims(kueue, integrations, of_stages), _templates(kueue, advisory=bool(of_stages)), _replacements(kueue)]
 
 
 def _none(test: str, of_stages: Sequence[StagePolicies]) -> str:
@@ -101,4 +102,45 @@ def _templates(kueue: Kueue, advisory: bool) -> Policy:
         checks=checks,
         failure_policy="Ignore",
         advisory=advisory,
+    )
+
+
+def _replacements(kueue: Kueue) -> Policy:
+    """Refuse a template that asks for more than Kueue has counted for a job that names it."""
+    times = """size(p.template.spec.?resourceClaims.orValue([]).filter(c,
+        c.?resourceClaimTemplateName.orValue('') == object.metadata.name))"""
+    names_it = f"({times} > 0)"
+    is_over = "params.?status.?conditions.orValue([]).exists(c, c.type == 'Finished' && c.status == 'True')"
+    resources = literal(kueue.claim_resources)
+    # Each pod set that Kueue has counted, with the number of its pods and their total.
+    counted = f"""has(params.status.admission)
+        ? params.status.admission.podSetAssignments.map(a, a.name == p.name,
+            {cel_map(pods="a.?count.orValue(p.count)", total="a.?resourceUsage.orValue({})")})
+        : params.status.?resourceRequests.orValue([]).map(a, a.name == p.name,
+            {cel_map(pods="p.count", total="a.?resources.orValue({})")})"""
+    asked = f"""([0] + variables.requests.map(other, {resources}[?other.deviceClassName].orValue('') == resource,
+        int(other.?count.orValue(1)))).sum()"""
+    requests = "dyn(object).spec.spec.?devices.?requests.orValue([]).map(r, has(r.exactly), r.exactly)"
+    fits = let(
+        "resource",
+        f"{resources}[?r.deviceClassName].orValue('')",
+        f"double({asked} * {times} * int(a.pods)) <= {number('a.total[?resource].orValue(0)')}",
+    )
+    return Policy(
+        "gpufleet-claim-replacements",
+        [rule("resource.k8s.io", ["resourceclaimtemplates"], "CREATE", version="v1")],
+        conditions={
+            "in-use": f"has(params.status) && !{is_over} && params.spec.podSets.exists(p, {names_it})",
+            "a-member": f"!{TRUSTED}",
+        },
+        variables={"requests": requests},
+        checks=[
+            Check(
+                f"params.spec.podSets.all(p, !{names_it} || ({counted}).all(a, variables.requests.all(r, {fits})))",
+                "A queued job names this template, and Kueue has counted fewer devices for it. Give the larger "
+                "template another name, or delete that job first.",
+            )
+        ],
+        failure_policy="Ignore",
+        for_each=ForEach(kueue.api.kinds["Workload"].api_version, "Workload"),
     )

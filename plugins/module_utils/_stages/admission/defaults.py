@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..._engine.context import Context
 from ..._kube.names import (
@@ -20,7 +20,7 @@ from ..._model.integrations import Integrations
 from ..._policy import cel
 from ..._policy.cel import literal
 from ..._policy.mutating import MutatingKinds, MutatingPolicy, add, add_entry
-from ..._policy.validating import ACTIONS, StagePolicies, work_rules
+from ..._policy.validating import StagePolicies, work_rules
 from ..admission import pod_defaults
 from .default_checks import needs_mutating
 from .kept_defaults import kept_defaults_policy
@@ -73,8 +73,10 @@ def default_policies(
     return [policy, kept_defaults_policy()] if needs_mutating(context.settings) else [policy]
 
 
-def mutating_objects(policies: list[MutatingPolicy], kinds: MutatingKinds, exempt: Sequence[str]) -> list[Obj]:
-    selector = {"matchExpressions": [{"key": MODE_LABEL, "operator": "In", "values": sorted(ACTIONS)}]}
+def mutating_objects(
+    policies: list[MutatingPolicy], kinds: MutatingKinds, exempt: Sequence[str], modes: Iterable[str]
+) -> list[Obj]:
+    selector = {"matchExpressions": [{"key": MODE_LABEL, "operator": "In", "values": sorted(modes)}]}
     return [
         obj
         for each in policies

@@ -36,6 +36,7 @@ def gate_policies(integrations: Integrations, queued_elsewhere: Iterable[str]) -
             _new_jobs(integrations, or_elsewhere),
             _changed_jobs(integrations, or_elsewhere),
             _deletions(integrations),
+            _finalizers(integrations),
         ]
     if JOB in integrations.jobs:
         policies.append(_cron_jobs(integrations, or_elsewhere))
@@ -167,6 +168,31 @@ def _deletions(integrations: Integrations) -> Policy:
                 "This would leave its pods running outside the queue. Delete them with it: use propagationPolicy "
                 "Background or Foreground, as `kubectl delete` does by default.",
             )
+        ],
+    )
+
+
+def _finalizers(integrations: Integrations) -> Policy:
+    """Refuse what lets a deleted job run on. Kueue gives its quota away, and never suspends it."""
+    old = "oldObject.metadata.?finalizers.orValue([])"
+    # A job from before this policy may have one. The garbage collector stops its pods only in the foreground.
+    lingers = f"""{_IS_JOB} && dyn(oldObject).?status.?active.orValue(0) > 0 && {old}.exists(f, f != 'orphan')
+        && dyn(request).?options.?propagationPolicy.orValue('') == 'Background'"""
+    added = f"object.metadata.?finalizers.orValue([]).exists(f, {CREATING} || !(f in {old}))"
+    return Policy(
+        "gpufleet-finalizers",
+        job_rules(integrations, "CREATE", "UPDATE", "DELETE"),
+        conditions={"concerned": f"request.operation == 'DELETE' ? {lingers} : {added}", "a-member": f"!{TRUSTED}"},
+        checks=[
+            Check(
+                "request.operation == 'DELETE'",
+                "With a finalizer, a deleted job keeps its pods, and Kueue can no longer evict it. Leave it out.",
+            ),
+            Check(
+                "request.operation != 'DELETE'",
+                "Its finalizer would keep its pods running outside the queue. Remove the finalizer first, or delete "
+                "it with --cascade=foreground.",
+            ),
         ],
     )
 

@@ -14,7 +14,7 @@ from ..._model.pinning import PinningFlavor, pinning_flavors, pinning_queues
 from ..._multikueue.policies import copy_policies
 from ..._policy.cel import with_accelerators
 from ..._policy.mutating import MutatingKinds
-from ..._policy.validating import StagePolicies
+from ..._policy.validating import ACTIONS, StagePolicies
 from ..install.checks import check_kueue
 from ..kai.policies import kai_policies
 from .annotations import plan_annotations, without_annotations
@@ -23,7 +23,8 @@ from .closed import closed_namespaces, closed_policy
 from .default_checks import check_scheduler_names, check_without_mutating, wants_defaults, warn_of_spared_teams
 from .defaults import default_policies, mutating_objects
 from .gates import gate_policies
-from .isolation import isolation_policies
+from .host_access import host_access_policy
+from .isolation import hidden_devices_policy, isolation_policies
 from .limits import limit_policies
 from .named_things import name_policies
 from .node_limits import node_limit_defaults, node_limit_policies
@@ -37,6 +38,7 @@ from .rule_warnings import warn_of_unkept_rules
 from .scope import live_modes, planned_modes
 from .sentinel import current_revision, sentinel
 from .surprises import surprise_policies
+from .unqueued_size import Pools, cpu_pool_policy, unqueued_size_policy
 from .variables import exempt_users
 
 
@@ -83,7 +85,8 @@ def plan_admission(context: Context, facts: AdmissionFacts | None, after: Object
     warn_of_spared_teams(context, modes)
     check_scheduler_names(context, of_stages)
     pinning = pinning_flavors(after, context.fleet.nodes, context.accelerators) if pinning_queues(after) else []
-    if not (modes and (wants_defaults(context.settings) or pinning)):
+    is_strict = context.settings.strict_isolation and "deny" in modes.values()
+    if not (modes and (wants_defaults(context.settings) or pinning or is_strict)):
         facts = replace(facts, mutating=None)
     objects = _policy_objects(context, set(modes.values()), of_stages, facts, pinning) if modes else []
     if closed:
@@ -116,12 +119,16 @@ def _policy_objects(
     pinning: list[PinningFlavor],
 ) -> list[Obj]:
     integrations, exempt = Integrations.of(context.kueue), exempt_users(context.settings)
+    is_strict, pools = context.settings.strict_isolation, Pools.of(context.fleet)
+    of_size = [unqueued_size_policy(integrations, pools, of_stages)] if pools.with_accelerators else []
     policies = [
         *gate_policies(integrations, (each.takes_over for each in of_stages)),
         *limit_policies(context.kueue, integrations),
         *priority_policies(context, integrations, facts.priorities, of_stages),
         *name_policies(context.settings, integrations),
         *isolation_policies(context.settings, integrations, of_stages),
+        host_access_policy(integrations),
+        *(replace(policy, advisory=not is_strict) for policy in of_size),
         *priority_rights(context.settings, integrations, facts.priorities, of_stages),
         *queue_policies(context.settings, integrations, supplies_defaults=bool(facts.mutating)),
         *claim_policies(context, integrations, of_stages),
@@ -136,5 +143,8 @@ def _policy_objects(
     if facts.mutating:
         mutating = default_policies(context, integrations, of_stages) if wants_defaults(context.settings) else []
         mutating += [*node_limit_defaults(integrations, pinning), stated_requests_policy()] if pinning else []
-        objects += mutating_objects(mutating, facts.mutating, exempt)
+        objects += mutating_objects(mutating, facts.mutating, exempt, ACTIONS)
+        if is_strict and "deny" in modes:
+            steering = [cpu_pool_policy(integrations, pools)] if of_size and pools.for_cpu else []
+            objects += mutating_objects([hidden_devices_policy(of_stages), *steering], facts.mutating, exempt, ["deny"])
     return objects

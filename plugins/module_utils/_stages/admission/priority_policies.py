@@ -33,9 +33,10 @@ def priority_policies(
         return [_preempting(integrations, set(listed), "false")]
     if missing := sorted(set(listed).difference(found.harmless, found.preempting)):
         context.problems.warn(f"{VARIABLE} lists {join_truncated(missing)}, but the cluster has no such PriorityClass.")
-    allowed, elsewhere = {*listed, *found.kept}, scheduled_elsewhere(of_stages)
+    allowed, elsewhere = set(listed), scheduled_elsewhere(of_stages)
     preempts = f"!{elsewhere} && ({is_among(_NAME, found.preempting)} || {_POD_PREEMPTS})"
-    record = {POD_PRIORITIES_ANNOTATION: compact_json(asdict(found))}
+    recorded = replace(found, kept=sorted(allowed.intersection(found.preempting)))
+    record = {POD_PRIORITIES_ANNOTATION: compact_json(asdict(recorded))}
     lists_classes = bool(listed or context.settings.priority_classes)
     return [
         replace(_preempting(integrations, allowed, preempts), annotations=record),

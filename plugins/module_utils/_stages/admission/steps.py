@@ -10,9 +10,9 @@ from ..._policy.validating import BINDING
 from ..kai.stray_work import warn_of_stray_kai_work
 from .in_force import WaitUntilInForce
 from .plan import AdmissionPlan
+from .refused_work import refused_work
 from .rule_warnings import warn_of_cron_jobs
 from .sentinel import SENTINEL, answer, next_revision, probe, revision_of, sentinel
-from .unqueued import warn_of_unqueued
 
 
 def admission_steps(comparison: Comparison, facts: object, desired: AdmissionPlan) -> Steps:
@@ -27,7 +27,7 @@ def admission_steps(comparison: Comparison, facts: object, desired: AdmissionPla
             steps.add(WaitUntilInForce("the policies to be in force", probe(revision), answer(revision)))
     steps.write(comparer.patches([*desired.patches, *desired.unmanage]))
     delete_in_order(steps, comparer, desired.pruned, wait=False)
-    warn_of_unqueued(comparison, desired.patches, {each.scheduler_name for each in desired.of_stages})
+    steps.risks += refused_work(comparison, desired)
     warn_of_cron_jobs(comparison, desired.patches)
     warn_of_stray_kai_work(comparison, desired.patches)
     return steps

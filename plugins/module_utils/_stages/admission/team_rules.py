@@ -11,6 +11,7 @@ from ..._kube.names import (
     DEFAULT_RUNTIMES_ANNOTATION,
     DENIED_PRIORITIES_ANNOTATION,
     HIGHEST_PRIORITY_ANNOTATION,
+    HOST_ACCESS_ANNOTATION,
     MAX_GPUS_ANNOTATION,
     MAX_RUNTIMES_ANNOTATION,
     QUEUE_SUFFIXES,
@@ -35,6 +36,7 @@ class TeamRules:
         if team:
             targets = {name: dig(queue, "spec", "clusterQueue") for name, queue in sorted(local_queues.items())}
             found |= {**_limits(team, targets), **_users(team, targets)}
+            found[HOST_ACCESS_ANNOTATION] = "" if team.pod_security == "privileged" else "refused"
         return {key: text for key, text in found.items() if text}
 
     def _priorities(self, lineage: Collection[str]) -> dict[str, str]:

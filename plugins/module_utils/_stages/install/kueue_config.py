@@ -18,6 +18,7 @@ from ..._model.namespaces import NAME_LABEL
 from ..._model.releases import (
     CLAIMS_BEHIND_A_GATE,
     DRA,
+    EXACT_FAIR_SHARES,
     LOCAL_QUEUE_METRICS,
     NODE_TAINTS_GATE,
     OLD_DRA_GATE,
@@ -216,6 +217,8 @@ def _for_release(needed: Obj, base: Obj, version: Version | None) -> Obj:
     if str(base.get("apiVersion")).endswith("/v1beta1"):
         for section in spelt.keys() & {"fairSharing", "waitForPodsReady"}:
             spelt[section]["enable"] = True
+    if not EXACT_FAIR_SHARES.is_in(version):
+        spelt.pop("fairSharing", None)
     if "waitForPodsReady" in spelt and not RECOVERY_TIMEOUT.is_in(version):
         spelt["waitForPodsReady"]["recoveryTimeout"] = None
     if not misjudges_node_taints(version):

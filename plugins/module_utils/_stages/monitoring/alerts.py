@@ -78,7 +78,8 @@ def _of_kueue() -> Iterator[Obj]:
     summary = "Kueue reports no queues: it is down, or Prometheus cannot scrape it. No job starts while it is down."
     yield _alert("KueueDown", f"absent({status})", "5m", summary, "critical")
     inactive = f"max by (cluster_queue) ({_metric(STATUS, status='pending')}) == 1"
-    yield _alert("QueueInactive", inactive, "15m", f"The ClusterQueue {_QUEUE} is inactive, and admits no job.")
+    summary = f"The ClusterQueue {_QUEUE} is inactive, and admits no job. If site.yml was killed, run it again."
+    yield _alert("QueueInactive", inactive, "15m", summary)
     # `increase` misses the first evictions of a new series. Before Prometheus has 15 minutes, all series look new.
     gained = f"({evicted} unless last_over_time({evicted}[1h] offset 15m)) or increase({evicted}[15m])"
     storm = f"sum({gained}) >= {_STORM} and on () {status} offset 15m"

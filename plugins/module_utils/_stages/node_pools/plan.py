@@ -8,6 +8,7 @@ from ..._engine.context import Context
 from ..._engine.desired import Desired, prunable_objects
 from ..._engine.stage_reader import StageReader
 from ..._inventory.fields import Boolean, Option
+from ..._inventory.settings import Settings
 from ..._kube.node import Node
 from ..._kube.objects import Objects, Ref
 from ..._model.patches import MetadataPatch, is_our_key, owned_keys, taint_id
@@ -18,25 +19,31 @@ from .new_nodes import new_node_policy
 
 @dataclass(frozen=True)
 class NodePoolSettings:
-    label_new_nodes: bool = False
+    label_new_nodes: bool = True
 
 
 NODE_POOL_VARIABLES = {
-    "label_new_nodes": Option(Boolean(), "Have the API server put a new node into its pool, without waiting for a run.")
+    "label_new_nodes": Option(
+        Boolean(), "Put a new node into its pool without a run, if the cluster has mutating policies."
+    )
 }
 
 
+def _is_asked_for(settings: Settings) -> bool:
+    return settings.of(NodePoolSettings).label_new_nodes and "label_new_nodes" in settings.given
+
+
 def read_node_pools(reader: StageReader) -> MutatingKinds | None:
-    return read_mutating_policies(reader, needed=reader.settings.of(NodePoolSettings).label_new_nodes)
+    return read_mutating_policies(reader, needed=_is_asked_for(reader.settings))
 
 
 def plan_node_pools(context: Context, kinds: MutatingKinds | None, objects: Objects) -> Desired:
     wanted = []
-    if context.settings.of(NodePoolSettings).label_new_nodes:
+    if context.settings.of(NodePoolSettings).label_new_nodes and not context.settings.workers:
         if kinds:
             policy = new_node_policy(context)
             wanted = with_accelerators([policy.object(kinds), policy.binding(kinds)], context.accelerators)
-        else:
+        elif _is_asked_for(context.settings):
             context.problems.error("gpufleet_label_new_nodes", how_to_enable(context.cluster))
     return Desired(wanted, context.fleet.patches, pruned=prunable_objects(objects, wanted, "node_pools"))
 

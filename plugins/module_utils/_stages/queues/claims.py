@@ -20,7 +20,7 @@ from ..._model.releases import (
     places_by_pod_spec,
 )
 from ..install.variables import InstallSettings
-from .per_user import SECTION
+from .per_user import SECTION, takes_turns
 from .variables import SharingSettings
 
 _FORBIDDEN = "This account may not list DeviceClasses. See awx/rbac/plan.yaml."
@@ -45,7 +45,7 @@ def claims_config(settings: Settings, cluster: Cluster, fleet: Fleet) -> Obj:
     if any(each.dra_devices for pool in pools for each in pool) and any(map(vendor_of, classes)):
         config["featureGates"] = {OLD_DRA_GATE: True}
     others = [each["name"] for each in mappings if each["name"].startswith(OTHER_DEVICES)]
-    if others and any(team.per_user for team in settings.teams):
+    if others and takes_turns(settings):
         config[SECTION] = {"resourceWeights": dict.fromkeys(others, 0)}
     return config
 

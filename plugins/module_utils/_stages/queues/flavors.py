@@ -14,7 +14,6 @@ from ..._model.node_labels import CAPACITY_TYPE, INSTANCE_TYPE, without_platform
 from ..._model.releases import NODE_TAINTS_GATE, TOPOLOGY_AWARE_SCHEDULING, misjudges_node_taints
 from ..._model.taints import hardware_taints, lasting_taints, pool_tolerations
 from .platforms import platform_labels, platform_taints
-from .variables import SharingSettings
 
 # Kueue gives a topology-aware flavor to an ordinary job only if every flavor of the queue has a topology.
 PLAIN_TOPOLOGY = "gpufleet-nodes"
@@ -68,7 +67,7 @@ def _with_a_topology(context: Context, pools: list[Pool]) -> list[str]:
 
     A flavor with a topology counts only the nodes that exist, so an autoscaled pool's can have none.
     """
-    if context.settings.of(SharingSettings).places_on_nodes:
+    if context.target.placement.on_nodes:
         return list(context.target.placed_pools)
     aware, autoscaled = [p.name for p in pools if p.settings.topology], [p.name for p in pools if p.autoscale_limits]
     if aware and autoscaled:
@@ -83,7 +82,7 @@ def _with_a_topology(context: Context, pools: list[Pool]) -> list[str]:
 def _discovered_spec(pool: Pool, current: Obj | None, taints: list[str], context: Context) -> Obj:
     labels = {POOL_LABEL: pool.name, **_model_labels(pool, current, context)}
     had = without_platform(dig(current, "nodeLabels") or {})
-    is_frozen = context.settings.of(SharingSettings).places_on_nodes and dig(current, "topologyName")
+    is_frozen = context.target.placement.on_nodes and dig(current, "topologyName")
     if is_frozen and POOL_LABEL in had and had.items() <= labels.items():
         # One more label is not worth replacing the flavor: with a topology, Kueue checks selectors against the nodes.
         labels = had
@@ -130,7 +129,7 @@ def _check_levels(pool: Pool, context: Context) -> None:
         context.problems.warn(
             f"Pool {pool.name}: Kueue ignores its topology until the feature gate TopologyAwareScheduling is on."
         )
-    places_on_nodes = context.settings.of(SharingSettings).places_on_nodes
+    places_on_nodes = context.target.placement.on_nodes
     for level in pool.settings.topology or ([HOSTNAME_LABEL] if places_on_nodes else []):
         lacking = [node.name for node in pool.nodes if level not in node.labels]
         if lacking and len(lacking) == len(pool.nodes):

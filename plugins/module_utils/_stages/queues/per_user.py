@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..._cluster.cluster import Cluster
 from ..._engine.context import Context
 from ..._inventory.durations import seconds_in
+from ..._inventory.settings import Settings
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, dig
-from ..._model.fleet import Pool
+from ..._model.fleet import Fleet, Pool
 from ..._model.releases import ADMISSION_FAIR_SHARING, rounds_usage_samples
+from ..._model.shared_cards import size_resources
 
 SECTION = "admissionFairSharing"
 PER_USER_SPEC: Obj = {"admissionScope": {"admissionMode": "UsageBasedAdmissionFairSharing"}}
@@ -22,6 +25,24 @@ PER_USER_CONFIG: Obj = {
 }
 # Older releases cut each sample to thousandths. With more samples than this in a half-life, one GPU counts for little.
 _MOST_SAMPLES = 50
+
+
+def takes_turns(settings: Settings) -> bool:
+    return any(team.per_user for team in settings.teams)
+
+
+def device_weights(settings: Settings, cluster: Cluster, fleet: Fleet) -> Obj:
+    """Return the configuration by which devices such as network cards do not count as a user's GPUs."""
+    if not takes_turns(settings):
+        return {}
+    resources = {resource for node in cluster.nodes for resource in node.capacity}
+    resources.update(resource for pool in settings.pools if pool.autoscale for resource in pool.autoscale.node)
+    resources.update(size_resources(fleet.accelerators.among(resources), cluster.nodes, []))
+    # A weight stays when its nodes go, as each change restarts Kueue.
+    weights = dig(cluster.kueue.config, SECTION, "resourceWeights") or {}
+    resources.update(name for name, weight in weights.items() if not weight)
+    others = sorted(name for name in resources if "/" in name and name not in fleet.accelerators)
+    return {SECTION: {"resourceWeights": dict.fromkeys(others, 0)}}
 
 
 def check_per_user(context: Context, pools: Mapping[str, Pool]) -> None:

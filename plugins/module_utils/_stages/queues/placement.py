@@ -5,17 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
-from ..._engine.context import Context
-from ..._inventory.settings import Settings
+from ..._engine.context import Context, Placement
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kueue_api import flavor_names, nominal_quotas
-from ..._kube.names import AUTOSCALED_SUFFIX, DRA_SUFFIX, QUEUE_SUFFIXES, TEAM_LABEL
+from ..._kube.names import AUTOSCALED_SUFFIX, DRA_SUFFIX, HOSTNAME_LABEL, QUEUE_SUFFIXES, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, dig, labels_of, new_object
 from ..._model.fleet import Pool
 from ..._model.namespaces import listed_namespaces
 from ..._model.pinning import pinning_queues
 from ..._model.releases import TOPOLOGY_AWARE_SCHEDULING, places_by_pod_spec
-from .variables import SharingSettings
 
 _LONGEST_LABEL_VALUE = 63
 _VARIABLE = "gpufleet_placement"
@@ -26,10 +24,8 @@ def _suffix_of(pool: Pool) -> str:
     return AUTOSCALED_SUFFIX if pool.autoscale_limits else DRA_SUFFIX if pool.has_claimed_devices else ""
 
 
-def placed_pools(settings: Settings, live: Objects, pools: Mapping[str, Pool]) -> list[str]:
-    """Return the pools on whose nodes Kueue places pods, by `gpufleet_placement: nodes`."""
-    if not settings.of(SharingSettings).places_on_nodes:
-        return []
+def placed_pools(live: Objects, pools: Mapping[str, Pool]) -> list[str]:
+    """Return the pools on whose nodes Kueue places pods, under the placement `nodes`."""
     placed = [name for name, pool in pools.items() if not (_suffix_of(pool) or pool.parts)]
     # Placing CPU jobs is not worth a second queue for all the jobs that want accelerators.
     is_all_claimed = any(p.has_claimed_devices for p in pools.values()) and all(pools[n].is_cpu_only for n in placed)
@@ -45,7 +41,7 @@ def pools_by_queue(context: Context, queue: str, pools: Mapping[str, Pool]) -> d
     none get further queues.
     """
     queues: dict[str, list[str]] = {queue: []}
-    places = context.settings.of(SharingSettings).places_on_nodes
+    places = context.target.placement.on_nodes
     for name, pool in pools.items():
         other = queue + _suffix_of(pool)
         # Once jobs name a further queue, it stays, even if the other pools lose their last node.
@@ -87,7 +83,7 @@ def empty_requests(context: Context, objects: Objects) -> list[Obj]:
 
 def check_placement(context: Context, pools: Mapping[str, Pool], after: Objects) -> None:
     """Report what keeps the placement `nodes` from holding, and what turning it on does."""
-    if not context.settings.of(SharingSettings).places_on_nodes:
+    if not context.target.placement.on_nodes:
         _warn_of_kept_second_queues(context)
         return
     if not context.kueue.has(TOPOLOGY_AWARE_SCHEDULING):
@@ -95,9 +91,17 @@ def check_placement(context: Context, pools: Mapping[str, Pool], after: Objects)
         context.problems.error(
             _VARIABLE, f"nodes needs Kueue {needed.since} or later, or its feature gate {needed.gate}."
         )
+    for pool in (pool for pool in context.settings.pools if pool.topology[-1:] not in ([], [HOSTNAME_LABEL])):
+        cause = f"must end in {HOSTNAME_LABEL}, or Kueue could not see single nodes for `gpufleet_placement: nodes`."
+        context.problems.error(f"{pool.path}.topology", cause)
     _check_second_queues(context, pools)
     _warn_of_turning_on(context, pools)
     _warn_of_unplaced_work(context, pools, after)
+
+
+def placement_lines(placement: Placement) -> list[str]:
+    advice = "To place pods on nodes anyway, set `gpufleet_placement: nodes`."
+    return ["", f"Kueue compares totals, not nodes, as {placement.cause}. {advice}"] if placement.cause else []
 
 
 def _check_second_queues(context: Context, pools: Mapping[str, Pool]) -> None:
@@ -150,7 +154,8 @@ def _warn_of_turning_on(context: Context, pools: Mapping[str, Pool]) -> None:
         context.problems.warn(
             f"`gpufleet_placement: nodes` is one-way: Kueue never takes a topology off the flavors "
             f"{join_truncated(sorted(changing))}, so going back needs `replace`, and `drain` if they hold work. "
-            f"Their queues have {count(running, 'running job')}. None is evicted, and their pods count on their nodes."
+            f"Their queues have {count(running, 'running job')}. None is evicted, and their pods count on their nodes. "
+            "Kueue cannot take lent GPUs back from those jobs, so owners wait until they end."
         )
 
 

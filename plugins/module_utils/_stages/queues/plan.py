@@ -14,8 +14,8 @@ from ..._inventory.problems import Problems
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kinds import QUEUEING_KINDS
 from ..._kube.kueue_api import nominal_quotas
-from ..._kube.names import COHORT, PREEMPTIBLE_ANNOTATION, SYSTEM_NAMESPACE
-from ..._kube.objects import Obj, Objects, Ref, annotations_of, is_ours, new_object
+from ..._kube.names import BY_QUOTA_ANNOTATION, COHORT, PREEMPTIBLE_ANNOTATION, SETTINGS_ANNOTATION, SYSTEM_NAMESPACE
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, is_ours, new_object, with_metadata
 from ..._kube.quantity import Amounts
 from ..._model.division import Division, divide
 from ..._model.fleet import Fleet, Pool
@@ -28,13 +28,13 @@ from ..._multikueue.workers import known_workers
 from ..install.checks import check_kueue
 from .budgets import budget_lines, check_budgets, with_restricted_queues
 from .claims import check_claims
-from .fair_sharing import check_fair_sharing, sharing_advice
+from .fair_sharing import check_fair_sharing, fair_sharing_lines
 from .flavors import plan_flavors
 from .member_views import plan_member_views
 from .namespaces import plan_namespaces
 from .pausing import with_paused_queues
 from .per_user import check_per_user
-from .placement import check_placement, empty_requests, pools_by_queue
+from .placement import check_placement, empty_requests, placement_lines, pools_by_queue
 from .read import QueueFacts
 from .renaming import former_names, leftovers
 from .reservations import (
@@ -98,12 +98,7 @@ def _plan(context: Context, facts: QueueFacts, earlier: Objects) -> Desired:
     objects += empty_requests(context, earlier.changed(objects))
     objects += plan_member_views(settings.teams, objects)
     objects += [*plan_connections(context, workers), *plan_account(context, facts.job_kinds)]
-    objects += [
-        new_object("Namespace", SYSTEM_NAMESPACE),
-        with_reservation_record(
-            settings, replace(PoolRecord.of(settings, fleet), fitted=_fitted(context, divisions)).object()
-        ),
-    ]
+    objects += [new_object("Namespace", SYSTEM_NAMESPACE), _record(context, divisions)]
 
     pruned = _prunable(context, objects, {secret_ref(context, worker) for worker in workers})
     after = earlier.changed(objects, pruned)
@@ -120,9 +115,18 @@ def _plan(context: Context, facts: QueueFacts, earlier: Objects) -> Desired:
     check_fair_sharing(context)
     check_per_user(context, pools)
     check_maintenance(context, after)
-    summary, boundary = [*reservation_lines(settings), *sharing_advice(context, pools)], next_boundary(settings)
+    summary = [*reservation_lines(settings), *placement_lines(context.target.placement), *fair_sharing_lines(context)]
+    boundary = next_boundary(settings)
     results = {"next_boundary": format_instant(boundary[0])} if boundary else {}
     return replace(namespaces, objects=objects, pruned=pruned, divisions=divisions, summary=summary, results=results)
+
+
+def _record(context: Context, divisions: Mapping[str, Division]) -> Obj:
+    settings, placement = context.settings, context.target.placement
+    record = replace(PoolRecord.of(settings, context.fleet), fitted=_fitted(context, divisions)).object()
+    notes = {SETTINGS_ANNOTATION: context.target.settings_digest}
+    notes |= {BY_QUOTA_ANNOTATION: placement.cause} if placement.is_kept else {}
+    return with_metadata(with_reservation_record(settings, record), "annotations", notes)
 
 
 def _fitted(context: Context, divisions: Mapping[str, Division]) -> dict[str, Amounts]:

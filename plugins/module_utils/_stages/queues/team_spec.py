@@ -10,7 +10,6 @@ from ..._inventory.kueue_objects import checked_object
 from ..._inventory.settings import Team, TeamQueue
 from ..._kube.kueue_api import canonical, flavor_names
 from ..._kube.objects import Obj, dig, merged
-from .variables import SharingSettings
 
 _RECLAIM = {"any": "Any", "lower_priority": "LowerPriority", "never": "Never"}
 # What a `spec` may not set, and why.
@@ -40,7 +39,7 @@ def contention_spec(context: Context, team: Team, queue: TeamQueue, weight: Frac
 
 
 def weight_spec(context: Context, weight: Fraction) -> Obj:
-    if not context.settings.of(SharingSettings).fair_sharing:
+    if not context.target.shares_fairly:
         return {}
     return {"fairSharing": {"weight": str(weight) if weight.denominator == 1 else f"{weight * 1000}m"}}
 
@@ -63,7 +62,7 @@ def _may_set(context: Context, queue: TeamQueue, given: Obj) -> bool:
     if not queue.preemptible and dig(given, "preemption", "withinClusterQueue") not in (None, "Never"):
         refused["preemption.withinClusterQueue"] = "would evict work that is not preemptible. Remove one of the two."
     if "fairSharing" in given and not context.kueue.has_section("fairSharing"):
-        refused["fairSharing"] = "has an effect only with `gpufleet_fair_sharing: true`."
+        refused["fairSharing"] = "has an effect only with fair sharing, which is off."
     for key, cause in refused.items():
         context.problems.error(f"{queue.path}.spec.{key}", cause)
     return not refused

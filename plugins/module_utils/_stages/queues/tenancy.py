@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from ..._cluster.cluster import Cluster
 from ..._inventory.fields import typed_keys
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Team
-from ..._inventory.wording import suggest
+from ..._inventory.wording import join_truncated, suggest
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import MEMBERS_BINDING, TEAM_LABEL
 from ..._kube.objects import Obj, Objects, Ref, is_ours, new_object, with_metadata
@@ -14,6 +16,8 @@ from ..._kube.quantity import format_quantity
 from ..._model.job_kinds import JOB_KINDS, plurals_by_group
 
 MEMBER_ROLE = "gpufleet-member"
+# Each team's own role is `gpufleet-member-<team>`, so this name must not be of that form.
+INTERACTIVE_ROLE = "gpufleet-interactive"
 LIMITS_NAME = "gpufleet"
 
 _RBAC = "rbac.authorization.k8s.io"
@@ -31,6 +35,14 @@ _MEMBER_RULES = (
     (KUEUE_GROUP, ["localqueues", "workloads"], _READ),
     (f"visibility.{KUEUE_GROUP}", ["localqueues/pendingworkloads"], ["get"]),
 )
+_INTERACTIVE_RULES = (
+    ("", ["configmaps", "persistentvolumeclaims", "pods", "services"], _SUBMIT),
+    ("", ["pods/attach", "pods/exec", "pods/portforward"], ["get", "create"]),
+    ("apps", ["deployments", "deployments/scale", "statefulsets", "statefulsets/scale"], _SUBMIT),
+    # `kubectl rollout` reads these.
+    ("apps", ["controllerrevisions", "replicasets"], _READ),
+)
+_FOR_SERVICES = re.compile("notebook|jupyter|interactive|serv|inference")
 _COUNTED = {
     # `pods` counts only those that have not ended, unlike `count/pods`.
     "pods": "pods",
@@ -56,10 +68,24 @@ def plan_tenancy(teams: list[Team], cluster: Cluster, problems: Problems) -> lis
                 limits = [{"type": "Container", "defaultRequest": defaults}]
                 made.append(new_object("LimitRange", LIMITS_NAME, namespace, spec={"limits": limits}))
             objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
-    if any(obj["kind"] == "RoleBinding" for obj in objects):
-        rules = [{"apiGroups": [group], "resources": names, "verbs": verbs} for group, names, verbs in _MEMBER_RULES]
-        objects.append(new_object("ClusterRole", MEMBER_ROLE, rules=rules))
+        _warn_of_unusable_queues(team, problems)
+    bound = {obj["roleRef"]["name"] for obj in objects if obj["kind"] == "RoleBinding"}
+    for role, listed in ((MEMBER_ROLE, _MEMBER_RULES), (INTERACTIVE_ROLE, _INTERACTIVE_RULES)):
+        if role in bound:
+            rules = [{"apiGroups": [group], "resources": names, "verbs": verbs} for group, names, verbs in listed]
+            objects.append(new_object("ClusterRole", role, rules=rules))
     return objects
+
+
+def _warn_of_unusable_queues(team: Team, problems: Problems) -> None:
+    members = team.members
+    only_jobs = members.access == "jobs" and not members.cluster_roles
+    queues = [q.name for q in team.all_queues if not q.preemptible or (q.team and _FOR_SERVICES.search(q.name))]
+    if queues and only_jobs and (members.users or members.groups or members.service_accounts):
+        problems.warn(
+            f"The members of {team.name} may submit only jobs, so they cannot run notebooks or services in "
+            f"{join_truncated(queues)}. To let them, set {team.path}.members.access to interactive."
+        )
 
 
 def _service_accounts(team: Team, namespace: str, live: Objects) -> list[Obj]:
@@ -84,7 +110,8 @@ def _bindings(team: Team, namespace: str) -> list[Obj]:
         # A team's own account works in all of the team's namespaces, whichever of them it lives in.
         homes = [home] if home else sorted(team.namespaces)
         subjects += [{"kind": "ServiceAccount", "name": name, "namespace": each} for each in homes]
-    roles = {MEMBERS_BINDING: MEMBER_ROLE, **{f"{MEMBERS_BINDING}-{role}": role for role in members.cluster_roles}}
+    further = [*members.cluster_roles, *([INTERACTIVE_ROLE] if members.access == "interactive" else [])]
+    roles = {MEMBERS_BINDING: MEMBER_ROLE, **{f"{MEMBERS_BINDING}-{role}": role for role in further}}
     return [
         new_object(
             "RoleBinding",
