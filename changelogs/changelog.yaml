@@ -149,9 +149,42 @@ releases:
     release_date: "2026-12-31"
     changes:
       release_summary: >-
-        Inventories of 0.3.0 need no edit. Apply ``awx/rbac`` again, as the accounts now read PersistentVolumes and
-        RuntimeClasses. The first run restarts Kueue once, which stops no job.
+        The safe and fair settings are now the defaults, and an inventory that sets one keeps what it set. If a new default
+        would evict a job at once or refuse the next pods of existing work, the first run names that work and stops before it
+        writes. Apply ``awx/rbac`` again, as the accounts now read PersistentVolumes and RuntimeClasses. The first run
+        restarts Kueue once, which stops no job.
       breaking_changes:
+        - >-
+          ``gpufleet_placement`` defaults to ``nodes``, unless the cluster has autoscaled pools, DRA or the like. That is
+          one-way, and lent GPUs cannot be taken back from the jobs that ran before. To keep comparing totals, as an
+          autoscaler that the inventory does not declare needs, set it to ``quota`` before the first run.
+        - >-
+          ``gpufleet_fair_sharing`` defaults to true where Kueue can. In KAI's pools, ``borrow_weight`` then takes the place
+          of ``share`` as the weight for spare GPUs. To keep both as they were, set it to false.
+        - >-
+          ``gpufleet_protect_running`` defaults to true. Give an edit that evicts at once the consent ``drain``, or set it
+          to false.
+        - >-
+          ``gpufleet_strict_isolation`` defaults to true, and also refuses large unqueued pods that can reach GPU nodes.
+          With mutating policies, it hides the GPUs from containers that ask for none. To get only warnings, set it to false.
+        - >-
+          Privileged containers, ``hostPID``, and a ``hostPath`` to ``/dev`` or the runtime's socket are refused. Give a team
+          that needs them ``pod_security: privileged``.
+        - >-
+          A PriorityClass that can preempt is no longer allowed because it was in use. List it in
+          ``gpufleet_allowed_pod_priority_classes``.
+        - >-
+          ``gpufleet_label_new_nodes`` defaults to true where the cluster has mutating policies. To keep new nodes out of the
+          pools until a run, set it to false.
+        - >-
+          A run that would have the next pods of existing work refused needs ``drain``, where it only warned. Or start with
+          ``gpufleet_admission_mode`` set to ``warn``.
+        - >-
+          A member cannot put a finalizer on a job. List a controller that does so, and has rights only in the team's
+          namespace, in ``gpufleet_admission_exempt_users``.
+        - >-
+          A run refuses credentials whose TLS verification ``K8S_AUTH_VERIFY_SSL`` turns off, as AWX can. Give the credential
+          the cluster's CA, or set ``gpufleet_validate_certs`` to false.
         - >-
           ``gpufleet_start_timeout`` holds under both placements, and also for a job that has started and then has a pod that
           is not Ready. Raise it before the first run if your services or jobs can be so for over 30 minutes.
@@ -172,7 +205,12 @@ releases:
           ``gpufleet_now``, and choose them with its new key ``taken_from``.
       major_changes:
         - A team's ``paused`` holds all its queues.
+        - "With ``access: interactive``, a team's members can run and enter pods, and manage services."
       bugfixes:
+        - GPUs that pods hold outside the queues are named in the plan, and are not given out twice.
+        - A member cannot replace the claim template of a queued job with a larger one.
+        - When users take turns, devices such as network cards do not count as GPUs.
+        - An interrupted playbook releases the queues that it holds. After a killed one, the report and ``explain`` say so.
         - Under the placement ``nodes``, a pod without requests no longer blocks its team's queue.
         - An urgent job gets its department's quota back from borrowers, and the jobs that it evicts do not start again before it.
         - >-

@@ -203,7 +203,7 @@ WAYS_TO_A_DEVICE = [
     {"initContainers": [{"name": "first", "image": "x", "securityContext": {"privileged": True}}]},
     *map(host_path, ("/", "/dev", "/dev/", "//dev/./nvidia0", "/proc/1/root", "/var", "/run", "/var/run")),
     *map(host_path, ("/run/containerd", "/var/run/docker.sock", "/run/k3s/containerd/containerd.sock")),
-    *map(host_path, ("/var/lib/kubelet/pods", "/run/nvidia/driver/dev", "/dev/infinibandx")),
+    *map(host_path, ("/var/lib/kubelet/pods", "/run/nvidia/driver/dev", "/dev/infinibandx", "/dev/null")),
 ]
 HONEST_ACCESS = [
     {"hostNetwork": True, "hostIPC": True},

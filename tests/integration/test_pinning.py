@@ -17,8 +17,8 @@ from tools.driver.jobs import GPU
 from tools.sandbox import fleet, wait_for
 
 TEAMS = [{"name": "vision"}, {"name": "speech", "default_queue": True}]
-BY_QUOTA = {"gpufleet_pools": POOLS, "gpufleet_teams": TEAMS}
-ON_NODES = {**BY_QUOTA, "gpufleet_placement": "nodes", "gpufleet_start_timeout": "15s"}
+BY_QUOTA = {"gpufleet_placement": "quota", "gpufleet_pools": POOLS, "gpufleet_teams": TEAMS}
+ON_NODES = {**BY_QUOTA, "gpufleet_placement": None, "gpufleet_start_timeout": "15s"}
 
 
 def prepared(cluster):

@@ -9,9 +9,9 @@ from tests.support.contention import POOLS, evictions, finish, h100_nodes, submi
 from tools.driver.jobs import GPU, job
 from tools.sandbox import kubelet, wait_for
 
-BY_QUOTA = {"gpufleet_pools": POOLS, "gpufleet_teams": ["vision", "speech"]}
+BY_QUOTA = {"gpufleet_placement": "quota", "gpufleet_pools": POOLS, "gpufleet_teams": ["vision", "speech"]}
 START_SECONDS = 15
-ON_NODES = {**BY_QUOTA, "gpufleet_placement": "nodes", "gpufleet_start_timeout": f"{START_SECONDS}s"}
+ON_NODES = {**BY_QUOTA, "gpufleet_placement": None, "gpufleet_start_timeout": f"{START_SECONDS}s"}
 BURST = {
     "name": "burst",
     "autoscale": {"provider": "external", "max_nodes": 2, "node": {GPU: 8, "cpu": 64, "memory": "512Gi"}},

@@ -9,7 +9,7 @@ from tests.support.contention import POOLS, evictions, finish, flood, h100_nodes
 from tools.driver.jobs import GPU
 from tools.sandbox import fleet
 
-BEST = {"gpufleet_pools": POOLS, "gpufleet_placement": "nodes", "gpufleet_fair_sharing": True}
+BEST = {"gpufleet_pools": POOLS}
 
 
 @pytest.fixture(scope="module")

@@ -16,9 +16,14 @@ from tools.sandbox import fleet, kubelet, wait_for
 pytestmark = pytest.mark.extended
 
 TEAMS = [{"name": "vision", "quota": {"h100": 24}}, {"name": "speech", "quota": {"h100": 8}}]
-BY_QUOTA = {"gpufleet_pools": POOLS, "gpufleet_teams": TEAMS, "gpufleet_start_timeout": "12s"}
+BY_QUOTA = {
+    "gpufleet_placement": "quota",
+    "gpufleet_pools": POOLS,
+    "gpufleet_teams": TEAMS,
+    "gpufleet_start_timeout": "12s",
+}
 SHORT_PAUSE = {"waitForPodsReady": {"requeuingStrategy": {"backoffBaseSeconds": 2}}}
-ON_NODES = {**BY_QUOTA, "gpufleet_placement": "nodes", "gpufleet_kueue_config": SHORT_PAUSE}
+ON_NODES = {**BY_QUOTA, "gpufleet_placement": None, "gpufleet_kueue_config": SHORT_PAUSE}
 NODES = [node["metadata"]["name"] for node in h100_nodes(4)]
 
 

@@ -17,8 +17,6 @@ pytestmark = pytest.mark.extended
 
 DEPARTMENTS = {"vision": "research", "speech": "research", "search": "product", "ads": "product"}
 VARIABLES = {
-    "gpufleet_placement": "nodes",
-    "gpufleet_fair_sharing": True,
     "gpufleet_pools": POOLS,
     "gpufleet_departments": [{"name": "research", "quota": {"h100": 96}}, {"name": "product", "quota": {"h100": 32}}],
     "gpufleet_teams": [

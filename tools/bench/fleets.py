@@ -73,10 +73,8 @@ def with_defaults(plain: Object) -> Object:
     }
     return {
         **plain,
-        "gpufleet_placement": "nodes",
         "gpufleet_teams": [{**team, **rules} for team in plain["gpufleet_teams"]],
         "gpufleet_priority_classes": [{"name": "normal", "value": 100, "default": True}],
-        "gpufleet_label_new_nodes": True,
         "gpufleet_workload_defaults": {
             "scheduler_name": "packing",
             "per_gpu": "auto",

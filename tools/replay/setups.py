@@ -8,6 +8,7 @@ from tools.sandbox.api import Object
 from .model import ReplayError
 
 NEW_SETTINGS = {"gpufleet_placement": "nodes", "gpufleet_fair_sharing": True}
+OLD_SETTINGS = {"gpufleet_placement": "quota", "gpufleet_fair_sharing": False}
 REFERENCE = "reference"
 
 
@@ -30,7 +31,7 @@ def with_pool(variables: Object, name: str, **settings: object) -> Object:
 
 
 def _old(variables: Object, _pool: str) -> Object:
-    old = {name: value for name, value in variables.items() if name not in (*NEW_SETTINGS, "gpufleet_start_timeout")}
+    old = {name: value for name, value in variables.items() if name != "gpufleet_start_timeout"} | OLD_SETTINGS
     if isinstance(teams := old.get("gpufleet_teams"), list):
         # Weights need fair sharing.
         old["gpufleet_teams"] = [

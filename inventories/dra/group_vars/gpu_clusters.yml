@@ -2,9 +2,6 @@
 # yaml-language-server: $schema=../../../meta/variables.schema.json
 # GPUs that NVIDIA's DRA driver publishes need no setting of their own. docs/dra.md explains how they count.
 
-gpufleet_placement: nodes
-gpufleet_fair_sharing: true
-
 gpufleet_pools:
   - {name: h100, selector: {nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3}}
 

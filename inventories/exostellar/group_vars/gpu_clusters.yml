@@ -2,10 +2,6 @@
 # yaml-language-server: $schema=../../../meta/variables.schema.json
 # A CPU pool that Exostellar grows. This has never run against Exostellar itself: see docs/autoscaling.md.
 
-# Spare quota is shared by weight. With `gpufleet_placement: nodes`, for clusters that also have fixed GPU nodes,
-# jobs would reach this pool through a second queue: see docs/sharing.md.
-gpufleet_fair_sharing: true
-
 gpufleet_pools:
   - name: elastic
     taints: [{key: exokarpenter.sh/x-compute, value: "true"}]

@@ -2,10 +2,6 @@
 # yaml-language-server: $schema=../../../meta/variables.schema.json
 # KAI Scheduler keeps the quota of the H100s. Kueue keeps that of every other pool. Needs Helm 3 or 4.
 
-# On a full cluster: admit a job only when all its pods fit real nodes, and share spare GPUs by weight.
-gpufleet_placement: nodes
-gpufleet_fair_sharing: true
-
 gpufleet_pools:
   - name: h100
     selector: {nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3}

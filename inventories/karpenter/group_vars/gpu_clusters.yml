@@ -2,10 +2,6 @@
 # yaml-language-server: $schema=../../../meta/variables.schema.json
 # A pool that Karpenter grows from no node to three. Karpenter and the node class must exist already.
 
-# Spare quota is shared by weight. With `gpufleet_placement: nodes`, for clusters that also have fixed GPU nodes,
-# jobs would reach this pool through a second queue: see docs/sharing.md.
-gpufleet_fair_sharing: true
-
 gpufleet_pools:
   - name: burst
     taints: [{key: nvidia.com/gpu, effect: NoSchedule}]  # the one taint that NVIDIA's device plugin tolerates

@@ -2,6 +2,5 @@
 # yaml-language-server: $schema=../../../meta/variables.schema.json
 # Pools of the same name on several workers are one pool on the manager.
 
-gpufleet_placement: nodes
 gpufleet_pools:
   - {name: h100, selector: {nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3}}

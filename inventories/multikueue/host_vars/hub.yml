@@ -3,7 +3,6 @@
 # These quotas are of all workers together. The workers get the teams' namespaces and queue names from here.
 
 gpufleet_workers: [east, west]
-gpufleet_fair_sharing: true
 gpufleet_teams:
   - {name: vision, quota: {h100: 75%}, members: {groups: [vision]}}
   - {name: speech, members: {groups: [speech]}}

@@ -2,9 +2,6 @@
 # yaml-language-server: $schema=../../../meta/variables.schema.json
 # Fourteen teams in three departments. docs/organisation.md explains each rule.
 
-gpufleet_placement: nodes
-gpufleet_fair_sharing: true
-
 gpufleet_pools:
   - {name: h100, selector: {nvidia.com/gpu.product: NVIDIA-H100-80GB-HBM3}}
 
@@ -32,6 +29,7 @@ gpufleet_teams:
     department: product
     quota: {h100: 50%}
     preempt_lower_priority: true
+    members: {groups: [search], access: interactive}
     queues:
       - {name: serving, quota: {h100: 50%}, preemptible: false}
       - {name: notebooks, quota: {h100: 25%}, max_gpus: 1, max_runtime: 8h, default_runtime: 8h}

@@ -2,10 +2,6 @@
 # yaml-language-server: $schema=../../../meta/variables.schema.json
 # Three teams on mixed hardware: H100s, A100s, and whatever else discovery finds.
 
-# On a full cluster: admit a job only when all its pods fit real nodes, and share spare GPUs by weight.
-gpufleet_placement: nodes
-gpufleet_fair_sharing: true
-
 # Declaring a pool gives it a short name and settings. Nodes that no pool selects are pooled by
 # discovery, under names such as amd-mi300x and cpu.
 gpufleet_pools:

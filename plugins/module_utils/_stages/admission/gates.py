@@ -105,6 +105,8 @@ def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
         )
         return f"([0.0] + {pod_sets}.map(p, {has_accelerators('p.spec')} && !{is_held}, {each})).sum()"
 
+    # No policy can read the size of these, so any edit but a suspension may be growth.
+    unreadable = [kind.kind for kind in JOB_KINDS.values() if kind.queueing == "suspend" and not kind.pod_sets]
     return Policy(
         "gpufleet-job-changes",
         job_rules(integrations, "UPDATE"),
@@ -114,7 +116,8 @@ def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
             "child": owned_by("oldObject", integrations.jobs),
             "trusted": TRUSTED,
             "sameOwner": f"{followed_owner('object')} == {followed_owner('oldObject')}",
-            "grown": f"{accelerators('object')} > {accelerators('oldObject')}",
+            "grown": f"""request.kind.kind in {literal(unreadable)} ? !{_suspended("object")}
+                : {accelerators("object")} > {accelerators("oldObject")}""",
         },
         checks=[
             Check(

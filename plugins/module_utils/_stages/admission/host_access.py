@@ -29,8 +29,8 @@ _DANGEROUS = (
     )
     + ")$"
 )
-# RDMA and shared memory need these, and none is an accelerator.
-_HARMLESS = "^dev/(infiniband|gdrdrv|hugepages|shm|fuse|null|zero|u?random)(/.*)?$"
+# RDMA and shared memory need these. /dev/null is not among them, as NVIDIA's runtime can take it for a list of GPUs.
+_HARMLESS = "^dev/(infiniband|gdrdrv|hugepages|shm|fuse)(/.*)?$"
 _LIFT = "An administrator can allow it with the team's `pod_security: privileged`."
 
 
