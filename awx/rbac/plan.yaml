@@ -18,7 +18,7 @@ rules:
     resources: [nodes, pods]
     verbs: [get, list]
   - apiGroups: [resource.k8s.io]
-    resources: [deviceclasses, resourceslices]
+    resources: [deviceclasses, devicetaintrules, resourceslices]
     verbs: [list]
   - apiGroups: [apps]
     resources: [daemonsets, statefulsets]

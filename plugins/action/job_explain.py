@@ -12,4 +12,5 @@ from ..plugin_utils._inquiry_action import InquiryAction
 class ActionModule(InquiryAction):
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
         fleet = {"_workers": pack(self.worker_connections()), "_is_worker": bool(self.managers)}
-        return super().act({**self.with_defaults(args, OPTIONS, "gpufleet_explain_"), **fleet})
+        pooling = pack(self.variables(f"gpufleet_{name}" for name in ("pools", "exclude_nodes", "accelerators")))
+        return super().act({**self.with_defaults(args, OPTIONS, "gpufleet_explain_"), **fleet, "_pooling": pooling})

@@ -29,6 +29,10 @@ options:
   prometheus_password:
     description: That user's password.
     type: raw
+  prometheus_tenant:
+    description: The tenant, which Mimir and Cortex take from the header C(X-Scope-OrgID).
+    type: raw
+    version_added: 0.4.0
   prometheus_ca_cert:
     description: Path of a PEM file with the CA that signed the server's certificate.
     type: raw

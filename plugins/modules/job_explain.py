@@ -31,6 +31,10 @@ options:
   _workers:
     description: Private. On a manager, the action plugin passes the connections to its workers here.
     type: str
+  _pooling:
+    description: Private. The action plugin passes the variables here that put nodes into pools.
+    type: str
+    version_added: 0.4.0
   _is_worker:
     description: Private. The action plugin says here whether a manager lists this cluster.
     type: bool
@@ -77,13 +81,14 @@ explanation:
         local_queue: {description: The queue that it names. Null when it names none., type: str}
         cluster_queue: {description: The ClusterQueue behind that. Null when there is none., type: str}
         worker: {description: The worker that a manager has sent it to. Null otherwise., type: str}
-        place: {description: Its place in that queue by priority and age. Null when not in line., type: int}
+        place: {description: Its place in that queue. Null when not in line., type: int}
         queue_length: {description: How many jobs are in that line., type: int}
         created: {description: When it was created., type: str}
         age: {description: How long ago that was., type: str, sample: 3h}
         cause: {description: A stable word for the cause. C(docs/report.md) lists them., type: str, sample: quota}
         reason: {description: The cause in a sentence., type: str}
         details: {description: The numbers behind it., type: list, elements: str}
+        eviction: {description: When and why it was last evicted. Null unless it waits since then., type: str}
         advice: {description: What to do. Empty when it does not wait., type: str}
         commands: {description: The kubectl commands that go with the advice., type: list, elements: str}
         kueue_message: {description: What Kueue last said of its quota. Null when nothing., type: str}
@@ -102,7 +107,8 @@ from ..module_utils._run.module import ClusterModule
 
 def main() -> None:
     options: dict[str, Any] = {option: {"type": "raw"} for option in OPTIONS}
-    options |= {"_workers": {"type": "str", "no_log": True}, "_is_worker": {"type": "bool"}}
+    options |= {name: {"type": "str", "no_log": True} for name in ("_workers", "_pooling")}
+    options["_is_worker"] = {"type": "bool"}
     ClusterModule(options).run(lambda module: job_explain(module.params, module.client, module.problems))
 
 

@@ -26,6 +26,10 @@ CONNECTION_VARIABLES = {"kubeconfig": "gpufleet_kubeconfig", "context": "gpuflee
 _VERIFYING = "gpufleet_validate_certs"
 # Anything longer is more likely an encoded kubeconfig, which no message may quote.
 _LONGEST_SHOWN_PATH = 200
+_PATH_VARIABLES = (
+    "KUBECONFIG",
+    *(f"K8S_AUTH_{each}" for each in ("KUBECONFIG", "SSL_CA_CERT", "CERT_FILE", "KEY_FILE")),
+)
 _FILE_VARIABLES = (
     "gpufleet_kueue_manifest",
     "gpufleet_kueue_prometheus_manifest",
@@ -88,6 +92,10 @@ class ClusterAction(ActionBase):
 
     def execute(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
         task_vars = self.task_vars
+        # A local module runs in the playbook's folder. This process is the task's own, and passes its environment on.
+        for name in (name for name in _PATH_VARIABLES if self._is_local and os.environ.get(name)):
+            paths = filter(None, os.environ[name].split(os.pathsep))
+            os.environ[name] = os.pathsep.join(os.path.abspath(os.path.expanduser(path)) for path in paths)
         interpreter = constants.config.get_config_value("INTERPRETER_PYTHON", variables=task_vars)
         if self._is_local and str(interpreter).startswith("auto"):
             # Discovery would find the system's Python, which rarely has the kubernetes library.

@@ -16,6 +16,8 @@ from ..module_utils._kube.limits import MAX_DEPTH, MAX_VALUES, is_too_large
 
 _OMITTED = "__omit_place_holder__"
 _SECRET_ENDINGS = ("_password", "_token")
+# `-e name=null` and a survey deliver text, and so does a template whose value is none.
+_NULLS = ("null", "Null", "NULL", "~", "None")
 
 
 def variable_names(task_vars: Mapping[str, Any]) -> list[str]:
@@ -31,7 +33,8 @@ def collect(names: Iterable[str], task_vars: Mapping[str, Any], templar: Any) ->
                 name, f"expands to over {MAX_VALUES:,} values or {MAX_DEPTH} levels. Check its YAML aliases."
             )
         else:
-            variables[name] = _plain(task_vars[name], name, templar, problems)
+            value = _plain(task_vars[name], name, templar, problems)
+            variables[name] = None if value in _NULLS and not name.endswith(_SECRET_ENDINGS) else value
     problems.raise_errors()
     return variables
 

@@ -425,7 +425,7 @@ def test_a_job_gets_past_the_one_that_blocks_a_strict_queue(cluster, member, edi
     # Kueue orders by creation time, which has whole seconds.
     time.sleep(1)
     urgent, patient = (create(member, with_priority(train(name), pod_class)) for name in ("urgent", "patient"))
-    why(cluster, urgent, "behind_others", "submit this job again with a priority above 0")
+    why(cluster, urgent, "behind_others", "again with the label kueue.x-k8s.io/priority-class: high")
     submit_again(cluster, member, urgent, with_priority(with_priority(train("urgent"), pod_class)))
     why(cluster, patient, "behind_others", "See to Job lab/blocker")
     member.delete(path(blocker), propagationPolicy="Background")
@@ -442,7 +442,7 @@ def test_lent_quota_comes_back_as_advised(cluster, member, edit_inventory, pod_c
     member.delete(path(owner), propagationPolicy="Background")
     cluster.wait_running(borrower)
     owner = create(member, with_priority(train(gpus=8), pod_class))
-    why(cluster, owner, "quota", "Submit it again with a higher priority")
+    why(cluster, owner, "quota", "again with the label kueue.x-k8s.io/priority-class: high")
     owner = submit_again(cluster, member, owner, with_priority(with_priority(train(gpus=8), pod_class)))
 
     member.delete(path(owner), propagationPolicy="Background")
@@ -551,7 +551,7 @@ def test_a_job_that_lacks_an_object_is_explained_gives_its_quota_back_and_starts
     assert cluster.wait_running(whole)
     assert START_SECONDS - 1 < time.monotonic() - began < START_SECONDS + 30
     found = {name: why(cluster, each, "missing_object", f"need {name}") for name, each in jobs.items()}
-    assert all("Exceeded the PodsReady timeout" in " ".join(each["details"]) for each in found.values())
+    assert all("Exceeded the PodsReady timeout" in each["eviction"] for each in found.values())
 
     follow(cluster, ADMINISTRATOR, found["ServiceAccount vision/robot"])
     for name in ("token", "keys"):

@@ -6,6 +6,7 @@ import time
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
 
+from tests.support.admission import pod, refusal
 from tests.support.claims import API, CHANNELS, claiming, device_class, dra_node, exactly, resource_slice, template
 from tests.support.cluster import started
 from tests.support.contention import evictions, finish
@@ -159,3 +160,41 @@ def test_a_pool_moves_from_the_device_plugin_beside_one_that_stays(tmp_path_fact
             "moves"
         ]
         assert (cluster.flavor(staying), evictions(cluster)) == (other, {})
+
+
+def test_devices_as_kubernetes_has_them_from_1_36(tmp_path_factory):
+    variables = {"gpufleet_teams": [{"name": "vision", "quota": {"nvidia-h100-80gb-hbm3-dra": 4}, "borrow": False}]}
+    by_class = {"deviceclass.resource.kubernetes.io/gpu.nvidia.com": 1}
+    with started(tmp_path_factory, [dra_node("a")], newer_dra=True) as cluster:
+        create(cluster, device_class(extendedResourceName=GPU), resource_slice("a"))
+        cluster.converge(variables)
+        create(cluster, template("three", "vision", exactly(3)))
+
+        # Both ways of asking share one quota.
+        cluster.wait_running(first := cluster.submit(job("request", "vision", "vision", {GPU: 3})))
+        why(cluster, second := cluster.submit(claiming("claim", "vision", "three")), "quota", f"it needs 3 {GPU}")
+        assert allocated(cluster) == {"vision": 3}
+        finish(cluster, first)
+        cluster.wait_running(second)
+        cluster.clear_jobs()
+
+        # Outside the teams' namespaces, the class's own name does get a GPU.
+        cluster.wait_running(cluster.submit(job("free", "default", None, by_class)))
+        wait_allocated(cluster, {"default": 1})
+        bare = pod("bare", "vision", gpus=0)
+        bare["spec"]["containers"][0]["resources"]["requests"] = by_class
+        for obj in (bare, job("queued", "vision", "vision", by_class)):
+            assert "Make a ResourceClaimTemplate with that deviceClassName" in refusal(cluster.api, obj)
+        cluster.clear_jobs()
+
+        tainted, taint = resource_slice("a"), {"key": "example.com/xid", "effect": "NoSchedule"}
+        for device in tainted["spec"]["devices"][:5]:
+            device["taints"] = [taint]
+        cluster.api.patch(f"/apis/{API}/resourceslices/{tainted['metadata']['name']}", {"spec": tainted["spec"]})
+        rule = {"metadata": {"name": "xid"}, "spec": {"deviceSelector": {"device": "device-7"}, "taint": taint}}
+        cluster.api.create("/apis/resource.k8s.io/v1alpha3/devicetaintrules", rule)
+        # The scheduler reads both through a cache.
+        time.sleep(1)
+        why(cluster, cluster.submit(claiming("stuck", "vision", "three")), "pods_unplaced", "tainted devices of a (6)")
+        assert f"a (2 of 8 {GPU} work)" in " ".join(cluster.converge(variables).warnings)
+        assert cluster.quota("vision", "nvidia-h100-80gb-hbm3-dra", GPU) == "2"

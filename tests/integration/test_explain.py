@@ -156,7 +156,7 @@ def test_quota_its_holders_and_eviction(cluster):
     cluster.wait_running(asr)
     borrower = running(cluster, job("borrower", "speech", "speech", {GPU: 4}, pods=2, selector=A100))
     running(cluster, job("owner", "vision", "vision", {GPU: 4}, selector=A100))
-    assert 'ago: "Preempted to accommodate' in why(cluster, borrower, "quota", "It was evicted")
+    assert "ago for Job vision/owner, which took lent quota back" in why(cluster, borrower, "quota", "It was evicted")
 
 
 def test_behind_others(cluster):
@@ -214,6 +214,7 @@ def test_admitted_pods_without_a_node(cluster):
     assert f"Pods outside any queue hold 6 {GPU} there: default/squatter-" in words
     a100 = gpu_lines(ask(cluster, fleet_report)["report"])["a100"]
     assert (a100["in_use"], a100["unqueued"], a100["free"]) == (2, 6, 0)
+    assert f"pods outside any queue hold 6 {GPU}, in default (6)" in str(ask(cluster, fleet_report)["report"]["notes"])
 
 
 def test_topology(cluster):

@@ -131,6 +131,7 @@ def true_causes(workloads, pods, name):
     else:
         is_kept = "Pending the preemption" in json.dumps([each["status"] for each in workloads if each is not workload])
         return {"behind_others"} if is_kept else {"undecided"}
+    causes |= {"fair_share"} if "Fair Sharing" in json.dumps(workload["status"]) else set()
     later = [size(each) for each in admitted if each["metadata"]["creationTimestamp"] > created]
     return causes | ({"overtaken"} if sum(a * b < count * gpus for a, b in later) >= 2 else set())
 

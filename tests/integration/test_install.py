@@ -150,7 +150,9 @@ def test_the_assets_come_and_go(cluster):
     cluster.box.kubectl("apply", "--server-side", "-f", service_monitor_crd())
     wait_for("the ServiceMonitor API", lambda: cluster.api.get("/apis/monitoring.coreos.com/v1"))
 
+    assets["gpufleet_alert_labels"] = {"release": "stack"}
     created = cluster.converge(assets, INSTALL).changes
+    assert cluster.list("ServiceMonitor", labelSelector="release=stack")
     assert {"FlowSchema", "PriorityLevelConfiguration", "ServiceMonitor"} <= {change.split()[1] for change in created}
     cluster.assert_converged(assets, INSTALL)
     deleted = cluster.converge(stages=INSTALL).changes

@@ -50,7 +50,9 @@ def host_variables(cluster, kubeconfig, quota):
 def clusters(tmp_path_factory):
     with ExitStack() as stack:
         clusters = {
-            name: stack.enter_context(started(tmp_path_factory, fleet.mixed(), kubernetes=version))
+            name: stack.enter_context(
+                started(tmp_path_factory, fleet.mixed(), kubernetes=version, mutating_policies=name == "newest")
+            )
             for name, version in KUBERNETES.items()
         }
         clusters["newest"].base |= {
@@ -84,6 +86,7 @@ def test_a_fleet_converges_in_one_run_although_one_cluster_is_down(core, cluster
         assert cluster.api.get("/version")["gitVersion"].startswith(f"v{KUBERNETES[name]}")
         assert cluster.quota("vision", "h100", GPU) == str(QUOTAS[name])
         assert cluster.wait_running(cluster.submit(job("work", "vision-dev", "vision", {GPU: 4})))[0].startswith("h100")
+    assert clusters["newest"].api.list("/apis/admissionregistration.k8s.io/v1beta1/mutatingadmissionpolicies")
     assert clusters["newest"].list("Secret", "kueue-system", labelSelector="owner=helm,status=deployed")
 
     marks = {name: cluster.box.audit.mark() for name, cluster in clusters.items()}

@@ -36,11 +36,13 @@ def test_a_budgets_period_follows_the_calendar(per, time, start, end):
 
 
 @pytest.mark.parametrize("seconds", [1, 61, 7200, 7201, 259_201, 30 * 86_400 + 500, 1098 * 86_400])
-def test_the_queries_cover_a_period_once_and_none_is_large(seconds):
-    period = Period.between(1_700_000_123, 1_700_000_123 + seconds)
+@pytest.mark.parametrize("start", [1_700_000_123, 1_700_006_400])
+def test_the_queries_cover_a_period_once_and_none_is_large_or_off_its_grid(start, seconds):
+    period = Period.between(start, start + seconds)
     stretches = list(period.stretches())
     covered = [(end - each, end) for first, last, each in stretches for end in range(first, last + 1, each)]
     assert covered == period.buckets
+    assert not any(first % each for first, last, each in stretches if first != last)
     assert max(last - first + each for first, last, each in stretches) <= READINGS_PER_QUERY * period.step
 
 

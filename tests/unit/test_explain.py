@@ -128,7 +128,7 @@ def test_an_eviction_under_way_and_the_back_off_after_it():
     assert "until its pods stop" in jobs[0]["reason"]
     assert "finalizer" in jobs[0]["advice"]
     assert "until 2026-12-01T10:00:00Z" in jobs[1]["reason"]
-    assert jobs[1]["details"] == ['It was evicted 30m ago: "Too slow".']
+    assert jobs[1]["eviction"] == 'It was evicted 30m ago: "Too slow".'
 
 
 def test_a_kubelets_complaint_cannot_reach_the_terminal():

@@ -59,9 +59,9 @@ def test_bad_options_are_explained_without_their_secrets(given, said):
 @pytest.mark.parametrize("seconds", [600, 3600, 7260, 86_400, 90 * 86_400])
 def test_the_buckets_stay_few_and_inside_the_window(seconds):
     window = Window.ending(1_800_000_077.5, seconds)
-    assert len(window.ends) <= 60
-    assert seconds - window.step < len(window.ends) * window.step <= seconds
-    assert 0 <= window.now - window.ends[-1] < 120
+    assert len(window.buckets) <= 61
+    assert seconds - 120 < sum(end - start for start, end in window.buckets) <= seconds
+    assert 0 <= window.now - window.buckets[-1][1] < 120
 
 
 @pytest.mark.parametrize(

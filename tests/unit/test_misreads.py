@@ -10,6 +10,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.wording import nearest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import yaml_text
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+from ansible_collections.gpufleet.kueue.plugins.plugin_utils._variables import collect
 
 from tests.support.planning import Planned
 from tools.sandbox import fleet
@@ -48,6 +49,23 @@ def team(keys):
         (team("members: {groups: 'ml;ops'}"), "would be one name"),
         (team(f"limits: {{objects: {{{'a' * 60}.io.co: 1}}}}"), "has 66 characters"),
         (f"gpufleet_admission_exempt_users: {[f'{n:040}' for n in range(3000)]}", "a policy has room for 99,900"),
+        (team("workload_defaults: {env: {HCA: mlx5_0,mlx5_1}}"), "If this belongs to it, write 'mlx5_0,mlx5_1'."),
+        (team("workload_defaults: {env: {name: A, value: b}}"), "Write {A: 'b'}."),
+        (team("workload_defaults: {env: [{name: A, value: b}]}"), "Write {A: 'b'}."),
+        (POOL % "labels: {tier: gold,silver}", "labels.silver: has no value."),
+        ("gpufleet_exclude_nodes: {zone: a,b}", "For several values, write a list"),
+        ("gpufleet_priority_classes: [{name: a, value: 1, description: fast, small}]", "write 'fast,small'"),
+        (team("max_runtime: 1M"), "could be minutes or months"),
+        (team("budget: {gpu_hours: {h100: 40,000}}"), "at the comma after 40. Write a number without commas"),
+        (team("budget: {gpu_hours: {h100: '40,000'}}"), "Leave out the comma, as in 40000."),
+        (team("share: 2,50"), "at the comma after 2."),
+        (team("share: '2,50'"), "Decimals take a point, as in 2.50."),
+        (POOL % "reserve: {memory: '1,5Gi'}", "Decimals take a point, as in 1.5Gi."),
+        (team("quota: {h100: 0}, borrow: false"), "the queue a can admit no job, as it gets no quota"),
+        (team("queues: [{name: b, borrow: false}]"), "the queue a.b can admit no job"),
+        (team("queues: [{name: b, preemptible: false, quota: {h100: 10%}}]"), "10% of h100 rounds down to nothing"),
+        ("gpufleet_teams: [{name: a, quota: {h100: 8}}, {name: b, share: 2}]", "[1].share: gets no GPU"),
+        (team("share: 1") + "\ngpufleet_departments: [lab]", "has no team, but would take a share"),
         ("gpufleet_accelerators: [gpu]", "is not a resource name"),
         ("gpufleet_accelerators: ['*/*']", "every maker's"),
         ("gpufleet_accelerators: ['acme.com/(a|b)']", "only * works"),
@@ -62,12 +80,21 @@ def test_a_slip_is_an_error(text, error):
     "text",
     [
         team("quota: {h100: }"),
+        team("workload_defaults: {env: {HCA: 'mlx5_0,mlx5_1', EMPTY: ''}}"),
+        POOL % "labels: {tier: gold, node-role.kubernetes.io/gpu: }",
+        team("quota: {h100: 8}, queues: [{name: b, quota: {h100: 8}}], borrow: false"),
+        f"gpufleet_teams: {[{'name': f't{n}', 'share': 1} for n in range(9)]}",
         team("members: {users: 'CN=alice,OU=ml', groups: ['Doe, John', 'oidc:ml']}"),
         POOL % "reserve: {nvidia.com/gpu: 8, cpu: }",
     ],
 )
 def test_what_only_looks_like_one_is_not(text):
     assert planned(text).errors == ""
+
+
+def test_the_text_null_is_no_value():
+    given = {"gpufleet_teams": "null", "gpufleet_prometheus_password": "null"}
+    assert collect(given, given, None) == {**given, "gpufleet_teams": None}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from fractions import Fraction
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amount
-from ansible_collections.gpufleet.kueue.plugins.module_utils._model.portions import largest_remainder
+from ansible_collections.gpufleet.kueue.plugins.module_utils._model.portions import in_turns, largest_remainder
 
 from tests.support.planning import Planned
 from tools.driver.jobs import GPU
@@ -71,13 +71,41 @@ def test_quotas_add_up_exactly_whatever_the_order(seed):
 
 
 @pytest.mark.parametrize("seed", range(50))
-def test_largest_remainder_stays_within_one_of_the_exact_share(seed):
+@pytest.mark.parametrize("split", [largest_remainder, in_turns])
+def test_a_part_stays_within_one_of_the_exact_share(split, seed):
     rng = random.Random(seed)
     weights = {f"t{n}": Fraction(rng.randint(n == 0, 40), rng.randint(1, 7)) for n in range(rng.randint(1, 30))}
     whole = rng.randint(0, 5000)
-    parts = largest_remainder(whole, weights)
+    parts = split(whole, weights)
     assert sum(parts.values()) == whole
     assert all(abs(parts[name] - whole * weight / sum(weights.values())) < 1 for name, weight in weights.items())
+
+
+def random_teams(seed):
+    rng = random.Random(seed)
+    kinds = [
+        lambda: {"share": rng.choice([1, 2, 2.5, 3, 10])},
+        lambda: {"quota": {"h100": f"{rng.randint(1, 9)}%"}, "share": rng.choice([0, 1])},
+    ]
+    return [{"share": 1}, *(rng.choice(kinds)() for _ in range(rng.randint(2, 10)))]
+
+
+@pytest.mark.parametrize(
+    "teams",
+    [
+        [{"share": share} for share in (5, 3, 3, 1, 10, 5, 10, 10, 3, 10, 10, 10, 2, 1, 10, 2, 1)],
+        [{"share": 1}, *[{"quota": {"h100": "9%"}}] * 10],
+        *map(random_teams, range(20)),
+    ],
+    ids=range(22),
+)
+def test_more_hardware_gives_nobody_fewer_gpus(teams):
+    named = [{"name": f"t{number:02}", **team} for number, team in enumerate(teams)]
+    plans = (plan(*named, nodes=[fleet.h100(f"n{n}") for n in range(size)]) for size in range(1, 9))
+    for quotas in zip(
+        *([int(each.quotas(team["name"], "h100")[GPU]) for team in named] for each in plans), strict=True
+    ):
+        assert list(quotas) == sorted(quotas)
 
 
 def test_fixed_quotas_come_first_and_ties_go_by_name():

@@ -53,6 +53,7 @@ class Sandbox:
         kai: bool = False,
         lean: bool = False,
         mutating_policies: bool = False,
+        newer_dra: bool = False,
         leader_election: bool = False,
     ) -> None:
         self.directory = Path(directory).resolve()
@@ -71,6 +72,7 @@ class Sandbox:
             kai=kai,
             lean=lean,
             mutating_policies=mutating_policies,
+            newer_dra=newer_dra,
             leader_election=leader_election,
         )
         self._layout = Layout(self.directory)

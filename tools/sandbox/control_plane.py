@@ -18,10 +18,8 @@ _CONTROLLER_MANAGER = "system:kube-controller-manager"
 _SCHEDULER = "system:kube-scheduler"
 # This etcd is too old for watch lists. With them on, the server ends at once the watches that MultiKueue starts.
 _GATES = "WatchList=false"
-_MUTATING_POLICIES = {
-    "feature-gates": f"{_GATES},MutatingAdmissionPolicy=true",
-    "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
-}
+# What Kubernetes 1.36 has by default, and 1.34 behind these gates.
+_DRA_GATES = "DRAExtendedResource=true,DRADeviceTaints=true"
 _GROUPS = {
     ADMIN: "system:masters",
     TESTER: "system:masters",
@@ -123,6 +121,13 @@ class ControlPlane:
         disabled = ["TaintNodesByCondition"]
         if "serviceaccount-controller" not in self._settings.controllers:
             disabled.append("ServiceAccount")
+        gates, apis = [_GATES], []
+        if self._settings.mutating_policies:
+            gates.append("MutatingAdmissionPolicy=true")
+            apis.append("admissionregistration.k8s.io/v1beta1=true")
+        if self._settings.newer_dra:
+            gates.append(_DRA_GATES)
+            apis.append("resource.k8s.io/v1alpha3=true")
         self._layout.audit_log.touch()
         self._launch(
             "kube-apiserver",
@@ -159,8 +164,8 @@ class ControlPlane:
                 "audit-log-maxsize": 1_000_000,
                 "profiling": "false",
                 "enable-priority-and-fairness": str(not self._settings.lean).lower(),
-                "feature-gates": _GATES,
-                **(_MUTATING_POLICIES if self._settings.mutating_policies else {}),
+                "feature-gates": ",".join(gates),
+                **({"runtime-config": ",".join(apis)} if apis else {}),
             },
         )
 
@@ -193,4 +198,5 @@ class ControlPlane:
             "leaderElection": {"leaderElect": False},
         }
         path = write_json(self._layout.run / "scheduler.json", configuration)
-        self._launch("kube-scheduler", {"config": path, "secure-port": 0})
+        gates = {"feature-gates": _DRA_GATES} if self._settings.newer_dra else {}
+        self._launch("kube-scheduler", {"config": path, "secure-port": 0, **gates})

@@ -39,7 +39,7 @@ class Prometheus:
         self.ca_file = directory / "ca.crt"
         self.url = f"{'https' if secured else 'http'}://127.0.0.1:{self._port}"
 
-    def __enter__(self) -> Self:
+    def _command(self) -> list[str]:
         folder = self._directory
         (folder / "prometheus.yml").write_text(json.dumps(self._config))
         command = [
@@ -54,8 +54,11 @@ class Prometheus:
             tls = {"cert_file": "server.crt", "key_file": "server.key"}
             (folder / "web.yml").write_text(json.dumps({"tls_server_config": tls, "basic_auth_users": {USER: _BCRYPT}}))
             command.append("--web.config.file=web.yml")
-        with (folder / "log").open("wb") as log:
-            self._process = subprocess.Popen(command, cwd=folder, env={}, stdout=log, stderr=log)
+        return command
+
+    def __enter__(self) -> Self:
+        with (self._directory / "log").open("wb") as log:
+            self._process = subprocess.Popen(self._command(), cwd=self._directory, env={}, stdout=log, stderr=log)
         try:
             wait_for("Prometheus to be ready", self._is_ready)
         except BaseException:
@@ -105,6 +108,21 @@ class Prometheus:
         headers = {"Authorization": "Basic " + b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
         with opener.open(urllib.request.Request(self.url + path, body, headers), timeout=60) as response:
             return bytes(response.read())
+
+
+class VictoriaMetrics(Prometheus):
+    """Another server with the same API, and a query engine of its own."""
+
+    def __init__(self, directory: Path, program: str) -> None:
+        super().__init__(directory)
+        self._program = program
+
+    def _command(self) -> list[str]:
+        return [self._program, f"-httpListenAddr=127.0.0.1:{self._port}"]
+
+    def write(self, series: Iterable[Series]) -> None:
+        super().write(series)
+        self._send("/internal/force_flush")
 
 
 def _varint(number: int) -> bytes:

@@ -63,6 +63,7 @@ class Settings:
     kai: bool
     lean: bool
     mutating_policies: bool
+    newer_dra: bool
     leader_election: bool
 
     def save(self, path: Path) -> None:

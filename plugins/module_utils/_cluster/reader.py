@@ -19,6 +19,8 @@ from .._kube.names import LOCK_NAME, MANAGED_BY, MANAGED_BY_LABEL, POD_SET_LABEL
 from .._kube.node import Node
 from .._kube.objects import Obj, Ref, crd_ref, dig, kind_of, without_managed_fields
 from .._kube.pod_spec import BoundPod, has_ended, pod_requests
+from .._kube.version import Version
+from .._model.discovery.dra import with_rule_taints
 from .._model.job_kinds import JOB_KINDS, JobKind
 from .._model.releases import OLDEST_KUBERNETES
 from .cluster import Cluster
@@ -83,7 +85,18 @@ class Reader:
         self._set(daemon_sets=client.list_as(KNOWN_KINDS["DaemonSet"], without_managed_fields))
         if versions := self.cluster.groups.get("resource.k8s.io"):
             slices = KindInfo("ResourceSlice", f"resource.k8s.io/{versions[0]}", "resourceslices", False)
-            self._set(resource_slices=client.list_as(slices, without_managed_fields))
+            found = client.list_as(slices, without_managed_fields)
+            rules = self._device_taint_rules(versions) if found else []
+            self._set(resource_slices=[with_rule_taints(each, rules) for each in found] if rules else found)
+
+    def _device_taint_rules(self, versions: list[str]) -> list[Obj]:
+        """The kind is younger than its group, so only some of the group's versions have it."""
+        for version in versions:
+            kind = KindInfo("DeviceTaintRule", f"resource.k8s.io/{version}", "devicetaintrules")
+            with ignoring_forbidden():
+                if listing := self.client.get(kind.path()):
+                    return list(listing["items"])
+        return []
 
     def pods_on(self, nodes: Collection[str]) -> list[Obj]:
         """Return the pods that have not ended on these nodes, apart from those of DaemonSets."""
@@ -126,8 +139,10 @@ class Reader:
             with ignoring_forbidden():
                 self._set(device_classes=self.client.list_as(DEVICE_CLASS, without_managed_fields))
 
-    def read_controller(self) -> None:
-        self._set(installation=read_installation(self.client))
+    def read_controller(self, stated: Version | None = None) -> None:
+        """`stated` stands in for the release of an image that does not name it."""
+        found = read_installation(self.client)
+        self._set(installation=found and replace(found, version=found.version or stated))
 
     def read_kueue_api(self) -> None:
         self.list_all([Listing(KNOWN_KINDS[CRD], selector="app.kubernetes.io/name=kueue")])

@@ -72,9 +72,9 @@ class Comparer:
         paths = list(kind.immutable)
         if kind.key == "ResourceFlavor" and dig(live, "spec", "topologyName"):
             paths = ["spec.topologyName"]
-            if not MUTABLE_FLAVOR_LABELS.is_known_in(self.version):
+            if not MUTABLE_FLAVOR_LABELS.is_in(self.version):
                 paths += ["spec.nodeLabels", "spec.tolerations"]
-            if not MUTABLE_FLAVOR_TAINTS.is_known_in(self.version):
+            if not MUTABLE_FLAVOR_TAINTS.is_in(self.version):
                 paths += ["spec.nodeTaints"]
         return [path for path in paths if dig(before, *path.split(".")) != dig(desired, *path.split("."))]
 

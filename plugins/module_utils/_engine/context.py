@@ -8,9 +8,12 @@ from dataclasses import dataclass, field
 from .._cluster.cluster import Cluster
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
+from .._kube.names import SETTINGS_ANNOTATION
+from .._kube.objects import dig
 from .._model.discovery.resources import Accelerators
 from .._model.fleet import Fleet, Pool
 from .._model.kueue import Kueue
+from .._model.pool_record import RECORD
 from .._model.restriction import Restriction
 
 
@@ -41,6 +44,8 @@ class Target:
     shares_fairly: bool = False
     # Changes with an edit of what Kueue schedules by, but not with time, budgets or hardware.
     settings_digest: str = ""
+    # The labels by which the cluster's Prometheus selects what it scrapes.
+    monitor_labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,12 @@ class Context:
     @property
     def fleet(self) -> Fleet:
         return self.target.fleet
+
+    @property
+    def is_edit(self) -> bool:
+        """Whether the inventory asks for anything that the last finished run did not apply."""
+        applied = dig(self.cluster.objects.get(RECORD), "metadata", "annotations", SETTINGS_ANNOTATION)
+        return "queues" not in self.stages or applied != self.target.settings_digest
 
     @property
     def accelerators(self) -> Accelerators:

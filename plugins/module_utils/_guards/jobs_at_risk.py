@@ -12,11 +12,10 @@ from .._inventory.problems import Risk
 from .._inventory.wording import count, join_truncated
 from .._kube.client import ignoring_forbidden
 from .._kube.kueue_api import nominal_quotas
-from .._kube.names import PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX, SETTINGS_ANNOTATION
-from .._kube.objects import Obj, Objects, Ref, annotations_of, dig
+from .._kube.names import PREEMPTIBLE_ANNOTATION, RENAMED_SUFFIX
+from .._kube.objects import Obj, Objects, Ref, annotations_of
 from .._model.fleet import missing_capacity
 from .._model.pinning import pinning_queues
-from .._model.pool_record import RECORD
 from .._model.quota_tree import Key
 from .._model.scheduling.exposure import Exposed
 from .._model.scheduling.workload import Workload
@@ -33,7 +32,7 @@ def jobs_at_risk(comparison: Comparison, changes: Iterable[Change]) -> tuple[lis
     live = context.cluster.objects
     if not (live.of("ClusterQueue") and "Workload" in context.cluster.api.kinds and forecast.is_needed):
         return [], Steps()
-    is_edit = _is_edit(context) or forecast.changes_config
+    is_edit = context.is_edit or forecast.changes_config
     if (workloads := _read_workloads(comparison)) is None:
         return [], _cannot_tell(context, "this account may not list Workloads") if is_edit else Steps()
     if not any(each.cluster_queue for each in workloads):
@@ -54,12 +53,6 @@ def jobs_at_risk(comparison: Comparison, changes: Iterable[Change]) -> tuple[lis
     _warn_of_lost_quota(comparison, workloads)
     guard.risks += _unpreemptible_over_quota(comparison, workloads, (unreserved or plan.after) if is_edit else live)
     return list(map(_as_data, exposed)), guard
-
-
-def _is_edit(context: Context) -> bool:
-    """Tell whether the inventory asks for anything that the last finished run did not apply."""
-    applied = dig(context.cluster.objects.get(RECORD), "metadata", "annotations", SETTINGS_ANNOTATION)
-    return "queues" not in context.stages or applied != context.target.settings_digest
 
 
 def _exposes(later: list[Exposed]) -> str:

@@ -12,7 +12,7 @@ from .problems import Problems
 from .shape import Shape, any_case
 
 _UNITS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
-_PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *([WwDdHhMmSs]) *"
+_PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *([WwDdHhmSs]) *"
 _SUMMARY = "a duration such as 30m, 1h30m or 7d"
 # Go counts nanoseconds in 64 bits, which last for 292 years.
 _LONGEST = 2**63 // 10**9
@@ -37,6 +37,8 @@ class Duration(Field):
 
     def convert(self, value: Any, path: str, problems: Problems) -> int:
         text = trimmed(str(value))
+        if re.search("[0-9] *M(?![A-Za-z])", text):
+            raise Invalid(f"{describe(value)} could be minutes or months. Write m for minutes, or d for days.")
         if not re.fullmatch(f"(?:{_PART})+", text):
             raise Invalid(f"{describe(value)} is not {_SUMMARY}.")
         seconds = int(_seconds(text))
@@ -67,9 +69,6 @@ class GoDuration(Field):
         if self.may_be_never and text.lower() == _NEVER.lower():
             return _NEVER
         left = Duration().convert(value, path, problems)
-        if "M" in text:
-            # Taken for minutes where months are meant, it would have nodes drained all the time.
-            raise Invalid(f"{describe(value)} could be minutes or months. Write m for minutes, or d for days.")
         if left != _seconds(text):
             raise Invalid(f"{describe(value)} is not a whole number of seconds.")
         # Keep a valid spelling: another would change the object, and Karpenter would then replace nodes.

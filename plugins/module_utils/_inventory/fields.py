@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any
 
 from .._kube import yaml_text
@@ -102,8 +103,16 @@ def boolean_shape(*meanings: bool) -> Shape:
 def as_number(value: Any) -> Fraction:
     text = trimmed(str(value))
     if isinstance(value, bool) or not _NUMBER.fullmatch(text):
-        raise Invalid(f"must be a number, not {describe(value)}.")
+        raise Invalid(f"must be a number, not {describe(value)}. {comma_hint(text)}".strip())
     return Fraction(text)
+
+
+def comma_hint(text: str) -> str:
+    """Return a sentence for a number with a comma in it, or nothing."""
+    if re.fullmatch(r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)? *[A-Za-z%]*", text):
+        return f"Leave out the comma, as in {text.replace(',', '')}. Decimals take a point."
+    is_decimal = re.fullmatch(r"[0-9]{1,20},[0-9]{1,20} *[A-Za-z%]{0,3}", text)
+    return f"Decimals take a point, as in {text.replace(',', '.')}." if is_decimal else ""
 
 
 def as_structure(value: Any) -> Any:
@@ -120,6 +129,13 @@ def as_mapping(value: Any) -> dict[str, Any]:
     mapping = as_structure(value)
     if not isinstance(mapping, dict):
         raise Invalid(f"must be a mapping, not {describe(value)}. {colon_hint(value)}".strip())
+    for (key, number), (rest, item) in pairwise(mapping.items()):
+        # YAML reads {h100: 40,000} as the value 40, and then the key 0 without a value.
+        if item is None and _NUMBER.fullmatch(str(number)) and str(rest).removeprefix(NOT_TEXT)[:1].isdecimal():
+            raise Invalid(
+                f"YAML ends the value of {describe(key)} at the comma after {number}. Write a number without commas, "
+                "and its decimals with a point, as in 40000 or 2.50. Put text that has commas in quotes."
+            )
     return mapping
 
 
@@ -133,6 +149,22 @@ def lacks_space(key: Any, value: Any, path: str, problems: Problems) -> bool:
     """Report `{h100:8}`, which YAML reads as a key without a value."""
     if hint := is_empty(value) and colon_hint(key):
         problems.error(path, f"unknown key. {hint}")
+    return bool(hint)
+
+
+def cut_at_comma(mapping: Mapping[str, Any], key: Any) -> str:
+    """Return a sentence if a key without a value may be the rest of the text before it, as in {a: b,c}."""
+    for (earlier, text), (rest, _) in pairwise(mapping.items()) if mapping[key] is None else ():
+        if rest == key and isinstance(text, str) and text:
+            whole = describe(f"{text},{str(key).removeprefix(NOT_TEXT)}")
+            return f"YAML ends the value of {describe(earlier)} at a comma. If this belongs to it, write {whole}."
+    return ""
+
+
+def is_cut(mapping: Mapping[str, Any], key: Any, path: str, problems: Problems) -> bool:
+    """Report such a key where an empty value would be valid. One with a prefix, such as a node's role, is meant so."""
+    if hint := "/" not in str(key) and cut_at_comma(mapping, key):
+        problems.error(path, f"has no value. {hint} For an empty value, write ''.")
     return bool(hint)
 
 
@@ -286,10 +318,12 @@ class MapOf(Field):
     empty: Any = None
 
     def convert(self, value: Any, path: str, problems: Problems) -> dict[str, Any]:
-        result, empty = {}, []
-        for raw_key, raw_value in as_mapping(value).items():
+        result, empty, given = {}, [], as_mapping(value)
+        for raw_key, raw_value in given.items():
             here = child(path, raw_key)
             if lacks_space(raw_key, raw_value, here, problems):
+                continue
+            if self.empty is not None and is_cut(given, raw_key, here, problems):
                 continue
             key = self.key.read(raw_key, here, problems)
             item = self.empty if is_empty(raw_value) else self.value.read(raw_value, here, problems)
@@ -338,7 +372,8 @@ class Record(Field):
             if lacks_space(key, item, child(path, key), problems):
                 continue
             if key not in self.options:
-                problems.error(child(path, key), f"unknown {self.noun}. {suggest(str(key), self.options)}")
+                hint = (path and cut_at_comma(given, key)) or suggest(str(key), self.options)
+                problems.error(child(path, key), f"unknown {self.noun}. {hint}")
             elif (clean := self.options[key].field.read(item, child(path, key), problems)) is not None:
                 values[key] = clean
         missing = [key for key, option in self.options.items() if option.required and key not in values]

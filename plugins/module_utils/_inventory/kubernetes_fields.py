@@ -20,6 +20,8 @@ from .fields import (
     as_mapping,
     as_structure,
     child,
+    comma_hint,
+    cut_at_comma,
     describe,
     is_empty,
     lacks_space,
@@ -102,7 +104,8 @@ def read_amount(resource: str, value: Any) -> int:
                 f"{describe(text)} is not a Kubernetes quantity. Write {number}{prefix}i for powers of 1024, "
                 f"or {number}{prefix.replace('K', 'k')} for powers of 1000."
             ) from None
-        raise Invalid(f"{describe(value)} is not a quantity such as 8, 500m or 16Gi.") from None
+        cause = f"{describe(value)} is not a quantity such as 8, 500m or 16Gi. {comma_hint(text)}"
+        raise Invalid(cause.strip()) from None
     if exact < 0:
         raise Invalid(f"{describe(value)} is negative.")
     if exact * (1000 if resource == "cpu" else 1) >= 2**63:
@@ -186,6 +189,7 @@ class Selector(Field):
                     self._label(key, item, path, problems)
                     for key, item in given.items()
                     if not lacks_space(key, item, child(path, key), problems)
+                    if not self._is_cut(given, key, child(path, key), problems)
                 ]
             }
         if len(problems.errors) > errors:
@@ -203,6 +207,12 @@ class Selector(Field):
         test = rf"\s*(?:==?|!=)\s*(?:{LABEL_VALUE.pattern})?|\s+(?:in|notin)\s*\([^()]*\)"
         terms = rf"(?:(?:!\s*)?{LABEL_KEY.pattern}(?:{test})?\s*(?:,\s*(?=\S)|$))+"
         return labels | Shape("text such as a=b,!c", "str", (terms,))
+
+    @staticmethod
+    def _is_cut(labels: Obj, key: Any, path: str, problems: Problems) -> bool:
+        if found := "/" not in str(key) and bool(cut_at_comma(labels, key)):
+            problems.error(path, "has no value. For several values, write a list: [a, b]. For an empty one, write ''.")
+        return found
 
     @staticmethod
     def _label(key: Any, value: Any, path: str, problems: Problems) -> Obj:

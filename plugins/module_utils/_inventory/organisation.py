@@ -88,6 +88,18 @@ def _check_tree(settings: Settings, problems: Problems) -> None:
             problems.error(f"{department.path}.department", cause)
     if settings.departments and not settings.teams and "teams" not in settings.invalid:
         problems.error("gpufleet_departments", "has no effect without gpufleet_teams.")
+    elif not (settings.invalid or problems.has_error_at("gpufleet_departments", "gpufleet_teams")):
+        _check_empty_departments(settings, problems)
+
+
+def _check_empty_departments(settings: Settings, problems: Problems) -> None:
+    parents = {owner.department for owner in (*settings.departments, *settings.teams)}
+    for each in (each for each in settings.departments if each.name not in parents):
+        advice = f"Give a team `department: {each.name}`"
+        if each.weight:
+            problems.error(each.path, f"has no team, but would take a share. {advice}, or give this `share: 0`.")
+        elif each.quota:
+            problems.warn(f"{each.path} has no team, so others only borrow its quota. {advice}.")
 
 
 def _check_queues(team: Team, problems: Problems) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from .._kube.limits import MAX_DEFAULT_VARIABLES, MAX_DEFAULT_VOLUMES
 from .._kube.names import DEVICE_VARIABLES
 from .._kube.quantity import MI
-from .fields import Boolean, Choice, Field, Invalid, ListOf, MapOf, Option, Record, Text, as_structure, child
+from .fields import Boolean, Choice, Field, Invalid, ListOf, MapOf, Option, Record, Text, as_structure, child, describe
 from .kubernetes_fields import LABEL_KEY, OBJECT_NAME, Amount
 from .problems import Problems
 from .shape import Shape
@@ -110,6 +110,16 @@ _VOLUME = _Volume(
 )
 
 
+class _Environment(MapOf):
+    def convert(self, value: Any, path: str, problems: Problems) -> dict[str, Any]:
+        given = as_structure(value)
+        first = given[0] if isinstance(given, list) and given else given
+        if isinstance(first, dict) and "name" in first and first.keys() & {"value", "valueFrom"}:
+            example = f"{{{str(first['name'])[:60]}: {describe(first.get('value', 'text'))}}}"
+            raise Invalid(f"maps each name to its value, unlike a container's `env`. Write {example}.")
+        return super().convert(value, path, problems)
+
+
 class _PerGpu(Field):
     _AUTO = Choice(("auto",))
     _AMOUNTS = Record({name: Option(Amount(name), f"The {name} for each.") for name in ("cpu", "memory")})
@@ -148,7 +158,7 @@ WORKLOAD_DEFAULTS = _Defaults(
         "scheduler_name": Option(OBJECT_NAME, "The scheduler for its pods, which must already run."),
         "per_gpu": Option(_PerGpu(), "Requests for each GPU of a container, or auto for one GPU's part of its node."),
         "shared_memory": Option(Amount("memory"), "The size of /dev/shm."),
-        "env": Option(MapOf(_VARIABLE, Text(_bad_value), empty=""), "Environment variables."),
+        "env": Option(_Environment(_VARIABLE, Text(_bad_value), empty=""), "Environment variables."),
         "volumes": Option(ListOf(_VOLUME, most=MAX_DEFAULT_VOLUMES), "Volumes that many nodes can share."),
         "ray": Option(
             Record(

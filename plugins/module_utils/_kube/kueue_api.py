@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .kinds import CANONICAL_VERSION, KUEUE_GROUP, KUEUE_KINDS, KindInfo
-from .names import RESHAPING, RESTART_HOLD_ANNOTATION
+from .names import FIELD_MANAGER, RESHAPING, RESTART_HOLD_ANNOTATION
 from .objects import Obj, dig
 from .quantity import amount
 
@@ -138,6 +138,12 @@ def nominal_quotas(queue_or_cohort: Obj) -> Iterator[tuple[str, str, int]]:
 
 def is_stopped(queue: dict[str, Any]) -> bool:
     return dig(queue, "spec", "stopPolicy") not in (None, "None")
+
+
+def is_our_hold(queue: Obj) -> bool:
+    """Tell whether a run has written the queue's stopPolicy."""
+    ours = (each for each in queue["metadata"].get("managedFields") or [] if each.get("manager") == FIELD_MANAGER)
+    return any(dig(each, "fieldsV1", "f:spec", "f:stopPolicy") is not None for each in ours)
 
 
 def is_held_for_restart(queue: Obj) -> bool:

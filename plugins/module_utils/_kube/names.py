@@ -105,6 +105,8 @@ ACCEPTED_RESERVATIONS_ANNOTATION = "gpufleet/accepted-reservations"
 # Also on that record: why the default placement is `quota`, and a digest of the settings that Kueue schedules by.
 BY_QUOTA_ANNOTATION = "gpufleet/placed-by-quota"
 SETTINGS_ANNOTATION = "gpufleet/applied-settings"
+# With the name of a DeviceClass after it, this is a resource that a container can request.
+DEVICE_CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"
 # On Kueue's Deployment, from before a queue's admissionScope changes until the restart that this needs.
 RESTART_DUE_ANNOTATION = "gpufleet/restart-due"
 

@@ -20,6 +20,7 @@ class Access:
     prometheus_token: str = field(default="", repr=False)
     prometheus_username: str = ""
     prometheus_password: str = field(default="", repr=False)
+    prometheus_tenant: str = ""
     prometheus_ca_cert: str | None = None
     prometheus_validate_certs: bool = True
     prometheus_labels: dict[str, str] = field(default_factory=dict)
@@ -48,7 +49,7 @@ class _Token(Field):
     def convert(self, value: Any, path: str, problems: Problems) -> str:
         token = trimmed(str(value)).removeprefix("Bearer ")
         if not re.fullmatch(r"[!-~]+", token):
-            raise Invalid("holds a space, a line break or a character outside ASCII, which no token does.")
+            raise Invalid("holds a space, a line break or a character outside ASCII. It must be one word.")
         return token
 
 
@@ -69,6 +70,7 @@ ACCESS_FIELDS: dict[str, Field] = {
     "prometheus_token": _Token(),
     "prometheus_username": Text(),
     "prometheus_password": _Password(),
+    "prometheus_tenant": _Token(),
     "prometheus_ca_cert": Text(),
     "prometheus_validate_certs": Boolean(),
     "prometheus_labels": MapOf(Text(_bad_name), Text()),

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
 
 from .._kube.objects import Obj
 from .prometheus import Prometheus
 from .promql import QUOTA, matcher, of_leader
+from .stretches import Bucket, Stretch, stretches
 
 HOUR, DAY = 3600, 86_400
 # For periods up to each length: the seconds between two readings of a gauge, and the seconds in a bucket.
@@ -45,24 +45,12 @@ class Period:
         return self.end - self.start
 
     @cached_property
-    def buckets(self) -> list[tuple[int, int]]:
+    def buckets(self) -> list[Bucket]:
         return [(start, min(start + self.bucket, self.end)) for start in range(self.start, self.end, self.bucket)]
 
-    def stretches(self) -> Iterator[Stretch]:
-        whole, most = self.seconds // self.bucket, max(1, READINGS_PER_QUERY * self.step // self.bucket)
-        for first in range(0, whole, most):
-            last = min(first + most, whole) - 1
-            yield Stretch(self.buckets[first][1], self.buckets[last][1], self.bucket)
-        if rest := self.seconds % self.bucket:
-            yield Stretch(self.end, self.end, rest)
-
-
-class Stretch(NamedTuple):
-    """The buckets of one query: the ends of the first and the last, and the seconds in each."""
-
-    first: int
-    last: int
-    seconds: int
+    def stretches(self, since: int = 0) -> Iterator[Stretch]:
+        buckets = [(max(start, since), end) for start, end in self.buckets if end > since]
+        return stretches(buckets, self.bucket, max(1, READINGS_PER_QUERY * self.step // self.bucket))
 
 
 class History:
@@ -85,13 +73,14 @@ class History:
 
         Prometheus' own `increase` misses the first events of a series, and Kueue makes one only at its first event.
         """
-        before = self._prometheus.instant(f"last_over_time({counter}[1d])", self.period.start)
+        before = self._prometheus.instant(f"last_over_time({counter}[1d])", self._counted_from)
         known = {_labels(item): float(item["value"][1]) for item in before}
-        peaks, gains = self._by_bucket("max_over_time", counter), defaultdict[Labels, dict[int, float]](dict)
-        resets = self._by_bucket("resets", counter)
+        by_bucket = partial(self._by_bucket, series=counter, since=self._counted_from)
+        peaks, resets = by_bucket("max_over_time"), by_bucket("resets")
         # After a restart, a counter may pass its earlier peak within the same bucket.
-        across = self._by_bucket("increase", counter) if any(any(each.values()) for each in resets.values()) else {}
-        for labels, values in self._by_bucket("last_over_time", counter).items():
+        across = by_bucket("increase") if any(any(each.values()) for each in resets.values()) else {}
+        gains = defaultdict[Labels, dict[int, float]](dict)
+        for labels, values in by_bucket("last_over_time").items():
             previous = known.get(labels, 0)
             for index, last in sorted(values.items()):
                 peak = peaks.get(labels, {}).get(index, last)
@@ -101,6 +90,14 @@ class History:
                     gains[labels][index] = max(gains[labels][index], round(across.get(labels, {}).get(index, 0)))
                 previous = last
         return gains
+
+    @cached_property
+    def _counted_from(self) -> int:
+        """Return the first time that has data. What counters hold by then may be from long before the period."""
+        start, quotas = self.period.start, self.kueue(QUOTA, self.of_devices)
+        if self._prometheus.instant(f"count({quotas})", start):
+            return start
+        return next((until for since, until in self.gaps if since == start), start) + self.period.step
 
     @cached_property
     def gaps(self) -> list[tuple[int, int]]:
@@ -124,7 +121,7 @@ class History:
         """Return the seconds between two times that have data."""
         return end - start - sum(max(0, min(end, until) - max(start, since)) for since, until in self.gaps)
 
-    def _by_bucket(self, function: str, series: str, step: str = "") -> dict[Labels, dict[int, float]]:
+    def _by_bucket(self, function: str, series: str, step: str = "", since: int = 0) -> dict[Labels, dict[int, float]]:
         def read(stretch: Stretch) -> list[Obj]:
             # A millisecond less, as Prometheus 2 includes both ends of a range.
             query = f"{function}({series}[{stretch.seconds * 1000 - 1}ms{step}])"
@@ -132,7 +129,7 @@ class History:
 
         period, found = self.period, defaultdict[Labels, dict[int, float]](dict)
         with ThreadPoolExecutor(_QUERIES_AT_ONCE) as threads:
-            for items in threads.map(read, period.stretches()):
+            for items in threads.map(read, period.stretches(since)):
                 for item in items:
                     found[_labels(item)] |= {
                         (round(end) - period.start - 1) // period.bucket: float(value) for end, value in item["values"]

@@ -33,18 +33,30 @@ class Prometheus:
             self._headers["Authorization"] = f"Bearer {options.prometheus_token}"
         elif options.prometheus_username:
             self._headers["Authorization"] = f"Basic {basic}"
+        if options.prometheus_tenant:
+            self._headers["X-Scope-OrgID"] = options.prometheus_tenant
         if options.prometheus_ca_cert and not os.path.isfile(options.prometheus_ca_cert):
             raise Failure(f"gpufleet_prometheus_ca_cert: there is no file {options.prometheus_ca_cert}.")
 
     def now(self) -> float:
         """Return Prometheus' time. Its clock stamps the samples, and the controller's may be off."""
-        return float(self._ask("query", {"query": "time()"})[1])
+        return float(self._ask("query", {"query": "vector(time())"})[0]["value"][1])
 
     def instant(self, query: str, at: float) -> list[Obj]:
         return self._ask("query", {"query": query, "time": at})
 
     def range(self, query: str, start: int, end: int, step: int) -> list[Obj]:
-        return self._ask("query_range", {"query": query, "start": start, "end": end, "step": step})
+        """Unless `start` is `end`, it must be a multiple of `step`: see stretches.py."""
+        if start == end:
+            return [
+                {"metric": each["metric"], "values": [[end, each["value"][1]]]} for each in self.instant(query, end)
+            ]
+        found = self._ask("query_range", {"query": query, "start": start, "end": end, "step": step})
+        if any(round(at) not in range(start, end + 1, step) for each in found for at, _ in each["values"]):
+            raise self._failure(
+                "answered for other times than it was asked", "Give the address of the server behind it."
+            )
+        return found
 
     def _ask(self, endpoint: str, form: Obj) -> list[Any]:
         answer = _parsed(self._post(endpoint, urlencode(form)))
@@ -93,6 +105,7 @@ class Prometheus:
     def _refusal(self, error: HTTPError) -> Failure:
         if error.code in (401, 403):
             advice = "Check gpufleet_prometheus_token, or gpufleet_prometheus_username and _password."
+            advice += "" if self._options.prometheus_tenant else " Mimir also needs gpufleet_prometheus_tenant."
         elif error.code < 400:
             advice = "It redirects, perhaps to a login page. Give the address of the API itself."
         elif detail := dig(_parsed(error.read(65_536)), "error"):

@@ -10,6 +10,7 @@ from .._inventory.budgets import Budget
 from .._inventory.instants import format_instant
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings, Team
+from .._inventory.wording import join_truncated
 from .._kube.objects import Obj
 from .._model.discovery.resources import Accelerators
 from .._model.portions import card_fraction
@@ -69,6 +70,7 @@ def _rows(history: History, teams: Sequence[tuple[Team, Budget]], end: datetime)
                 "runs_out": _runs_out(float(allowed) - used, used / measured if measured else 0, period.end, end),
                 "until": format_instant(end),
                 "hours_without_data": round((period.seconds - measured) / HOUR, 2),
+                "gaps": spans_of(history.gaps),
             }
 
 
@@ -96,9 +98,16 @@ def budget_cells(row: Obj) -> tuple[str, ...]:
     )
 
 
+def spans_of(gaps: Iterable[tuple[int, int]]) -> str:
+    """Name the longest gaps."""
+    longest = sorted(gaps, key=lambda gap: gap[0] - gap[1])
+    return join_truncated((" to ".join(format_instant(datetime.fromtimestamp(t, UTC)) for t in g) for g in longest), 3)
+
+
 def gap_warnings(rows: Iterable[Obj]) -> list[str]:
-    gaps = {row["per"]: row["hours_without_data"] for row in rows if row["hours_without_data"]}
+    with_gaps = {row["per"]: row for row in rows if row["hours_without_data"]}
     return [
-        f"Prometheus has no data of Kueue for {hours:g} hours of this {per}, so more may be spent than is shown."
-        for per, hours in gaps.items()
+        f"Prometheus has no data of Kueue for {row['hours_without_data']:g} hours of this {per} ({row['gaps']}), so "
+        "more may be spent than is shown."
+        for per, row in with_gaps.items()
     ]

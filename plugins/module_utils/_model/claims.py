@@ -107,11 +107,13 @@ class Claims:
                 added[resource] = hardware.dra_devices[driver]
         return added
 
-
-def with_devices(node: Node, devices: Amounts) -> Node:
-    if not devices:
-        return node
-    return replace(node, capacity={**node.capacity, **devices}, allocatable={**node.allocatable, **devices})
+    def added_to(self, node: Node, hardware: Hardware, devices: Amounts) -> Node:
+        """Return the node with the `devices` of claims among its resources. A tainted one counts as failed."""
+        if not devices:
+            return node
+        tainted = {self.of_drivers.get(driver): number for driver, number in hardware.tainted_devices.items()}
+        working = {resource: number - tainted.get(resource, 0) for resource, number in devices.items()}
+        return replace(node, capacity={**node.capacity, **devices}, allocatable={**node.allocatable, **working})
 
 
 def is_claimed_only(hardware: Hardware) -> bool:

@@ -133,6 +133,9 @@ class Fleet:
                 kinds[pool][id(self.hardware[node])] = self.hardware[node]
         return {pool: list(each.values()) for pool, each in kinds.items()}
 
+    def with_claimed(self, node: Node) -> Node:
+        return self.claims.added_to(node, self.hardware[node.name], self.claimed.get(node.name, {}))
+
     def lasting(self, nodes: Iterable[Node]) -> list[Node]:
         """Leave out the nodes that come and go with an autoscaler."""
         autoscaled = {node.name for pool in self.pools.values() if pool.autoscale_limits for node in pool.nodes}

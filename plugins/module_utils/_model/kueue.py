@@ -46,13 +46,13 @@ class Kueue:
     @property
     def waits_for_pods(self) -> bool:
         """Whether Kueue evicts a job whose pods do not become Ready in time."""
-        by_default = WAITS_FOR_PODS_BY_DEFAULT.is_known_in(self.version)
+        by_default = WAITS_FOR_PODS_BY_DEFAULT.is_in(self.version)
         return (by_default or self.has_section("waitForPodsReady")) and not self.gates.get("DisableWaitForPodsReady")
 
     @property
     def counts_claims(self) -> bool:
         """Whether it charges for the devices of resource claims, and so holds back one that it cannot count."""
-        return bool(self.gates.get(OLD_DRA_GATE)) or bool(self.gates.get(DRA.gate, DRA.is_known_in(self.version)))
+        return bool(self.gates.get(OLD_DRA_GATE)) or bool(self.gates.get(DRA.gate, DRA.is_in(self.version)))
 
     @property
     def claim_resources(self) -> dict[str, str]:

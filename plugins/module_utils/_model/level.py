@@ -13,7 +13,7 @@ from .._inventory.wording import join_truncated
 from .._kube.quantity import Amounts, format_quantity
 from .capacity import step_of, total
 from .fleet import Pool
-from .portions import largest_remainder, resolve_portion, rounded, shown, size_in
+from .portions import largest_remainder, resolve_portion, rounded, shown, size_in, split
 
 # The key of the quota that no owner gets. It sorts after every name, so it loses ties.
 _SPARE = "~"
@@ -57,7 +57,10 @@ def divide_level(
         step = step_of(resource)
         promised = {name: math.floor(quota[resource]) for name, quota in fixed.items() if resource in quota}
         rest = max(0, available[resource] - sum(promised.values()))
-        parts = largest_remainder(rest // step, weights) if rest and any(weights.values()) else {}
+        # What percentages lose by rounding down comes and goes as the pool grows, so no share counts on it.
+        exact = sum(quota.get(resource, 0) for quota in fixed.values())
+        shared = max(0, available[resource] - math.floor(exact))
+        parts = split(pool, resource, shared // step, weights) if shared and any(weights.values()) else {}
         for name, amounts in owed.items():
             amounts[resource] = promised.get(name, 0) + parts.get(name, 0) * step
         spare[resource] = rest - sum(part * step for name, part in parts.items() if name != _SPARE)
@@ -132,7 +135,7 @@ def _scale_to_fit(
         else:
             absolute_parts = {name: n - kept[name] for name, n in absolute.items()}
         step = step_of(resource)
-        parts = largest_remainder((left - sum(kept.values())) // step, absolute_parts)
+        parts = split(pool, resource, (left - sum(kept.values())) // step, absolute_parts)
         for name, part in parts.items():
             fixed[name][resource] = Fraction(kept[name] + part * step)
         cuts = (

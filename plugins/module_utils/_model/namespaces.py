@@ -31,16 +31,31 @@ def labels_after(patch: MetadataPatch, live: Objects) -> dict[str, str]:
     return overlaid(labels_of(namespace) if namespace else {NAME_LABEL: patch.ref.name}, patch.labels)
 
 
-def managed_namespace(name: str, live: Objects, extra_labels: dict[str, str | None] | None = None) -> MetadataPatch:
-    ref = Ref("Namespace", "", name)
-    labels = {MANAGED_NAMESPACE_LABEL: "true", **(extra_labels or {})}
-    if not (namespace := live.get(ref)):
-        owned = {MANAGED_NAMESPACE_LABEL, MANAGED_BY_LABEL}
-        return MetadataPatch(ref, {**labels, MANAGED_BY_LABEL: MANAGED_BY}, owned_record(owned), create=True)
-    owned = set(owned_keys(annotations_of(namespace), "labels"))
-    if labels_of(namespace).get(MANAGED_NAMESPACE_LABEL) != "true":
-        owned.add(MANAGED_NAMESPACE_LABEL)
-    return MetadataPatch(ref, labels, owned_record(owned))
+def managed_namespace(
+    name: str, live: Objects, kueue: Kueue, extra_labels: dict[str, str | None] | None = None
+) -> MetadataPatch:
+    namespace = live.get(ref := Ref("Namespace", "", name))
+    present = labels_of(namespace) if namespace else {}
+    # Someone else's value may be there to keep Kueue out.
+    wanted = {key: value for key, value in _vendors_labels(kueue).items() if present.get(key, value) == value}
+    wanted[MANAGED_NAMESPACE_LABEL] = "true"
+    owned = {key for key, value in wanted.items() if present.get(key) != value}
+    labels = {**wanted, **(extra_labels or {})}
+    if not namespace:
+        record = owned_record({*owned, MANAGED_BY_LABEL})
+        return MetadataPatch(ref, {**labels, MANAGED_BY_LABEL: MANAGED_BY}, record, create=True)
+    return MetadataPatch(ref, labels, owned_record({*owned, *owned_keys(annotations_of(namespace), "labels")}))
+
+
+def _vendors_labels(kueue: Kueue) -> dict[str, str]:
+    """Return the labels of its own that an external Kueue selects by, such as kueue.openshift.io/managed.
+
+    Any other label may mean more than that, and is left to the administrator.
+    """
+    selector = dig(kueue.config, "managedJobsNamespaceSelector") if kueue.is_external else None
+    terms = (each for each in dig(selector, "matchExpressions") or [] if each["operator"] == "In")
+    labels = {**{each["key"]: each["values"][0] for each in terms}, **(dig(selector, "matchLabels") or {})}
+    return {key: value for key, value in labels.items() if "kueue" in key}
 
 
 def check_scope(patches: list[MetadataPatch], live: Objects, kueue: Kueue, problems: Problems) -> None:
@@ -51,5 +66,5 @@ def check_scope(patches: list[MetadataPatch], live: Objects, kueue: Kueue, probl
         problems.error(
             "managedJobsNamespaceSelector in Kueue's configuration",
             f"does not select {join_truncated(outside)}, so jobs there would never start. "
-            f"Make it select the label {MANAGED_NAMESPACE_LABEL}=true, or label those namespaces to match.",
+            f"Label those namespaces to match, or make it select the label {MANAGED_NAMESPACE_LABEL}=true.",
         )

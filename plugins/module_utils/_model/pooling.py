@@ -16,7 +16,6 @@ from .._kube.quantity import Amounts
 from .._kube.selectors import selector_matches
 from .autoscale_limits import AutoscaleLimits
 from .capacity import Daemon, healthy_resources, installed_resources, step_of, total, usable
-from .claims import with_devices
 from .discovery.hardware import RESOURCE_FACT, Hardware, discover
 from .discovery.pools import HARDWARE_ANNOTATION, SYSTEM_TAINTS, Assignment, assign_pools
 from .discovery.resources import Accelerators
@@ -157,7 +156,7 @@ def _with_nodes(fleet: Fleet, found: Sequence[Node], settings: Settings, outages
     """Return the fleet with its nodes as they will be, and with the patches that make them so."""
     clashes, members = defaultdict(list), defaultdict(list)
     nodes, patches, assignment = [], [], fleet.assignment
-    found = [with_devices(each, fleet.claimed.get(each.name, {})) for each in found]
+    found = list(map(fleet.with_claimed, found))
     is_tracked = settings.capacity == "working"
     for node in _with_vanished_devices(found, fleet) if is_tracked else found:
         pool = fleet.pools.get(assignment.pool_of[node.name] or "")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from fractions import Fraction
 from functools import cache
+from heapq import heappop, heappush
 
 from .._inventory.fields import typed_keys
 from .._inventory.kubernetes_fields import Amount
@@ -24,13 +25,50 @@ _FOUR_SLICES = re.compile(r"a30\b|rtx.pro.6000")
 
 def largest_remainder(whole: int, weights: Mapping[str, Fraction]) -> dict[str, int]:
     """Split a whole number exactly, in proportion. Ties go by name. Some weight must be above zero."""
-    scale = math.lcm(*(weight.denominator for weight in weights.values()))
-    scaled = {name: weight.numerator * (scale // weight.denominator) for name, weight in weights.items()}
+    scaled = _whole_weights(weights)
     divisor = sum(scaled.values())
     parts = {name: divmod(whole * weight, divisor) for name, weight in scaled.items()}
     left = whole - sum(part for part, _ in parts.values())
     rounded_up = set(sorted(parts, key=lambda name: (-parts[name][1], name))[:left])
     return {name: part + (name in rounded_up) for name, (part, _) in parts.items()}
+
+
+def in_turns(whole: int, weights: Mapping[str, Fraction]) -> dict[str, int]:
+    """Split a whole number in proportion, so that a larger one gives nobody less. Some weight must be above zero.
+
+    Units go out one by one, each to whoever would fall behind soonest, among those who are owed enough of one. This is
+    Tijdeman's rule, which keeps every part within one of its exact size. Ties go by name.
+    """
+    scaled = {name: weight for name, weight in _whole_weights(weights).items() if weight}
+    divisor, common = sum(scaled.values()), math.lcm(*scaled.values())
+    # All parts are exact after each round. A unit is owed enough once 1/margin of it is.
+    (rounds, rest), margin = divmod(whole, divisor), max(2, 2 * len(scaled) - 2)
+    parts = dict.fromkeys(weights, 0)
+
+    def next_turn(name: str) -> tuple[int, str]:
+        return -(-divisor * (parts[name] * margin + 1) // (margin * scaled[name])), name
+
+    early, owed = sorted(map(next_turn, scaled)), list[tuple[int, str]]()
+    for turn in range(1, rest + 1):
+        while early and early[0][0] <= turn:
+            name = heappop(early)[1]
+            heappush(owed, ((parts[name] * margin + margin - 1) * (common // scaled[name]), name))
+        name = heappop(owed)[1]
+        parts[name] += 1
+        heappush(early, next_turn(name))
+    return {name: part + rounds * scaled.get(name, 0) for name, part in parts.items()}
+
+
+def _whole_weights(weights: Mapping[str, Fraction]) -> dict[str, int]:
+    scale = math.lcm(*(weight.denominator for weight in weights.values()))
+    scaled = {name: weight.numerator * (scale // weight.denominator) for name, weight in weights.items()}
+    common = math.gcd(*scaled.values())
+    return {name: weight // common for name, weight in scaled.items()}
+
+
+def split(pool: Pool, resource: str, whole: int, weights: Mapping[str, Fraction]) -> dict[str, int]:
+    """Split steps of a resource. Millicores and MiB are too many to go out in turns, and too small to be missed."""
+    return (in_turns if resource in pool.units and resource != "cpu" else largest_remainder)(whole, weights)
 
 
 def resolve_portion(portion: Portion, pool: Pool, whole: Amounts, problems: Problems) -> dict[str, Fraction]:

@@ -27,12 +27,8 @@ class Feature:
     gate: str = ""
 
     def is_in(self, version: Version | None) -> bool:
-        """Tell whether the release has the feature by default. One that is unknown is taken to be recent."""
-        return version is None or version.series >= self.since.series
-
-    def is_known_in(self, version: Version | None) -> bool:
-        """Tell whether the release has the feature by default. One that is unknown is taken to be old."""
-        return version is not None and self.is_in(version)
+        """Tell whether the release has the feature by default. One that is unknown is taken for PINNED_KUEUE."""
+        return (version or PINNED_KUEUE).series >= self.since.series
 
 
 PARTIAL_ADMISSION = Feature(Version(0, 5), "PartialAdmission")
@@ -80,8 +76,9 @@ def misjudges_node_taints(version: Version | None) -> bool:
     return version is not None and version.series == (0, 17) and (version.patch or 0) < 3
 
 
-def _has_patch(version: Version, first_patch: Mapping[tuple[int, int], int]) -> bool:
+def _has_patch(version: Version | None, first_patch: Mapping[tuple[int, int], int]) -> bool:
     """Tell whether a release has a change that came with these patch releases, and with every later series."""
+    version = version or PINNED_KUEUE
     return version.series >= min(first_patch) and (version.patch or 0) >= first_patch.get(version.series, 0)
 
 
@@ -90,7 +87,12 @@ def places_by_pod_spec(version: Version | None) -> bool:
 
     Earlier releases never admit a claim to a flavor with a topology. These never admit a pod without requests.
     """
-    return version is None or _has_patch(version, {(0, 17): 5, (0, 18): 1})
+    return _has_patch(version, {(0, 17): 5, (0, 18): 1})
+
+
+def compares_own_labels(version: Version | None) -> bool:
+    """Tell whether the release passes over a selector's key that a flavor lacks, even if another flavor has it."""
+    return _has_patch(version, {(0, 17): 6, (0, 18): 2})
 
 
 # With this gate, the GPUs that a job has evicted others for are held for it until all of them have stopped.
@@ -104,4 +106,4 @@ def can_put_preemptors_first(version: Version | None) -> bool:
 
 def rounds_usage_samples(version: Version | None) -> bool:
     """Tell whether the release cuts each sample of a LocalQueue's use to thousandths."""
-    return version is None or not _has_patch(version, {(0, 18): 5, (0, 19): 1})
+    return not _has_patch(version, {(0, 18): 5, (0, 19): 1})

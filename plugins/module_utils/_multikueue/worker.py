@@ -80,7 +80,8 @@ def plan_account(context: Context, served: list[JobKind]) -> list[Obj]:
         )
     kinds = plurals_by_group(sent_kinds(queued_frameworks(context, served)))
     rules = [
-        *((group, plurals, _SEND) for group, plurals in kinds.items()),
+        # The manager passes on edits, such as the new size of an elastic job.
+        *((group, plurals, [*_SEND, "patch"]) for group, plurals in kinds.items()),
         (KUEUE_GROUP, ["workloads"], [*_SEND, "update"]),
         (KUEUE_GROUP, ["workloads/status"], ["patch", "update"]),
         (KUEUE_GROUP, ["clusterqueues", "localqueues"], _READ),

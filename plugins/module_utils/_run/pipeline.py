@@ -27,6 +27,7 @@ from .._multikueue.membership import settings_in_fleet
 from .._multikueue.offering import plan_offer
 from .._multikueue.workers import known_workers
 from .._stages.admission.variables import AdmissionSettings
+from .._stages.install.variables import InstallSettings
 from .._stages.queues.claims import counts_device_classes
 from .._stages.queues.per_user import takes_turns
 from .._stages.registry import STAGES
@@ -115,7 +116,9 @@ def _read(
 
     def objects() -> None:
         namespaces = partial(reader.list_all, [Listing(KNOWN_KINDS["Namespace"])])
-        all_at_once(reader.read_controller, reader.read_queues, reader.read_device_classes, namespaces)
+        install = settings.of(InstallSettings)
+        controller = partial(reader.read_controller, install.kueue_version if install.is_external else None)
+        all_at_once(controller, reader.read_queues, reader.read_device_classes, namespaces)
         read_managers_objects(reader)
         if uses_pools and not (uninstalling or settings.workers):
             reader.read_outside_pods()

@@ -26,6 +26,7 @@ from .._multikueue.workers import Worker, known_workers, managers_config, offere
 from .autoscaling.launched import with_declared_nodes
 from .install.target import target_kueue
 from .kai.names import with_shard_labels
+from .monitoring.variables import MonitoringSettings
 from .queues.budgets import restrictions_of, with_restricted_teams
 from .queues.claims import claims_config
 from .queues.default_placement import choose_placement
@@ -71,7 +72,8 @@ def resolve(
     }
     fleet = replace(fleet, pools=fleet.pools | kueue_pools)
     applied = settings_digest(written_settings, placement.on_nodes, is_fair)
-    return Target(settings, kueue, fleet, kueue_pools, placed, restrictions, placement, is_fair, applied)
+    labels = settings.of(MonitoringSettings).alert_labels
+    return Target(settings, kueue, fleet, kueue_pools, placed, restrictions, placement, is_fair, applied, labels)
 
 
 def resolve_removal(settings: Settings, cluster: Cluster) -> Target:

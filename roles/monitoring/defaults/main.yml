@@ -52,6 +52,6 @@
 ## Write a PrometheusRule with alerts on Kueue, the queues and the budgets.
 # gpufleet_alerts: false
 
-## Labels for that PrometheusRule, which your Prometheus selects rules by. It must be a mapping, each value text of at
-## most 63 letters, digits, '-', '_' and '.'.
+## Labels by which your Prometheus selects that rule and Kueue's ServiceMonitor. It must be a mapping, each value text
+## of at most 63 letters, digits, '-', '_' and '.'.
 # gpufleet_alert_labels: {}

@@ -947,6 +947,6 @@ argument_specs:
         default: false
       gpufleet_alert_labels:
         description:
-          - Labels for that PrometheusRule, which your Prometheus selects rules by.
+          - Labels by which your Prometheus selects that rule and Kueue's ServiceMonitor.
           - Must be a mapping, each value text of at most 63 letters, digits, '-', '_' and '.'.
         type: dict

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections import Counter
-from typing import Any
+from collections import Counter, defaultdict
 
 from ..._inventory.wording import count, table
 from ..._kube.objects import Obj
@@ -15,11 +13,13 @@ from ..report.wording import age, printable, wrapped
 from .finding import CAUSES, NOT_WAITING, Finding
 from .lookups import Lookups
 from .member import quota_rows
+from .quota import HELD_BY
 from .subjects import Subject, gather, named
 from .unqueued import explain_unqueued
 from .workloads import Explainer
 
 _URGENCY = {cause: index for index, cause in enumerate(CAUSES)}
+_OF_ROOM = ("quota", "fair_share", "overtaken", "topology")
 
 
 def answer(live: Live, jobs: list[Job], namespace: str, name: str, limit: int, lookups: Lookups) -> Obj:
@@ -55,17 +55,44 @@ def answer_lines(data: Obj, namespace: str, name: str) -> list[str]:
     if not name:
         lines.append(f"Waiting in {namespace or 'the cluster'}: {count(data['waiting'], 'job')}.")
         lines += table(("JOBS", "WHY"), [(str(n), CAUSES[cause]) for cause, n in data["causes"].items()], len(CAUSES))
+    groups, said = defaultdict(list), set[str]()
     for job in data["jobs"]:
-        lines += ["", f"{job['kind']} {job['namespace']}/{job['name']} ({job['age']} old): {CAUSES[job['cause']]}"]
-        lines += wrapped(job["reason"], "  ")
-        if job["place"]:
-            lines.append(f"  Its place in the queue {job['cluster_queue']} is {job['place']} of {job['queue_length']}.")
-        lines += [line for detail in job["details"] for line in wrapped(detail, "  - ", "    ")]
-        lines += wrapped(job["advice"], "  What to do: ", "    ")
-        lines += [f"    {command}" for command in job["commands"]]
+        # Details on room say which size of job they are about, so those of several jobs can stand together.
+        own = () if job["cause"] in _OF_ROOM else tuple(job["details"])
+        groups[job["cause"], job["cluster_queue"], job["reason"], job["advice"], own].append(job)
+    for jobs in groups.values():
+        details = dict.fromkeys(detail for job in jobs for detail in job["details"] if detail not in said)
+        said.update(detail for detail in details if detail.startswith(HELD_BY))
+        lines += ["", *(_of_one(jobs[0]) if len(jobs) == 1 else _of_several(jobs))]
+        lines += [line for detail in details for line in wrapped(detail, "  - ", "    ")]
+        lines += wrapped(jobs[0]["advice"], "  What to do: ", "    ")
+        lines += [f"    {command}" for command in dict.fromkeys(each for job in jobs for each in job["commands"])]
     if hidden := sum(data["causes"].values()) - len(data["jobs"]):
         lines += ["", f"... and {hidden} more. Name a namespace or a job, or raise gpufleet_explain_limit."]
     return lines
+
+
+def _named(job: Obj) -> str:
+    return f"{job['kind']} {job['namespace']}/{job['name']} ({job['age']} old)"
+
+
+def _of_one(job: Obj) -> list[str]:
+    place = f"  Its place in the queue {job['cluster_queue']} is {job['place']} of {job['queue_length']}."
+    return [
+        f"{_named(job)}: {CAUSES[job['cause']]}",
+        *wrapped(job["reason"], "  "),
+        *([place] if job["place"] else []),
+        *wrapped(job["eviction"] or "", "  "),
+    ]
+
+
+def _of_several(jobs: list[Obj]) -> list[str]:
+    where = f" in the queue {jobs[0]['cluster_queue']}" if jobs[0]["cluster_queue"] else ""
+    lines = [f"Each of {len(jobs)} jobs{where}: {CAUSES[jobs[0]['cause']]}"]
+    for job in sorted(jobs, key=lambda job: job["place"] or 0):
+        place = f", place {job['place']} of {job['queue_length']}" if job["place"] else ""
+        lines += wrapped(f"{_named(job)}{place}. {job['eviction'] or ''}", "    ", "      ")
+    return [*lines, *wrapped(jobs[0]["reason"], "  ")]
 
 
 def _finding(explainer: Explainer, subject: Subject) -> Finding:
@@ -82,8 +109,8 @@ def _is_waiting(subject: Subject, finding: Finding) -> bool:
 
 def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
     workload = subject.workload
-    place, length = explainer.place(workload) if workload else (None, None)
-    entry = {
+    place, length = explainer.order.place(workload) if workload else (None, None)
+    return {
         **subject.ref._asdict(),
         "kind": subject.ref.bare_kind,
         "workload": workload.ref.name if workload else None,
@@ -97,17 +124,9 @@ def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
         "cause": finding.cause,
         "reason": finding.reason,
         "details": [*finding.more(), *finding.details],
+        "eviction": (explainer.evictions.last(workload) if workload else "") or None,
         "advice": finding.advice,
         "commands": finding.commands,
-        "kueue_message": (workload.reserved.message if workload else "") or None,
+        # After a preemption, the rest of it names the other team's queue.
+        "kueue_message": (workload.reserved.message.partition("; preemptor path")[0] if workload else "") or None,
     }
-    return dict(_without_other_teams(entry)) if explainer.live.is_one_teams else entry
-
-
-def _without_other_teams(value: Any) -> Any:
-    """Take out the part of Kueue's message on a preemption that names the other queue."""
-    if isinstance(value, dict):
-        return {key: _without_other_teams(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_without_other_teams, value))
-    return re.sub(r'; preemptor path: [^"]*', "", value) if isinstance(value, str) else value

@@ -16,12 +16,15 @@ from ..._kube.connection import context_namespace
 from ..._kube.failure import Failure
 from ..._kube.kinds import KNOWN_KINDS, KindInfo
 from ..._kube.objects import dig
+from ..._kube.packing import unpack
 from ..._model.integrations import Integrations
 from ..._model.kueue import Kueue
 from ..._stages.autoscaling.kinds import NODE_CLAIM_KIND, NODE_POOL_KIND
+from ..._stages.registry import read_settings
 from ..report.live import Live, read_live, read_pods
 from ..report.records import Job
 from ..report.workers import Workers, read_connections
+from .absent_nodes import unlabelled_nodes
 from .answer import answer, answer_lines
 from .following import follow_to_workers
 from .lookups import Lookups
@@ -51,7 +54,9 @@ def job_explain(params: Mapping[str, Any], connect: Callable[[], Client], proble
             raise
         namespace = namespace or context_namespace(dict(params))
         live = _read_team(client, namespace, forbidden)
-    jobs = _read_jobs(client, live, namespace)
+    # A faulty inventory is for site.yml to report.
+    settings = read_settings(unpack(params["_pooling"]) if params.get("_pooling") else {}, Problems())
+    live.unlabelled, jobs = unlabelled_nodes(live.cluster, settings), _read_jobs(client, live, namespace)
     if (
         name
         and params.get("_is_worker")

@@ -9,7 +9,8 @@ from ..._kube.kinds import KNOWN_KINDS, PERSISTENT_VOLUME, KindInfo, by_name
 from ..._kube.objects import Obj, Ref, dig
 
 MOST_REQUESTS = 100
-_KINDS = {**KNOWN_KINDS, **by_name(KindInfo("PersistentVolumeClaim", "v1", "persistentvolumeclaims", True))}
+_CLAIM = KindInfo("PersistentVolumeClaim", "v1", "persistentvolumeclaims", True)
+_KINDS = {**KNOWN_KINDS, **by_name(_CLAIM, PERSISTENT_VOLUME)}
 _EVENTS = KindInfo("Event", "v1", "events", True)
 
 
@@ -18,7 +19,7 @@ class Lookups:
         self._client, self._left = client, MOST_REQUESTS
         self._forbidden: set[tuple[str, str]] = set()
         self.exists, self.warnings, self.names = cache(self._exists), cache(self._warnings), cache(self._names)
-        self.volume = cache(self._volume)
+        self.volume, self.read = cache(self._volume), cache(self._read)
 
     def is_forbidden(self, ref: Ref) -> bool:
         return (ref.kind, ref.namespace) in self._forbidden
@@ -38,13 +39,15 @@ class Lookups:
                 return False
             raise
 
-    def _volume(self, claim: Ref) -> Obj | None:
-        """Return the PersistentVolume of a claim, or None if it has none or this account may not read it."""
+    def _read(self, ref: Ref) -> Obj | None:
+        """Return an object, or None if it is gone or this account may not read it."""
         with ignoring_forbidden():
-            found = self._client.get(_KINDS[claim.kind].path(claim.namespace, claim.name)) if self._spend() else None
-            name = dig(found, "spec", "volumeName")
-            return self._client.get(PERSISTENT_VOLUME.path(name=name)) if name else None
+            return self._client.get(_KINDS[ref.kind].path(ref.namespace, ref.name)) if self._spend() else None
         return None
+
+    def _volume(self, claim: Ref) -> Obj | None:
+        name = dig(self.read(claim), "spec", "volumeName")
+        return self.read(Ref(PERSISTENT_VOLUME.key, "", name)) if name else None
 
     def _names(self, kind: str) -> list[str] | None:
         """Return the names of a cluster-scoped kind, or None if they may not be listed."""

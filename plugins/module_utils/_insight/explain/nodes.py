@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,9 +11,10 @@ from typing import NamedTuple
 from ..._inventory.wording import count, join_truncated
 from ..._kube.names import POOL_LABEL
 from ..._kube.node import Node
-from ..._kube.objects import Obj, Ref, compact_json, dig
+from ..._kube.objects import Obj, Ref, compact_json, dig, is_ours
 from ..._kube.pod_spec import selects_node
 from ..._kube.quantity import Amounts
+from ..._model.discovery.dra import published
 from ..._model.scheduling.flavor_rules import untolerated
 from ..._model.scheduling.workload import PodSet
 from ..report.live import Live
@@ -56,6 +58,20 @@ class Nodes:
         autoscale_limits = self._live.autoscale_limits.get(pool)
         return awaited_node(self._live, pool, autoscale_limits, requests) if autoscale_limits else None
 
+    def not_ready(self, names: Iterable[str]) -> list[str]:
+        return sorted(self._not_ready.intersection(names))
+
+    @cached_property
+    def _not_ready(self) -> set[str]:
+        return {node.name for node in self._live.cluster.nodes if not node.ready}
+
+    def could_be_placed(self, pool: str) -> bool:
+        """Tell whether the placement `nodes` is off, and would have Kueue look at the pool's nodes."""
+        cluster = self._live.cluster
+        is_a_pool = (flavor := cluster.objects.get(Ref("ResourceFlavor", "", pool))) and is_ours(flavor)
+        is_unseen = pool in self._live.autoscale_limits or cluster.resource_slices
+        return bool(is_a_pool and not is_unseen and not any(cluster.objects.of("Topology")))
+
     def misrouted(self, placement: Obj, requests: Amounts) -> str | None:
         """Return advice for a pod whose own selector matches no node of the pool that Kueue chose for it."""
         key = compact_json([placement, requests])
@@ -89,6 +105,10 @@ class Nodes:
             lines.append(f"The pool {pool} is at its max_nodes of {autoscale_limits.max_nodes}.")
         if not nodes:
             return lines
+        devices = published(self._live.cluster.resource_slices)
+        tainted = {node.name: sum(each.tainted for each in devices.get(node.name, {}).values()) for node in nodes}
+        if named := join_truncated(f"{name} ({number})" for name, number in tainted.items() if number):
+            lines.append(f"No claim gets the tainted devices of {named}.")
         wanted = sorted({**requests, "pods": 1}.items(), key=lambda item: "/" not in item[0])
         where = f"the {count(len(nodes), 'node')} that it may use"
         for resource, amount in wanted:

@@ -29,6 +29,8 @@ class Pinned:
 
     def unplaced(self, workload: Workload, pods: list[Pod], finding: Finding) -> Finding:
         """Give the real cause of a finding about pods without a node, if Kueue has chosen their node."""
+        if finding.cause == "node_down":
+            return _for_other_nodes(workload, finding)
         stuck = [pod for pod in pods if pod.pending and not pod.node and not pod.gates]
         hosts = sorted(filter(None, {dig(pod.placement, "nodeSelector", HOSTNAME_LABEL) for pod in stuck}))
         is_own_choice = all(HOSTNAME_LABEL in each.placement["nodeSelector"] for each in workload.pod_sets)
@@ -44,14 +46,7 @@ class Pinned:
                 "to the queue after the start timeout."
             )
             return replace(finding, reason=reason, advice=advice)
-        if workload.job.kind == "Pod":
-            advice = "Kueue deletes the pod after the start timeout. Delete it now, and have it made again."
-            return replace(finding, reason=reason, advice=advice)
-        advice = (
-            "It goes back to the queue by itself after the start timeout, and then gets other nodes. An administrator "
-            "can do that now, which stops all its pods."
-        )
-        return replace(finding, reason=reason, advice=advice, commands=[_requeue(workload.ref)])
+        return _for_other_nodes(workload, replace(finding, reason=reason))
 
     def timed_out(self, workload: Workload, finding: Finding) -> Finding:
         """Give the cause for which a job that did not start in time would fail again."""
@@ -74,6 +69,17 @@ class Pinned:
             if rule := next((each.kind for each in rules if each.kind != NODE_NAME), None):
                 return f"Its pods have {rule}, which Kueue ignores when it chooses their nodes. {REMEDIES[rule]}"
         return ""
+
+
+def _for_other_nodes(workload: Workload, finding: Finding) -> Finding:
+    if workload.job.kind == "Pod":
+        advice = "Kueue deletes the pod after the start timeout. Delete it now, and have it made again."
+        return replace(finding, advice=advice)
+    advice = (
+        "It goes back to the queue by itself after the start timeout, and then gets other nodes. An administrator "
+        "can do that now, which stops all its pods."
+    )
+    return replace(finding, advice=advice, commands=[_requeue(workload.ref)])
 
 
 def _requeue(workload: Ref) -> str:

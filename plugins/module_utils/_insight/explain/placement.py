@@ -9,10 +9,6 @@ from ..._model.scheduling.queues import Ask, Queues
 from .finding import Finding
 from .nodes import Nodes, Room
 
-_SMALLER = (
-    "fewer or smaller pods, a wider level, or kueue.x-k8s.io/podset-preferred-topology in place of a required one"
-)
-
 
 class Placement:
     def __init__(self, queues: Queues, nodes: Nodes) -> None:
@@ -25,7 +21,7 @@ class Placement:
             if rooms and all(room.when_repaired < ask.pod_set.fewest for room in rooms):
                 reason = f"Its pods must all be within one {rooms[0].level}, and none is large enough, even when empty."
                 return Finding(
-                    "topology", reason, f"Submit it again with {_SMALLER}.", more=lambda: self._lines(queue, asks)
+                    "topology", reason, f"Submit it again with {_smaller(asks)}.", more=lambda: self._lines(queue, asks)
                 )
         return None
 
@@ -50,7 +46,7 @@ class Placement:
         return Finding(
             "topology",
             "There is quota for it, but no set of nodes has room for its pods as it wants them placed.",
-            f"If there is room when empty, wait for other pods to end. Else use {_SMALLER}.",
+            f"If there is room when empty, wait for other pods to end. Else use {_smaller(asks)}.",
             more=lambda: self._lines(queue, asks),
         )
 
@@ -76,3 +72,11 @@ class Placement:
 
 def _holding(ask: Ask, quota: Mapping[Key, int]) -> list[str]:
     return [name for name in ask.flavors if all(quota.get((name, r), 0) >= n for r, n in ask.amounts.items())]
+
+
+def _smaller(asks: list[Ask]) -> str:
+    if not any(ask.pod_set.topology.get("required") for ask in asks):
+        return "fewer or smaller pods"
+    return (
+        "fewer or smaller pods, a wider level, or kueue.x-k8s.io/podset-preferred-topology in place of a required one"
+    )

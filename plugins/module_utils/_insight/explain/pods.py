@@ -7,7 +7,7 @@ from functools import partial
 from ..._inventory.wording import join_truncated
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.kubectl import kubectl
-from ..._kube.names import HOSTNAME_LABEL, POOL_LABEL
+from ..._kube.names import POOL_LABEL
 from ..._kube.objects import dig
 from ..report.records import Pod
 from ..report.wording import quoted
@@ -17,6 +17,7 @@ from .nodes import Nodes
 
 def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
     """Explain why a job's pods do not run, or return None. `standing` starts the sentence: "It is admitted"."""
+    pods = [pod for pod in pods if not pod.is_terminating]
 
     def part(these: list[Pod]) -> str:
         return f"{len(these)} of its {len(pods)} pods" if len(pods) > 1 else "its pod"
@@ -26,14 +27,14 @@ def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
         if growing := nodes.growing(dig(first.placement, "nodeSelector", POOL_LABEL) or "", first.requests):
             growing.reason = f"{standing}, but there is no node for {part(unplaced)}. {growing.reason}"
             return growing
-        is_pinned = dig(first.placement, "nodeSelector", HOSTNAME_LABEL)
+        pool = dig(first.placement, "nodeSelector", POOL_LABEL) or ""
         return Finding(
             "pods_unplaced",
             f"{standing}, but there is no node for {part(unplaced)}.",
             nodes.misrouted(first.placement or {}, first.requests)
             or "Submit it again with smaller pods, or for a pool whose nodes suit them. An administrator can free, "
-            "uncordon or add nodes"
-            + ("." if is_pinned else ", or give the pool a `topology`, so that Kueue checks nodes before it admits."),
+            "uncordon or add nodes."
+            + (" With `gpufleet_placement: nodes`, such jobs would wait in the queue." * nodes.could_be_placed(pool)),
             [
                 f"The scheduler says {quoted(first.complaint)}."
                 if first.complaint
@@ -53,5 +54,16 @@ def stuck_pods(pods: list[Pod], nodes: Nodes, standing: str) -> Finding | None:
             f"{standing}, but {part(failing)} cannot start: {quoted(failing[0].complaint)}.",
             "Supply what it names, or submit the job again with the right image and mounts. The pod's events say more.",
             commands=[kubectl(ref.namespace, "describe", "pod", ref.name)],
+        )
+    if down := nodes.not_ready(pod.node for pod in pods):
+        there = part([pod for pod in pods if pod.node in down])
+        reason = f"{standing}, but {join_truncated(down)} is not Ready, with {there}."
+        return Finding("node_down", reason, "An administrator should repair the node, or delete it if it is gone.")
+    if unready := [pod for pod in pods if pod.is_unready]:
+        return Finding(
+            "pods_not_starting",
+            f"{standing}, but is not Ready in {part(unready)}.",
+            "If this lasts, the pod's events say whether its container, a probe or its node has failed.",
+            commands=[kubectl(unready[0].ref.namespace, "describe", "pod", unready[0].ref.name)],
         )
     return None

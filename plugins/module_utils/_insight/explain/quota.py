@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
 from ..._inventory.wording import join_truncated, nearest
-from ..._kube.names import AUTOSCALED_SUFFIX, DEPARTMENT_LABEL, DRA_SUFFIX, PRIORITY_LABEL, TEAM_LABEL
+from ..._kube.names import (
+    AUTOSCALED_SUFFIX,
+    DENIED_PRIORITIES_ANNOTATION,
+    DEPARTMENT_LABEL,
+    DRA_SUFFIX,
+    PRIORITY_LABEL,
+    TEAM_LABEL,
+)
 from ..._kube.objects import Ref, dig, labels_of
 from ..._kube.quantity import Amounts
 from ..._model.quota_tree import Key
 from ..._model.scheduling.queues import CLOSED, Ask, Fit, Queues, fit
+from ..._model.scheduling.workload import Workload
 from ..report.wording import figure, measure, quoted
 from .finding import Finding
 
 _MOST_FLAVORS = 6
+HELD_BY = "Held by"
 
 
 class Quota:
@@ -92,18 +102,22 @@ class Quota:
                 )
         return lines
 
-    def _own_room(self, queue: str) -> dict[Key, int]:
-        """Return the most that the queue, or a cohort between it and the root, has left of its own quota."""
+    def own_room(self, queue: str, without: Sequence[Workload] = ()) -> dict[Key, int]:
+        """Return the most that the queue, or a cohort between it and the root, has left of its own quota.
+
+        What the queue's jobs `without` hold counts as free.
+        """
         tree = self._ledger.tree
         nodes = [tree.queues[queue], *(tree.ancestors(tree.queues[queue]) or [])[1:]]
-        return {key: max(0, *(-self._ledger.borrowed(node, key) for node in nodes)) for key in nodes[0].nominal}
+        freed = {key: sum(each.held.get(key, 0) for each in without) for key in nodes[0].nominal}
+        return {key: max(0, *(n - self._ledger.borrowed(node, key) for node in nodes)) for key, n in freed.items()}
 
-    def shortage(self, queue: str, asks: list[Ask], found: Fit) -> Finding:
+    def shortage(self, workload: Workload, queue: str, asks: list[Ask], found: Fit) -> Finding:
         most, nominal, used = self._queues.maxima(queue) or {}, self._ledger.nominal(queue), self._ledger.used[queue]
         asked = found.stuck.amounts if found.stuck else {}
         # Leave out the flavors that could never hold the workload.
         short = [(f, size) for f, size in _nearest_first(found) if all(most[f, r] >= n for r, n in asked.items())]
-        details, owed, own_room = [], [], self._own_room(queue)
+        details, owed, own_room = [], [], self.own_room(queue)
         for flavor, (resource, needed, room) in short[:3]:
             key = flavor, resource
             limit = self._ledger.borrowing_limit(queue, key)
@@ -117,9 +131,9 @@ class Quota:
             )
             details += self._cohort_limits(queue, key, needed, in_use=True)
             users = [queue] if capped else self._users(self._ledger.family(queue)[0], key)
-            details += [f"Held by {self._jobs(name, key)}." for name in users[:4] if self._ledger.used[name][key]]
+            details += [f"{HELD_BY} {self._jobs(name, key)}." for name in users[:4] if self._ledger.used[name][key]]
             if len(users) > 4:
-                details.append(f"Held by {len(users) - 4} more queues.")
+                details.append(f"{HELD_BY} {len(users) - 4} more queues.")
         advice = "Wait for those jobs to end, ask their owners, or submit a smaller job."
         # Kueue takes quota back only for a job that borrows nothing, of any resource.
         beyond = fit(asks, own_room).short if owed else {}
@@ -132,17 +146,17 @@ class Quota:
                 f"Ask for less {resource}, or wait."
             )
         elif owed:
-            advice = self._on_reclaim(queue)
+            advice = self._on_reclaim(workload, queue)
         return Finding("quota", f"It fits ClusterQueue {queue}, but other jobs hold the quota.", advice, details)
 
-    def held_by_others(self, queue: str, asks: list[Ask], said: str) -> Finding | None:
+    def held_by_others(self, workload: Workload, queue: str, asks: list[Ask], said: str) -> Finding | None:
         """For a member, who cannot see other queues: go by what Kueue has said, if that is a lack of quota."""
         if "maximum capacity" in said and "insufficient unused quota" not in said:
             reason = f"It is larger than ClusterQueue {queue} can ever get. Kueue says {quoted(said)}."
             return Finding("never_fits", reason, "Submit it again with fewer or smaller pods. Waiting will not help.")
         if "insufficient unused quota" not in said:
             return None
-        short = _nearest_first(fit(asks, self._own_room(queue)))
+        short = _nearest_first(fit(asks, self.own_room(queue)))
         details = [
             f"{flavor}: it needs {measure(r, needed)}, and {figure(r, room)} of the team's own quota are left."
             for flavor, (r, needed, room) in short[:3]
@@ -152,17 +166,27 @@ class Quota:
             advice = "Wait, end one of the team's own jobs, or submit a job that fits what is left of the quota."
         else:
             reason = "It fits the team's own quota, but that is lent to other teams."
-            advice = self._on_reclaim(queue)
+            advice = self._on_reclaim(workload, queue)
         return Finding("quota", reason, advice, [*details, f"Kueue says {quoted(said)}."])
 
-    def _on_reclaim(self, queue: str) -> str:
+    def _on_reclaim(self, workload: Workload, queue: str) -> str:
         policy = dig(self._queues.spec("ClusterQueue", queue), "preemption", "reclaimWithinCohort") or "Never"
-        # A label that is added later does nothing for a job whose pods have a priority class.
+        higher = self.higher_priority(workload, workload.priority)
         return {
             "Never": "Its quota is lent out, and its queue never takes it back. Wait, or set `reclaim`.",
-            "LowerPriority": "Its queue takes quota back only from jobs of lower priority. "
-            f"Submit it again with a higher priority, by the label {PRIORITY_LABEL}, or wait.",
+            "LowerPriority": "Its queue takes quota back only from jobs of lower priority. Wait for the borrowers' "
+            f"jobs to end{higher}.",
         }.get(policy, "Its quota is lent out, and Kueue evicts borrowers to take it back. Wait for them to stop.")
+
+    def higher_priority(self, workload: Workload, than: int) -> str:
+        """Return the end of a sentence that offers a class of higher priority, if its team may use one."""
+        objects = self._queues.objects
+        namespace = objects.get(Ref("Namespace", "", workload.ref.namespace))
+        denied = (dig(namespace, "metadata", "annotations", DENIED_PRIORITIES_ANNOTATION) or "").split(",")
+        classes = ((each["value"], Ref.of(each).name) for each in objects.of("WorkloadPriorityClass"))
+        higher = sorted((value, name) for value, name in classes if value > than and name not in denied)
+        # A label that is added later does nothing for a job whose pods have a priority class.
+        return f", or submit this job again with the label {PRIORITY_LABEL}: {higher[0][1]}" if higher else ""
 
     def _uncovered(self, queue: str, uncovered: Amounts) -> Finding:
         groups = self._queues.spec("ClusterQueue", queue).get("resourceGroups") or []

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from ..._inventory.wording import join_truncated, nearest, suggest
 from ..._kube.kubectl import move, patch_spec
-from ..._kube.kueue_api import is_held_for_restart, is_stopped
+from ..._kube.kueue_api import is_held_for_restart, is_our_hold, is_stopped
 from ..._kube.names import PAUSED_ANNOTATION, QUEUE_LABEL
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig
 from ..._kube.selectors import selector_matches
@@ -98,9 +98,13 @@ def _held(queue: Obj) -> Finding | None:
     if is_held_for_restart(queue):
         advice = "If no run is under way, one was killed. An administrator should run site.yml again."
         return Finding("queue_held", f"A run of site.yml holds {ref} while it changes Kueue or the queues.", advice)
+    reason = f"{ref} has the stopPolicy {queue['spec']['stopPolicy']}, so it admits nothing."
+    if is_our_hold(queue):
+        advice = "The inventory sets that. An administrator should take it out of the `spec` there, and run site.yml."
+        return Finding("queue_held", reason, advice)
     return Finding(
         "queue_held",
-        f"{ref} has the stopPolicy {queue['spec']['stopPolicy']}, so it admits nothing.",
+        reason,
         "Ask who held it. An administrator releases it by setting stopPolicy: None.",
         commands=[patch_spec({"stopPolicy": "None"}, ref)],
     )

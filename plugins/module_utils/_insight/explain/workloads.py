@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
@@ -12,18 +11,22 @@ from functools import cache
 from ..._inventory.durations import format_duration
 from ..._inventory.wording import count, join_truncated
 from ..._kube.kubectl import kubectl, patch_spec
-from ..._kube.names import PRIORITY_LABEL, TIME_LIMIT_LABEL, WORKERS_CHECK
+from ..._kube.names import TIME_LIMIT_LABEL, WORKERS_CHECK
 from ..._kube.objects import Ref
 from ..._model.restriction import Restriction
 from ..._model.scheduling.queues import Ask, Queues, fit
+from ..._model.scheduling.turns import takes_turns
 from ..._model.scheduling.workload import Workload, says_no_topology
 from ..report.live import Live
 from ..report.records import Pod
 from ..report.wording import age, quoted
+from .absent_nodes import AbsentNodes
+from .evictions import Evictions, for_a_fair_share
 from .finding import CAUSES, Finding, kueue_down, spent_budget, undecided
 from .lookups import Lookups
 from .missing import uncountable_claim, with_missing
 from .nodes import Nodes, UnseenNodes
+from .order import Order
 from .overtaking import Overtaking
 from .pinned import Pinned
 from .placement import Placement
@@ -44,17 +47,16 @@ class Explainer:
     def __init__(self, live: Live, lookups: Lookups) -> None:
         self.lookups = lookups
         self.live, self.queues = live, Queues(live.cluster.objects, live.kueue, live.unfinished)
-        self.routing, self._quota, self._rollouts = Routing(live.cluster.objects), Quota(self.queues), Rollouts(live)
+        self.routing, self._quota = Routing(live.cluster.objects), Quota(self.queues)
         self.nodes = UnseenNodes(live) if live.is_one_teams else Nodes(live)
-        self._placement, self._overtaking = Placement(self.queues, self.nodes), Overtaking(self.queues)
-        self._pinned = Pinned(live, lookups)
-        self._line, self._served_first = cache(self._line_of), cache(self._served_first_in)
+        self._placement, self._overtaking = Placement(self.queues, self.nodes), Overtaking(self.queues, self._quota)
+        self._pinned, self._rollouts = Pinned(live, lookups), Rollouts(live, lookups)
+        self._absent, self.evictions = AbsentNodes(live, self.queues), Evictions(live)
+        # Those that a held LocalQueue or the namespaceSelector keeps out block nobody.
+        self.order = Order(live, self.queues, lambda each: not (self._backs_off(each) or self.routing.obstacle(each)))
+        self._served_first = cache(self._served_first_in)
         # The number of waiting pods in each of Kueue's pod groups, by namespace and name.
         self.pod_groups = Counter((pod.ref.namespace, pod.admitted_with[0]) for pod in live.pods if pod.admitted_with)
-        self._pending: dict[str | None, list[Workload]] = defaultdict(list)
-        for workload in live.unfinished:
-            if workload.active and not workload.cluster_queue and not self._backs_off(workload):
-                self._pending[self.queues.cluster_queue(workload)].append(workload)
 
     def explain(self, workload: Workload, pods: list[Pod]) -> Finding:
         if workload.finished.holds:
@@ -63,11 +65,7 @@ class Explainer:
             return _deactivated(workload)
         if workload.cluster_queue:
             return self._after_timeout(workload, self._holding(workload, pods))
-        finding = self._rollouts.stalled(pods, self._after_timeout(workload, self._waiting(workload)))
-        if workload.evicted.holds:
-            when = age(workload.evicted.since, self.live.now)
-            finding.details.append(f"It was evicted {when} ago: {quoted(workload.evicted.message)}.")
-        return finding
+        return self._rollouts.stalled(pods, self._after_timeout(workload, self._waiting(workload)))
 
     def _after_timeout(self, workload: Workload, finding: Finding) -> Finding:
         if not (workload.evicted.holds and workload.evicted.reason == "PodsReadyTimeout" and finding.cause in _PASSING):
@@ -82,9 +80,7 @@ class Explainer:
 
     def _holding(self, workload: Workload, pods: list[Pod]) -> Finding:
         if workload.evicted.holds:
-            reason = (
-                f"It is being evicted, and holds its quota until its pods stop: {quoted(workload.evicted.message)}."
-            )
+            reason = f"It is being evicted{self.evictions.cause(workload)}. It holds its quota until its pods stop."
             return Finding(
                 "evicted", reason, f"It is queued again by itself. If its pods keep running, {_FINALIZER_ADVICE}"
             )
@@ -104,17 +100,21 @@ class Explainer:
     def _admitted(self, workload: Workload, pods: list[Pod]) -> Finding:
         flavors = join_truncated(sorted({flavor for flavor, _ in workload.held})) or workload.cluster_queue
         if stuck := stuck_pods(pods, self.nodes, f"It is admitted to {flavors}"):
-            return self._pinned.unplaced(workload, pods, stuck)
+            return self._pinned.unplaced(workload, pods, self._absent.unplaced(pods, stuck))
         if workload.worker:
             return Finding("running", f"It is admitted to {flavors}, and was sent to the worker {workload.worker}.")
         # Other kinds may have pods that nothing ties to them.
-        local = self._is_local(workload)
-        if not pods and local and workload.job.kind == "Job" and any(pod_set.pods for pod_set in workload.pod_sets):
+        expected = sum(pod_set.fewest for pod_set in workload.pod_sets)
+        present = sum(not pod.is_terminating for pod in pods)
+        if present < expected and workload.job.kind in ("Job", "JobSet") and self._is_local(workload):
+            has = f"only {present} of its {expected} pods" if present else "no pods"
             return Finding(
                 "pods_not_starting",
-                f"It is admitted to {flavors}, but has no pods.",
+                f"It is admitted to {flavors}, but has {has}.",
                 "If this lasts, a ResourceQuota, a policy or the like refuses them. The job's events say which.",
-                commands=[kubectl(workload.job.namespace, "describe", f"job/{workload.job.name}")],
+                commands=[
+                    kubectl(workload.job.namespace, "describe", f"{workload.job.kind.lower()}/{workload.job.name}")
+                ],
             )
         return Finding("running", f"It is admitted to {flavors}, and has {count(len(pods), 'pod')} on nodes.")
 
@@ -151,7 +151,8 @@ class Explainer:
         asks, uncovered = self.queues.asks(workload, queue, smallest=True)
         if impossible := self._quota.impossible(queue, asks, uncovered):
             short = fit(asks, self.queues.maxima(queue) or {}).short if impossible.cause == "never_fits" else {}
-            return self._quota.maintenance(queue, asks) or self._within_budget(workload, short, impossible)
+            finding = self._quota.maintenance(queue, asks) or self._within_budget(workload, short, impossible)
+            return self._absent.awaited(queue, asks, finding)
         if impossible := self._placement.impossible(queue, asks):
             return impossible
         said = workload.reserved.message
@@ -166,41 +167,39 @@ class Explainer:
                 f"After an eviction, Kueue keeps it out of the queue until {workload.requeue_at}.",
                 "It comes back by itself. Mend the cause first, or it will be evicted again.",
             )
-        line, ranks = self._line(queue)
-        ahead = bisect_left(ranks, self.queues.rank(workload))
-        spec = self.queues.spec("ClusterQueue", queue)
-        if spec.get("admissionScope"):
-            finding = self._at_its_turn(workload, queue, asks)
-            finding.details.append("The users of its queue take turns: whoever has used fewer GPUs lately goes first.")
-            return finding
+        line, spec = self.order.line(queue), self.queues.spec("ClusterQueue", queue)
+        ahead = (self.order.place(workload)[0] or 1) - 1
         if ahead and spec.get("queueingStrategy") == "StrictFIFO":
+            higher = "" if takes_turns(spec) else self._quota.higher_priority(workload, line[0].priority)
             return Finding(
                 "behind_others",
-                f"ClusterQueue {queue} admits strictly in order (StrictFIFO), with {count(ahead, 'job')} ahead of it.",
-                f"See to {line[0].job}, which blocks the queue, or submit this job again with a priority above "
-                f"{line[0].priority}, by the label {PRIORITY_LABEL}.",
+                f"ClusterQueue {queue} admits strictly in order (StrictFIFO), and other jobs are ahead of it.",
+                f"See to {line[0].job}, which blocks the queue{higher}.",
                 more=lambda: [f"{line[0].job} is first, and {CAUSES[self._waiting(line[0]).cause]}."],
             )
-        finding = self._at_its_turn(workload, queue, asks)
-        if ahead:
-            finding.details.append(f"Ahead of it in the queue: {count(ahead, 'job')}, starting with {line[0].job}.")
+        finding = self._absent.awaited(queue, asks, self._at_its_turn(workload, queue, asks))
+        if takes_turns(spec):
+            finding.details.append("The users of its queue take turns: whoever has used fewer GPUs lately goes first.")
         return finding
 
     def _at_its_turn(self, workload: Workload, queue: str, asks: list[Ask]) -> Finding:
         said, found = self._verdict(workload, queue), fit(asks, self.queues.free(queue))
-        finding = (
-            self._quota.shortage(queue, asks, found) if found.stuck else self._with_quota(workload, queue, asks, said)
-        )
+        if found.stuck:
+            finding = self._quota.shortage(workload, queue, asks, found)
+        else:
+            finding = self._with_quota(workload, queue, asks, said)
         if "Pending the preemption" in said and finding.cause in ("quota", "topology"):
             finding.advice = (
                 f"Kueue is evicting other jobs to make room for it. If one keeps running, {_FINALIZER_ADVICE}"
             )
             return finding
+        if finding.cause in ("quota", "topology") and fit(asks, self._quota.own_room(queue)).stuck:
+            finding = for_a_fair_share(workload, finding)
         return self._within_budget(workload, found.short, self._overtaking.noticed(workload, queue, asks, finding))
 
     def _with_quota(self, workload: Workload, queue: str, asks: list[Ask], said: str) -> Finding:
         """Explain a workload for which there is quota, as far as this account can see."""
-        if self.live.is_one_teams and (finding := self._quota.held_by_others(queue, asks, said)):
+        if self.live.is_one_teams and (finding := self._quota.held_by_others(workload, queue, asks, said)):
             return finding
         finding = self._placement.crowded(queue, asks)
         if says_no_topology(said):
@@ -227,7 +226,7 @@ class Explainer:
 
     def _verdict(self, workload: Workload, queue: str) -> str:
         """Return why Kueue last declined the workload. It skips one that is like another which it has declined."""
-        alike = (each for each in self._line(queue)[0] if each.reserved.message and _size(each) == _size(workload))
+        alike = (each for each in self.order.line(queue) if each.reserved.message and _size(each) == _size(workload))
         is_needed = self.live.is_one_teams and not workload.reserved.message
         return next((each.reserved.message for each in alike), "") if is_needed else workload.reserved.message
 
@@ -235,7 +234,7 @@ class Explainer:
         """Return the waiting workloads for which Kueue holds back quota that the queue could use."""
         first = []
         for name in self.queues.ledger.family(queue):
-            line = self._line(name)[0]
+            line = self.order.line(name)
             first += [each for each in line if "Pending the preemption" in each.reserved.message]
             if name != queue and self.queues.spec("ClusterQueue", name).get("queueingStrategy") == "StrictFIFO":
                 first += [each for each in line[:1] if each.reserved.message]
@@ -249,22 +248,8 @@ class Explainer:
             return finding
         return replace(spent_budget(restriction), details=finding.details)
 
-    def place(self, workload: Workload) -> tuple[int, int] | tuple[None, None]:
-        """Return a workload's place in its queue by priority and age, and how many wait there."""
-        line, ranks = self._line(self.queues.cluster_queue(workload) or "")
-        ahead = bisect_left(ranks, self.queues.rank(workload))
-        return (ahead + 1, len(line)) if workload in line[ahead : ahead + 1] else (None, None)
-
     def _backs_off(self, workload: Workload) -> bool:
         return bool(workload.requeue_at) and datetime.fromisoformat(workload.requeue_at) > self.live.now
-
-    def _line_of(self, queue: str) -> tuple[list[Workload], list[tuple[object, ...]]]:
-        """Return a queue's pending workloads in order, and their ranks.
-
-        Those that a held LocalQueue or the namespaceSelector keeps out block nobody, and are left out.
-        """
-        line = sorted((w for w in self._pending[queue] if not self.routing.obstacle(w)), key=self.queues.rank)
-        return line, [self.queues.rank(workload) for workload in line]
 
 
 def _size(workload: Workload) -> list[tuple[object, ...]]:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..._kube.client import concurrently
 from ..._kube.objects import Obj
 from ..._metrics.prometheus import Prometheus
 from ..._metrics.promql import selector
+from ..._metrics.stretches import Bucket, stretches
 from ..._model.portions import part_of_card
 from .options import Options
 
@@ -52,14 +54,15 @@ METRICS = (
 
 class Window(NamedTuple):
     now: float
-    # The seconds in each bucket. A bucket is identified by its end.
+    # The seconds in each bucket. The first and the last may have fewer, so that the others end at multiples of it.
     step: int
-    ends: range
+    buckets: list[Bucket]
 
     @classmethod
     def ending(cls, now: float, seconds: int) -> Window:
         step, end = SLOT * math.ceil(seconds / SLOT / _MOST_BUCKETS), int(now // SLOT * SLOT)
-        return cls(now, step, range(end - (seconds // step - 1) * step, end + 1, step))
+        start = end - seconds // SLOT * SLOT
+        return cls(now, step, list(pairwise([start, *range(start // step * step + step, end, step), end])))
 
 
 @dataclass
@@ -69,7 +72,7 @@ class History:
     metric: Metric
     # The fraction of a card, where the series says that the device is a slice or a partition.
     part: float | None
-    # By bucket: the mean utilisation in percent, and the seconds that have samples.
+    # By a bucket's end: the mean utilisation in percent, and the seconds that have samples.
     percent: dict[int, float] = field(default_factory=dict)
     seconds: dict[int, int] = field(default_factory=dict)
     fresh: bool = False
@@ -96,28 +99,25 @@ def read_histories(prometheus: Prometheus, options: Options, window: Window) -> 
 def _read_metric(prometheus: Prometheus, series: str, metric: Metric, window: Window) -> list[tuple[Obj, History]]:
     # Exporters write NaN or a huge number for what they cannot read. Such a slot has no sample.
     slots = f"max by ({DEVICE_LABELS}) (avg_over_time({series}[{SLOT}s]) >= 0 <= {metric.full * 1.01})"
-    # One second less, as Prometheus 2 includes both ends of a range.
-    bucket = f"({slots})[{window.step - 1}s:{SLOT}s]"
-    span = window.ends[0], window.ends[-1], window.step
-    means = prometheus.range(f"avg_over_time({bucket})", *span)
-    if not means:
-        return []
-    counts = {_key(item): item["values"] for item in prometheus.range(f"count_over_time({bucket})", *span)}
+    found: dict[frozenset[tuple[str, str]], History] = {}
+    for stretch in stretches(window.buckets, window.step, _MOST_BUCKETS):
+        # One second less, as Prometheus 2 includes both ends of a range.
+        bucket = f"({slots})[{stretch.seconds - 1}s:{SLOT}s]"
+        if not (means := prometheus.range(f"avg_over_time({bucket})", *stretch)):
+            continue
+        counts = {_key(item): item["values"] for item in prometheus.range(f"count_over_time({bucket})", *stretch)}
+        for item in means:
+            history = found.setdefault(_key(item), History(metric, _part(item["metric"])))
+            history.percent |= {round(end): float(value) * 100 / metric.full for end, value in item["values"]}
+            history.seconds |= {round(end): int(value) * SLOT for end, value in counts.get(_key(item), [])}
     recent = f"max by ({DEVICE_LABELS}) (last_over_time({series}[{FRESH_SECONDS}s]) >= 0 <= {metric.full * 1.01})"
-    fresh = set(map(_key, prometheus.instant(recent, window.now)))
-    found = []
-    for item in means:
-        labels = item["metric"]
-        profile = first_label(labels, "GPU_I_PROFILE", "gpu_compute_partition_type")
-        history = History(
-            metric,
-            part_of_card(profile, first_label(labels, "modelName", "card_model")),
-            {round(end): float(value) * 100 / metric.full for end, value in item["values"]},
-            {round(end): int(value) * SLOT for end, value in counts.get(_key(item), [])},
-            _key(item) in fresh,
-        )
-        found.append((labels, history))
-    return found
+    fresh = set(map(_key, prometheus.instant(recent, window.now))) if found else set()
+    return [(dict(key), replace(history, fresh=key in fresh)) for key, history in found.items()]
+
+
+def _part(labels: Obj) -> float | None:
+    profile = first_label(labels, "GPU_I_PROFILE", "gpu_compute_partition_type")
+    return part_of_card(profile, first_label(labels, "modelName", "card_model"))
 
 
 def _key(item: Obj) -> frozenset[tuple[str, str]]:

@@ -11,6 +11,7 @@ from ..._cluster.reader import Listing, Reader
 from ..._kube.client import Client, all_at_once, ignoring_forbidden
 from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.names import WORKERS_CHECK
+from ..._kube.node import Node
 from ..._kube.objects import Ref, dig
 from ..._model.autoscale_limits import AutoscaleLimits, recorded_autoscale_limits
 from ..._model.kueue import Kueue
@@ -30,6 +31,8 @@ class Live:
     pod_groups: list[PodGroup] = field(default_factory=list)
     # Whether it holds only what a team's member may read: no nodes, and nothing of other teams.
     is_one_teams: bool = False
+    # The nodes that no run has put into their pool yet, each with the label that it lacks.
+    unlabelled: list[Node] = field(default_factory=list)
 
     @cached_property
     def kueue(self) -> Kueue:

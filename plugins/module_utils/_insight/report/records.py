@@ -7,7 +7,7 @@ from sys import intern
 
 from ..._kube.kinds import KUEUE_GROUP
 from ..._kube.names import PRIORITY_LABEL, QUEUE_LABEL
-from ..._kube.objects import Obj, Ref, annotations_of, dig, is_terminating, labels_of
+from ..._kube.objects import Obj, Ref, annotations_of, condition, dig, is_terminating, labels_of
 from ..._kube.pod_spec import has_ended, pod_requests, pod_specs_in
 from ..._kube.quantity import Amounts
 from ..._model.job_kinds import JOB_KINDS
@@ -44,6 +44,9 @@ class Pod:
     needs: tuple[Need, ...] = ()
     # The name and the size of the group that Kueue admits it with.
     admitted_with: tuple[str, str] | None = None
+    # These are kept only once it is no longer Pending.
+    is_terminating: bool = False
+    is_unready: bool = False
 
     @property
     def is_daemon(self) -> bool:
@@ -64,8 +67,9 @@ class Pod:
         node, created, queue = spec.get("nodeName") or "", obj["metadata"]["creationTimestamp"], labels.get(QUEUE_LABEL)
         for_kai = (intern(spec.get("schedulerName") or ""), annotations_of(obj).get(POD_GROUP_ANNOTATION, ""))
         kept = (ref, tuple(owners), node, pod_requests(spec), created, queue or "", *for_kai)
-        if status.get("phase") != "Pending" or "deletionTimestamp" in obj["metadata"]:
-            return cls(*kept)
+        if status.get("phase") != "Pending" or is_terminating(obj):
+            is_unready = condition(obj, "Ready").get("status") == "False"
+            return cls(*kept, is_terminating=is_terminating(obj), is_unready=is_unready)
         gates = tuple(gate["name"] for gate in spec.get("schedulingGates") or [])
         complaint = _start_failure(status) if node else Condition.of(obj, "PodScheduled").message
         group, size = labels.get(_GROUP_LABEL), annotations_of(obj).get(_GROUP_SIZE_ANNOTATION, "")

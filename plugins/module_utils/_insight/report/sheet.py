@@ -277,4 +277,7 @@ def _notes(row: Obj, line: Line, pools: dict[str, Stock]) -> Iterable[str]:
     if row["draining"]:
         yield f"{pool}: {measure(resource, row['draining'])} count as both unavailable and in use, as jobs still run."
     if row["unqueued"] and resource != "cpu":
-        yield f"{pool}: pods outside any queue hold {measure(resource, row['unqueued'])}. Kueue does not count them."
+        held = sum((pools[name].outsiders[resource] for name in names if name in pools), Counter[str]())
+        whose = join_truncated((f"{namespace} ({number})" for namespace, number in held.most_common()), 20)
+        where = f", in {whose}" if whose else ""
+        yield f"{pool}: pods outside any queue hold {measure(resource, row['unqueued'])}{where}. No quota counts them."

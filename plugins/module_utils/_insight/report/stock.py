@@ -12,7 +12,6 @@ from ..._kube.names import HOSTNAME_LABEL, POOL_LABEL, POOL_TAINT
 from ..._kube.node import Node
 from ..._kube.objects import dig
 from ..._model.capacity import Daemon, healthy_resources, installed_resources, usable
-from ..._model.claims import with_devices
 from ..._model.outages import trouble
 from ..._model.taints import lasting_taints
 from ..._stages.resolve import resolve_fleet
@@ -26,6 +25,8 @@ class Stock:
     nodes: list[Node] = field(default_factory=list)
     # By the names in FIGURES, then by resource.
     figures: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # What pods outside the queues hold, by resource and then by namespace.
+    outsiders: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
 
 
 def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[str]]:
@@ -37,13 +38,17 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
     declared = {pool.name: pool for pool in settings.pools}
     queued: dict[str, Counter[str]] = defaultdict(Counter)
     unqueued: dict[str, Counter[str]] = defaultdict(Counter)
-    for pod in live.pods:
-        if pod.node and not pod.is_daemon:
-            (queued if live.is_queued(pod) else unqueued)[pod.node].update(pod.requests)
+    outside = defaultdict(list)
+    for pod in (pod for pod in live.pods if pod.node and not pod.is_daemon):
+        if live.is_queued(pod):
+            queued[pod.node].update(pod.requests)
+        else:
+            unqueued[pod.node].update(pod.requests)
+            outside[pod.node].append(pod)
 
     pools: dict[str, Stock] = defaultdict(Stock)
     sick, left_out = {}, []
-    for node in (with_devices(each, fleet.claimed.get(each.name, {})) for each in live.cluster.nodes):
+    for node in map(fleet.with_claimed, live.cluster.nodes):
         # Flavors select nodes by this label, so it counts even if the inventory has changed since.
         name = node.labels.get(POOL_LABEL) or fleet.assignment.pool_of[node.name]
         installed, working = installed_resources(node), healthy_resources(node)
@@ -65,6 +70,9 @@ def take_stock(live: Live, settings: Settings) -> tuple[dict[str, Stock], list[s
             # Pods go on running on a cordoned node, and take nothing from the nodes that work.
             figures["unqueued"][resource] += min(works, unqueued[node.name][resource])
             figures["draining"][resource] += min(amount - works, max(0, queued[node.name][resource] - works))
+        for pod in outside[node.name]:
+            for device in fleet.accelerators.among(pod.requests):
+                pools[name].outsiders[device][pod.ref.namespace] += pod.requests[device]
         if cause := trouble(node, fleet.accelerators):
             sick[node.name] = cause
     for name, autoscale_limits in live.autoscale_limits.items():

@@ -26,7 +26,8 @@ def printable(value: Any) -> Any:
 
 
 def quoted(message: str) -> str:
-    text = " ".join(message.split()).rstrip(".")
+    # After a preemption, the rest of Kueue's message names the other team's queue.
+    text = " ".join(message.partition("; preemptor path")[0].split()).rstrip(".")
     return f'"{text[:_LONGEST_QUOTE]}..."' if len(text) > _LONGEST_QUOTE else f'"{text}"'
 
 

@@ -11,6 +11,7 @@ from ..._inventory.instants import format_instant
 from ..._inventory.wording import count, join_truncated
 from ..._kube.objects import Obj
 from ..._metrics.history import HOUR, History
+from ..._metrics.spending import spans_of
 from .accounts import LEVELS, Account, Accounts
 
 COLUMNS = (
@@ -93,8 +94,7 @@ def _over_time(accounts: Accounts, history: History, ordered: list[Account]) -> 
 def _gap_notes(gaps: list[tuple[int, int]], whole: int, source: str, figures: str) -> list[str]:
     if not gaps:
         return []
-    missing, longest = sum(until - since for since, until in gaps), sorted(gaps, key=lambda gap: gap[0] - gap[1])
-    spans = join_truncated((f"{_instant(since)} to {_instant(until)}" for since, until in longest), 3)
+    missing, spans = sum(until - since for since, until in gaps), spans_of(gaps)
     return [
         f"Prometheus has no data of {source} for {round(missing / HOUR, 2):,g} hours, or {missing / whole:.1%} of the "
         f"period, in {count(len(gaps), 'gap')}: {spans}. The {figures} of that time are unknown, and are left out."

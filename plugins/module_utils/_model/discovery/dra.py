@@ -18,6 +18,10 @@ class Published:
     cards: int | None
     partitioned: bool
     products: frozenset[str]
+    # How many of the devices a taint keeps new claims off.
+    tainted: int = 0
+    # Whether its cards are cut into slices as claims ask for them.
+    is_cut_on_demand: bool = False
 
 
 class _Device(NamedTuple):
@@ -26,6 +30,7 @@ class _Device(NamedTuple):
     uuid: str
     parent: str
     counter_sets: frozenset[tuple[str, str]]
+    is_tainted: bool
 
     @property
     def is_partition(self) -> bool:
@@ -64,12 +69,15 @@ def _generation(spec: dict[str, Any]) -> int:
 def _device(body: dict[str, Any], pool: str) -> _Device:
     # A driver may or may not put its own domain before an attribute's name.
     text = {key.rpartition("/")[2]: value.get("string") for key, value in (body.get("attributes") or {}).items()}
+    # AMD's driver has named a partition's card in both of these ways.
+    address = (text.get("parentPciAddr") or text.get("pciBusID")) if "partition" in (text.get("type") or "") else ""
     return _Device(
         kind=text.get("type") or "",
         product=text.get("productName") or text.get("model") or "",
         uuid=text.get("uuid") or "",
-        parent=text.get("parentUUID") or "",
+        parent=text.get("parentUUID") or address or "",
         counter_sets=frozenset((pool, used.get("counterSet")) for used in body.get("consumesCounters") or []),
+        is_tainted=any(taint.get("effect") in ("NoSchedule", "NoExecute") for taint in body.get("taints") or []),
     )
 
 
@@ -82,9 +90,26 @@ def _count(devices: list[_Device]) -> Published:
     fixed = [device for device in devices if not device.counter_sets and device.parent not in whole]
     partitions = [device for device in fixed if device.is_partition]
     parents = {device.parent for device in partitions}
+    usable = {counters for device in devices if not device.is_tainted for counters in device.counter_sets}
     return Published(
         devices=len(cuttable) + len(fixed),
         cards=None if "" in parents else len(cuttable) + len(fixed) - len(partitions) + len(parents),
         partitioned=bool(partitions),
         products=frozenset(device.product for device in devices if device.product),
+        tainted=len(cuttable - usable) + sum(device.is_tainted for device in fixed),
+        is_cut_on_demand=any(device.counter_sets and device.is_partition for device in devices),
     )
+
+
+def with_rule_taints(resource_slice: dict[str, Any], rules: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Return a slice whose devices also have the taints of the DeviceTaintRules that select them."""
+    spec = resource_slice["spec"]
+
+    def tainted(device: dict[str, Any]) -> dict[str, Any]:
+        facts = {"driver": spec["driver"], "pool": spec["pool"]["name"], "device": device["name"]}
+        selectors = ((rule["spec"].get("deviceSelector"), rule["spec"]["taint"]) for rule in rules)
+        # A rule without a selector selects nothing, and an empty selector everything.
+        taints = [taint for selector, taint in selectors if selector is not None and selector.items() <= facts.items()]
+        return {**device, "taints": [*(device.get("taints") or ()), *taints]}
+
+    return {**resource_slice, "spec": {**spec, "devices": list(map(tainted, spec.get("devices") or ()))}}

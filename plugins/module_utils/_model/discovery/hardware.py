@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..._kube.node import Node
@@ -44,6 +44,8 @@ class Hardware:
     pool_name: str | None
     # What is known about the working accelerators. An outage only removes facts, while new hardware adds some.
     facts: frozenset[str] = frozenset()
+    # By driver: those of `dra_devices` that are tainted.
+    tainted_devices: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +115,7 @@ def _hardware(node: Node, dra: Mapping[str, Published], accelerators: Accelerato
         model_labels=_model_labels(main),
         pool_name=dns_label("-and-".join(map(_name, advertised))) or None,
         facts=frozenset(fact for each in found for fact in _facts(each)),
+        tainted_devices={driver: each.tainted for driver, each in dra.items() if each.tainted},
     )
 
 
@@ -225,6 +228,11 @@ def _warnings(found: _Found, accelerators: Accelerators, blames_driver: bool) ->
     elif not (view.units or found.dra) and blames_driver:
         warnings.append(
             f"The labels show {title} hardware but no device is advertised; check the driver and the device plugin."
+        )
+    if found.dra and found.dra.is_cut_on_demand:
+        warnings.append(
+            f"The {title} cards are cut on demand, and each claimed slice takes a whole card's quota, so the rest of "
+            "the card stands idle; cut them beforehand."
         )
     warnings += [
         f"Not every installed {name} is allocatable; check the devices' health and the device plugin."

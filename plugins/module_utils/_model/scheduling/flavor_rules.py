@@ -23,7 +23,7 @@ def untolerated(taints: Iterable[Obj], tolerations: list[Obj]) -> str | None:
 def placement_objection(pod_set: PodSet, flavor: Obj, keys: Collection[str]) -> str | None:
     """Return why the flavor's taints or node labels rule the pods out, or None.
 
-    Kueue compares only `keys`: the node labels that some flavor of the resource group has.
+    Kueue compares only the labels in `keys`.
     """
     placement, labels = pod_set.placement, flavor.get("nodeLabels") or {}
     tolerations = [*placement["tolerations"], *(flavor.get("tolerations") or [])]

@@ -14,7 +14,7 @@ from ..._kube.quantity import Amounts, parse
 from ..kueue import Kueue
 from ..maintenance import closed_flavors, reopened
 from ..quota_tree import Key, QuotaTree
-from ..releases import LENDING_LIMIT, TOPOLOGY_AWARE_SCHEDULING
+from ..releases import LENDING_LIMIT, TOPOLOGY_AWARE_SCHEDULING, compares_own_labels
 from .flavor_rules import placement_objection, topology_objection
 from .ledger import Ledger
 from .workload import PodSet, Workload
@@ -130,10 +130,11 @@ class Queues:
     def _objections_to(self, queue: str, index: int, shape: str) -> dict[str, str]:
         spec, pod_set = self.spec("ClusterQueue", queue), self._shapes[shape]
         flavors = {f["name"]: self.spec("ResourceFlavor", f["name"]) for f in spec["resourceGroups"][index]["flavors"]}
-        keys = {key for flavor in flavors.values() for key in flavor.get("nodeLabels") or {}}
+        of_all = {key for flavor in flavors.values() for key in flavor.get("nodeLabels") or {}}
+        keys = () if compares_own_labels(self._kueue.version) else of_all
         implied = all(self.levels(name) is not None for name in flavor_names({"spec": spec}))
         found = {
-            name: placement_objection(pod_set, flavor, keys)
+            name: placement_objection(pod_set, flavor, {*keys, *(flavor.get("nodeLabels") or ())})
             or (topology_objection(pod_set, self.levels(name), implied) if self._topology_aware else None)
             for name, flavor in flavors.items()
         }

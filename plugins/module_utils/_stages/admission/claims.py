@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..._engine.context import Context
-from ..._kube.names import DRA_SUFFIX, LEVELS_ANNOTATION
+from ..._kube.names import DEVICE_CLASS_PREFIX, DRA_SUFFIX, LEVELS_ANNOTATION
 from ..._model.integrations import Integrations
 from ..._model.kueue import Kueue
 from ..._model.releases import CLAIMS_WITH_CONSTRAINTS_AND_CONFIG, CLAIMS_WITH_SELECTORS, places_by_pod_spec
@@ -15,6 +15,11 @@ from .pod_specs import SPECS, TEMPLATE_CHANGED, outermost, queue_for_workloads, 
 from .requests import number
 
 _NEVER = "Kueue never admits a job whose claim has"
+DEVICE_CLASS_POLICY = "gpufleet-device-classes"
+DEVICE_CLASS_REMEDY = (
+    "Make a ResourceClaimTemplate with that deviceClassName, and name it in the pod's resourceClaims. Or request the "
+    "class's extendedResourceName, if it has one."
+)
 
 
 def claim_policies(context: Context, integrations: Integrations, of_stages: Sequence[StagePolicies]) -> list[Policy]:
@@ -29,6 +34,26 @@ def claim_policies(context: Context, integrations: Integrations, of_stages: Sequ
         return []
     # Another scheduler's jobs may use the same templates.
     return [_claims(kueue, integrations, of_stages), _templates(kueue, advisory=bool(of_stages)), _replacements(kueue)]
+
+
+def device_class_policy(integrations: Integrations) -> Policy:
+    """Refuse a request by the name of a DeviceClass. From Kubernetes 1.36, it gets a device that no quota counts."""
+    names = " || ".join(
+        f"c.?resources.?{section}.orValue({{}}).exists(r, r.startsWith('{DEVICE_CLASS_PREFIX}'))"
+        for section in ("requests", "limits")
+    )
+    containers = "(s.?containers.orValue([]) + s.?initContainers.orValue([]))"
+    return Policy(
+        DEVICE_CLASS_POLICY,
+        template_rules(integrations),
+        conditions={"changed": TEMPLATE_CHANGED},
+        checks=[
+            Check(
+                f"!{SPECS}.exists(s, {containers}.exists(c, {names}))",
+                f"No queue counts a device that is requested as {DEVICE_CLASS_PREFIX}<class>. {DEVICE_CLASS_REMEDY}",
+            )
+        ],
+    )
 
 
 def _none(test: str, of_stages: Sequence[StagePolicies]) -> str:
@@ -79,7 +104,10 @@ def _templates(kueue: Kueue, advisory: bool) -> Policy:
             none("r.?exactly.?allocationMode.orValue('') == 'All'"),
             f"{_NEVER} the allocationMode All. Use ExactCount, with a `count`.",
         ),
-        Check(none("r.?exactly.?adminAccess.orValue(false)"), f"{_NEVER} adminAccess. Remove it."),
+        Check(
+            none("r.?exactly.?adminAccess.orValue(false)"),
+            "With adminAccess, a claim reaches devices that other jobs hold, and no quota counts it. Remove it.",
+        ),
     ]
     if not CLAIMS_WITH_SELECTORS.is_in(kueue.version):
         advice = (

@@ -17,6 +17,10 @@ from .queue_checks import names_a_queue, queue_exists
 from .requests import accelerators_of
 
 _IS_JOB = "(request.kind.group == 'batch')"
+# kubectl, Helm, Argo CD and Flux all name a field manager, and may have any right. Kueue must never be refused.
+_APPLIES_A_FILE = """!request.userInfo.username.contains('kueue')
+    && [string(dyn(request).?options.?fieldManager.orValue(''))].all(name,
+        !(name in ['', 'kubectl-patch', 'kubectl-edit']) && !name.contains('kueue'))"""
 
 
 def gate_policies(integrations: Integrations, queued_elsewhere: Iterable[str]) -> list[Policy]:
@@ -134,6 +138,12 @@ def _changed_jobs(integrations: Integrations, or_elsewhere: str) -> Policy:
                 f"""!{_suspended("oldObject")} || {_suspended("object")}
                 || (variables.queue == '' && !variables.child) || variables.trusted""",
                 "Only Kueue resumes queued work, once there is quota for it. Leave `suspend` as it is.",
+            ),
+            Check(
+                f"""{_suspended("oldObject")} || !{_suspended("object")} || variables.queue == ''
+                || size({controllers_of("oldObject")}) > 0 || !({_APPLIES_A_FILE})""",
+                "This would stop the running job, and Kueue would start it again from the beginning. Leave `suspend` "
+                "out of its manifest: Kueue sets that itself.",
             ),
             Check(
                 f"""(variables.queue != '' && !variables.child) || dyn(object).?spec == dyn(oldObject).?spec

@@ -16,6 +16,7 @@ class WaitUntilInForce(Wait):
 
     probe: Obj
     answer: str
+    needs_mutating: bool = False
 
     def missing(self, client: Client) -> str | None:
         try:
@@ -29,4 +30,5 @@ class WaitUntilInForce(Wait):
         return "the API server has not loaded them"
 
     def advice(self) -> str:
-        return "Check that the API server runs the admission plugin ValidatingAdmissionPolicy"
+        gate = ", and that it has the feature gate MutatingAdmissionPolicy, as it serves those policies"
+        return f"Check that the API server runs the plugin ValidatingAdmissionPolicy{gate * self.needs_mutating}"

@@ -6,6 +6,7 @@ They read the annotation that record.py formats. A flavor `f` is the list [name,
 from __future__ import annotations
 
 from ..._kube.names import (
+    DEVICE_CLASS_PREFIX,
     HOSTNAME_LABEL,
     LEVELS_ANNOTATION,
     LIMITS_FORMAT,
@@ -47,7 +48,7 @@ _MISPLACED = Check(
     "Kueue may admit this to a flavor whose nodes are too small for its pods. Select the pool that suits it.",
     "variables.risk == '' ? '' : " + truncated("variables.risk"),
 )
-_ONLY_FOR_REFUSALS = ("strangers", "uncovered", "stuck", "whyUncovered", "whyStuck")
+ONLY_FOR_REFUSALS = ("strangers", "uncovered", "stuck", "whyUncovered", "whyStuck")
 
 
 def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
@@ -58,7 +59,7 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
     policies = []
 
     def add(name: str, matched: list[Obj], applies: str, queue: str, pod_sets: str, several: bool = False) -> None:
-        variables = _variables(queue, pod_sets, pod_level)
+        variables = record_variables(queue, pod_sets, pod_level)
         policies.append(
             Policy(
                 f"gpufleet-{name}-limits",
@@ -71,7 +72,7 @@ def limit_policies(kueue: Kueue, integrations: Integrations) -> list[Policy]:
         )
         # Pods are left out, as their controllers would get the warning.
         if name not in ("pod", "service"):
-            needed = {key: text for key, text in variables.items() if key not in _ONLY_FOR_REFUSALS}
+            needed = {key: text for key, text in variables.items() if key not in ONLY_FOR_REFUSALS}
             policies.append(
                 Policy(
                     f"gpufleet-{name}-node-sizes",
@@ -148,7 +149,7 @@ def _sized(pod_level: bool, plain: bool) -> str:
     return f"variables.podSets.map(s, {cel_map(name='s.name', spec='s.spec', asks=asks)})"
 
 
-def _variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
+def record_variables(queue: str, pod_sets: str, pod_level: bool) -> dict[str, str]:
     """Return the variables of a limits policy.
 
     Older API servers charge for an expression's whole length, whichever branch they take. So whatever most requests do
@@ -192,6 +193,8 @@ def _uncovered() -> str:
         + c.?resources.?limits.orValue({}).filter(r,
             !(r in variables.resources) && !c.resources.?requests[?r].hasValue()))"""
     unchecked = "variables.record[2].split(',').exists(p, p == '*' || (p != '' && r.startsWith(p)))"
+    # That name has a policy of its own, which says what to write instead.
+    unchecked = f"({unchecked} || r.startsWith('{DEVICE_CLASS_PREFIX}'))"
     asked = f"{names}.filter(r, !{unchecked} && {number(amount)} > 0.0).map(r, string({amount}) + ' ' + string(r))"
     return f"""variables.podSets.map(s,
         {cel.containers_of("s.spec")}.map(c, {asked}.join(', ')).filter(t, t != '').join(', ')).filter(t, t != '')"""
@@ -211,17 +214,17 @@ def _over(amount: str, row: str) -> str:
     return let("row", f"{row}.split(',')", f"s.asks.filter(a, {over}).map(a, {found})")
 
 
-def _within(amount: str, row: str) -> str:
+def within(amount: str, row: str) -> str:
     within = f"s.asks.all(a, row[a.i] == '' || !({exceeds(f'double(a.{amount})', number('row[a.i]'))}))"
     return f"[{row}.split(',')].all(row, {within})"
 
 
-def _is_eligible() -> str:
+def is_eligible(sees_absent: bool = True) -> str:
     """Return CEL for whether a pod set's node selector, affinity and tolerations allow the flavor `f`.
 
     In the record, a label without a value is one that no node of the flavor has. Unrecorded labels are not checked.
     """
-    labels = "f[3].split(',').map(l, l.split('='))"
+    labels = "f[3].split(',').map(l, l.split('='))" + ("" if sees_absent else ".filter(l, size(l) == 2)")
     selector = "!(l[0] in s.spec.nodeSelector) || (size(l) == 2 && s.spec.nodeSelector[l[0]] == l[1])"
     requirement = """e.key != l[0] || (size(l) == 1 ? e.operator in ['NotIn', 'DoesNotExist']
         : e.operator == 'In' ? l[1] in e.values : e.operator == 'NotIn' ? !(l[1] in e.values)
@@ -236,20 +239,20 @@ def _is_eligible() -> str:
         && (f[4] == '-' || f[4].split(',').map(t, t.split(':')).all(t, {tolerated}))"""
 
 
-def _fits_a_node() -> str:
-    return f"(f[2] == '-' || f[2].split('/').exists(shape, {_within('pod', 'shape')}))"
+def fits_a_node() -> str:
+    return f"(f[2] == '-' || f[2].split('/').exists(shape, {within('pod', 'shape')}))"
 
 
 def _is_feasible() -> str:
-    return f"{_within('total', 'f[1]')} && {_fits_a_node()} && {_is_eligible()}"
+    return f"{within('total', 'f[1]')} && {fits_a_node()} && {is_eligible()}"
 
 
-def _uses_group() -> str:
+def uses_group() -> str:
     return "[g[0].split(' ')[1].split(',')].all(row, s.asks.exists(a, row[a.i] != '' && double(a.total) > 0.0))"
 
 
 def _is_stuck_in_group() -> str:
-    return f"!g.exists(flavor, [flavor.split(' ')].all(f, {_is_feasible()})) && {_uses_group()}"
+    return f"!g.exists(flavor, [flavor.split(' ')].all(f, {_is_feasible()})) && {uses_group()}"
 
 
 def _comparison(over: str, between: str) -> str:
@@ -264,7 +267,7 @@ def _against_nodes() -> str:
 def _why_stuck() -> str:
     quota = _comparison(_over("total", "f[1]"), " where the queue can get at most ")
     reason = f"""'In the flavor ' + f[0] + ', '
-        + ({_within("total", "f[1]")} ? 'one pod asks for ' + {_against_nodes()} : 'it asks for ' + {quota}) + '.'"""
+        + ({within("total", "f[1]")} ? 'one pod asks for ' + {_against_nodes()} : 'it asks for ' + {quota}) + '.'"""
     # The message leaves out flavors that lack a resource altogether, unless all do.
     relevant = let(
         "some",
@@ -275,7 +278,7 @@ def _why_stuck() -> str:
         + g.map(flavor, flavor.split(' ')[0]).join(', ') + '.'"""
     reasons = let(
         "eligible",
-        f"g.map(flavor, flavor.split(' ')).filter(f, {_is_eligible()})",
+        f"g.map(flavor, flavor.split(' ')).filter(f, {is_eligible()})",
         f"size(eligible) == 0 ? {none} : {relevant}.map(f, {reason}).join(' ')",
     )
     per_set = f"""(s.name == '' ? '. ' : ', because of "' + string(s.name) + '". ')
@@ -296,7 +299,7 @@ def _crowded() -> str:
         + ', its pods together ask for ' + {_comparison("over", " where the queue can get at most ")} + '.'"""
     per_group = let(
         "choices",
-        f"variables.sized.filter(s, {_uses_group()}).map(s, {options})",
+        f"variables.sized.filter(s, {uses_group()}).map(s, {options})",
         f"(choices.map(choice, {let('over', over, reason)}).filter(t, t != '') + [''])[0]",
     )
     return f"variables.groups.map(g, {per_group}).join()"
@@ -305,7 +308,7 @@ def _crowded() -> str:
 def _misplacing_variables() -> dict[str, str]:
     """Return the variables that tell whether Kueue may pick a flavor by quota in which a pod set finds no node."""
     flavors = "g.map(flavor, flavor.split(' '))"
-    tempts = f"!{_fits_a_node()} && {_within('total', 'f[1]')} && {_is_eligible()}"
+    tempts = f"!{fits_a_node()} && {within('total', 'f[1]')} && {is_eligible()}"
     labels = "f[3].split(',').filter(l, l.contains('='))"
     selector = let("pool", f"{labels}.filter(l, l.startsWith('{POOL_LABEL}='))", f"size(pool) > 0 ? pool : {labels}")
     suitable = f"{flavors}.filter(f, f[3].contains('=') && {_is_feasible()})"
@@ -313,7 +316,7 @@ def _misplacing_variables() -> dict[str, str]:
     warning = f"""size(good) == 0 ? '' : 'Kueue may admit this ' + request.kind.kind + ' to the flavor '
         + {let("f", f"{flavors}.filter(f, {tempts})[0]", cause)} + '. Add the nodeSelector '
         + good.map(f, '{{' + {selector}.join(', ').replace('=', ': ') + '}}').join(' or ') + '.'"""
-    tempting = f"{flavors}.exists(f, {tempts}) && {_uses_group()}"
+    tempting = f"{flavors}.exists(f, {tempts}) && {uses_group()}"
     return {
         "tempted": f"variables.sized.filter(s, variables.groups.exists(g, {tempting}))",
         "warning": let(

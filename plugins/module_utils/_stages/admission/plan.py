@@ -18,7 +18,7 @@ from ..._policy.validating import ACTIONS, StagePolicies
 from ..install.checks import check_kueue
 from ..kai.policies import kai_policies
 from .annotations import plan_annotations, without_annotations
-from .claims import claim_policies
+from .claims import claim_policies, device_class_policy
 from .closed import closed_namespaces, closed_policy
 from .default_checks import check_scheduler_names, check_without_mutating, wants_defaults, warn_of_spared_teams
 from .defaults import default_policies, mutating_objects
@@ -36,6 +36,7 @@ from .queue_policies import queue_policies
 from .restarts import stated_requests_policy, warm_up_objects
 from .rule_warnings import warn_of_unkept_rules
 from .scope import live_modes, planned_modes
+from .selectors import selector_policies
 from .sentinel import current_revision, sentinel
 from .surprises import surprise_policies
 from .unqueued_size import Pools, cpu_pool_policy, unqueued_size_policy
@@ -124,6 +125,7 @@ def _policy_objects(
     policies = [
         *gate_policies(integrations, (each.takes_over for each in of_stages)),
         *limit_policies(context.kueue, integrations),
+        *selector_policies(context, integrations, pinning),
         *priority_policies(context, integrations, facts.priorities, of_stages),
         *name_policies(context.settings, integrations),
         *isolation_policies(context.settings, integrations, of_stages),
@@ -131,6 +133,7 @@ def _policy_objects(
         *(replace(policy, advisory=not is_strict) for policy in of_size),
         *priority_rights(context.settings, integrations, facts.priorities, of_stages),
         *queue_policies(context.settings, integrations, supplies_defaults=bool(facts.mutating)),
+        device_class_policy(integrations),
         *claim_policies(context, integrations, of_stages),
         *copy_policies(context.settings, integrations),
         *surprise_policies(integrations),

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from ..._engine.comparison import Comparison
 from ..._inventory.problems import Risk
 from ..._inventory.wording import join_truncated
-from ..._kube.names import DEFAULT_QUEUE, HOST_ACCESS_ANNOTATION, MODE_LABEL, QUEUE_LABEL
+from ..._kube.names import DEFAULT_QUEUE, DEVICE_CLASS_PREFIX, HOST_ACCESS_ANNOTATION, MODE_LABEL, QUEUE_LABEL
 from ..._kube.objects import Objects, Ref, annotations_of, dig, labels_of
+from ..._kube.pod_spec import pod_requests
 from ..._model.integrations import JOB, Integrations
 from ..._policy.validating import BINDING, POLICY
+from .claims import DEVICE_CLASS_POLICY, DEVICE_CLASS_REMEDY
 from .existing_work import Work, existing_work, wants_accelerators
 from .host_access import reaches_into_node
 from .isolation import ISOLATION_POLICY, intrusions
@@ -92,6 +94,16 @@ class _Rules:
                 lambda work: intrusions(work, settings, accelerators),
             ),
             *self._sizes(lax),
+            _Rule(
+                _MODE,
+                f"{DEVICE_CLASS_REMEDY} Or set this variable to warn.",
+                self._newly_under(DEVICE_CLASS_POLICY),
+                lambda work: (
+                    "request a device by the name of its class"
+                    for spec in work.specs
+                    if any(resource.startswith(DEVICE_CLASS_PREFIX) for resource in pod_requests(spec))
+                ),
+            ),
         ]
 
     def _newly_under(self, policy: str) -> set[str]:

@@ -24,7 +24,8 @@ def admission_steps(comparison: Comparison, facts: object, desired: AdmissionPla
         probes = sentinel(revision, desired.mutating)
         steps.write(comparer.objects(with_stage_labels(obj, "admission") for obj in probes))
         if comparison.context.settings.wait:
-            steps.add(WaitUntilInForce("the policies to be in force", probe(revision), answer(revision)))
+            awaited = "the policies to be in force"
+            steps.add(WaitUntilInForce(awaited, probe(revision), answer(revision), bool(desired.mutating)))
     steps.write(comparer.patches([*desired.patches, *desired.unmanage]))
     delete_in_order(steps, comparer, desired.pruned, wait=False)
     steps.risks += refused_work(comparison, desired)

@@ -21,7 +21,7 @@ def changed_defaults(context: Context, installed: Installation | None) -> Iterat
     kueue, target = context.kueue, context.kueue.version
 
     def gains(feature: Feature) -> bool:
-        return feature.is_known_in(target) and not (installed and feature.is_in(installed.version))
+        return feature.is_in(target) and not (installed and feature.is_in(installed.version))
 
     if installed and installed.config is not None:
         before, after = _frameworks(installed.config), _frameworks(kueue.config)

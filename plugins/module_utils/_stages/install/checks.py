@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..._engine.context import Context
 from ..._inventory.wording import join_truncated
 from ..._kube.objects import Obj, differences, dig
-from ..._model.releases import OLDEST_KUEUE
+from ..._model.releases import OLDEST_KUEUE, PINNED_KUEUE
 from .variables import InstallSettings
 from .webhooks import blocks_every_namespace
 
@@ -20,6 +20,10 @@ def check_kueue(context: Context) -> None:
             problems.error("Kueue", "is not installed. Run the role install first, or all of site.yml.")
     elif not kueue.deployment:
         problems.warn("Kueue's CRDs are there, but its controller was not found. No job starts without it.")
+    elif not kueue.version:
+        problems.warn(
+            f"Kueue's image does not name its release, so it is taken for {PINNED_KUEUE}. Set gpufleet_kueue_version."
+        )
     if kueue.version and kueue.version.series < OLDEST_KUEUE.series:
         problems.error("Kueue", f"{kueue.version} is older than {OLDEST_KUEUE}, the oldest supported release.")
     if external and settings.kueue_version and kueue.version and not kueue.version.same_as(settings.kueue_version):

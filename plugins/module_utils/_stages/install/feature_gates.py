@@ -89,6 +89,12 @@ _ADDED = {
         WorkloadValidationForPodSetMetadata""",
     (19, 2): """PodIntegrationValidateGroupOwner PrioritizePreemptorWorkloads TASCacheTopologyTree
         ValidateRayAndSparkJobUpdates""",
+    # As its development branch had them shortly before the release, so there may be more.
+    (20, 0): """AdmissionFairSharingAnchorAtQuotaReservation FlavorFungibilityPreserveScanProgress
+        LWSImmutableGroupSize MultiKueueRemoteSpecSync PodIntegrationValidateGroupOwner PrioritizePreemptorWorkloads
+        RecomputeAssignmentUponPreemptionTargetsOverlap SkipAncestorCheckForDeletedWorkloads TASCacheTopologyTree
+        TASValidateWorkloadSliceSize ValidateRayAndSparkJobUpdates WorkloadValidateResourcesAreNonNegative
+        WorkloadValidationForPodSetMetadata""",
 }
 _REMOVED = {
     12: """AdmissionCheckValidationRules KeepQuotaForProvReqRetry""",
@@ -99,6 +105,9 @@ _REMOVED = {
     17: """FlavorFungibilityImplicitPreferenceDefault TASProfileLeastFreeCapacity""",
     19: """DRAExtendedResources DynamicResourceAllocation LendingLimit LocalQueueDefaulting
         MultiKueueBatchJobWithManagedBy SanitizePodSets""",
+    20: """HierarchicalCohorts MultiKueueAllowInsecureKubeconfigs MultiKueueRedoAdmissionOnEvictionInWorker
+        MultiKueueWaitForWorkloadAdmitted ObjectRetentionPolicies PropagateBatchJobLabelsToWorkload
+        SchedulerLongRequeueInterval SchedulerTimestampPreemptionBuffer SkipFinalizersForPodsSuspendedByParent""",
 }
 # From that release on, a gate may only be set to that value.
 _LOCKED = {
@@ -112,6 +121,7 @@ _LOCKED = {
         SkipFinalizersForPodsSuspendedByParent""",
     (19, False): """MultiKueueAllowInsecureKubeconfigs""",
     (19, True): """ManagedJobsNamespaceSelectorAlwaysRespected""",
+    (20, True): """TLSOptions""",
 }
 # The last patch that the tables cover, of the minor versions that may get more.
 _LAST_PATCH = {17: 8, 18: 6, 19: 2}
@@ -137,9 +147,10 @@ _NEEDS: dict[str, tuple[tuple[str, ...], tuple[int, int], range]] = {
     "KueueDRAIntegrationPartitionableDevices": ((_DRA,), (18, 0), range(19, 99)),
     "KueueDRAIntegrationConsumableCapacity": ((_DRA,), (19, 0), range(0)),
     "UnadmittedWorkloadsExplicitStatus": (("UnadmittedWorkloadsObservability",), (18, 5), range(0)),
+    "AdmissionFairSharingAnchorAtQuotaReservation": (("AdmissionFairSharing",), (20, 0), range(0)),
 }
 # The minor version from which each gate that others need is on by default.
-_ON_FROM = {_TAS: 14, _REPLACEMENT: 14, _DRA: 18, "ElasticJobsViaWorkloadSlices": 18}
+_ON_FROM = {_TAS: 14, _REPLACEMENT: 14, _DRA: 18, "ElasticJobsViaWorkloadSlices": 18, "AdmissionFairSharing": 15}
 
 
 def _gone(minor: int) -> set[str]:

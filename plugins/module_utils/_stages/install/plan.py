@@ -132,6 +132,8 @@ def _objects(context: Context, release: Release) -> list[Obj]:
             obj = _versioned(_controller(release, annotations_of(config_map)[REVISION_ANNOTATION]), release)
         elif obj["kind"] == CRD:
             obj = _versioned(obj, release)
+        elif obj["kind"] == "ServiceMonitor":
+            obj = with_metadata(obj, "labels", dict(context.target.monitor_labels))
         elif obj.get("webhooks"):
             obj = for_kueue(obj, config["managedJobsNamespaceSelector"])
         if not is_switched_off(obj, context.kueue) and _is_served(obj, context, release):
@@ -232,6 +234,6 @@ def _keep_in_scope(context: Context) -> list[MetadataPatch]:
             f"there are LocalQueues in {join_truncated(reserved)}, which would leave Kueue's scope. "
             "Move them, or set this variable to external.",
         )
-    patches = [managed_namespace(name, live) for name in sorted(in_use) if Ref("Namespace", "", name) in live]
+    patches = [managed_namespace(name, live, context.kueue) for name in sorted(in_use & live.names("Namespace"))]
     check_scope(patches, live, context.kueue, context.problems)
     return patches

@@ -86,7 +86,7 @@ def _versions(crd: Obj) -> set[str]:
 
 
 def _readable(crd: Obj, release: Version | None) -> set[str]:
-    dropped = ONLY_V1BETA2.is_known_in(release) and crd["spec"]["group"] == KUEUE_GROUP
+    dropped = ONLY_V1BETA2.is_in(release) and crd["spec"]["group"] == KUEUE_GROUP
     return _versions(crd) - ({"v1beta1"} if dropped else set())
 
 

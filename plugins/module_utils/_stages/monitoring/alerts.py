@@ -45,7 +45,9 @@ _QUEUE = "{{ $labels.cluster_queue }}"
 def rule_groups(pools: Mapping[str, Pool], teams: Sequence[Team], has_nodes: bool = True) -> list[Obj]:
     pools = {name: pool for name, pool in pools.items() if pool.uses_kueue and pool.units and not pool.is_cpu_only}
     fixed = [pool for pool in pools.values() if not pool.autoscale_limits]
-    rules = [*_of_kueue(), *_starving(pools), *_free_while_waiting(fixed), *_above_hardware(fixed if has_nodes else [])]
+    # kube-state-metrics does not export the devices of claims.
+    exported = [pool for pool in fixed if has_nodes and not pool.has_claimed_devices]
+    rules = [*_of_kueue(), *_starving(pools), *_free_while_waiting(fixed), *_above_hardware(exported)]
     budgets = [rule for team in teams if team.budget for rule in _nearly_spent(team, team.budget, pools)]
     # These queries read a whole period. An interval of 5 minutes or more would let their series go stale.
     slow = [{"name": "gpufleet-budgets", "interval": "4m", "rules": budgets}] if budgets else []

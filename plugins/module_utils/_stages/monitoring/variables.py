@@ -22,7 +22,7 @@ class MonitoringSettings:
 
 MONITORING_VARIABLES = {
     "alerts": Option(Boolean(), "Write a PrometheusRule with alerts on Kueue, the queues and the budgets."),
-    "alert_labels": Option(LABELS, "Labels for that PrometheusRule, which your Prometheus selects rules by."),
+    "alert_labels": Option(LABELS, "Labels by which your Prometheus selects that rule and Kueue's ServiceMonitor."),
 }
 
 

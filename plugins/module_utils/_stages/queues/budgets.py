@@ -12,9 +12,9 @@ from ..._inventory.problems import Problems
 from ..._inventory.settings import Owner, Portion, Settings, Team
 from ..._inventory.wording import join_truncated, table
 from ..._kube.failure import Failure
-from ..._kube.kueue_api import is_stopped
-from ..._kube.names import FIELD_MANAGER, PREEMPTIBLE_ANNOTATION, TEAM_LABEL
-from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_ours, labels_of, new_object, with_metadata
+from ..._kube.kueue_api import is_our_hold, is_stopped
+from ..._kube.names import PREEMPTIBLE_ANNOTATION, TEAM_LABEL
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, is_ours, labels_of, new_object, with_metadata
 from ..._metrics.access import read_access
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells, gap_warnings, names_of, read_spending
 from ..._model.restriction import Restriction
@@ -147,7 +147,7 @@ def with_restricted_queues(context: Context, objects: list[Obj]) -> list[Obj]:
         if not found or obj["kind"] != "LocalQueue" or obj["spec"]["clusterQueue"] in spared:
             return obj
         live = context.cluster.objects.get(Ref.of(obj))
-        is_held_by_hand = live and is_stopped(live) and not _is_our_hold(live)
+        is_held_by_hand = live and is_stopped(live) and not is_our_hold(live)
         holds = found.when_spent == "hold" and not is_held_by_hand
         return found.record_on({**obj, "spec": {**obj["spec"], "stopPolicy": "Hold"}} if holds else obj)
 
@@ -166,11 +166,6 @@ def _left_restricted(context: Context, objects: list[Obj]) -> list[Obj]:
         for live in context.cluster.objects.of("LocalQueue")
         if is_ours(live) and Restriction.recorded_on(live) and (ref := Ref.of(live)) not in wanted
     ]
-
-
-def _is_our_hold(live: Obj) -> bool:
-    ours = (each for each in live["metadata"].get("managedFields") or [] if each.get("manager") == FIELD_MANAGER)
-    return any(dig(each, "fieldsV1", "f:spec", "f:stopPolicy") is not None for each in ours)
 
 
 def budget_lines(spending: Spending) -> list[str]:

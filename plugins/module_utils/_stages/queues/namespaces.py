@@ -22,7 +22,8 @@ def plan_namespaces(context: Context, after: Objects) -> Desired:
     live, listed = context.cluster.objects, listed_namespaces(context.settings)
     teams, patches, risks = {team.name: team for team in context.settings.teams}, [], []
     for name, owner in sorted(listed.items()):
-        patch = _with_pod_security(context, managed_namespace(name, live, {TEAM_LABEL: owner}), teams.get(owner or ""))
+        patch = managed_namespace(name, live, context.kueue, {TEAM_LABEL: owner})
+        patch = _with_pod_security(context, patch, teams.get(owner or ""))
         patches.append(patch)
         risks += _overwritten_level(patch, live, teams[owner]) if owner else []
     check_scope(patches, live, context.kueue, context.problems)

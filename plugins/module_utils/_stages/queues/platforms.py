@@ -17,7 +17,7 @@ from ..._model.patches import taint_id
 def platform_labels(context: Context, pools: Sequence[Pool], current: Mapping[str, Obj]) -> dict[str, dict[str, str]]:
     """Return the labels by which Kueue routes a job that selects a platform. `current` holds today's flavor specs.
 
-    Kueue can take a flavor without a label for a mismatch once another has it, so all flavors get it or none does.
+    An older Kueue takes a flavor without a label for a mismatch once another has it, so all get it or none does.
     """
     had = {pool.name: dig(current.get(pool.name), "nodeLabels") or {} for pool in pools}
     frozen = {name for name, spec in current.items() if spec.get("topologyName")}

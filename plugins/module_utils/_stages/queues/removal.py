@@ -11,7 +11,7 @@ from ..._guards.drain import QUEUE_KINDS, Drain
 from ..._guards.vacating import Vacating
 from ..._inventory.wording import join_truncated
 from ..._kube.kueue_api import KUEUE_FINALIZER
-from ..._kube.names import MANAGED_BY_LABEL, MANAGED_NAMESPACE_LABEL
+from ..._kube.names import MANAGED_BY_LABEL
 from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_terminating, labels_of, stage_of
 from ..._kube.readiness import not_rolled_out
 from ..._model.patches import MetadataPatch, is_our_key, owned_keys
@@ -68,7 +68,7 @@ def _unmanaged(namespace: Obj, still_queued: set[str]) -> MetadataPatch:
     if stage_of(namespace):
         labels.add(MANAGED_BY_LABEL)
     if namespace["metadata"]["name"] in still_queued:
-        # Without this label, Kueue would stop looking at someone else's jobs.
-        labels.discard(MANAGED_NAMESPACE_LABEL)
+        # Without these labels, Kueue would stop looking at someone else's jobs.
+        labels = {key for key in labels if "kueue" not in key}
     annotations = filter(is_our_key, annotations_of(namespace))
     return MetadataPatch(Ref.of(namespace), dict.fromkeys(sorted(labels)), dict.fromkeys(annotations))

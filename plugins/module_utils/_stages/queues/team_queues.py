@@ -29,10 +29,11 @@ from ..._model.namespaces import selector_of
 from ..._model.quota_tree import Grant, QuotaNode
 from ..._model.releases import DEFAULT_LOCAL_QUEUE, HIERARCHICAL_COHORTS
 from ..._multikueue.manager import SENDING_SPEC
+from .empty_quotas import check_empty_quotas
 from .fair_sharing import BALLAST_FLAVOR, ballast, ballast_flavor
 from .per_user import PER_USER_SPEC
 from .placement import pools_by_queue
-from .quota_spec import can_use, flavor_preference, never_borrowing, quota_spec, with_pod_quota
+from .quota_spec import flavor_preference, never_borrowing, quota_spec, with_pod_quota
 from .renaming import former_name
 from .team_spec import contention_spec, weight_spec, with_own_spec
 
@@ -88,6 +89,7 @@ class TeamQueues:
                 made = [with_metadata(obj, "annotations", {FOR_MANAGER_ANNOTATION: "true"}) for obj in made]
             objects += [with_metadata(obj, "labels", {TEAM_LABEL: team.name}) for obj in made]
             _check_team(context, team, pools, {pool: each.grants[team.name] for pool, each in divisions.items()})
+        check_empty_quotas(context, tree, divisions)
         return objects
 
     def _cohort(self, node: QuotaNode, is_department: bool) -> Obj:
@@ -220,12 +222,6 @@ def _check_team(context: Context, team: Team, pools: Mapping[str, Pool], grants:
     if team.default_queue and not context.kueue.has(DEFAULT_LOCAL_QUEUE):
         cause = f"needs Kueue {DEFAULT_LOCAL_QUEUE.since} or later, or its feature gate {DEFAULT_LOCAL_QUEUE.gate}."
         context.problems.error(f"{team.path}.default_queue", cause)
-    if (
-        grants
-        and all(pool.uses_kueue for pool in context.fleet.pools.values())
-        and not any(can_use(pools[name], grant) for name, grant in grants.items())
-    ):
-        context.problems.warn(f"Team {team.name} has no quota and may not borrow, so none of its jobs can start.")
     for name, portion in team.quota.items():
         if portion.percent and name in grants and not any(grants[name].nominal.get(u) for u in pools[name].units):
             context.problems.warn(f"{portion.path}: {float(portion.percent):g}% of the pool rounds down to nothing.")
