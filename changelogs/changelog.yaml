@@ -151,7 +151,7 @@ releases:
       release_summary: >-
         The safe and fair settings are now the defaults, and an inventory that sets one keeps what it set. If a new default
         would evict a job at once or refuse the next pods of existing work, the first run names that work and stops before it
-        writes. Apply ``awx/rbac`` again, as the accounts now read PersistentVolumes and RuntimeClasses. The first run
+        writes. Apply ``awx/rbac`` again, as the accounts now read PersistentVolumes, RuntimeClasses and DeviceTaintRules. The first run
         restarts Kueue once, which stops no job.
       breaking_changes:
         - >-
@@ -203,10 +203,43 @@ releases:
         - >-
           A reservation takes whole nodes from quotas of whole nodes, so other teams may give way than before. Preview it with
           ``gpufleet_now``, and choose them with its new key ``taken_from``.
+        - >-
+          More nodes never lower a team's share, so shares are rounded in another way, and a team's quota can move by one GPU.
+          Preview that with ``--check``. To keep a number, give the team a fixed ``quota``.
+        - >-
+          Under the placement ``quota``, a job is refused if Kueue could give it a pool without the nodes that it selects. Add the
+          ``gpufleet/pool`` that the message names. CronJobs that exist go on as before.
+        - >-
+          A request for ``deviceclass.resource.kubernetes.io/<class>`` is refused. Use a ResourceClaimTemplate.
+        - >-
+          Applying ``suspend: true`` to a running job is refused, as it restarted the job. Take that line out of the manifest.
+        - >-
+          A department without a team is refused if it would take a share. Remove it, or give it ``share: 0``. So is an edit that
+          leaves a queue unable to admit any job, or a new team without the ``share`` that it asks for.
+        - >-
+          ``M`` is no unit of a duration, so write ``m`` for minutes. After another value, an empty one in ``env``, labels or a
+          selector must be written as ``''``.
+        - The playbook ``explain`` gives a job's last eviction under ``eviction``, and no longer under ``details``.
       major_changes:
         - A team's ``paused`` holds all its queues.
         - "With ``access: interactive``, a team's members can run and enter pods, and manage services."
       bugfixes:
+        - >-
+          GPU-hours, budgets and idle GPUs are right behind Thanos and VictoriaMetrics. With a short retention, the admissions
+          and evictions from before the period are not booked to it.
+        - >-
+          ``explain`` names a fair share, a new node without its label, a node that is down and missing pods as causes. It knows
+          the turns among users, gives no advice that is already followed, and takes a relative ``KUBECONFIG``.
+        - Tainted DRA devices count as failed, AMD's partitions have their cards, and ``GpufleetQuotaAboveHardware`` leaves DRA pools out.
+        - >-
+          Namespaces get the label that Red Hat's Kueue selects, and ``gpufleet_kueue_version`` names the release of an image that has
+          only a digest.
+        - Kueue's ServiceMonitor gets ``gpufleet_alert_labels``.
+        - A manager can pass the edits of a job on to a worker.
+        - Feature gates that Kueue 0.20 has dropped are refused before the upgrade.
+        - >-
+          Numbers with a comma and a container's form of ``env`` get a message that names the cause, and ``-e name=null`` unsets a
+          variable.
         - GPUs that pods hold outside the queues are named in the plan, and are not given out twice.
         - A member cannot replace the claim template of a queued job with a larger one.
         - When users take turns, devices such as network cards do not count as GPUs.
@@ -222,6 +255,8 @@ releases:
           A Kueue that something else restarts loads its queues before it admits jobs. If it pins jobs to occupied nodes, the
           report, ``explain`` and ``GpufleetTimeoutsAfterRestart`` show that, and the next run corrects it.
       minor_changes:
+        - "``gpufleet_prometheus_tenant``, for Mimir."
+        - The report names the namespaces that hold GPUs outside the queues.
         - The report names sick nodes and jobs that are evicted again and again, and ``GpufleetEvictedRepeatedly`` alerts on those jobs.
         - The tests run Kueue 0.19.2, which is the release that a new cluster gets.
         - >-

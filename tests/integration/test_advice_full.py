@@ -139,7 +139,8 @@ def test_a_job_with_only_some_of_its_pods_waits_and_so_does_one_that_the_invento
     cluster.delete("ResourceQuota", "few", "vision")
 
     edit(spec={"stopPolicy": "Hold"})
-    assert why(cluster, held := submit(cluster, "vision", "held", 1), "queue_held", "The inventory")["commands"] == []
+    held = submit(cluster, "vision", "held", 1)
+    assert why(cluster, held, "queue_held", "The inventory")["commands"] == []
     edit()
     cluster.wait_running(held)
 

@@ -1,5 +1,7 @@
 """Planning without a cluster."""
 
+import re
+
 from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.cluster import Cluster
 from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.context import Context
 from ansible_collections.gpufleet.kueue.plugins.module_utils._guards.consent import decide
@@ -45,6 +47,13 @@ class Planned:
         self.plan = plan_of(variables, cluster, stages, problems)
         self.objects = Objects(obj for desired in self.plan.desired.values() for obj in desired.objects)
         self.errors, self.warnings = "\n".join(map(str, problems.errors)), "\n".join(problems.warnings)
+
+    @property
+    def errors_of_arithmetic(self):
+        """Random inventories leave some queue or department empty. The plan is whole all the same."""
+        return [
+            line for line in self.errors.splitlines() if not re.search("admit no job|has no team|gets no GPU", line)
+        ]
 
     def summary(self):
         return summary_lines(self.plan, overview(self.plan, {}))

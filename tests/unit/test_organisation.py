@@ -75,7 +75,7 @@ def test_no_gpu_is_lost_or_counted_twice_at_any_level_in_any_order(seed):
     reservations = [{"name": f"r-{name}", "team": name, "quota": {"h100": n}, **WEEK} for name, n in least.items()]
     lists = {"departments": departments, "teams": teams, "reservations": reservations}
     planned, usual = (plan(nodes, **lists, now=now) for now in (DURING, "2027-02-01T00:00Z"))
-    assert planned.errors == ""
+    assert planned.errors_of_arithmetic == []
 
     tree, whole = QuotaTree.from_objects(planned.objects), planned.plan.fleet.pools["h100"].capacity
     organisation, grants = Organisation(planned.plan.context.settings), planned.plan.divisions["h100"].grants

@@ -52,7 +52,7 @@ def random_case(seed):
 def test_quotas_add_up_exactly_whatever_the_order(seed):
     teams, nodes, pools, gpus = random_case(seed)
     planned = plan(*teams, nodes=nodes, pools=pools)
-    assert planned.errors == ""
+    assert planned.errors_of_arithmetic == []
     for name in {node["metadata"]["name"].partition("-")[0] for node in nodes}:
         members = [node["status"]["allocatable"] for node in nodes if node["metadata"]["name"].startswith(name)]
         holders = [planned.quotas(team, name) for team in [None, *(team["name"] for team in teams)]]

@@ -11,6 +11,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from .._kube.client import ApiError, Client, concurrently, ignoring_forbidden
+from .._kube.device_taints import with_rule_taints
 from .._kube.failure import Failure
 from .._kube.kinds import CRD, KNOWN_KINDS, KUEUE_GROUP, KUEUE_KINDS, QUEUEING_KINDS, KindInfo
 from .._kube.kueue_api import KueueApi, canonical
@@ -20,7 +21,6 @@ from .._kube.node import Node
 from .._kube.objects import Obj, Ref, crd_ref, dig, kind_of, without_managed_fields
 from .._kube.pod_spec import BoundPod, has_ended, pod_requests
 from .._kube.version import Version
-from .._model.discovery.dra import with_rule_taints
 from .._model.job_kinds import JOB_KINDS, JobKind
 from .._model.releases import OLDEST_KUBERNETES
 from .cluster import Cluster

@@ -72,7 +72,9 @@ PLAYBOOK_VARIABLES = {
     "prometheus_token": Option(ReadElsewhere(_TEXT_OR_NUMBER), "A bearer token for it."),
     "prometheus_username": Option(ReadElsewhere(Text()), "A user for basic authentication."),
     "prometheus_password": Option(ReadElsewhere(Text()), "That user's password."),
-    "prometheus_tenant": Option(ReadElsewhere(_TEXT_OR_NUMBER), "The tenant, for Mimir or Cortex."),
+    "prometheus_tenant": Option(
+        ReadElsewhere(Text(pattern="[!-~]+", summary="one word")), "The tenant, for Mimir or Cortex."
+    ),
     "prometheus_ca_cert": Option(ReadElsewhere(Text()), "Path of the CA that signed its certificate."),
     "prometheus_validate_certs": Option(ReadElsewhere(Boolean()), "Whether its certificate is verified."),
     "prometheus_labels": Option(ReadElsewhere(MapOf(_METRIC_LABEL, Text())), "Labels that pick this cluster's series."),

@@ -49,7 +49,7 @@ class _Token(Field):
     def convert(self, value: Any, path: str, problems: Problems) -> str:
         token = trimmed(str(value)).removeprefix("Bearer ")
         if not re.fullmatch(r"[!-~]+", token):
-            raise Invalid("holds a space, a line break or a character outside ASCII. It must be one word.")
+            raise Invalid("holds a space, a line break or a character outside ASCII, which no token does.")
         return token
 
 
@@ -58,6 +58,10 @@ class _Password(Field):
         if not isinstance(value, str):
             raise Invalid("YAML did not read this as text. Put it in quotes.")
         return value
+
+
+def _bad_tenant(text: str) -> str | None:
+    return None if re.fullmatch("[!-~]+", text) else "is no tenant's id, which is one word in ASCII."
 
 
 def _bad_name(text: str) -> str | None:
@@ -70,7 +74,7 @@ ACCESS_FIELDS: dict[str, Field] = {
     "prometheus_token": _Token(),
     "prometheus_username": Text(),
     "prometheus_password": _Password(),
-    "prometheus_tenant": _Token(),
+    "prometheus_tenant": Text(_bad_tenant),
     "prometheus_ca_cert": Text(),
     "prometheus_validate_certs": Boolean(),
     "prometheus_labels": MapOf(Text(_bad_name), Text()),

@@ -99,17 +99,3 @@ def _count(devices: list[_Device]) -> Published:
         tainted=len(cuttable - usable) + sum(device.is_tainted for device in fixed),
         is_cut_on_demand=any(device.counter_sets and device.is_partition for device in devices),
     )
-
-
-def with_rule_taints(resource_slice: dict[str, Any], rules: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Return a slice whose devices also have the taints of the DeviceTaintRules that select them."""
-    spec = resource_slice["spec"]
-
-    def tainted(device: dict[str, Any]) -> dict[str, Any]:
-        facts = {"driver": spec["driver"], "pool": spec["pool"]["name"], "device": device["name"]}
-        selectors = ((rule["spec"].get("deviceSelector"), rule["spec"]["taint"]) for rule in rules)
-        # A rule without a selector selects nothing, and an empty selector everything.
-        taints = [taint for selector, taint in selectors if selector is not None and selector.items() <= facts.items()]
-        return {**device, "taints": [*(device.get("taints") or ()), *taints]}
-
-    return {**resource_slice, "spec": {**spec, "devices": list(map(tainted, spec.get("devices") or ()))}}

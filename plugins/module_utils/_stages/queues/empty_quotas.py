@@ -15,7 +15,7 @@ from ..._inventory.wording import join_truncated
 from ..._kube.objects import Ref
 from ..._model.division import Division
 from ..._model.fleet import Pool
-from ..._model.quota_tree import QuotaTree
+from ..._model.quota_tree import Key, QuotaTree
 
 
 def check_empty_quotas(context: Context, tree: QuotaTree, divisions: Mapping[str, Division]) -> None:
@@ -23,6 +23,9 @@ def check_empty_quotas(context: Context, tree: QuotaTree, divisions: Mapping[str
     if not pools or context.problems.errors or not all(pool.uses_kueue for pool in context.fleet.pools.values()):
         return
     is_whole = all(pool.units and pool.installed and not pool.when_repaired for pool in pools)
+    # Other queues or a reserve may have left the teams nothing at all.
+    keys, nodes = _units(pools), [*tree.queues.values(), *tree.cohorts.values()]
+    is_whole = is_whole and any(node.nominal[key] for node in nodes for key in keys)
     # A reservation gives quota for a time, and a spent budget takes borrowing away for a time.
     spared = {each.team for each in context.settings.reservations} | context.target.restrictions.keys()
     teams = [team for team in context.settings.teams if team.name not in spared and not team.paused]
@@ -30,8 +33,12 @@ def check_empty_quotas(context: Context, tree: QuotaTree, divisions: Mapping[str
     _check_shares(context, teams, {p.name: divisions[p.name] for p in pools if not p.is_cpu_only}, is_whole)
 
 
+def _units(pools: list[Pool]) -> list[Key]:
+    return [(pool.name, unit) for pool in pools for unit in pool.units]
+
+
 def _can_admit(tree: QuotaTree, queue: str, pools: list[Pool]) -> bool:
-    keys, node = [(pool.name, unit) for pool in pools for unit in pool.units], tree.queues[queue]
+    keys, node = _units(pools), tree.queues[queue]
     return any(node.nominal[key] for key in keys) or any(tree.most(node, key) for key in keys)
 
 
