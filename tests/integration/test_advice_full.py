@@ -168,6 +168,7 @@ def test_a_rollout_with_more_replicas_than_fit_goes_on_with_the_printed_patch(cl
 def test_a_manifest_that_is_applied_again_does_not_restart_its_job(cluster):
     def apply(*options, **spec):
         made = job("synced", "vision", "vision", {GPU: 8}, pods=2)
+        del made["spec"]["template"]["spec"]["nodeSelector"]
         cluster.box.kubectl("apply", "-f-", *options, input=json.dumps({**made, "spec": {**made["spec"], **spec}}))
 
     apply(suspend=True)

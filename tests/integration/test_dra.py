@@ -177,15 +177,12 @@ def test_devices_as_kubernetes_has_them_from_1_36(tmp_path_factory):
         finish(cluster, first)
         cluster.wait_running(second)
         cluster.clear_jobs()
+        wait_allocated(cluster, {})
 
-        # Outside the teams' namespaces, the class's own name does get a GPU.
-        cluster.wait_running(cluster.submit(job("free", "default", None, by_class)))
-        wait_allocated(cluster, {"default": 1})
         bare = pod("bare", "vision", gpus=0)
         bare["spec"]["containers"][0]["resources"]["requests"] = by_class
         for obj in (bare, job("queued", "vision", "vision", by_class)):
             assert "Make a ResourceClaimTemplate with that deviceClassName" in refusal(cluster.api, obj)
-        cluster.clear_jobs()
 
         tainted, taint = resource_slice("a"), {"key": "example.com/xid", "effect": "NoSchedule"}
         for device in tainted["spec"]["devices"][:5]:

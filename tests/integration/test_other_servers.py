@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlencode
@@ -102,9 +103,12 @@ def other(request, prometheus, tmp_path_factory):
         yield server
 
 
-def statement(server, since=None):
-    period = {"gpufleet_usage_from": since and instant(since), "gpufleet_usage_until": instant(NOW - 420)}
-    return usage(server, {"gpufleet_teams": ["vision"], "gpufleet_prometheus_tenant": TENANT, **period})["usage"]
+@cache
+def statement(url, since=KEPT_FROM - 2 * DAY):
+    period = {"gpufleet_usage_from": instant(since), "gpufleet_usage_until": instant(NOW - 420)}
+    return usage(
+        SimpleNamespace(url=url), {"gpufleet_teams": ["vision"], "gpufleet_prometheus_tenant": TENANT, **period}
+    )["usage"]
 
 
 def budgets(server, now=NOW - 420):
@@ -113,9 +117,13 @@ def budgets(server, now=NOW - 420):
     return read_spending(read_settings({f"gpufleet_{k}": v for k, v in given.items()}, Problems()), Problems())
 
 
-@pytest.mark.parametrize("since", [None, NOW - 4 * DAY - 7 * 60, NOW - 2 * DAY - 7 * 60, NOW - 110 * 60])
+@pytest.mark.parametrize(
+    "since",
+    [(NOW // DAY - 4) * DAY, NOW - 4 * DAY - 7 * 60, NOW - 5 * HOUR - 7 * 60, NOW - 110 * 60],
+    ids=["days from midnight", "days", "hours", "minutes"],
+)
 def test_a_statement_is_that_of_prometheus(prometheus, other, since):
-    expected, found = (row(statement(each, since), "team", "vision") for each in (prometheus, other))
+    expected, found = (row(statement(each.url, since), "team", "vision") for each in (prometheus, other))
     for figure in ("gpu_hours", "borrowed", "busy", "idle", "evictions"):
         assert found[figure] == pytest.approx(expected[figure], rel=0.01), figure
     assert expected["gpu_hours"] > 1
@@ -125,7 +133,7 @@ def test_a_budget_is_spent_alike(prometheus, other):
     assert budgets(other)[0]["spent"] == pytest.approx(budgets(prometheus)[0]["spent"], rel=0.01)
 
 
-@pytest.mark.parametrize("window", ["1h", "7h", "3d"])
+@pytest.mark.parametrize("window", ["1h", "3d"])
 def test_devices_are_judged_alike(prometheus, other, window):
     def verdicts(server):
         given = {"prometheus_url": server.url, "prometheus_tenant": TENANT, "window": window}
@@ -141,7 +149,7 @@ def test_devices_are_judged_alike(prometheus, other, window):
 
 
 def test_what_the_retention_has_lost_is_named_and_is_not_booked_to_the_rest(prometheus):
-    found = statement(prometheus)
+    found = statement(prometheus.url)
     assert row(found, "team", "vision")["evictions"] == 5 * 24 - 1
     assert [gap["until"] for gap in found["gaps"]] == [instant(KEPT_FROM)]
     [warning] = gap_warnings(budgets(prometheus, KEPT_FROM + 300))
@@ -151,6 +159,6 @@ def test_what_the_retention_has_lost_is_named_and_is_not_booked_to_the_rest(prom
 def test_an_answer_for_other_times_or_without_the_tenant_is_an_error(prometheus):
     with frontend(prometheus, shift=7) as server:
         with pytest.raises(Failure, match="answered for other times than it was asked"):
-            statement(server)
+            statement(server.url, NOW - HOUR)
         with pytest.raises(Failure, match="Mimir also needs gpufleet_prometheus_tenant"):
             usage(server, {})

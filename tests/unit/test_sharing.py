@@ -349,3 +349,13 @@ def test_a_mistyped_quota_is_refused_and_not_scaled(tmp_path, more):
     cluster.converge(variables(8))
     with pytest.raises(Failure, match=r"88 nvidia\.com/gpu are promised"):
         cluster.plan(variables(80))
+
+
+def test_a_node_that_joins_with_a_taint_does_not_ask_to_replace_a_frozen_flavor(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(TEAMS)
+    usual, aks = (fleet.a100(name) for name in ("usual", "aks"))
+    usual["spec"]["taints"] = [{"key": GPU, "effect": "NoSchedule"}]
+    aks["spec"]["taints"] = [{"key": "sku", "value": "gpu", "effect": "NoSchedule"}]
+    cluster.api.add([usual, aks])
+    assert "no queued job can run on aks, because of the taint" in " ".join(cluster.plan(TEAMS)[2])

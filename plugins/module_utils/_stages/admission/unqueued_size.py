@@ -135,7 +135,7 @@ def cpu_pool_policy(integrations: Integrations, pools: Pools) -> MutatingPolicy:
         && s.?nodeSelector.orValue({{}}).all(k, k == 'kubernetes.io/os') && !has(s.runtimeClassName)
         && !s.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim)) && s.schedulerName == 'default-scheduler'
         && s.containers.all(c, c.?resources.?requests.orValue({{}}).all(r, r in ['cpu', 'memory', 'ephemeral-storage']
-            || r.startsWith('gpufleet/')))
+            || string(c.resources.requests[r]) == '0'))
         && !has(s.resourceClaims) && {_is_small("s", "1")}"""
     return MutatingPolicy(
         "gpufleet-cpu-pools",

@@ -111,8 +111,12 @@ class ReleaseQueues(Step):
     names: list[str]
     # The queues that the inventory itself stops. They only lose the mark of this hold.
     stopped: list[str]
+    # Set if a later stage releases them.
+    only_on_failure: bool = False
 
     def run(self, execution: Execution) -> None:
+        if self.only_on_failure:
+            return
         _set_hold(execution.client, self.cluster_queues, self.names, None)
         paths = (self.cluster_queues.path("", name) for name in self.stopped)
         Writes([Patch(path, annotations={RESTART_HOLD_ANNOTATION: None}) for path in paths]).run(execution)

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from ..._engine.changes import Change, Steps
 from ..._engine.comparer import Comparer
 from ..._engine.comparison import Comparison
+from ..._engine.context import Context
 from ..._engine.ordering import delete_replaced, in_order, replaced, write_in_order
 from ..._engine.waits import WaitForWebhook
 from ..._kube.helm.history import is_in_release
@@ -45,12 +46,25 @@ def install_steps(comparison: Comparison, facts: InstallFacts, desired: InstallP
     steps.wait_until_ready("Kueue's CRDs to be established", comparer.kinds[CRD], crds)
     is_held = bool(held) or any(map(is_held_for_restart, comparer.live.of("ClusterQueue")))
     _wait_for_controller(steps, comparison, is_ours=facts.release is not None, needed=is_held)
-    release_queues(steps, comparison, held, comparison.context.settings.wait)
+    if held and awaits_new_queues(comparison.context):
+        names = sorted(Ref.of(queue).name for queue in held)
+        steps.add(ReleaseQueues(comparer.kinds["ClusterQueue"], names, [], only_on_failure=True))
+    else:
+        release_queues(steps, comparison, held, comparison.context.settings.wait)
     # The old pod needs its roles until the new one has taken over. Helm's records go last: they list what is left.
     rest = [comparer.deleting(obj) for obj in desired.pruned if obj["kind"] not in SERVED_BY_CONTROLLER]
     for is_secret in (False, True):
         steps.write(sorted((c for c in rest if (c.ref.kind == "Secret") == is_secret), key=lambda change: change.ref))
     return steps
+
+
+def awaits_new_queues(context: Context) -> bool:
+    """Tell whether the hold must last through the stage `queues`.
+
+    Kueue would else apply its new rule of sharing to the old queues, and evict jobs that the plan has not named.
+    """
+    before, after = (dig(kueue.config, "fairSharing") for kueue in (context.cluster.kueue, context.kueue))
+    return "queues" in context.stages and before != after
 
 
 def _mark_work_started(steps: Steps, comparison: Comparison) -> None:
@@ -68,7 +82,7 @@ def _mark_work_started(steps: Steps, comparison: Comparison) -> None:
 
 
 def _hold_queues(steps: Steps, comparison: Comparison, objects: list[Obj]) -> list[Obj]:
-    """If Kueue restarts while jobs run, hold our ClusterQueues. Return those that this stage releases."""
+    """If Kueue restarts while jobs run, hold our ClusterQueues. Return those that this stage is to release."""
     cluster = comparison.context.cluster
     queues = [queue for queue in cluster.objects.of("ClusterQueue") if not is_terminating(queue)]
     # An interrupted run may have left the tree of cohorts half moved, which only the stage `queues` can finish.

@@ -29,9 +29,8 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
     for pool in pools:
         live, current = flavors[pool.name], specs.get(pool.name)
         recorded = annotations_of(live).get(TAINTS_ANNOTATION) if live else None
-        taints = (
-            None if pool.autoscale_limits else hardware_taints(pool.settings, pool.nodes, recorded, pool.accelerators)
-        )
+        has_topology = pool.name in topology_aware or bool(pool.settings.topology)
+        taints = None if pool.autoscale_limits else _taints_of_hardware(pool, recorded, current, has_topology)
         spec = (
             _declared_spec(pool, current, context)
             if pool.autoscale_limits
@@ -42,7 +41,7 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
         made = [pool.autoscale_limits.recorded_on(flavor) if pool.autoscale_limits else flavor]
         if taints is not None:
             flavor["metadata"]["annotations"] = {TAINTS_ANNOTATION: " ".join(taints) or "none"}
-        if pool.name in topology_aware or pool.settings.topology:
+        if has_topology:
             spec["topologyName"] = name = pool.name if pool.settings.topology else PLAIN_TOPOLOGY
             levels = [{"nodeLabel": label} for label in pool.settings.topology or [HOSTNAME_LABEL]]
             made.append(new_object("Topology", name, spec={"levels": levels}))
@@ -54,6 +53,15 @@ def plan_flavors(context: Context, pools: list[Pool]) -> list[Obj]:
             checked_object(obj, context.kueue.api, path, context.problems)
             objects[Ref.of(obj)] = obj
     return list(objects.values())
+
+
+def _taints_of_hardware(pool: Pool, recorded: str | None, current: Obj | None, has_topology: bool) -> list[str] | None:
+    """A topology freezes a flavor's tolerations. So it gets the usual one at once, and a later node changes none."""
+    is_frozen = has_topology and recorded is not None and dig(current, "topologyName")
+    taints = hardware_taints(pool.settings, [] if is_frozen else pool.nodes, recorded, pool.accelerators)
+    if taints is None or is_frozen or not has_topology:
+        return taints
+    return sorted({*taints, *(f"{unit}:NoSchedule" for unit in pool.units if unit != "cpu")})
 
 
 def gets_first_node(live: Obj, wanted: Obj) -> bool:

@@ -18,7 +18,7 @@ from ..._kube.kueue_api import is_held_for_reshaping, is_held_for_restart, is_st
 from ..._kube.names import RESHAPING, RESTART_DUE_ANNOTATION
 from ..._kube.objects import Obj, Ref, annotations_of, dig, is_terminating, stage_of
 from ..install.restart_hold import EndOfReshaping, HoldQueues, RestartKueue
-from ..install.steps import release_queues
+from ..install.steps import awaits_new_queues, release_queues
 
 
 class Reshaping:
@@ -28,7 +28,10 @@ class Reshaping:
         self.restarted = self._to_restart([ref for ref in updated if self._differs(ref, "admissionScope")])
         moves = any(self._differs(ref, field) for ref in updated for field in ("cohortName", "parentName"))
         self._moves = moves or any(map(is_held_for_reshaping, self.live.of("ClusterQueue")))
-        is_at_risk = (moves or self.restarted) and any(item.cluster_queue for item in comparison.work)
+        self._is_handed_on = awaits_new_queues(self.context)
+        is_at_risk = (moves or self.restarted or self._is_handed_on) and any(
+            item.cluster_queue for item in comparison.work
+        )
         self.held = [
             queue
             for queue in self.live.of("ClusterQueue")
@@ -42,7 +45,8 @@ class Reshaping:
     def _is_to_hold(self, queue: Obj, is_at_risk: bool) -> bool:
         if is_held_for_restart(queue):
             return True
-        return is_at_risk and not (is_stopped(queue) or is_stopped(self.comparison.plan.after.get(Ref.of(queue)) or {}))
+        stops = not self._is_handed_on and is_stopped(self.comparison.plan.after.get(Ref.of(queue)) or {})
+        return is_at_risk and not (is_stopped(queue) or stops)
 
     def _to_restart(self, reordered: list[Ref]) -> Ref | None:
         """Return Kueue's Deployment if it must restart: it reads a queue's admissionScope only once."""
