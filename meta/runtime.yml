@@ -36,6 +36,7 @@ action_groups:
     - plan_in_place
     - queue_info
     - resource_flavor
+    - simulate
     - team_kubeconfig
     - topology
     - uninstall

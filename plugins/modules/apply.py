@@ -56,27 +56,14 @@ msg:
   sample: create 2 ClusterQueues, 3 LocalQueues
 """
 
-import os
 import signal
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
-from ..module_utils._engine.execute import Progress, Wait
+from ..module_utils._engine.execute import Wait
 from ..module_utils._engine.lock import Ticket, run_locked
-from ..module_utils._run.module import ClusterModule
+from ..module_utils._run.module import ClusterModule, progress_writer
 from ..module_utils._stages.install.restart_hold import HoldQueues
 from ..module_utils._stages.step_types import unpack_steps
-
-
-def _reporter(path: str | None) -> Progress:
-    """A module has no output until it ends, so it leaves its progress in a file that the action plugin watches."""
-
-    def report(text: str) -> None:
-        with suppress(OSError):
-            Path(path or os.devnull).write_text(text, encoding="utf-8")
-
-    return report
 
 
 def run(module: ClusterModule) -> dict[str, Any]:
@@ -92,7 +79,7 @@ def run(module: ClusterModule) -> dict[str, Any]:
             steps,
             timeout,
             module.problems,
-            _reporter(module.params["_progress"]),
+            progress_writer(module.params["_progress"]),
         )
     return {"changed": not all(isinstance(step, Wait) for step in steps)}
 

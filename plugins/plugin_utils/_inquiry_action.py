@@ -27,10 +27,10 @@ class InquiryAction(FleetAction):
         given = self.variables(name for option, name in options.items() if option not in args)
         return {**{option: given[name] for option, name in options.items() if name in given}, **args}
 
-    def with_files(self, result: dict[str, Any], name: str) -> dict[str, Any]:
+    def with_files(self, result: dict[str, Any], name: str, variable: str = "gpufleet_report_dir") -> dict[str, Any]:
         """Write the files that a module has returned, and return its result with their paths."""
         if not (packed := result.pop("_files", None)) or self._task.check_mode:
             return {**result, "files": []}
         files = unpack(packed)
         texts = {absolute(files["dir"]) / f"{file_name_of(name)}.{end}": text for end, text in files["texts"].items()}
-        return {**result, "changed": True, "files": write_files(texts, "gpufleet_report_dir")}
+        return {**result, "changed": True, "files": write_files(texts, variable)}

@@ -328,9 +328,10 @@ def test_older_work_can_finish_but_not_grow(cluster, member):
     nightly = create(member, cron_job(train(name="nightly", queue=None, namespace="old")))
     wait_for_pods(cluster, "old", 2)
 
-    warnings = "\n".join(cluster.converge(VARIABLES, ["admission"]).warnings)
-    assert "next pods will be refused: Deployment old/serve." in warnings
-    assert "next Jobs will be refused: CronJob old/nightly." in warnings
+    refusal = cluster.refusal(VARIABLES, ["admission"])
+    assert "next pods of Deployment old/serve" in refusal
+    assert "next pods of CronJob old/nightly" in refusal
+    cluster.converge({**VARIABLES, "gpufleet_allow": "drain"}, ["admission"])
     assert "more pods" in denial(member.patch, path(unqueued), {"spec": {"parallelism": 2}})
     assert "must name a queue" in denial(member.patch, path(serving), {"spec": {"replicas": 2}})
     member.patch(f"{path(serving)}/scale", {"spec": {"replicas": 2}})

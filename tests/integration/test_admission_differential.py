@@ -141,7 +141,8 @@ def test_the_policy_agrees_with_kueue(cluster):
             assigned = admission["podSetAssignments"][0].get("flavors", {}).values()
             required = {key: value for name in assigned for key, value in labels[name].items()}
             verdict = "runs" if fits_a_node(job, required, nodes) else "fits no node"
-        elif "> maximum capacity" in message:
+        # Kueue names a Job's full size even if its least size only lacks nodes.
+        elif "> maximum capacity" in message and not (edge == "at" and job["metadata"].get("annotations")):
             verdict = "over the maximum"
         else:
             verdict = "not covered" if "unavailable in ClusterQueue" in message else "pending otherwise"

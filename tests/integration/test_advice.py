@@ -81,8 +81,8 @@ def editor(cluster):
 
 @pytest.fixture
 def edit_inventory(cluster):
-    def edit(**teams):
-        return cluster.converge(variables(**teams), ["queues", "admission"])
+    def edit(allow="", **teams):
+        return cluster.converge({**variables(**teams), "gpufleet_allow": allow}, ["queues", "admission"])
 
     yield edit
     clear(cluster)
@@ -178,7 +178,7 @@ def older(cluster, editor, edit_inventory):
         for obj in objects:
             if obj["kind"] in ("Deployment", "StatefulSet"):
                 wait_for("a ready pod", lambda obj=obj: editor.get(path(obj))["status"].get("readyReplicas"))
-        return edit_inventory(lab={"admission_mode": "deny"}).warnings
+        return edit_inventory("drain", lab={"admission_mode": "deny"}).warnings
 
     return start
 

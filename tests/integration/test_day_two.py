@@ -95,8 +95,10 @@ def test_a_changed_quota_writes_only_what_differs_and_disturbs_no_job(cluster):
     cluster.converge(inventory(teams=[{**VISION, "quota": {"h100": 4}}, SPEECH]))
     written = sorted((event.resource, event.name) for event in cluster.box.audit.writes_since(mark))
     # speech now owns most in h100, which leads its flavors and so its namespaces' limits.
-    assert written == [("clusterqueues", name) for name in ("speech", "vision")] + [
-        ("namespaces", name) for name in ("existing", "speech")
+    assert written == [
+        *(("clusterqueues", name) for name in ("speech", "vision")),
+        ("configmaps", "gpufleet-pools"),
+        *(("namespaces", name) for name in ("existing", "speech")),
     ]
     assert (cluster.quota("vision", "h100", GPU), pod_ids(cluster, submitted)) == ("4", pods)
 
@@ -121,7 +123,7 @@ def test_another_spelling_of_a_quantity_is_no_drift_but_hand_edits_are_repaired(
     cpu["borrowingLimit"] = 0
     cluster.patch("ClusterQueue", "vision", {"spec": {"resourceGroups": edited}})
     cluster.patch("ClusterQueue", "speech", {"spec": {"namespaceSelector": None}})
-    cluster.patch("ResourceFlavor", "h100", {"spec": {"nodeLabels": {"extra": "label"}}})
+    cluster.patch("ResourceFlavor", "h100", {"spec": {"nodeTaints": [{"key": "extra", "effect": "NoSchedule"}]}})
     cluster.patch("RoleBinding", "gpufleet-members", {"subjects": [{"kind": "User", "name": "eve"}]}, "vision")
     cluster.patch("Namespace", "vision", {"metadata": {"labels": {"kueue-managed": None}}})
     cluster.delete("LocalQueue", "speech", "existing")
@@ -227,9 +229,12 @@ def test_a_pool_is_not_emptied_under_a_job_by_a_typo_or_a_role_alone(cluster):
 
 
 def test_a_new_taint_comes_after_its_toleration_and_names_the_admitted_jobs(cluster):
+    pools = [{**BASE["gpufleet_pools"][0], "taints": "new"}]
+    assert "ResourceFlavor h100: spec.tolerations is immutable" in cluster.refusal(inventory(pools=pools))
+    cluster.converge(inventory(placement="quota", allow="replace"))
     running(cluster)
     mark = cluster.box.audit.mark()
-    outcome = cluster.converge(inventory(pools=[{**BASE["gpufleet_pools"][0], "taints": "new"}]))
+    outcome = cluster.converge(inventory(pools=pools, placement="quota"))
     written = [event.resource for event in cluster.box.audit.writes_since(mark)]
     assert written.index("resourceflavors") < written.index("nodes")
     assert any("gains a taint under 1 admitted job (Job vision/train)" in text for text in outcome.warnings)
@@ -293,7 +298,7 @@ def test_an_immutable_field_needs_replace_and_leaves_nothing_terminating(cluster
     def with_levels(levels, **more):
         return inventory(pools=[{**BASE["gpufleet_pools"][0], "topology": levels}], **more)
 
-    cluster.converge(with_levels(LEVELS))
+    cluster.converge(with_levels(LEVELS, allow="replace"))
     assert "Topology h100: spec.levels is immutable" in cluster.refusal(with_levels(LEVELS[1:]))
     submitted, bystander = running(cluster), running(cluster, "speech", resources={"cpu": 1}, selector=None)
     pods = pod_ids(cluster, bystander)

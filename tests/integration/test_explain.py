@@ -21,6 +21,8 @@ from tools.sandbox.api import ApiError
 H100, A100 = {"gpufleet/pool": "h100"}, {"gpufleet/pool": "a100"}
 VARIABLES = {
     "gpufleet_admission_mode": "disabled",
+    # Only then can admitted pods lack a node. test_advice_full.py has the causes under the default placement.
+    "gpufleet_placement": "quota",
     "gpufleet_pools": [
         {"name": "h100", "selector": "nvidia.com/gpu.family=hopper"},
         {"name": "a100", "selector": "nvidia.com/gpu.family=ampere"},

@@ -83,10 +83,10 @@ def test_a_job_for_part_of_a_card_is_admitted_to_the_pool_that_shares_them(clust
         assert wait_for("its admission", partial(cluster.flavor, submitted)) == f"nvidia-gpu-{pool}"
 
 
-def test_explain_names_the_pool_of_a_pinned_host(cluster):
+def test_a_job_for_one_host_is_told_the_pool_to_select(cluster):
     host = {"kubernetes.io/hostname": "sliced"}
-    pinned = cluster.submit(job("pinned", "a", "a", {GPU: 1}, selector=host))
-    why(cluster, pinned, "pods_unplaced", "also select `gpufleet/pool: nvidia-a10-shared-x4`")
+    pinned = job("pinned", "a", "a", {GPU: 1}, selector=host)
+    assert "nodeSelector: `gpufleet/pool: nvidia-a10-shared-x4`" in refusal(cluster.api, pinned)
     assert node_of(cluster, "again", {GPU: 1}, selector={**host, "gpufleet/pool": "nvidia-a10-shared-x4"}) == "sliced"
     lost = cluster.submit(job("lost", "a", "a", {GPU: 1}, selector={"kubernetes.io/hostname": "nowhere"}))
     why(cluster, lost, "pods_unplaced", "No node of the cluster has what it selects")
@@ -120,8 +120,8 @@ def test_a_new_accelerator_moves_its_nodes_and_keeps_their_work(cluster):
 
     before, declared = cluster.pods(running), {"gpufleet_accelerators": ["acme.com/*"]}
     assert "add `shrink`" in cluster.refusal(declared)
-    warnings = " ".join(cluster.converge({**declared, "gpufleet_allow": "shrink"}).warnings)
+    assert "next pods of Deployment a/loose" in cluster.refusal({**declared, "gpufleet_allow": "shrink"})
+    warnings = " ".join(cluster.converge({**declared, "gpufleet_allow": "shrink, drain"}).warnings)
     assert "Pool cpu loses nodes" in warnings
-    assert "next pods will be refused: Deployment a/loose" in warnings
     assert (cluster.pods(running), cluster.flavor(running)) == (before, "cpu")
     assert cluster.quota("a", "acme-npu", "acme.com/npu") == "2"

@@ -10,7 +10,7 @@ from tools.sandbox import fleet
 
 
 def test_a_plan_is_short_enough_to_read_and_says_what_matters(tmp_path_factory, tmp_path):
-    variables = sample("organisation")
+    variables = {**sample("organisation"), "gpufleet_label_new_nodes": False}
     with started(tmp_path_factory, h100_nodes(12), mutating_policies=True) as cluster:
         first = cluster.site(variables, "--diff")
         assert re.search(r"^\+CustomResourceDefinition: create \d+ \(", first.output, re.MULTILINE)

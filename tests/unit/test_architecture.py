@@ -41,6 +41,7 @@ LAYERS = [
     "_stages",
     "_run",
     "_insight",
+    "_simulate",
     "_objects",
     "_import",
     "_access",

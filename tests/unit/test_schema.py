@@ -14,7 +14,10 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle impor
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.usage.options import FIELDS as USAGE_FIELDS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.fields import Record
-from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.playbook_variables import ReadElsewhere
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.playbook_variables import (
+    SIMULATION_FIELDS,
+    ReadElsewhere,
+)
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Keys
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
@@ -103,6 +106,7 @@ FIELDS_ELSEWHERE = {
     **USAGE_FIELDS,
     **{idle.VARIABLE_OF[option]: field for option, field in idle.FIELDS.items() if option != "prometheus_token"},
     **{f"gpufleet_import_{option}": field for option, field in IMPORT_FIELDS.items()},
+    **{f"gpufleet_simulate_{option}": field for option, field in SIMULATION_FIELDS.items()},
     **{f"gpufleet_token_{option}": field for option, field in TOKEN_FIELDS.items()},
 }
 # The others are turned into text unchecked, or read by kubernetes.core.

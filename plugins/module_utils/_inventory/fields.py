@@ -115,9 +115,13 @@ def comma_hint(text: str) -> str:
     return f"Decimals take a point, as in {text.replace(',', '.')}." if is_decimal else ""
 
 
+def is_structure(text: str) -> bool:
+    return bool(re.match(_YAML_TEXT, trimmed(text)))
+
+
 def as_structure(value: Any) -> Any:
     """Parse text that holds a YAML list or mapping, as a survey or `-e name=value` delivers them."""
-    if isinstance(value, str) and re.match(_YAML_TEXT, trimmed(value)):
+    if isinstance(value, str) and is_structure(value):
         try:
             return yaml_text.load(trimmed(value))
         except ValueError as error:

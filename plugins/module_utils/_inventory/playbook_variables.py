@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .durations import Duration
-from .fields import NUMBER_TEXT, AnyMapping, Boolean, Field, ListOf, MapOf, Number, Option, Text
+from .fields import NUMBER_TEXT, AnyMapping, Boolean, Field, ListOf, MapOf, Number, Option, Text, as_structure
 from .instants import Instant
 from .kubernetes_fields import DNS_LABEL, NAME_IN_NAMESPACE, OBJECT_NAME
 from .problems import Problems
@@ -32,6 +33,41 @@ TOKEN_LIFETIME = Duration(600, 2**32)
 IDLE_DURATION = Duration(600, 90 * 86_400)
 PRICES = MapOf(OBJECT_NAME, Number(0, 10**9, whole=False))
 REPORT_ROWS = Number(1, 100_000)
+
+
+class _Nodes(Field):
+    """A file's path, or the number and size of each pool's nodes."""
+
+    _SIZE = r"[0-9]{1,4} *[xX*] *[0-9]{1,3}"
+
+    def __init__(self) -> None:
+        self._counts = MapOf(DNS_LABEL, Text(self._bad_size, self._SIZE, "nodes times GPUs, such as 16x8"))
+
+    def _bad_size(self, text: str) -> str | None:
+        is_valid = re.fullmatch(self._SIZE, text) and all(map(int, re.findall("[0-9]+", text)))
+        return None if is_valid else "is not a number of nodes and the GPUs of each, such as 16x8."
+
+    def convert(self, value: Any, path: str, problems: Problems) -> Any:
+        return (self._counts if isinstance(as_structure(value), dict) else Text()).convert(value, path, problems)
+
+    def shape(self) -> Shape:
+        return replace(Text(summary="a path").shape() | self._counts.shape(), type="raw")
+
+
+SIMULATION_FIELDS: dict[str, Field] = {
+    "history": Text(),
+    "nodes": _Nodes(),
+    "against": Text(),
+    "checkpoint": Duration(1, 365 * 86_400),
+    "dest": Text(),
+}
+_SIMULATION = {
+    "history": "The jobs that the playbook simulate plays: a CSV file, or the output of sacct.",
+    "nodes": "Its nodes: a file of them, or counts by pool. By default those of the cluster.",
+    "against": "A file of variables that replace the inventory's, for a second simulation beside the first.",
+    "checkpoint": "How often jobs save their work. Unset, an evicted job starts from zero.",
+    "dest": "Folder for its JSON and its page.",
+}
 # What other readers accept.
 _KUBECONFIG = Shape("a path", "path", (ANY_TEXT,)) | replace(AnyMapping().shape(), summary="the content of one")
 _TEXT_OR_NUMBER = Shape("text", "str", (ANY_TEXT,), numbers=(Numbers(),))
@@ -62,6 +98,7 @@ PLAYBOOK_VARIABLES = {
     "usage_from": Option(ReadElsewhere(Instant()), "Where the period of the playbook usage begins."),
     "usage_until": Option(ReadElsewhere(Instant()), "Where it ends."),
     "prices": Option(ReadElsewhere(PRICES), "The price of one GPU-hour in each pool."),
+    **{f"simulate_{key}": Option(ReadElsewhere(SIMULATION_FIELDS[key]), text) for key, text in _SIMULATION.items()},
     "token_team": Option(ReadElsewhere(DNS_LABEL), "The team that the kubeconfig playbook writes a file for."),
     "token_service_account": Option(ReadElsewhere(OBJECT_NAME), "Its account, if it has several."),
     "token_namespace": Option(ReadElsewhere(DNS_LABEL), "The account's namespace."),

@@ -58,7 +58,7 @@ def _write(planner: Planner, result: dict[str, Any]) -> None:
         run_steps(client, [step], request.timeout)
         result["changed"] |= isinstance(step, Writes)
     if planner.namespace_changes:
-        patch_namespace(client, request)
+        patch_namespace(client, request, planner.pins_pods)
 
 
 def _wait(planner: Planner) -> None:

@@ -23,7 +23,7 @@ from .._model.patches import MetadataPatch
 from .._model.quota_tree import QuotaNode, QuotaTree
 from .._model.references import HELD_WHILE_NAMED
 from .desired import desired_object
-from .namespace import namespace_patch
+from .namespace import namespace_patch, pins_pods
 from .references import missing_references, users_of
 from .request import Request
 from .surroundings import HOW_TO_INSTALL, NO_KUEUE, Surroundings
@@ -40,6 +40,7 @@ class Planner:
         self.steps = Steps()
         # Shown like any change, but written by patch_namespace, between the steps and the closing waits.
         self.namespace_changes: list[Change] = []
+        self.pins_pods = False
         self.closing = Steps()
         # Why the object cannot become usable, as far as is known before the first write.
         self.obstacles: list[str] = []
@@ -127,7 +128,8 @@ class Planner:
             return {}
         ref = Ref("Namespace", "", self.ref.namespace)
         namespace = self.cluster.get(ref)
-        patch = namespace_patch(self.request, namespace or new_object(ref.kind, ref.name))
+        self.pins_pods = pins_pods(self.request, self.cluster)
+        patch = namespace_patch(self.request, namespace or new_object(ref.kind, ref.name), self.pins_pods)
         self.comparer.live = self.comparer.live.changed([namespace] if namespace else [])
         if namespace and self.request.present and is_terminating(namespace):
             self.problems.error(str(ref), "is being deleted. Run again when it is gone.")

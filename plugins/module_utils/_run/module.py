@@ -6,6 +6,8 @@ import gc
 import os
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule, missing_required_lib
@@ -74,6 +76,16 @@ class ClusterModule:
         connection = {name: self.params.get(name) for name in CONNECTION_OPTIONS}
         secrets = [*_secrets(connection), *(os.environ.get(name, "").strip() for name in _SECRET_VARIABLES)]
         self.ansible.no_log_values = {secret for secret in secrets if len(secret) >= _SHORTEST_BLANKED}
+
+
+def progress_writer(path: str | None) -> Callable[[str], None]:
+    """A module has no output until it ends, so it leaves its progress in a file that the action plugin watches."""
+
+    def write(text: str) -> None:
+        with suppress(OSError):
+            Path(path or os.devnull).write_text(text, encoding="utf-8")
+
+    return write
 
 
 def _secrets(value: Any, key: str = "") -> Iterator[str]:

@@ -29,10 +29,12 @@ PLOT_STYLE = (
 )
 
 
-def plot(over_time: Obj, series: Mapping[str, Sequence[float]], colours: Mapping[str, int], until: str) -> Html:
-    """Draw the series on top of each other. The part of a column that has no data is hatched."""
+def plot(
+    over_time: Obj, series: Mapping[str, Sequence[float]], colours: Mapping[str, int], until: str, least: float = 0
+) -> Html:
+    """Stack the series on a scale that reaches at least `least`. The part of a column without data is hatched."""
     starts, columns = over_time["from"], []
-    top = _round_up(max(map(sum, zip(*series.values(), strict=True)), default=0))
+    top = _round_up(max([least, *map(sum, zip(*series.values(), strict=True))]))
     for index, start in enumerate(starts):
         shown = {name: values[index] for name, values in series.items() if values[index]}
         parts = [tag("i", class_=f"c{colours[n]}", style=f"height:{100 * v / top:.2f}%") for n, v in shown.items()]

@@ -102,7 +102,9 @@ class Line:
         self._by_eviction_order: list[Job] | None = None
         # One heap for each LocalQueue if users take turns, and else one for all.
         self._heaps: dict[Hashable, list[tuple[Any, int, Job]]] = defaultdict(list)
-        self._aside: list[Job] = []
+        # The jobs that have been passed over, in one heap for each of those and each shape. Only the first of such a
+        # heap goes back at a time, so that a long queue costs no more than a short one.
+        self._aside: dict[tuple[Hashable, Hashable], list[tuple[Any, int, Job]]] = {}
         self._shapes_aside: set[Hashable] = set()
 
     def push(self, job: Job) -> None:
@@ -112,9 +114,13 @@ class Line:
     def head(self) -> Job | None:
         if (job := self.preemptor) and job.is_waiting and job.shape not in self._shapes_aside and not self.is_strict:
             return job
-        for heap in self._heaps.values():
-            while heap and (not heap[0][-1].is_waiting or heap[0][-1].shape in self._shapes_aside):
-                self._aside.append(heappop(heap)[-1])
+        for user, heap in self._heaps.items():
+            while heap and (not (top := heap[0][-1]).is_waiting or top.shape in self._shapes_aside):
+                entry = heappop(heap)
+                if top.is_waiting:
+                    heappush(self._aside.setdefault((user, top.shape), []), entry)
+                elif top.shape not in self._shapes_aside:
+                    self._bring_back(user, top.shape)
         tops = [(self._usage(heap[0][-1]), *heap[0]) for heap in self._heaps.values() if heap]
         return min(tops)[-1] if tops else None
 
@@ -123,11 +129,19 @@ class Line:
         if not self.is_strict:
             self._shapes_aside.add(job.shape)
 
-    def wake(self) -> None:
-        aside, self._aside, self._shapes_aside = self._aside, [], set()
-        for job in dict.fromkeys(aside):
-            if job.is_waiting:
-                self.push(job)
+    def wake(self) -> bool:
+        """Bring back the jobs that were passed over, and tell whether any job may be waiting."""
+        if shapes := self._shapes_aside:
+            self._shapes_aside = set()
+            for user, shape in [key for key in self._aside if key[1] in shapes]:
+                self._bring_back(user, shape)
+        return any(self._heaps.values())
+
+    def _bring_back(self, user: Hashable, shape: Hashable) -> None:
+        if aside := self._aside.get((user, shape)):
+            heappush(self._heaps[user], heappop(aside))
+            if not aside:
+                del self._aside[user, shape]
 
     def started(self, job: Job) -> None:
         self._running[job], self._by_eviction_order = None, None

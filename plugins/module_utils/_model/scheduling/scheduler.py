@@ -31,7 +31,9 @@ class Scheduler:
 
     def __init__(self, queues: Queues, nodes: Nodes, turns: Turns | None, workloads: Iterable[Workload]) -> None:
         self._queues, self._nodes, tree = queues, nodes, queues.ledger.tree
+        self.turns = turns
         self.jobs: dict[Ref, Job] = {}
+        self._moved: dict[Job, None] = {}
         self.lines: dict[str, Line] = {}
         for name, node in tree.queues.items():
             # Kueue admits nothing below a cycle of cohorts.
@@ -69,19 +71,30 @@ class Scheduler:
             self._stop(job)
             self.wake()
 
+    def elapse(self, seconds: float) -> None:
+        """Let time pass while no job starts or stops."""
+        self._now += seconds
+        if self.turns:
+            running = (job for line in self.lines.values() if line.turns for job in line.running)
+            self.turns.elapse(seconds, [(job.workload, job.held or {}) for job in running])
+
+    def take_moved(self) -> list[Job]:
+        """Return the jobs that have started or stopped since this was last called."""
+        moved, self._moved = self._moved, {}
+        return list(moved)
+
     def wake(self) -> None:
         """Try every waiting job again, as Kueue does when a job ends or a queue changes."""
-        self._now += 1
         for line in self.lines.values():
-            line.wake()
-            self._awake[line] = None
+            if line.wake():
+                self._awake[line] = None
 
     def settle(self) -> dict[Ref, Workload]:
         """Schedule until nothing changes. Return what was evicted, each with the workload that first evicted it."""
         evicted: dict[Ref, Workload] = {}
         wake_is_due = False
         while True:
-            idle = 0
+            idle, self._now = 0, self._now + 1
             # A job goes through its flavors one cycle after another.
             while idle <= self._most_flavors and self._awake:
                 idle = 0 if self._cycle() else idle + 1
@@ -126,6 +139,7 @@ class Scheduler:
 
     def _changed(self, job: Job) -> None:
         self._changes += 1
+        self._moved[job] = None
         self._failed.clear()
         self._preemption.forget(job.line.account)
 

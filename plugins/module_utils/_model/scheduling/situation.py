@@ -28,8 +28,9 @@ class Situation:
     # By node, what the pods request that Kueue has not placed.
     other_pods: Mapping[str, Amounts]
 
-    def scheduler(self, workloads: Iterable[Workload]) -> Scheduler:
-        queues, turns = Queues(self.objects, self.kueue, ()), dig(self.kueue.config, "admissionFairSharing")
-        has_turns = turns is not None and self.kueue.has(ADMISSION_FAIR_SHARING)
-        nodes = Nodes(queues, self.nodes, self.other_pods)
-        return Scheduler(queues, nodes, Turns(turns, self.objects, self.live) if has_turns else None, workloads)
+    def scheduler(self, workloads: Iterable[Workload], turns: Turns | None = None) -> Scheduler:
+        """`turns` has the users' recent use, if the queues' statuses do not."""
+        queues, config = Queues(self.objects, self.kueue, ()), dig(self.kueue.config, "admissionFairSharing")
+        if not turns and config is not None and self.kueue.has(ADMISSION_FAIR_SHARING):
+            turns = Turns(config, self.objects, self.live)
+        return Scheduler(queues, Nodes(queues, self.nodes, self.other_pods), turns, workloads)

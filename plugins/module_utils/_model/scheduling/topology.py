@@ -168,13 +168,18 @@ class _Room:
         self.pod_set, self._flavor, self._on_empty_nodes = pod_set, flavor, on_empty_nodes
         self._per_pod, self._allowed = requests_on_node(pod_set), flavor.allowed(pod_set.placement)
         self._pods: dict[Leaf, int] = {}
-        self.total = 0
+        self.total, self._wanted, self._counts = 0, tuple(self._per_pod), dict[tuple[int | None, ...], int]()
         self.refresh(flavor.domains if on_empty_nodes else flavor.with_devices(self._per_pod))
 
     def refresh(self, leaves: Iterable[Leaf]) -> None:
+        # Leaves with the same room are many, and a count is dear.
+        counts, wanted = self._counts, self._wanted
         for leaf in self._allowed.intersection(leaves):
             self.total -= self._pods.pop(leaf, 0)
-            if pods := self._count(leaf.capacity if self._on_empty_nodes else leaf.free):
+            free = leaf.capacity if self._on_empty_nodes else leaf.free
+            if (pods := counts.get(room := tuple(map(free.get, wanted)))) is None:
+                pods = counts[room] = self._count(free)
+            if pods:
                 self._pods[leaf] = pods
                 self.total += pods
 
@@ -223,8 +228,8 @@ def _totals(room: dict[Domain, int], depth: int) -> Counter[Domain]:
 
 def _fullest_first(room: dict[Domain, int], wanted: int) -> Iterator[tuple[Domain, int]]:
     """Take the fullest node that holds all the pods, or else fill the fullest nodes."""
-    ranked = sorted((pods, domain) for domain, pods in room.items())
-    for pods, domain in [each for each in ranked if each[0] >= wanted] or ranked:
+    whole = [(pods, domain) for domain, pods in room.items() if pods >= wanted]
+    for pods, domain in [min(whole)] if whole else sorted((pods, domain) for domain, pods in room.items()):
         yield domain, min(pods, wanted)
         if (wanted := wanted - pods) <= 0:
             return

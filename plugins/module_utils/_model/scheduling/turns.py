@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ..._inventory.durations import seconds_in
 from ..._kube.objects import Obj, Objects, Ref, dig
@@ -24,6 +24,7 @@ class Turns:
         self._weights: Mapping[str, float] = config.get("resourceWeights") or {}
         self._objects, self._used, self._sampled = objects, dict[Ref, float](), dict[Ref, str]()
         interval, half_life = (seconds_in(config.get(key)) for key in ("usageSamplingInterval", "usageHalfLifeTime"))
+        self._half_life = half_life
         # An admission counts at once, as much as it will in the next sample.
         self._sample = 1 - 0.5 ** ((interval or 300) / half_life) if half_life else 0
         for queue in live.of("LocalQueue"):
@@ -50,6 +51,16 @@ class Turns:
             self.admitted(workload, workload.held)
 
     def admitted(self, workload: Workload, held: Mapping[Key, int]) -> None:
+        self._add(workload, held, self._sample)
+
+    def elapse(self, seconds: float, running: Iterable[tuple[Workload, Mapping[Key, int]]]) -> None:
+        """Have recent use fade towards what each user holds now."""
+        kept = 0.5 ** (seconds / self._half_life) if self._half_life else 1
+        self._used = {user: used * kept for user, used in self._used.items()}
+        for workload, held in running:
+            self._add(workload, held, 1 - kept)
+
+    def _add(self, workload: Workload, held: Mapping[Key, int], part: float) -> None:
         units = sum(n / (1000 if r == "cpu" else 1) * self._weights.get(r, 1) for (_, r), n in held.items())
         user = self.user_of(workload)
-        self._used[user] = self._used.get(user, 0) + units * self._sample
+        self._used[user] = self._used.get(user, 0) + units * part

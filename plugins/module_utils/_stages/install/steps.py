@@ -64,7 +64,7 @@ def awaits_new_queues(context: Context) -> bool:
     Kueue would else apply its new rule of sharing to the old queues, and evict jobs that the plan has not named.
     """
     before, after = (dig(kueue.config, "fairSharing") for kueue in (context.cluster.kueue, context.kueue))
-    return "queues" in context.stages and before != after
+    return "queues" in context.stages and before != after and "Workload" in context.cluster.api.kinds
 
 
 def _mark_work_started(steps: Steps, comparison: Comparison) -> None:

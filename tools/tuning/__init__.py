@@ -1,0 +1,1 @@
+"""Judges settings by simulating weeks of Microsoft's Philly trace. docs/simulate.md has the method."""
