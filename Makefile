@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/collections
 # Without cached bytecode, every ansible command takes seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test lint unit integration extended neighbours matrix molecule kind package dist generated demo bench forecast replay programs clean
+.PHONY: test lint unit integration extended neighbours matrix molecule kind package dist generated demo bench forecast tuning replay programs clean
 .NOTPARALLEL:
 
 test: lint unit integration molecule
@@ -71,6 +71,9 @@ bench: $(READY)
 
 forecast: programs
 	python -m tools.forecast $(FORECAST)
+
+tuning: $(READY)
+	python -m tools.tuning $(TUNING)
 
 replay: programs
 	python -m tools.replay $(REPLAY)

@@ -156,7 +156,8 @@ releases:
       breaking_changes:
         - >-
           ``gpufleet_placement`` defaults to ``nodes``, unless the cluster has autoscaled pools, DRA or the like. That is
-          one-way, and lent GPUs cannot be taken back from the jobs that ran before. To keep comparing totals, as an
+          one-way, a later change of a pool's taints needs ``replace``, and lent GPUs cannot be taken back from the jobs that
+          ran before. To keep comparing totals, as an
           autoscaler that the inventory does not declare needs, set it to ``quota`` before the first run.
         - >-
           ``gpufleet_fair_sharing`` defaults to true where Kueue can. In KAI's pools, ``borrow_weight`` then takes the place
@@ -221,6 +222,9 @@ releases:
           selector must be written as ``''``.
         - The playbook ``explain`` gives a job's last eviction under ``eviction``, and no longer under ``details``.
       major_changes:
+        - >-
+          The playbook ``simulate`` plays a history of jobs on an inventory. It replaces the options of ``make replay`` for
+          your own trace. See `Simulating a change <https://github.com/gpufleet/kueue/blob/main/docs/simulate.md>`__.
         - A team's ``paused`` holds all its queues.
         - "With ``access: interactive``, a team's members can run and enter pods, and manage services."
       bugfixes:

@@ -37,6 +37,8 @@ def variables(more=None, **teams):
             {"name": "a100", "selector": "nvidia.com/gpu.family=ampere"},
         ],
         "gpufleet_priority_classes": [{"name": "high", "value": 100}],
+        # Only then can admitted pods lack a node. test_advice_full.py has the advice under the default placement.
+        "gpufleet_placement": "quota",
         "gpufleet_teams": [{"name": name, **members, **team, **teams.get(name, {})} for name, team in TEAMS.items()],
         **(more or {}),
     }
@@ -435,7 +437,7 @@ def test_a_job_gets_past_the_one_that_blocks_a_strict_queue(cluster, member, edi
 def test_lent_quota_comes_back_as_advised(cluster, member, edit_inventory, pod_class):
     cluster.wait_running(borrower := create(member, train("borrower", "vision", "vision", 8, 2)))
     why(cluster, owner := create(member, train(gpus=8)), "quota", "set `reclaim`")
-    edit_inventory(lab={"reclaim": "any"})
+    edit_inventory("drain", lab={"reclaim": "any"})
     assert cluster.wait_running(owner)
 
     edit_inventory(lab={"reclaim": "lower_priority"})

@@ -315,7 +315,8 @@ def test_the_audit_log_shows_a_need_for_every_resource_that_a_role_names(control
     rules = [rule for obj in yaml.safe_load_all((RBAC / f"{role}.yaml").read_text()) for rule in obj.get("rules", [])]
     granted = {name for rule in rules if served & set(rule["apiGroups"]) for name in rule["resources"]}
     # Only workload defaults need these, and they need mutating policies. Only the authorizer asks about classes.
-    assert granted - {"persistentvolumeclaims", "runtimeclasses"} == used - {""}
+    # DeviceTaintRules are served only behind a feature gate.
+    assert granted - {"persistentvolumeclaims", "runtimeclasses", "devicetaintrules"} == used - {""}
 
 
 def test_the_apply_account_installs_kueue_with_helm(controller, cluster, first_apply):

@@ -33,7 +33,10 @@ FIRST = {
 }
 # Replaces a topology, renames a pool, removes a team and adds another.
 SECOND = {
-    "gpufleet_pools": [{**H100, "topology": fleet.ZONE}, {"name": "amd", "selector": "amd.com/gpu.family"}],
+    "gpufleet_pools": [
+        {**H100, "topology": [fleet.ZONE, "kubernetes.io/hostname"]},
+        {"name": "amd", "selector": "amd.com/gpu.family"},
+    ],
     "gpufleet_teams": [{"name": "vision", "quota": {"h100": 4}}, "speech", "robots"],
     "gpufleet_allow": "replace",
 }

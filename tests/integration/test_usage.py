@@ -62,7 +62,7 @@ def test_the_gpu_hours_of_a_replay_are_those_of_its_own_record(cluster, tmp_path
     # Readings are a second apart, so some jobs are long. The last of them is evicted, and all end within the replay.
     large = [Job(1.3 * n, seconds, 8, "vision") for n, seconds in enumerate((55, 55, 55, 12))]
     small = [Job(20 + 3.7 * n, 9, 2, TEAMS[n % 3]) for n in range(8)]
-    trace = Trace("usage", (*large, Job(7, 10, 8, "search"), *small), 68, 0)
+    trace = Trace((*large, Job(7, 10, 8, "search"), *small), 68, 0)
     with scraping(cluster.box, tmp_path) as prometheus:
         wait_scraped(prometheus)
         record = Player(rig, trace, threading.Event()).play()

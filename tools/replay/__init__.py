@@ -1,1 +1,1 @@
-"""Replays a job trace on the sandbox's real schedulers. See docs/replay.md."""
+"""Replays jobs on the sandbox's real schedulers, in compressed time."""

@@ -1,13 +1,21 @@
-"""`make replay`: compares set-ups on job traces, in compressed time."""
+"""`make replay`: compares the real Kueue with the real KAI on generated jobs. docs/kai.md has the method."""
 
+import argparse
 import sys
+import tempfile
+import threading
+from statistics import fmean
 
-from tools.sandbox import SandboxError, programs
+from tools.sandbox import Sandbox, SandboxError, fleet, programs
 from tools.sandbox.isolation import require_isolation, run_isolated
 
-from . import options, report, results
-from .comparison import Comparison
-from .model import ReplayError
+from .generator import generate
+from .metrics import Figures, measure
+from .model import Trace
+from .player import Player
+from .rig import Rig
+
+_NODES, _SECONDS, _DRAIN = 8, 120, 50
 
 
 def isolate() -> None:
@@ -25,26 +33,26 @@ def isolate() -> None:
         run_isolated([sys.executable, "-m", "tools.replay", *sys.argv[1:]])
 
 
-def main() -> int:
-    given = options.parse()
-    try:
-        comparison = Comparison(given)
-        if comparison.needs_kai:
-            isolate()
-        comparison.run()
-        if comparison.runs:
-            print(report.render(results.group(comparison.runs)))
-            if given.json:
-                results.save(given.json, comparison.runs)
-    except (ReplayError, SandboxError) as error:
-        print(error, file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
-    for failure in comparison.failures:
-        print(failure, file=sys.stderr)
-    return 1 if comparison.failures else 0
+def replay(scheduler: str, seeds: list[int]) -> list[Figures]:
+    with (
+        tempfile.TemporaryDirectory(prefix="gpufleet-replay-") as folder,
+        Sandbox(folder, kai=scheduler == "kai", lean=True) as box,
+    ):
+        box.add_nodes([fleet.h100(f"h100-{number}") for number in range(_NODES)])
+        (rig := Rig(box)).apply(scheduler)
+        traces = [Trace(tuple(generate(seed, 1, rig.pool, _SECONDS)), _SECONDS, _DRAIN) for seed in seeds]
+        return [measure(Player(rig, trace, threading.Event()).play(), rig.pool, _SECONDS) for trace in traces]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tools.replay", description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="one trace for each")
+    seeds = parser.parse_args().seeds
+    isolate()
+    for scheduler in ("kueue", "kai"):
+        runs = replay(scheduler, seeds)
+        print(f"{scheduler}:", ", ".join(f"{name} {fmean(run[name] for run in runs):.1f}" for name in runs[0]))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -1,15 +1,11 @@
 """What a replay is given and what it records. Times are seconds from the start of the replay."""
 
-import hashlib
 import math
 from dataclasses import dataclass, field
 
-LARGE = 8
-MAX_REPLAYED_JOBS = 5_000
-
 
 class ReplayError(Exception):
-    """A fault that the user can mend. It is shown without a traceback."""
+    """The sandbox is not as a replay needs it."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +14,6 @@ class Job:
     duration: float
     gpus: int
     team: str
-    priority: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,15 +32,9 @@ class Pool:
 class Trace:
     """Jobs arrive for `seconds`. Those that still wait are then watched for at most `drain` more."""
 
-    name: str
     jobs: tuple[Job, ...]
     seconds: float
     drain: float
-
-    def fingerprint(self, pool: Pool) -> str:
-        """Runs are comparable only if this is equal."""
-        facts = (self.jobs, float(self.seconds), float(self.drain), pool.gpus, pool.node_gpus)
-        return hashlib.sha256(repr(facts).encode()).hexdigest()[:12]
 
 
 @dataclass
@@ -75,7 +64,5 @@ class Record:
     submit_lags: list[float] = field(default_factory=list)
     start_lags: list[float] = field(default_factory=list)
     end_lags: list[float] = field(default_factory=list)
-    cpu_seconds: float = 0
     # The start of the replay, in Unix time.
     began: float = 0
-    refusals: list[str] = field(default_factory=list)

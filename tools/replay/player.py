@@ -37,7 +37,6 @@ class Player:
         self._origin = time.monotonic()
 
     def play(self) -> Record:
-        cpu = self._rig.cpu_seconds()
         self._watch("/api/v1/pods", self._see_pod, f"{RUN_LABEL}={self._run}")
         self._watch(f"{KUEUE}/workloads", self._see_workload, None)
         self._origin, self._record.began = time.monotonic(), time.time()
@@ -50,7 +49,6 @@ class Player:
         finally:
             self._over = True
             self._requests.shutdown()
-        self._record.cpu_seconds = self._rig.cpu_seconds() - cpu
         self._rig.clear()
         return self._record
 
@@ -113,10 +111,7 @@ class Player:
             try:
                 self._api.create(f"/apis/batch/v1/namespaces/{manifest['metadata']['namespace']}/jobs", manifest)
             except ApiError as error:
-                # A job that the policies refuse counts as never started. A change of quotas can cause that.
-                if "ValidatingAdmissionPolicy" not in error.message:
-                    raise ReplayError(f"A job of {job.gpus} GPUs of {job.team} was not accepted: {error}") from None
-                self._record.refusals.append(error.message)
+                raise ReplayError(f"A job of {job.gpus} GPUs of {job.team} was not accepted: {error}") from None
             if is_first:
                 self._record.submit_lags.append(self._now() - job.submitted)
 

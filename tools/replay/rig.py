@@ -1,17 +1,13 @@
 """A sandbox that site.yml has set up, and what a job needs to join its queues."""
 
 import json
-import os
 from collections import Counter
-from contextlib import suppress
-from pathlib import Path
 
 from tools.driver.ansible import start_playbook
 from tools.sandbox import Sandbox, programs, wait_for
 from tools.sandbox.api import Object
 
 from .model import Job, Pool, ReplayError
-from .setups import Setup
 
 KUEUE = "/apis/kueue.x-k8s.io/v1beta2"
 RUN_LABEL, INDEX_LABEL = "replay/run", "replay/index"
@@ -28,13 +24,10 @@ class Rig:
     def __init__(self, box: Sandbox) -> None:
         self.box, self.api = box, box.api
 
-    def apply(self, setup: Setup, variables: Object, pool: str) -> None:
-        self._run_site(setup.name, setup.variables(variables, pool))
-        self.read_pool(pool)
-        if setup.queue_patch:
-            for queue in self.api.list(f"{KUEUE}/clusterqueues"):
-                patch = {"spec": setup.queue_patch(queue["spec"], pool)}
-                self.api.patch(f"{KUEUE}/clusterqueues/{queue['metadata']['name']}", patch)
+    def apply(self, scheduler: str) -> None:
+        pool = {"name": "h100", "selector": "nvidia.com/gpu.family=hopper", "scheduler": scheduler}
+        self._run_site({"gpufleet_pools": [pool], "gpufleet_teams": ["a", "b", "c", "d"]})
+        self.read_pool("h100")
 
     def manifest(self, job: Job, name: str, labels: dict[str, str]) -> Object:
         pods, gpus = self.pool.pods(job.gpus)
@@ -53,8 +46,6 @@ class Rig:
             metadata["annotations"] = {"kai.scheduler/batch-min-member": str(pods)}
         else:
             route = {"kueue.x-k8s.io/queue-name": job.team}
-            if job.priority:
-                route["kueue.x-k8s.io/priority-class"] = job.priority
         template = {"metadata": {"labels": labels}, "spec": pod}
         spec = {"parallelism": pods, "completions": pods, "template": template}
         return {
@@ -63,9 +54,6 @@ class Rig:
             "metadata": metadata | {"labels": labels | route},
             "spec": spec,
         }
-
-    def priority_classes(self) -> set[str]:
-        return {item["metadata"]["name"] for item in self.api.list(f"{KUEUE}/workloadpriorityclasses")}
 
     def clear(self) -> None:
         """Pods and Workloads are deleted here too, as the garbage collector is slow to learn of new CRDs."""
@@ -87,21 +75,13 @@ class Rig:
 
         wait_for("the replayed jobs to be gone", empty, 180)
 
-    def cpu_seconds(self) -> float:
-        ticks = 0
-        for pid in self.box.status()["pids"].values():
-            with suppress(FileNotFoundError):
-                ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
-        return ticks / os.sysconf("SC_CLK_TCK")
-
-    def _run_site(self, name: str, variables: Object) -> None:
+    def _run_site(self, variables: Object) -> None:
         host = variables | {
             "ansible_connection": "local",
             "gpufleet_kubeconfig": str(self.box.kubeconfig),
             "gpufleet_kueue_manifest": str(programs.kueue_release().manifest),
+            "gpufleet_kueue_config": {"clientConnection": _CLIENT_LIMITS},
         }
-        if isinstance(config := variables.get("gpufleet_kueue_config") or {}, dict):
-            host["gpufleet_kueue_config"] = config | {"clientConnection": _CLIENT_LIMITS}
         if self.box.settings.kai:
             host["gpufleet_kai_chart"] = str(programs.kai_chart())
             host["gpufleet_kueue_helm_binary"] = str(programs.binary("helm"))
@@ -110,7 +90,7 @@ class Rig:
         process = start_playbook("site.yml", "--inventory", inventory)
         output = process.communicate()[0]
         if process.returncode:
-            raise ReplayError(f"site.yml failed for the set-up {name}:\n{output[-3000:]}")
+            raise ReplayError(f"site.yml failed:\n{output[-3000:]}")
 
     def read_pool(self, name: str) -> None:
         nodes = self.api.list("/api/v1/nodes", labelSelector=f"{_POOL_LABEL}={name}")
@@ -120,12 +100,6 @@ class Rig:
             for resource in _GPU_RESOURCES
             if (gpus := int(node["status"]["allocatable"].get(resource, 0)))
         )
-        if len(shapes) != 1:
-            pools = {node["metadata"]["labels"].get(_POOL_LABEL) for node in self.api.list("/api/v1/nodes")} - {None}
-            raise ReplayError(
-                f"The pool {name} needs nodes that all have the same number of {' or '.join(_GPU_RESOURCES)}. "
-                f"See --pool and --nodes. The pools with nodes are {', '.join(sorted(pools))}."
-            )
         [((self._resource, node_gpus), count)] = shapes.items()
         self._namespaces = {
             queue["metadata"]["name"]: queue["metadata"]["namespace"] for queue in self.api.list(f"{KUEUE}/localqueues")

@@ -22,6 +22,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "quota": {"gpufleet_placement": "quota"},
     "first-come": {"gpufleet_fair_sharing": False},
     "never": {"reclaim": "never"},
+    "oldest": {"spec": {"preemption": {"withinClusterQueue": "LowerOrNewerEqualPriority"}}},
     "strict": {"strict_order": True},
 }
 

@@ -22,6 +22,8 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry im
 from .reference import starts
 from .windows import BEGIN, END, measured
 
+BEGAN = datetime(2027, 1, 1, tzinfo=UTC)
+
 
 class Figures(NamedTuple):
     # Of the reference's useful GPU time.
@@ -40,11 +42,12 @@ class Figures(NamedTuple):
     evictions_per_job: float
 
 
-def play(jobs: list[PastJob], variables: Mapping[str, Any], sizes: Mapping[str, str], checkpoint: float | None) -> Outcome:
+def play(
+    jobs: list[PastJob], variables: Mapping[str, Any], sizes: Mapping[str, str], checkpoint: float | None
+) -> Outcome:
     problems, hardware = Problems(), counted(sizes)
     settings = read_settings(dict(variables), problems)
-    began = datetime(2027, 1, 1, tzinfo=UTC)
-    return Timeline(History(jobs), began, lambda at: plan_at(settings, hardware, at, problems), checkpoint).play()
+    return Timeline(History(jobs), BEGAN, lambda at: plan_at(settings, hardware, at, problems), checkpoint).play()
 
 
 def judge(outcome: Outcome, gpus: int, teams: Sequence[str]) -> Figures:
@@ -60,7 +63,9 @@ def judge(outcome: Outcome, gpus: int, teams: Sequence[str]) -> Figures:
     inside = [run for run in outcome.runs if BEGIN <= run.job.submitted < END]
     waits = [(run.job.gpus, float("inf") if (late := delay(run)) is None else late / HOUR) for run in inside]
     large = [wait for size, wait in waits if size >= SIZES["8+"]]
-    best = [(at - job.submitted) / HOUR for job, at in ideal if BEGIN <= job.submitted < END and job.gpus >= SIZES["8+"]]
+    best = [
+        (at - job.submitted) / HOUR for job, at in ideal if BEGIN <= job.submitted < END and job.gpus >= SIZES["8+"]
+    ]
     parts = [
         got / due
         for team in teams

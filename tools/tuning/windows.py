@@ -17,7 +17,9 @@ def measured(start: float, end: float) -> float:
     return max(0, min(end, END) - max(start, BEGIN))
 
 
-def window(jobs: Sequence[PastJob], week: int, gpus: int, load: float, teams: Sequence[str], seed: int) -> list[PastJob]:
+def window(
+    jobs: Sequence[PastJob], week: int, gpus: int, load: float, teams: Sequence[str], seed: int
+) -> list[PastJob]:
     """Return a sample in which jobs that all started at once would fill `load` of the GPUs from `week` on."""
     rng, shift = random.Random(f"{week} {gpus} {load} {seed}"), week * WEEK - BEGIN
     found = [

@@ -48,7 +48,9 @@ class _Nodes(Field):
         return None if is_valid else "is not a number of nodes and the GPUs of each, such as 16x8."
 
     def convert(self, value: Any, path: str, problems: Problems) -> Any:
-        return (self._counts if isinstance(as_structure(value), dict) else Text()).convert(value, path, problems)
+        if isinstance(sizes := as_structure(value), dict):
+            return self._counts.convert({pool: str(size) for pool, size in sizes.items()}, path, problems)
+        return Text().convert(value, path, problems)
 
     def shape(self) -> Shape:
         return replace(Text(summary="a path").shape() | self._counts.shape(), type="raw")

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 
 from .._inventory.fields import comma_hint
@@ -95,8 +95,10 @@ def _rows(path: Path) -> Iterator[tuple[int, Cells]]:
         if path.stat().st_size > MOST_BYTES:
             raise Failure(f"{path} is larger than the limit of {MOST_BYTES // 2**20} MiB.")
         with path.open(encoding="utf-8-sig", newline="") as file:
-            first = file.readline()
-            lines, header = chain([first], file), list[str]()
+            blank, first = 0, file.readline()
+            while first.isspace():
+                blank, first = blank + 1, file.readline()
+            lines, header = chain(repeat("\n", blank), [first], file), list[str]()
             if "|" in first:
                 # sacct quotes nothing.
                 reader = csv.reader(lines, delimiter="|", quoting=csv.QUOTE_NONE)

@@ -173,7 +173,8 @@ class Quota:
         policy = dig(self._queues.spec("ClusterQueue", queue), "preemption", "reclaimWithinCohort") or "Never"
         higher = self.higher_priority(workload, workload.priority)
         return {
-            "Never": "Its quota is lent out, and its queue never takes it back. Wait, or set `reclaim`.",
+            "Never": "Its quota is lent out, and its queue never takes it back. Wait, or set `reclaim`, "
+            "with the consent `drain`.",
             "LowerPriority": "Its queue takes quota back only from jobs of lower priority. Wait for the borrowers' "
             f"jobs to end{higher}.",
         }.get(policy, "Its quota is lent out, and Kueue evicts borrowers to take it back. Wait for them to stop.")

@@ -173,7 +173,8 @@ def _warn_of_unplaced_work(context: Context, pools: Mapping[str, Pool], after: O
             "jobs only those without. Give all of their flavors a topology, or split the queues."
         )
     written = [queue.name for queue in context.settings.cluster_queues]
-    if unaware := [name for name in written if not_of_teams.get(name) and not not_of_teams[name] & aware]:
+    unaware = [name for name in written if not_of_teams.get(name) and not not_of_teams[name] & aware]
+    if unaware and "placement" in context.settings.given:
         warn(
             f"`gpufleet_placement: nodes` does not hold for {join_truncated(unaware)}, whose flavors have no topology."
         )
