@@ -94,7 +94,8 @@ def test_raising_a_priority_names_the_job_that_it_would_cost(cluster):
     tuning = cluster.submit(job("tuning", "vision", "vision", {GPU: 1}, labels={PRIORITY: "tuning"}))
     cluster.wait_pending(tuning)
     assert "Job vision/large" not in said(cluster, with_value(100))
-    assert "at once: Job vision/large (for Job vision/tuning)" in said(cluster, with_value(101))
+    assert "at once: Job vision/large (for Job vision/tuning)" in cluster.refusal(with_value(101))
+    cluster.converge({**with_value(101), **DRAIN})
     cluster.wait_running(tuning)
 
 

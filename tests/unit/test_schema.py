@@ -33,7 +33,7 @@ VAULTED = "$ANSIBLE_VAULT;1.1;AES256\n62313365396662343061393464336163\n"
 
 # Each of these is tried in every place of every variable.
 PROBES = [
-    *("a", "a-1", "a.b", "A_b", "-a", " a ", "\ufeffa\r\n", "a b", "a, b,", "a/b", "a/b/c", "a:b", "é", "", " "),
+    *("a", "a-1", "a.b", "A_b", "-a", " a ", "\ufeffa\r\n", "a b", "a, b,", "a/b", "a/b/c", "a:b", "é", "", " ", "2x8"),
     *(
         "a" * 63,
         "a" * 64,

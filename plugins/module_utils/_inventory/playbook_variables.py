@@ -38,14 +38,15 @@ REPORT_ROWS = Number(1, 100_000)
 class _Nodes(Field):
     """A file's path, or the number and size of each pool's nodes."""
 
-    _SIZE = r"[0-9]{1,4} *[xX*] *[0-9]{1,3}"
+    _SIZE = r"[1-9][0-9]{0,3} *[xX*] *[1-9][0-9]{0,2}"
 
     def __init__(self) -> None:
         self._counts = MapOf(DNS_LABEL, Text(self._bad_size, self._SIZE, "nodes times GPUs, such as 16x8"))
 
     def _bad_size(self, text: str) -> str | None:
-        is_valid = re.fullmatch(self._SIZE, text) and all(map(int, re.findall("[0-9]+", text)))
-        return None if is_valid else "is not a number of nodes and the GPUs of each, such as 16x8."
+        return (
+            None if re.fullmatch(self._SIZE, text) else "is not a number of nodes and the GPUs of each, such as 16x8."
+        )
 
     def convert(self, value: Any, path: str, problems: Problems) -> Any:
         if isinstance(sizes := as_structure(value), dict):
