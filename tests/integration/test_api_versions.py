@@ -56,7 +56,9 @@ def test_queues_converge_in_the_version_that_the_cluster_stores(
         cohort = cluster.api.get(f"/apis/kueue.x-k8s.io/{cohort_version}/cohorts/gpufleet")
         assert {"name": GPU, "nominalQuota": "10"} in cohort["spec"]["resourceGroups"][0]["flavors"][2]["resources"]
         cluster.assert_converged(variables("cohort", "Borrow"))
-        cluster.assert_converged(variables("cohortName", "MayStopSearch"))
+        # Another spelling changes only the digest of the settings.
+        respelt = cluster.converge(variables("cohortName", "MayStopSearch"), check=True)
+        assert respelt.changes == ["update ConfigMap gpufleet-system/gpufleet-pools"]
 
         alone = variables("cohort", "Borrow", gpufleet_teams=[], gpufleet_allow="shrink")
         del alone["gpufleet_cluster_queues"][0]["spec"]["cohort"]

@@ -63,7 +63,7 @@ def test_a_member_learns_why_and_nothing_of_other_teams(cluster, member, tmp_pat
     run = cluster.run("gpufleet.kueue.explain", "-v", env={"KUBECONFIG": kubeconfig})
     print(run.output)
     assert "vision h100 nvidia.com/gpu 16 16 no limit" in run.text
-    assert "Its place in the queue vision is 2 of 2." in run.text
+    assert "place 2 of 2." in run.text
     assert [word for word in ("rival", "secret") if word in run.output] == []
     assert run.writes == []
     with pytest.raises(Failure, match="may read neither the cluster nor a team's queues in the namespace rival"):

@@ -108,7 +108,7 @@ def test_no_job_stops_without_having_been_named(tmp_path_factory, seed):
                 protected = False
             except Failure:
                 protected = True
-            warnings = " ".join(cluster.converge(variables).warnings)
+            warnings = " ".join(cluster.converge({**variables, "gpufleet_protect_running": False}).warnings)
             after = settled(cluster, jobs)
             stopped = {name for name, state in before.items() if state[0] and after[name][:2] != state[:2]}
             named = set(re.findall(r"(?<!for )Job (\w+/\w+)", warnings))

@@ -43,7 +43,8 @@ def test_the_migration_opens_the_way_to_0_20_and_disturbs_no_job(tmp_path_factor
         newest = variant(as_0_20)
         assert f"1. Run the playbook {PLAYBOOK}" in cluster.refusal(newest)
 
-        before = cluster.workload(running)
+        # Kueue itself may have written the Workload again by now, but not a flavor.
+        before, [flavor, *_] = cluster.workload(running), cluster.list("ResourceFlavor")
         check = cluster.playbook(PLAYBOOK, None, "--check", "--diff")
         assert (check.changed, check.writes) == (1, [])
         assert "-storedVersions: [v1beta1, v1beta2]" in check.output
@@ -51,7 +52,7 @@ def test_the_migration_opens_the_way_to_0_20_and_disturbs_no_job(tmp_path_factor
         assert stored(cluster) == {("v1beta2",)}
         assert plan_migrations(client_of(cluster)) == []
         after = cluster.workload(running)
-        assert after["metadata"]["resourceVersion"] != before["metadata"]["resourceVersion"]
+        assert cluster.list("ResourceFlavor")[0]["metadata"]["resourceVersion"] != flavor["metadata"]["resourceVersion"]
         assert (after["spec"], after["status"]) == (before["spec"], before["status"])
 
         assert "delete APIService v1beta1.visibility.kueue.x-k8s.io" in cluster.converge(newest).changes
