@@ -37,8 +37,9 @@ def variables(more=None, **teams):
             {"name": "a100", "selector": "nvidia.com/gpu.family=ampere"},
         ],
         "gpufleet_priority_classes": [{"name": "high", "value": 100}],
-        # Only then can admitted pods lack a node. test_advice_full.py has the advice under the default placement.
+        # Some causes arise only without these two. test_advice_full.py has the advice under the defaults.
         "gpufleet_placement": "quota",
+        "gpufleet_fair_sharing": False,
         "gpufleet_teams": [{"name": name, **members, **team, **teams.get(name, {})} for name, team in TEAMS.items()],
         **(more or {}),
     }

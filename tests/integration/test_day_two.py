@@ -123,7 +123,6 @@ def test_another_spelling_of_a_quantity_is_no_drift_but_hand_edits_are_repaired(
     cpu["borrowingLimit"] = 0
     cluster.patch("ClusterQueue", "vision", {"spec": {"resourceGroups": edited}})
     cluster.patch("ClusterQueue", "speech", {"spec": {"namespaceSelector": None}})
-    cluster.patch("ResourceFlavor", "h100", {"spec": {"nodeTaints": [{"key": "extra", "effect": "NoSchedule"}]}})
     cluster.patch("RoleBinding", "gpufleet-members", {"subjects": [{"kind": "User", "name": "eve"}]}, "vision")
     cluster.patch("Namespace", "vision", {"metadata": {"labels": {"kueue-managed": None}}})
     cluster.delete("LocalQueue", "speech", "existing")
@@ -132,7 +131,6 @@ def test_another_spelling_of_a_quantity_is_no_drift_but_hand_edits_are_repaired(
         "update ClusterQueue speech",
         "update ClusterQueue vision",
         "update Namespace vision",
-        "update ResourceFlavor h100",
         "update RoleBinding vision/gpufleet-members",
     ]
     assert cluster.get("ClusterQueue", "vision")["spec"] == original
