@@ -134,7 +134,7 @@ def test_what_only_the_server_knows_is_refused_before_any_write(cluster, fields,
 def test_an_account_that_cannot_write_still_plans(cluster):
     given = {**variables(userdata="true"), "gpufleet_kubeconfig": str(account(cluster.box, "plan").kubeconfig)}
     outcome = cluster.converge(given, check=True)
-    assert outcome.changes == ["update ExoNodeClass elastic"]
+    assert outcome.changes == ["update ConfigMap gpufleet-system/gpufleet-pools", "update ExoNodeClass elastic"]
     assert "has not validated ExoNodeClass elastic" in outcome.warnings[-1]
 
 

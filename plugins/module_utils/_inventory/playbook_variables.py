@@ -50,7 +50,8 @@ class _Nodes(Field):
 
     def convert(self, value: Any, path: str, problems: Problems) -> Any:
         if isinstance(sizes := as_structure(value), dict):
-            return self._counts.convert({pool: str(size) for pool, size in sizes.items()}, path, problems)
+            texts = {pool: str(size) if isinstance(size, int) else size for pool, size in sizes.items()}
+            return self._counts.convert(texts, path, problems)
         return Text().convert(value, path, problems)
 
     def shape(self) -> Shape:
