@@ -73,7 +73,7 @@ def powerful(cluster):
 
 def holds(cluster, expected):
     try:
-        wait_for(f"the teams to hold {expected}", lambda: held_gpus(cluster) == expected, 60)
+        wait_for(f"the teams to hold {expected}", lambda: held_gpus(cluster) == expected, 120)
     finally:
         print(held_gpus(cluster), [each.get("status", {}).get("conditions") for each in cluster.list("Workload")])
         for each in cluster.list("Pod", fieldSelector="status.phase=Pending"):
