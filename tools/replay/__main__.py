@@ -38,7 +38,8 @@ def replay(scheduler: str, seeds: list[int]) -> list[Figures]:
         tempfile.TemporaryDirectory(prefix="gpufleet-replay-") as folder,
         Sandbox(folder, kai=scheduler == "kai", lean=True) as box,
     ):
-        box.add_nodes([fleet.h100(f"h100-{number}") for number in range(_NODES)])
+        # KAI's own pods need a node without GPUs.
+        box.add_nodes([*(fleet.h100(f"h100-{number}") for number in range(_NODES)), fleet.node("cpu-0")])
         (rig := Rig(box)).apply(scheduler)
         traces = [Trace(tuple(generate(seed, 1, rig.pool, _SECONDS)), _SECONDS, _DRAIN) for seed in seeds]
         return [measure(Player(rig, trace, threading.Event()).play(), rig.pool, _SECONDS) for trace in traces]
