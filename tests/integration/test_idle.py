@@ -1,10 +1,8 @@
 """Idle GPUs, from a real Prometheus and the pods of a real API server."""
 
 import json
-import threading
 import time
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import urlopen
 
 import pytest
@@ -17,6 +15,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 
 from tests.support.cluster import started
 from tests.support.exporters import ACTIVITY, BUSY, ENGINE, UTIL, amd, nvidia, samples
+from tests.support.loopback import QuietHandler, serving
 from tools.driver.jobs import GPU, job, pod_spec
 from tools.sandbox import fleet
 from tools.sandbox.prometheus import PASSWORD, USER, Prometheus
@@ -156,7 +155,7 @@ def report(ask):
 def gateway(prometheus):
     """Prometheus checks no tokens itself. This does, and repeats a wrong one as some gateways do."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_POST(self):
             form, given = self.rfile.read(int(self.headers["Content-Length"])), self.headers["Authorization"]
             if given == f"Bearer {TOKEN}":
@@ -168,16 +167,8 @@ def gateway(prometheus):
             self.end_headers()
             self.wfile.write(body)
 
-        def log_message(self, *_):
-            pass
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 64
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(Handler) as url:
+        yield url
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,10 @@
 import os
 import random
 import shutil
-import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlencode
 from urllib.request import urlopen
@@ -27,6 +25,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics.spending i
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 
 from tests.support.exporters import UTIL, nvidia
+from tests.support.loopback import QuietHandler, serving
 from tests.support.metrics import DAY, HOUR, held, of_queue, row, steady, usage
 from tools.sandbox.prometheus import Prometheus, VictoriaMetrics
 
@@ -67,7 +66,7 @@ def prometheus(tmp_path_factory):
 def frontend(prometheus, shift=0):
     """Stands in for Thanos' frontend, which moves ranges to multiples of their step, and for Mimir's tenants."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_POST(self):
             form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
             if step := int(form.get("step", 0)):
@@ -77,16 +76,8 @@ def frontend(prometheus, shift=0):
                 self.end_headers()
                 self.wfile.write(answer.read())
 
-        def log_message(self, *_):
-            pass
-
-    class Server(ThreadingHTTPServer):
-        request_queue_size = 64
-
-    with Server(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}")
-        server.shutdown()
+    with serving(Handler) as url:
+        yield SimpleNamespace(url=url)
 
 
 @pytest.fixture(scope="module", params=["frontend", "VictoriaMetrics"])

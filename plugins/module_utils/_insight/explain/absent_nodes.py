@@ -22,11 +22,9 @@ from ..._model.quota_tree import Key
 from ..._model.scheduling.queues import Ask, Queues, fit
 from ..report.live import Live
 from ..report.records import Pod
-from .finding import Finding
+from .finding import LACK_OF_ROOM, Finding
 from .nodes import Nodes
 from .placement import Placement
-
-_LACK_OF_ROOM = ("never_fits", "quota", "fair_share", "overtaken", "topology")
 
 
 def unlabelled_nodes(cluster: Cluster, settings: Settings) -> list[Node]:
@@ -54,7 +52,7 @@ class AbsentNodes:
         self._once_labelled = Placement(queues, Nodes(labelled))
 
     def awaited(self, queue: str, asks: list[Ask], finding: Finding) -> Finding:
-        if finding.cause not in _LACK_OF_ROOM:
+        if finding.cause not in ("never_fits", *LACK_OF_ROOM):
             return finding
         suited = (n for n in self._new for ask in asks if n.labels[POOL_LABEL] in ask.flavors and _suits(n, ask))
         if not (new := list({node.name: node for node in suited}.values())):

@@ -9,8 +9,8 @@ from ..._kube.objects import Obj
 from ..report.live import Live
 from ..report.records import Job
 from ..report.text import heading
-from ..report.wording import age, printable, wrapped
-from .finding import CAUSES, NOT_WAITING, Finding
+from ..report.wording import age, printable, without_preemptor, wrapped
+from .finding import CAUSES, LACK_OF_ROOM, NOT_WAITING, Finding
 from .lookups import Lookups
 from .member import quota_rows
 from .quota import HELD_BY
@@ -19,7 +19,6 @@ from .unqueued import explain_unqueued
 from .workloads import Explainer
 
 _URGENCY = {cause: index for index, cause in enumerate(CAUSES)}
-_OF_ROOM = ("quota", "fair_share", "overtaken", "topology")
 
 
 def answer(live: Live, jobs: list[Job], namespace: str, name: str, limit: int, lookups: Lookups) -> Obj:
@@ -58,7 +57,7 @@ def answer_lines(data: Obj, namespace: str, name: str) -> list[str]:
     groups, said = defaultdict(list), set[str]()
     for job in data["jobs"]:
         # Details on room say which size of job they are about, so those of several jobs can stand together.
-        own = () if job["cause"] in _OF_ROOM else tuple(job["details"])
+        own = () if job["cause"] in LACK_OF_ROOM else tuple(job["details"])
         groups[job["cause"], job["cluster_queue"], job["reason"], job["advice"], own].append(job)
     for jobs in groups.values():
         details = dict.fromkeys(detail for job in jobs for detail in job["details"] if detail not in said)
@@ -127,6 +126,5 @@ def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
         "eviction": (explainer.evictions.last(workload) if workload else "") or None,
         "advice": finding.advice,
         "commands": finding.commands,
-        # After a preemption, the rest of it names the other team's queue.
-        "kueue_message": (workload.reserved.message.partition("; preemptor path")[0] if workload else "") or None,
+        "kueue_message": (without_preemptor(workload.reserved.message) if workload else "") or None,
     }

@@ -58,6 +58,8 @@ CAUSES = {
     "running": "it is not waiting",
     "finished": "it has finished",
 }
+# The causes that end when other jobs make room.
+LACK_OF_ROOM = ("quota", "fair_share", "overtaken", "topology")
 NOT_WAITING = ("running", "finished")
 
 

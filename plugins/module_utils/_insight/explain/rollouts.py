@@ -11,7 +11,7 @@ from ..._kube.objects import Obj, Ref, dig
 from ..._model.job_kinds import STRATEGY_WITHIN_QUOTA
 from ..report.live import Live
 from ..report.records import Pod
-from .finding import Finding
+from .finding import LACK_OF_ROOM, Finding
 from .lookups import Lookups
 
 
@@ -28,11 +28,7 @@ class Rollouts:
         return running
 
     def stalled(self, pods: list[Pod], finding: Finding) -> Finding:
-        if (
-            finding.cause not in ("quota", "fair_share", "topology", "overtaken")
-            or not pods
-            or not (deployment := _deployment(pods[0]))
-        ):
+        if finding.cause not in LACK_OF_ROOM or not pods or not (deployment := _deployment(pods[0])):
             return finding
         new = pods[0]
         if not (

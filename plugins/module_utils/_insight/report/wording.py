@@ -25,9 +25,13 @@ def printable(value: Any) -> Any:
     return value
 
 
+def without_preemptor(message: str) -> str:
+    """After a preemption, the rest of Kueue's message names the other team's queue."""
+    return message.partition("; preemptor path")[0]
+
+
 def quoted(message: str) -> str:
-    # After a preemption, the rest of Kueue's message names the other team's queue.
-    text = " ".join(message.partition("; preemptor path")[0].split()).rstrip(".")
+    text = " ".join(without_preemptor(message).split()).rstrip(".")
     return f'"{text[:_LONGEST_QUOTE]}..."' if len(text) > _LONGEST_QUOTE else f'"{text}"'
 
 
