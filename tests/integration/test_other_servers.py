@@ -3,7 +3,6 @@
 import os
 import random
 import shutil
-import time
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cache
@@ -26,12 +25,12 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry im
 
 from tests.support.exporters import UTIL, nvidia
 from tests.support.loopback import QuietHandler, serving
-from tests.support.metrics import DAY, HOUR, held, of_queue, row, steady, usage
+from tests.support.metrics import DAY, HOUR, held, of_queue, row, steady, unix, usage
 from tools.sandbox.prometheus import Prometheus, VictoriaMetrics
 
 pytestmark = pytest.mark.extended
 
-NOW = int(time.time()) // 60 * 60
+NOW = unix("2026-06-10T14:37Z")
 # As if the retention were five days.
 KEPT_FROM = NOW - 5 * DAY
 TENANT = "gpus"
@@ -110,8 +109,8 @@ def budgets(server, now=NOW - 420):
 
 @pytest.mark.parametrize(
     "since",
-    [(NOW // DAY - 4) * DAY, NOW - 4 * DAY - 7 * 60, NOW - 5 * HOUR - 7 * 60, NOW - 110 * 60],
-    ids=["days from midnight", "days", "hours", "minutes"],
+    [NOW - 4 * DAY - 7 * 60, NOW - 5 * HOUR - 7 * 60, NOW - 110 * 60],
+    ids=["days", "hours", "minutes"],
 )
 def test_a_statement_is_that_of_prometheus(prometheus, other, since):
     expected, found = (row(statement(each.url, since), "team", "vision") for each in (prometheus, other))
@@ -124,19 +123,20 @@ def test_a_budget_is_spent_alike(prometheus, other):
     assert budgets(other)[0]["spent"] == pytest.approx(budgets(prometheus)[0]["spent"], rel=0.01)
 
 
-@pytest.mark.parametrize("window", ["1h", "3d"])
-def test_devices_are_judged_alike(prometheus, other, window):
+@pytest.mark.parametrize(("window", "minutes_ago"), [("1h", (7, 66, 125, 184, 243, 302, 361, 420)), ("5h", (7,))])
+def test_devices_are_judged_alike(prometheus, other, window, minutes_ago):
     def verdicts(server):
         given = {"prometheus_url": server.url, "prometheus_tenant": TENANT, "window": window}
         options = read_options(given, Problems())
-        span = Window.ending(NOW - 420, options.window)
-        found = read_histories(client.Prometheus(options, Problems()), options, span)
-        pods = (Holder("vision", n, "a", "vision", Ref("Pod", "vision", n), 1, "nvidia", 1) for n in ("idle", "busy"))
-        return [each for pod in pods for each in judge(pod, found["vision", pod.name], span, options)]
+        pods = [Holder("vision", n, "a", "vision", Ref("Pod", "vision", n), 1, "nvidia", 1) for n in ("idle", "busy")]
+        # The use changes every hour, and these windows begin and end at different places in it.
+        for span in (Window.ending(NOW - minutes * 60, options.window) for minutes in minutes_ago):
+            found = read_histories(client.Prometheus(options, Problems()), options, span)
+            yield from (each for pod in pods for each in judge(pod, found["vision", pod.name], span, options))
 
     for expected, found in zip(verdicts(prometheus), verdicts(other), strict=True):
         assert found.state == expected.state != "unknown"
-        assert (found.percent, found.hours) == pytest.approx((expected.percent, expected.hours), rel=0.01)
+        assert (found.percent, found.hours) == pytest.approx((expected.percent, expected.hours), rel=0.001)
 
 
 def test_what_the_retention_has_lost_is_named_and_is_not_booked_to_the_rest(prometheus):

@@ -153,8 +153,8 @@ def test_under_quota_a_job_without_a_node_gives_its_gpus_back_and_a_deleted_node
         cluster.box.kubectl("cordon", "h100-1", "h100-2")
         stranded = submit(cluster, "vision", "stranded", 8, pods=3)
         wait_for("two of its pods", lambda: held_gpus(cluster) == {"vision": 16})
+        wait_for("its eviction", lambda: "PodsReadyTimeout" in str(cluster.workload(stranded)))
         cluster.wait_running(submit(cluster, "speech", "next", 8))
-        assert "PodsReadyTimeout" in str(cluster.workload(stranded))
 
         cluster.delete("Node", "h100-1")
         cluster.converge(BY_QUOTA)

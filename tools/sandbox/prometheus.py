@@ -118,7 +118,7 @@ class VictoriaMetrics(Prometheus):
         self._program = program
 
     def _command(self) -> list[str]:
-        return [self._program, f"-httpListenAddr=127.0.0.1:{self._port}"]
+        return [self._program, f"-httpListenAddr=127.0.0.1:{self._port}", "-retentionPeriod=100y"]
 
     def write(self, series: Iterable[Series]) -> None:
         super().write(series)

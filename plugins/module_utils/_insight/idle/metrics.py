@@ -98,10 +98,10 @@ def read_histories(prometheus: Prometheus, options: Options, window: Window) -> 
 
 def _read_metric(prometheus: Prometheus, series: str, metric: Metric, window: Window) -> list[tuple[Obj, History]]:
     # Exporters write NaN or a huge number for what they cannot read. Such a slot has no sample.
-    slots = f"max by ({DEVICE_LABELS}) (avg_over_time({series}[{SLOT}s]) >= 0 <= {metric.full * 1.01})"
+    # A range is a little shorter than its slot or bucket, as Prometheus 2 includes both of its ends.
+    slots = f"max by ({DEVICE_LABELS}) (avg_over_time({series}[{SLOT * 1000 - 1}ms]) >= 0 <= {metric.full * 1.01})"
     found: dict[frozenset[tuple[str, str]], History] = {}
     for stretch in stretches(window.buckets, window.step, _MOST_BUCKETS):
-        # One second less, as Prometheus 2 includes both ends of a range.
         bucket = f"({slots})[{stretch.seconds - 1}s:{SLOT}s]"
         if not (means := prometheus.range(f"avg_over_time({bucket})", *stretch)):
             continue
