@@ -1,6 +1,6 @@
 ---
-# The image in which AWX runs the playbooks. The collection itself comes from the project's checkout.
-#   ansible-builder build --tag registry.example.com/gpufleet-ee:1
+# The image of the scheduled runs. AWX runs the playbooks in it too, with the collection of the project's checkout.
+#   ansible-builder build --tag registry.example.com/gpufleet:0.4.0
 version: 3
 
 images:
@@ -25,8 +25,16 @@ dependencies:
     # kubernetes.core asks for these command-line clients, which nothing here runs.
     system: [kubernetes-client, openshift-clients]
 
+additional_build_files:
+  - {src: galaxy.yml, dest: collection}
+  - {src: meta, dest: collection/meta}
+  - {src: playbooks, dest: collection/playbooks}
+  - {src: plugins, dest: collection/plugins}
+  - {src: roles, dest: collection/roles}
+
 additional_build_steps:
   append_final:
+    - COPY _build/collection /usr/share/ansible/collections/ansible_collections/gpufleet/kueue
     # Only for installing Kueue or KAI from a chart.
     - ARG HELM_VERSION=v3.19.0
     - >-

@@ -114,6 +114,7 @@
         diff_mode: "{{ item.diff_mode | default(false) }}"
         allow_simultaneous: "{{ item.allow_simultaneous | default(false) }}"
         credentials: "{{ item.credentials + kueue_awx_more_credentials | default([]) }}"
+        extra_vars: "{{ __kueue_awx_extra_vars }}"
         survey_enabled: "{{ item.survey_enabled | default(false) }}"
         survey_spec: "{{ item.survey_spec | default(omit) }}"
       loop: "{{ __kueue_awx_job_templates }}"

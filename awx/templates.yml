@@ -80,21 +80,29 @@ __kueue_awx_job_templates:
           default: 20
           required: false
 
+__kueue_awx_teams: "{{ gpufleet_teams | default([], true) | select('mapping') | list }}"
 __kueue_awx_timed_rules: >-
   {{ gpufleet_reservations | default([], true) | list
-     + gpufleet_teams | default([], true) | select('mapping') | map(attribute='budget.when_spent', default='warn')
-       | select('in', ['no_borrowing', 'hold']) | list }}
+     + __kueue_awx_teams | map(attribute='budget.when_spent', default='warn') | select('in', ['no_borrowing', 'hold']) | list
+     + (__kueue_awx_teams + __kueue_awx_teams | map(attribute='queues', default=[]) | flatten)
+       | select('mapping') | selectattr('max_idle', 'defined') | list }}
+__kueue_awx_has_cron_job: "{{ gpufleet_schedule | default('') is mapping }}"
+__kueue_awx_is_scheduled: >-
+  {{ kueue_awx_reservations | default(__kueue_awx_timed_rules | length > 0 and not __kueue_awx_has_cron_job) | bool }}
+# Only while AWX's schedule is on, so that a rule which is listed later is refused until this is loaded again.
+__kueue_awx_extra_vars: >-
+  {{ {'gpufleet_schedule': 'external'} if __kueue_awx_is_scheduled and not __kueue_awx_has_cron_job else {} }}
 
 __kueue_awx_schedules:
   - name: "{{ __kueue_awx_name }}: drift"
     unified_job_template: "{{ __kueue_awx_name }}: drift"
     rrule: "{{ kueue_awx_drift_rrule | default('DTSTART:20260101T000000Z RRULE:FREQ=HOURLY;INTERVAL=1') }}"
 
-  # It applies the whole inventory without approval, so it is on only where reservations or budgets need it.
+  # It applies the whole inventory without approval, so it is on only where reservations, budgets or max_idle need it.
   - name: "{{ __kueue_awx_name }}: reservations"
     unified_job_template: "{{ __kueue_awx_name }}: apply"
     rrule: "{{ kueue_awx_reservations_rrule | default('DTSTART:20260101T000000Z RRULE:FREQ=MINUTELY;INTERVAL=15') }}"
-    enabled: "{{ kueue_awx_reservations | default(__kueue_awx_timed_rules | length > 0) | bool }}"
+    enabled: "{{ __kueue_awx_is_scheduled }}"
 
 __kueue_awx_workflow:
   name: "{{ __kueue_awx_name }}: plan, approve and apply"

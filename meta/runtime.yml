@@ -14,6 +14,8 @@ plugin_routing:
       action_plugin: gpufleet.kueue.queue_info
     resource_flavor:
       action_plugin: gpufleet.kueue.queue_info
+    scheduled_run:
+      action_plugin: gpufleet.kueue.queue_info
     topology:
       action_plugin: gpufleet.kueue.queue_info
     workload_priority_class:
@@ -36,6 +38,7 @@ action_groups:
     - plan_in_place
     - queue_info
     - resource_flavor
+    - scheduled_run
     - simulate
     - team_kubeconfig
     - topology

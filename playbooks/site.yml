@@ -7,7 +7,7 @@
   gather_facts: false
   vars_files: [vars/_managers.yml]
   vars: &vars
-    __gpufleet_all_stages: [install, node_pools, queues, kai, autoscaling, admission, monitoring]
+    __gpufleet_all_stages: [install, node_pools, queues, kai, autoscaling, admission, monitoring, schedule]
     __gpufleet_stages: >-
       {{ __gpufleet_all_stages
          | select('in', __gpufleet_all_stages if ansible_run_tags | intersect(['all', 'tagged']) else ansible_run_tags)
@@ -51,6 +51,9 @@
     - role: gpufleet.kueue.monitoring
       tags: [monitoring]
       when: __gpufleet_plan is not defined or 'monitoring' in __gpufleet_plan.stages
+    - role: gpufleet.kueue.schedule
+      tags: [schedule]
+      when: __gpufleet_plan is not defined or 'schedule' in __gpufleet_plan.stages
 
 # A manager's plan needs those of its workers.
 - name: Send the managers' jobs to their workers

@@ -64,6 +64,13 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads/status]
     verbs: [patch]
+  # Warns and stops the idle jobs of queues with a max_idle.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 
   # KAI
   - apiGroups: [kai.scheduler]
@@ -112,6 +119,16 @@ rules:
   - apiGroups: [monitoring.coreos.com]
     resources: [prometheusrules]
     verbs: [create, patch, delete]
+  # gpufleet_schedule
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, patch, delete]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles]
+    verbs: [create, patch, delete, escalate, bind]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -25,7 +25,7 @@ rules:
     verbs: [list]
   - apiGroups: [batch]
     resources: [cronjobs, jobs]
-    verbs: [list]
+    verbs: [get, list]
   - apiGroups: [scheduling.k8s.io]
     resources: [priorityclasses]
     verbs: [list]

@@ -11,5 +11,9 @@ from ..plugin_utils._inquiry_action import InquiryAction
 class ActionModule(InquiryAction):
     def act(self, args: dict[str, Any]) -> dict[str, Any]:
         name = str(args.get("name") or self.host)
-        result = self.execute("gpufleet.kueue.gpu_usage", {**args, "name": name, "_variables": pack(self.variables())})
+        variables = self.variables()
+        args = {**args, "name": name, "_variables": pack(variables)}
+        # Without max_idle, the cluster's credentials need not exist.
+        needs_cluster = "max_idle" in str(variables.get("gpufleet_teams"))
+        result = super().act(args) if needs_cluster else self.execute("gpufleet.kueue.gpu_usage", args)
         return self.with_files(result, f"{name}-usage")

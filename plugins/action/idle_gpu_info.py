@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._insight.idle.options import VARIABLE_OF
+from ..module_utils._idle.options import VARIABLE_OF
 from ..plugin_utils._inquiry_action import InquiryAction
 
 

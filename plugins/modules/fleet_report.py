@@ -37,8 +37,8 @@ options:
   exclude_nodes:
     description: Nodes that join no pool, written like C(gpufleet_exclude_nodes), which is the default.
     type: raw
-  _budgets:
-    description: Private. The action plugin passes the variables of the teams' budgets and of Prometheus here.
+  _inventory:
+    description: Private. The action plugin passes the variables of budgets, Prometheus and the policies here.
     type: str
   _workers:
     description: Private. On a manager, the action plugin passes the connections to its workers here.
@@ -148,7 +148,7 @@ from ..module_utils._run.module import ClusterModule
 
 def main() -> None:
     options: dict[str, Any] = {**{option: {"type": "raw"} for option in OPTIONS}, "name": {"type": "str"}}
-    options |= {name: {"type": "str", "no_log": True} for name in ("_budgets", "_workers")}
+    options |= {name: {"type": "str", "no_log": True} for name in ("_inventory", "_workers")}
     ClusterModule(options).run(lambda module: fleet_report(module.params, module.client, module.problems))
 
 

@@ -12,7 +12,8 @@ description:
   - Reads Kueue's metrics from Prometheus, and gives GPU-hours, waits, evictions and cost by department, team, queue,
     user and pool. Time without data is reported, and is not counted as no use.
   - It takes its settings from the host's variables, such as C(gpufleet_prometheus_url), C(gpufleet_usage_from),
-    C(gpufleet_usage_until) and C(gpufleet_prices). It never connects to the cluster.
+    C(gpufleet_usage_until) and C(gpufleet_prices). It connects to the cluster only for the hours that C(max_idle) has
+    won back.
   - With C(gpufleet_report_dir), it writes text, CSV, JSON and a page there on the controller, except in check mode.
 extends_documentation_fragment:
   - gpufleet.kueue._common
@@ -61,7 +62,7 @@ from ..module_utils._run.module import ClusterModule
 
 
 def run(module: ClusterModule) -> dict[str, Any]:
-    return gpu_usage(unpack(module.params["_variables"]), module.params["name"], module.problems)
+    return gpu_usage(unpack(module.params["_variables"]), module.params["name"], module.problems, module.client)
 
 
 def main() -> None:

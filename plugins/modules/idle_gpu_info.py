@@ -119,8 +119,8 @@ summary:
 
 from typing import Any
 
-from ..module_utils._insight.idle.options import FIELDS
-from ..module_utils._insight.idle.report import survey
+from ..module_utils._idle.options import FIELDS
+from ..module_utils._insight.idle import survey
 from ..module_utils._run.module import ClusterModule
 
 # An address with a password in it is refused, but only after Ansible has logged the call.

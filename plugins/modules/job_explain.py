@@ -85,6 +85,7 @@ explanation:
         queue_length: {description: How many jobs are in that line., type: int}
         created: {description: When it was created., type: str}
         age: {description: How long ago that was., type: str, sample: 3h}
+        starts_by: {description: The latest time by which it starts. Null unless time limits tell that., type: str}
         cause: {description: A stable word for the cause. C(docs/report.md) lists them., type: str, sample: quota}
         reason: {description: The cause in a sentence., type: str}
         details: {description: The numbers behind it., type: list, elements: str}

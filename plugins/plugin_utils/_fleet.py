@@ -20,7 +20,7 @@ from ._variables import collect
 
 WORKERS = "gpufleet_workers"
 # What a worker needs of its manager's variables, and what makes those valid.
-_OF_TEAMS = ("teams", "departments", "priority_classes", "fair_sharing")
+_OF_TEAMS = ("teams", "departments", "priority_classes", "fair_sharing", "schedule")
 
 
 class FleetAction(ClusterAction):

@@ -7,7 +7,7 @@ from urllib.request import urlopen
 
 import pytest
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.report import survey
+from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle import survey
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect

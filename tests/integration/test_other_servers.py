@@ -11,10 +11,10 @@ from urllib.parse import parse_qsl, urlencode
 from urllib.request import urlopen
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.holders import Holder
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.metrics import Window, read_histories
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.options import read_options
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.verdicts import judge
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.holders import Holder
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.metrics import Window, read_histories
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.options import read_options
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.verdicts import judge
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.objects import Ref

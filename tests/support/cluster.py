@@ -3,11 +3,14 @@
 from contextlib import contextmanager
 
 from tools.driver.cluster import Cluster
-from tools.sandbox import Sandbox
+from tools.sandbox import Sandbox, programs
 
 
 @contextmanager
-def started(tmp_path_factory, nodes=(), **options):
+def started(tmp_path_factory, nodes=(), whole_manifest=False, **options):
     with Sandbox(tmp_path_factory.mktemp("sandbox"), **options) as box:
         box.add_nodes(nodes)
-        yield Cluster(box)
+        cluster = Cluster(box)
+        if not whole_manifest:
+            cluster.base["gpufleet_kueue_manifest"] = str(programs.terse_manifest(box.settings.kueue_version))
+        yield cluster

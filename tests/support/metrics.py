@@ -45,8 +45,8 @@ def held(queue, values, quota, pool="h100", resource=GPU, **labels):
     return [of_queue(promql.USAGE, queue, values, **labels), of_queue(promql.QUOTA, queue, owed, **labels)]
 
 
-def usage(prometheus, variables):
-    return gpu_usage({"gpufleet_prometheus_url": prometheus.url, **variables}, "sandbox", Problems())
+def usage(prometheus, variables, client=None):
+    return gpu_usage({"gpufleet_prometheus_url": prometheus.url, **variables}, "sandbox", Problems(), lambda: client)
 
 
 def row(statement, level, name="", pool=None):

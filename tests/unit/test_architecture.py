@@ -33,6 +33,7 @@ LAYERS = [
     "_model",
     "_metrics",
     "_cluster",
+    "_idle",
     "_policy",
     "_engine",
     "_guards",
@@ -45,6 +46,7 @@ LAYERS = [
     "_objects",
     "_import",
     "_access",
+    "_kubectl",
 ]
 
 

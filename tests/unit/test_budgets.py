@@ -79,4 +79,4 @@ def test_a_budget_needs_a_prometheus(tmp_path):
 )
 def test_bad_options_of_usage_are_refused_before_any_request(nowhere, given, message):
     with pytest.raises(Failure, match=message):
-        gpu_usage({**nowhere, **given}, "sandbox", Problems())
+        gpu_usage({**nowhere, **given}, "sandbox", Problems(), None)

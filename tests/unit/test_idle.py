@@ -1,9 +1,9 @@
 """The idle report's options and arithmetic. Its queries are tested against a real Prometheus."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.holders import Surroundings, holder
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.metrics import Window
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.options import VARIABLE_OF, read_options
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.holders import Surroundings, holder
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.metrics import Window
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.options import VARIABLE_OF, read_options
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.node import Node

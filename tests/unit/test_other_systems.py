@@ -1,10 +1,10 @@
 """Facts of other systems that the sandbox does not run."""
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.holders import Holder
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.metrics import Window
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.options import Options
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle.verdicts import judge
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.holders import Holder
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.metrics import Window
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.options import Options
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle.verdicts import judge
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import yaml_text
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure

@@ -9,8 +9,8 @@ from functools import cache
 import pytest
 import yaml
 from ansible_collections.gpufleet.kueue.plugins.action.inventory_import import _FIELDS as IMPORT_FIELDS
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle import options as idle
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import job_explain
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle import options as idle
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.report.inquiry import fleet_report
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.usage.options import FIELDS as USAGE_FIELDS
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.fields import Record

@@ -5,8 +5,8 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
+from ansible_collections.gpufleet.kueue.plugins.module_utils._idle import options as idle
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import DEFAULT_LIMIT
-from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.idle import options as idle
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.durations import format_duration
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.settings import Settings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.shape import Key, Keys, Shape, defaults_of

@@ -18,7 +18,7 @@ def prepare(args: argparse.Namespace) -> None:
     for name in ("etcd", "kube-apiserver", "kubectl", "helm", "helm4"):
         programs.binary(name, args.kubernetes)
     programs.kueue_binary(args.kueue_version)
-    programs.kueue_release(args.kueue_version)
+    programs.terse_manifest(args.kueue_version)
     for operator in OPERATORS.values():
         if args.neighbours or not operator.needs_isolation:
             operator.binary()

@@ -4,6 +4,7 @@ import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -78,6 +79,24 @@ def kueue_release(version: str = KUEUE_VERSION) -> KueueRelease:
         visibility_apf=folder / "visibility-apf.yaml",
         chart=folder / "chart",
     )
+
+
+def terse_manifest(version: str = KUEUE_VERSION) -> Path:
+    """Return the release's manifest without the descriptions in its CRDs, on which a new sandbox spends seconds."""
+
+    def terse(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: terse(item) for k, item in value.items() if k != "description" or not isinstance(item, str)}
+        return list(map(terse, value)) if isinstance(value, list) else value
+
+    def build(target: Path) -> None:
+        copy_writable(release.manifest.parent, target)
+        objects = yaml.load_all(release.manifest.read_text(), yaml.CSafeLoader)
+        kept = (terse(obj) if obj["kind"] == "CustomResourceDefinition" else obj for obj in objects)
+        (target / release.manifest.name).write_text(yaml.dump_all(kept, Dumper=yaml.CSafeDumper))
+
+    release = kueue_release(version)
+    return cache.built(f"kueue-{version}/terse", "Shortening Kueue's manifest", build) / release.manifest.name
 
 
 def karpenter_binary() -> Path:

@@ -52,8 +52,9 @@ class Cluster:
     listed_whole: frozenset[str] = frozenset()
     # The keys of the kinds that turned out to have no CRD, although others of their group have.
     unserved: frozenset[str] = frozenset()
-    # The resourceVersion of the runs' lock, before anything else was read.
+    # The resourceVersion of the runs' lock before anything else was read, and the settings of its last holder.
     lock_revision: str = ""
+    last_settings_id: str | None = None
     read_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property

@@ -69,7 +69,8 @@ class Reader:
     def read_lock(self) -> None:
         with ignoring_forbidden():
             lock = self.client.get(KNOWN_KINDS["ConfigMap"].path(SYSTEM_NAMESPACE, LOCK_NAME))
-            self._set(lock_revision=dig(lock, "metadata", "resourceVersion") or "")
+            revision = dig(lock, "metadata", "resourceVersion") or ""
+            self._set(lock_revision=revision, last_settings_id=dig(lock, "data", "settings"))
 
     def read_hardware(self) -> None:
         client, seen = self.client, count(1)

@@ -40,6 +40,8 @@ class Ticket:
     revision: str
     # Whether the plan has our namespace. A run without it does not create that only to lock.
     makes_namespace: bool
+    # Stands for the run's settings. A scheduled run writes only if the last run to write had the same.
+    settings_id: str = ""
     run: str = field(default_factory=lambda: uuid4().hex)
 
 
@@ -137,7 +139,8 @@ class _Lock:
 
     def _write(self, live: Obj | None, renewed: str) -> None:
         """Write the lock, unless someone else has since `live` was read."""
-        data, began = {"run": self._ticket.run, "host": socket.gethostname(), "renewed": renewed}, time.time()
+        ticket, began = self._ticket, time.time()
+        data = {"run": ticket.run, "host": socket.gethostname(), "renewed": renewed, "settings": ticket.settings_id}
         try:
             if live:
                 unchanged = {"resourceVersion": live["metadata"]["resourceVersion"]}

@@ -15,13 +15,17 @@ _BOOKKEEPING = ("kubectl.kubernetes.io/", "gpufleet/", "app.kubernetes.io/manage
 _TOOLS = {"meta.helm.sh/": "Helm", "argocd.argoproj.io/": "Argo CD", "kustomize.toolkit.fluxcd.io/": "Flux"}
 
 
-def choose_settings(findings: Findings) -> None:
-    if findings.live and "ClusterQueue" in findings.live.api.kinds:
+def keep_installed_kueue(findings: Findings) -> bool:
+    if is_installed := bool(findings.live and "ClusterQueue" in findings.live.api.kinds):
         findings.settings["gpufleet_kueue_install"] = (
             "external",
             "Kueue is installed already. Without this, consent to adopt would also take over and restart it.",
         )
-    else:
+    return is_installed
+
+
+def choose_settings(findings: Findings) -> None:
+    if not keep_installed_kueue(findings):
         findings.notes.append(
             "If the cluster has Kueue already, add `gpufleet_kueue_install: external`. "
             "Otherwise consent to adopt also takes over that installation."

@@ -24,6 +24,10 @@ _ADOPTION = (
     "from then on removing an entry here deletes its object. site.yml also labels nodes with their pool and the "
     "listed namespaces with kueue-managed, and makes a flavor for each pool."
 )
+_GUESSES = (
+    "Variables for site.yml: put this file in host_vars or group_vars, and preview with --check. Each entry is a "
+    "guess, and its comment says from what. docs/adoption.md leads from here to enforced queues."
+)
 _TEMPLATE = re.compile(r"\{[{%#]")
 # Text to PyYAML, but a boolean or a number to other readers.
 _AMBIGUOUS = re.compile(r"[yn]|[-+]?[0-9.][0-9._]*(e[-+]?[0-9]+)?|0o[0-7]+", re.IGNORECASE)
@@ -43,13 +47,17 @@ def remarks(findings: Findings) -> list[str]:
 
 
 def render(objects: Obj, findings: Findings) -> str:
-    parts = [f"{HEADER}\n{_comment(['', *_wrapped(_ADOPTION), *remarks(findings)])}---"]
+    def written(name: str, entry: Obj) -> str:
+        sources = (
+            line for each in findings.sources.get((name, entry["name"]), ()) for line in _wrapped(_one_line(each))
+        )
+        return textwrap.indent(_comment(sources), "  ") + _dump({name: [entry]}).partition("\n")[2]
+
+    about = _wrapped(_GUESSES if findings.sources else _ADOPTION)
+    parts = [f"{HEADER}\n{_comment(['', *about, *remarks(findings)])}---"]
     parts += [_comment(_wrapped(why)) + _dump({name: value}) for name, (value, why) in findings.settings.items()]
     # PyYAML needs far more memory than the text takes, so it gets one entry at a time.
-    parts += [
-        f"{name}:\n" + "".join(_dump({name: [entry]}).partition("\n")[2] for entry in entries)
-        for name, entries in objects.items()
-    ]
+    parts += [f"{name}:\n" + "".join(written(name, entry) for entry in entries) for name, entries in objects.items()]
     return "\n".join(parts)
 
 

@@ -23,6 +23,8 @@ class Findings:
     paths: dict[Ref, str] = field(default_factory=dict)
     # Variables that hold no objects, each with the reason for its value.
     settings: dict[str, tuple[object, str]] = field(default_factory=dict)
+    # Where each guess of a first inventory comes from, by variable and the entry's name.
+    sources: dict[tuple[str, str], list[str]] = field(default_factory=dict)
     mended: list[str] = field(default_factory=list)
     not_carried: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -11,13 +11,14 @@ from .._kube.client import Client
 from .._kube.failure import Failure
 from .._kube.objects import Obj
 from .._stages.registry import read_settings
-from .advice import advise, choose_settings
+from .advice import advise, choose_settings, keep_installed_kueue
 from .cleaning import clean_objects
 from .cluster import read_live, trial_plan
 from .document import remarks, render, sections
 from .entries import object_variables
 from .files import read_files
 from .findings import Findings
+from .first_inventory import first_inventory
 from .sorting import sort_documents
 
 _NOUNS = {
@@ -37,11 +38,20 @@ def import_inventory(sources: list[str], connect: Callable[[], Client], problems
     objects = clean_objects(findings)
     entries = object_variables(objects, findings)
     problems.raise_errors()
-    if not entries and not findings.settings:
-        where = join_truncated(sources) or "The cluster"
-        raise Failure("\n".join([f"{where} holds nothing of Kueue or Kaiwo to import.", *remarks(findings)]))
-    advise(objects, findings)
-    choose_settings(findings)
+    if entries or findings.settings:
+        advise(objects, findings)
+        choose_settings(findings)
+    elif not client:
+        raise Failure(
+            "\n".join([f"{join_truncated(sources)} holds nothing of Kueue or Kaiwo to import.", *remarks(findings)])
+        )
+    elif entries := first_inventory(client, findings):
+        keep_installed_kueue(findings)
+    else:
+        cause = (
+            "The cluster has no queue to import, and no namespace uses GPUs. List your teams as docs/start.md shows."
+        )
+        raise Failure("\n".join([cause, *remarks(findings)]))
     variables = {**{name: value for name, (value, _) in findings.settings.items()}, **entries}
     read_settings(variables, problems)
     problems.raise_errors()
@@ -50,6 +60,7 @@ def import_inventory(sources: list[str], connect: Callable[[], Client], problems
 
     counts = Counter({noun: len(entries.get(name, [])) for name, noun in _NOUNS.items()})
     counts["LocalQueue"] = sum(len(queue.get("namespaces", [])) for queue in entries.get("gpufleet_cluster_queues", []))
+    counts.update({noun: len(entries[f"gpufleet_{noun}s"]) for noun in ("pool", "team") if findings.sources})
     found = ", ".join(count(number, noun) for noun, number in counts.items() if number) or "settings only"
     return {
         "content": render(entries, findings),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 
+from .._kube.objects import Obj
 from .fields import Choice, MapOf, Number, Option, Record
 from .kubernetes_fields import DNS_LABEL
 
@@ -19,6 +20,11 @@ class Budget:
     path: str = ""
     per: str = "month"
     when_spent: str = "warn"
+
+    def record(self) -> Obj:
+        """Return it as the inventory could have it."""
+        hours = {pool: f"{float(amount):f}" for pool, amount in self.gpu_hours.items()}
+        return {"gpu_hours": hours, "per": self.per, "when_spent": self.when_spent}
 
     def period_at(self, time: datetime) -> tuple[datetime, datetime]:
         """Return the start and the end of the calendar period, in UTC. A week begins on Monday."""

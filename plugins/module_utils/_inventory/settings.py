@@ -13,6 +13,7 @@ from .._kube.objects import Obj
 from .._kube.quantity import Amounts
 from .autoscale_settings import Autoscale
 from .budgets import Budget
+from .schedule import Schedule
 from .workload_defaults import MultiNode, WorkloadDefaults
 
 # Stands in messages for the team that an inventory without any gets.
@@ -114,6 +115,7 @@ class TeamQueue(Owner):
     max_gpus: int | None = None
     max_runtime: int | None = None
     default_runtime: int | None = None
+    max_idle: int | None = None
     spec: Obj = field(default_factory=dict)
     # Set for a further queue, but not for the team's own.
     team: str = ""
@@ -140,6 +142,7 @@ class Team(Owner):
     max_gpus: int | None = None
     max_runtime: int | None = None
     default_runtime: int | None = None
+    max_idle: int | None = None
     per_user: bool = False
     budget: Budget | None = None
     # For a team with further queues: what its own queue may borrow, from them or others. A spent budget sets it.
@@ -181,6 +184,7 @@ class Team(Owner):
             borrow=queue.borrow if preemptible else False,
             max_gpus=self.max_gpus if queue.max_gpus is None else queue.max_gpus,
             max_runtime=most,
+            max_idle=(queue.max_idle or self.max_idle) if preemptible else None,
             default_runtime=queue.default_runtime or (usual and min(usual, most or usual)),
         )
 
@@ -290,6 +294,10 @@ class Settings:
     # In seconds.
     worker_token_lifetime: int = 30 * 86_400
     membership: Membership = field(default_factory=Membership, repr=False, compare=False)
+    # A CronJob, or `external`.
+    schedule: Schedule | str | None = None
+    # Whether this is one of that CronJob's runs.
+    is_scheduled: bool = False
     wait: bool = True
     wait_timeout: int = 300
     prune: bool = True
@@ -298,6 +306,8 @@ class Settings:
     allow: list[str] = field(default_factory=list)
     # The variables gpufleet_prometheus_* as they were given. They are read only where Prometheus is needed.
     prometheus: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    # All variables as they were given, for the scheduled runs.
+    variables: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     # Variables with an entry that could not be read.
     # Checks that need an invalid entry are skipped, to avoid follow-on errors.
     invalid: frozenset[str] = frozenset()
@@ -308,6 +318,10 @@ class Settings:
 
     def of(self, own: type[Own]) -> Own:
         return cast("Own", self.of_stages[own])
+
+    @property
+    def cron_job(self) -> Schedule | None:
+        return self.schedule if isinstance(self.schedule, Schedule) else None
 
     @property
     def owners(self) -> list[Owner]:

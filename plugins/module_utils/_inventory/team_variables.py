@@ -114,6 +114,9 @@ _RULES = {
     "max_gpus": Option(Number(0, 10**6), "Most accelerators that one job may ask for."),
     "max_runtime": Option(_RUNTIME, "Its jobs need a time limit of at most this."),
     "default_runtime": Option(_RUNTIME, "The time limit for its jobs that state none."),
+    "max_idle": Option(
+        Duration(600, 7 * 86_400), "After this long without using its GPUs, a job gives way to one that waits."
+    ),
     "spec": Option(AnyMapping(), "Merged over its ClusterQueue's spec, for what has no key of its own."),
 }
 
@@ -124,7 +127,7 @@ class _WithRules(Record):
     def convert(self, value: Any, path: str, problems: Problems) -> Any:
         read, given = super().convert(value, path, problems), as_structure(value)
         if read and read.preemptible is False:
-            for key in ("borrow", "borrow_weight", "preempt_lower_priority"):
+            for key in ("borrow", "borrow_weight", "preempt_lower_priority", "max_idle"):
                 if not is_empty(given.get(key)) and as_boolean(given[key]) is not False:
                     cause = "cannot go with `preemptible: false`, as it could get the work evicted. Remove one of them."
                     problems.error(child(path, key), cause)

@@ -34,6 +34,7 @@ from .kubernetes_fields import (
     Selector,
 )
 from .problems import Problems
+from .schedule import ScheduleField
 from .settings import (
     PoolSettings,
     QueueNamespace,
@@ -153,6 +154,9 @@ def shared_variables(pool_options: Mapping[str, Option]) -> dict[str, Option]:
         "worker_server": Option(Text(), "On a worker: the address of its API server, as its manager reaches it."),
         "worker_token_lifetime": Option(
             Duration(600, 366 * 86_400), "On a manager: how long its token for each worker is valid."
+        ),
+        "schedule": Option(
+            ScheduleField(), "A CronJob for the runs that time and hardware call for, or external if you make those."
         ),
         "wait": Option(Boolean(), "Wait until everything is usable."),
         "wait_timeout": Option(Number(1, 86_400), "Seconds that each wait may take."),

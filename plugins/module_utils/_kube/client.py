@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from .connection import Connection
+from .credentials import Connection
 from .failure import Failure
 from .kinds import KindInfo
 from .names import FIELD_MANAGER
@@ -121,17 +121,18 @@ class Client:
         query = {"fieldManager": FIELD_MANAGER, "force": "true", **({"dryRun": "All"} if dry_run else {})}
         return self.request("PATCH", path, query, obj, "application/apply-patch+yaml")
 
-    def patch(self, path: str, patch: Obj) -> Obj:
-        return self.request("PATCH", path, {"fieldManager": FIELD_MANAGER}, patch, "application/merge-patch+json")
+    def patch(self, path: str, patch: Obj, manager: str = FIELD_MANAGER) -> Obj:
+        return self.request("PATCH", path, {"fieldManager": manager}, patch, "application/merge-patch+json")
 
     def create(self, path: str, obj: Obj, dry_run: bool = False, retry: bool = True) -> Obj:
         query = {"fieldManager": FIELD_MANAGER, **({"dryRun": "All"} if dry_run else {})}
         return self.request("POST", path, query, obj, retry=retry)
 
     def delete(self, path: str, uid: str) -> None:
-        """Delete the object with this UID, and never a newer one of the same name."""
+        """With a UID, never delete a newer object of the same name."""
+        preconditions = {"uid": uid} if uid else {}
         try:
-            self.request("DELETE", path, body={"preconditions": {"uid": uid}, "propagationPolicy": "Background"})
+            self.request("DELETE", path, body={"preconditions": preconditions, "propagationPolicy": "Background"})
         except ApiError as error:
             if error.status not in (404, 409):
                 raise

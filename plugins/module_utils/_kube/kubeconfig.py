@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from .client import is_proxied
-from .connection import Connection
+from .credentials import Connection
 from .objects import Obj
 
 CONTEXT = "gpufleet"

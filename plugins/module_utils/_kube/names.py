@@ -28,6 +28,8 @@ COHORT = "gpufleet"
 DEFAULT_TEAM = "gpufleet"
 SYSTEM_NAMESPACE = "gpufleet-system"
 LOCK_NAME = "gpufleet-lock"
+# The name of the CronJob, and of all that it needs.
+SCHEDULE_NAME = "gpufleet-schedule"
 KUEUE_NAMESPACE = "kueue-system"
 
 
@@ -105,6 +107,12 @@ ACCEPTED_RESERVATIONS_ANNOTATION = "gpufleet/accepted-reservations"
 # Also on that record: why the default placement is `quota`, and a digest of the settings that Kueue schedules by.
 BY_QUOTA_ANNOTATION = "gpufleet/placed-by-quota"
 SETTINGS_ANNOTATION = "gpufleet/applied-settings"
+# On a Workload: `warned` or `stopped`, and after a space its queue's max_idle.
+IDLE_ANNOTATION = "gpufleet/idle"
+# On a team's own ClusterQueue: its budget, as JSON.
+ALLOWANCE_ANNOTATION = "gpufleet/budget"
+# On a job: who has submitted it.
+USER_ANNOTATION = "gpufleet/submitted-by"
 # With the name of a DeviceClass after it, this is a resource that a container can request.
 DEVICE_CLASS_PREFIX = "deviceclass.resource.kubernetes.io/"
 # On Kueue's Deployment, from before a queue's admissionScope changes until the restart that this needs.

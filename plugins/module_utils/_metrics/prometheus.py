@@ -5,13 +5,13 @@ from __future__ import annotations
 import base64
 import json
 import os
+import ssl
 import time
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import urlencode
-
-from ansible.module_utils.urls import open_url
+from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_opener
 
 from .._inventory.problems import Problems
 from .._kube.failure import Failure
@@ -21,6 +21,13 @@ from .access import Access
 _ATTEMPTS = 3
 _TRANSIENT = (429, 502, 503, 504)
 _MOST_BYTES = 256 * 2**20
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    """Credentials go to the address that was given, and to no other."""
+
+    def redirect_request(self, *arguments: Any) -> None:
+        return None
 
 
 class Prometheus:
@@ -37,6 +44,13 @@ class Prometheus:
             self._headers["X-Scope-OrgID"] = options.prometheus_tenant
         if options.prometheus_ca_cert and not os.path.isfile(options.prometheus_ca_cert):
             raise Failure(f"gpufleet_prometheus_ca_cert: there is no file {options.prometheus_ca_cert}.")
+        try:
+            tls = ssl.create_default_context(cafile=options.prometheus_ca_cert)
+        except OSError as error:
+            raise Failure(f"gpufleet_prometheus_ca_cert: is no PEM file of a CA ({error}).") from error
+        if not options.prometheus_validate_certs:
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        self._opener = build_opener(HTTPSHandler(context=tls), _NoRedirects)
 
     def now(self) -> float:
         """Return Prometheus' time. Its clock stamps the samples, and the controller's may be off."""
@@ -71,17 +85,8 @@ class Prometheus:
         options, attempt = self._options, 1
         while True:
             try:
-                with open_url(
-                    f"{options.prometheus_url}/api/v1/{endpoint}",
-                    data=form,
-                    headers=self._headers,
-                    timeout=options.prometheus_timeout,
-                    ca_path=options.prometheus_ca_cert,
-                    validate_certs=options.prometheus_validate_certs,
-                    # Credentials go to the address that was given, and to no other.
-                    follow_redirects="none",
-                    use_netrc=False,
-                ) as response:
+                request = Request(f"{options.prometheus_url}/api/v1/{endpoint}", form.encode(), self._headers)
+                with self._opener.open(request, timeout=options.prometheus_timeout) as response:
                     body: bytes = response.read(_MOST_BYTES + 1)
                 if len(body) > _MOST_BYTES:
                     raise self._failure("answered with over 256 MiB", "Narrow it with gpufleet_prometheus_labels.")

@@ -12,6 +12,8 @@ MUTATING_POLICIES_IN_ALPHA, MUTATING_POLICIES_IN_BETA, MUTATING_POLICIES_IN_V1 =
 # A Job can be left to another controller than Kubernetes' own.
 JOBS_MANAGED_BY_OTHERS = (1, 32)
 OLDEST_KUEUE = Version(0, 10)
+# This collection, as in galaxy.yml.
+COLLECTION = Version(0, 4, 0)
 PINNED_KUEUE = Version(0, 19, 2)
 # The first release whose chart can leave the Config and the shards to someone else.
 OLDEST_KAI = Version(0, 16, 0)

@@ -13,9 +13,10 @@ _VARIABLES = (
     *("strict_isolation", "topologies", "resource_flavors", "cohorts", "cluster_queues", "workers"),
 )
 # These keys of an entry change nothing for a job that runs.
-_IGNORED = frozenset(
-    ("path", "description", "members", "limits", "admission_mode", "pod_security", "workload_defaults", "max_gpus")
-)
+_IGNORED = {
+    *("path", "description", "members", "limits", "admission_mode", "pod_security", "workload_defaults"),
+    *("max_gpus", "max_idle"),
+}
 
 
 def settings_digest(settings: Settings, *resolved: object) -> str:

@@ -15,7 +15,7 @@ from .._model.fleet import Pool
 from .._model.releases import JOBS_MANAGED_BY_OTHERS, STORES_V1BETA2
 from .kinds import CLUSTER_KIND, MULTIKUEUE_CONFIG_KIND, frameworks_of, sent_kinds
 from .offer import OFFER_KEY
-from .workers import WORKERS_VARIABLE, Worker, cluster_id, record_ref
+from .workers import WORKERS_VARIABLE, Worker, cluster_id, object_name, record_ref
 
 _KINDS = (CLUSTER_KIND, MULTIKUEUE_CONFIG_KIND)
 SENDING_SPEC = {"admissionChecksStrategy": {"admissionChecks": [{"name": WORKERS_CHECK}]}}
@@ -30,9 +30,14 @@ def read_managers_objects(reader: StageReader) -> None:
         reader.list_all(LIMITS_AND_POOL_RECORD)
     if is_connected:
         kinds = _KINDS if STORES_V1BETA2.is_in(reader.cluster.kueue.version) else ()
-        reader.list_all(
-            [*our_objects(kinds), Listing(KNOWN_KINDS["Secret"], reader.cluster.kueue_namespace, WORKER_LABEL)]
-        )
+        namespace = reader.cluster.kueue_namespace
+        reader.list_all(our_objects(kinds))
+        if reader.settings.is_scheduled:
+            # Its account may read no other Secrets than these.
+            names = (record_ref(object_name(host)).name for host in reader.settings.workers)
+            reader.add(filter(None, (reader.client.get(KNOWN_KINDS["Secret"].path(namespace, n)) for n in names)))
+        else:
+            reader.list_all([Listing(KNOWN_KINDS["Secret"], namespace, WORKER_LABEL)])
 
 
 def managers_flavor(pool: Pool) -> Obj:
@@ -78,7 +83,7 @@ def plan_connections(context: Context, workers: Sequence[Worker]) -> list[Obj]:
             new_object(record.kind, record.name, record.namespace, data={OFFER_KEY: worker.offer.text()}),
         )
         objects += [with_metadata(obj, "labels", {WORKER_LABEL: worker.name}) for obj in made]
-    if absent := [worker.host for worker in workers if not worker.access]:
+    if absent := [worker.host for worker in workers if not (worker.access or context.settings.is_scheduled)]:
         context.problems.warn(
             f"This run has not converged {join_truncated(absent)}. The manager keeps the pools that it last saw there, "
             "and renews no token. New teams and queues cannot use them yet."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import json
 from datetime import UTC, datetime
 
 from .._engine.changes import Change, Steps
@@ -21,6 +23,7 @@ from .tokens import ACCOUNT_ANNOTATION, EXPIRES_ANNOTATION, ISSUED_ANNOTATION, I
 from .workers import WORKERS_VARIABLE, Worker, known_workers
 
 _ACCESS_ANNOTATION = "gpufleet/access"
+_HALF_SPENT = "half of its life is over"
 
 
 def guard_change_of_role(comparison: Comparison) -> None:
@@ -49,18 +52,24 @@ def issue_tokens(steps: Steps, comparison: Comparison) -> None:
         ref, seconds = secret_ref(context, worker), context.settings.worker_token_lifetime
         live = comparison.comparer.live.get(ref)
         expires = annotations_of(live).get(EXPIRES_ANNOTATION) if live else None
-        if not worker.access:
-            if not live or _is_half_spent(live, comparison):
-                context.problems.warn(f"The token for {worker.host} is due: it expires at {expires or 'any time'}.")
+        if worker.access:
+            cluster, connection = worker.access["cluster"], context.settings.membership.connections[worker.host]
+            why = _why_new(comparison, worker, live, digest([cluster, seconds]))
+        elif live and not _is_half_spent(live, comparison):
             continue
-        access = digest([worker.access["cluster"], seconds])
-        if not (why := _why_new(comparison, worker, live, access)):
+        elif live and context.settings.is_scheduled:
+            kubeconfig = json.loads(base64.b64decode(live["data"]["kubeconfig"]))
+            cluster, connection, why = kubeconfig["clusters"][0]["cluster"], {"kubeconfig": kubeconfig}, _HALF_SPENT
+        else:
+            context.problems.warn(f"The token for {worker.host} is due: it expires at {expires or 'any time'}.")
             continue
+        if not why:
+            continue
+        access = {_ACCESS_ANNOTATION: digest([cluster, seconds])}
         secret = with_metadata(new_object("Secret", ref.name, ref.namespace), "labels", {WORKER_LABEL: worker.name})
-        secret = with_stage_labels(with_metadata(secret, "annotations", {_ACCESS_ANNOTATION: access}), "queues")
-        connection = context.settings.membership.connections[worker.host]
-        steps.add(IssueToken(worker.host, connection, worker.access["cluster"], seconds, secret))
-        shown = {"server": worker.access["cluster"]["server"], "token": f"a new one, as {why}"}
+        secret = with_stage_labels(with_metadata(secret, "annotations", access), "queues")
+        steps.add(IssueToken(worker.host, connection, cluster, seconds, secret))
+        shown = {"server": cluster["server"], "token": f"a new one, as {why}"}
         steps.changes.append(Change("update" if live else "create", ref, live and {"token": "(hidden)"}, shown))
 
 
@@ -71,7 +80,7 @@ def _why_new(comparison: Comparison, worker: Worker, live: Obj | None, access: s
     causes = {
         "the address, the CA or the lifetime has changed": annotations_of(live).get(_ACCESS_ANNOTATION) != access,
         "the account is new": annotations_of(live).get(ACCOUNT_ANNOTATION) != dig(worker.access, "account"),
-        "half of its life is over": _is_half_spent(live, comparison),
+        _HALF_SPENT: _is_half_spent(live, comparison),
         "the worker is not connected": cluster and not_active(cluster),
     }
     return next((cause for cause, holds in causes.items() if holds), "")

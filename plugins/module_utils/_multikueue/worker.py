@@ -8,6 +8,7 @@ from fractions import Fraction
 from .._engine.context import Context
 from .._inventory.organisation import user_queue
 from .._inventory.problems import Problems
+from .._inventory.schedule import Schedule, ScheduleField
 from .._inventory.settings import Settings, Team
 from .._inventory.wording import join_truncated
 from .._kube.kinds import KUEUE_GROUP
@@ -86,12 +87,17 @@ def plan_account(context: Context, served: list[JobKind]) -> list[Obj]:
         (KUEUE_GROUP, ["workloads/status"], ["patch", "update"]),
         (KUEUE_GROUP, ["clusterqueues", "localqueues"], _READ),
     ]
+    granted = [{"apiGroups": [g], "resources": r, "verbs": v} for g, r, v in rules]
+    schedule = context.settings.membership.variables.get("gpufleet_schedule")
+    if isinstance(ScheduleField().read(schedule, "", Problems()), Schedule):
+        # The manager's scheduled runs have no other credentials with which to renew its token.
+        own = {"apiGroups": [""], "resourceNames": [MANAGERS_ACCOUNT]}
+        granted.append({**own, "resources": ["serviceaccounts"], "verbs": ["get"]})
+        granted.append({**own, "resources": ["serviceaccounts/token"], "verbs": ["create"]})
     role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": MANAGERS_ACCOUNT}
     account = {"kind": "ServiceAccount", "name": MANAGERS_ACCOUNT, "namespace": SYSTEM_NAMESPACE}
     return [
         new_object("ServiceAccount", MANAGERS_ACCOUNT, SYSTEM_NAMESPACE),
-        new_object(
-            "ClusterRole", MANAGERS_ACCOUNT, rules=[{"apiGroups": [g], "resources": r, "verbs": v} for g, r, v in rules]
-        ),
+        new_object("ClusterRole", MANAGERS_ACCOUNT, rules=granted),
         new_object("ClusterRoleBinding", MANAGERS_ACCOUNT, roleRef=role, subjects=[account]),
     ]

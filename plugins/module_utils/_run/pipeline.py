@@ -32,6 +32,7 @@ from .._stages.queues.claims import counts_device_classes
 from .._stages.queues.per_user import takes_turns
 from .._stages.registry import STAGES
 from .._stages.resolve import needed_kueue_config, outages_of, resolve, resolve_removal
+from .._stages.schedule.stored import settings_id
 from .._stages.settings import settings_from
 from .comparing import compare
 from .planning import make_plan
@@ -48,10 +49,16 @@ class LacksConsent(Failure):
 
 
 def plan_run(
-    variables: dict[str, Any], names: Collection[str], connect: Connect, problems: Problems, stages: Stages = STAGES
+    variables: dict[str, Any],
+    names: Collection[str],
+    connect: Connect,
+    problems: Problems,
+    stages: Stages = STAGES,
+    is_scheduled: bool = False,
 ) -> tuple[Plan, dict[str, Steps]]:
     """Return the plan and the steps of the named stages, or raise one Failure that holds every error."""
     settings = settings_in_fleet(variables, lambda given, found: settings_from(given, stages, found), problems)
+    settings = replace(settings, is_scheduled=is_scheduled)
     running = [stage for stage in stages if stage.name in names]
     reader, facts = _read(connect, settings, stages, running, problems, uninstalling=False)
     target = resolve(settings, reader.cluster, facts, stages, names, problems)
@@ -62,7 +69,10 @@ def plan_run(
         problems.raise_errors()
     steps, exposed = compare(Comparison.of(plan, reader), facts, running, uninstalling=False)
     plan = replace(plan, jobs_at_risk=exposed)
-    if settings.membership.manager and "queues" in facts:
+    last = reader.cluster.last_settings_id
+    if last and "schedule" not in names and last != settings_id(settings) and any(s.changes for s in steps.values()):
+        problems.warn("The scheduled runs have other settings, so they pause until a run includes the role schedule.")
+    if settings.membership.manager and "queues" in facts and not is_scheduled:
         checks_size = settings.of(AdmissionSettings).admission_check_node_size
         plan = replace(plan, offer=plan_offer(plan, facts["queues"].job_kinds, checks_size, reader.client))
     _require_consent(plan, steps)
@@ -97,7 +107,7 @@ def run_removal(client: Client, context: Context, steps: Steps) -> None:
 
 
 def ticket_for(context: Context) -> Ticket:
-    return Ticket(context.cluster.lock_revision, makes_namespace="queues" in context.stages)
+    return Ticket(context.cluster.lock_revision, "queues" in context.stages, settings_id(context.settings))
 
 
 def _require_consent(plan: Plan, steps: dict[str, Steps]) -> None:

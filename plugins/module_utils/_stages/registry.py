@@ -14,9 +14,10 @@ from .kai.stage import KAI
 from .monitoring.stage import MONITORING
 from .node_pools.stage import NODE_POOLS
 from .queues.stage import QUEUES_STAGE
+from .schedule.stage import SCHEDULE
 from .settings import all_variables, settings_from
 
-STAGES: Stages = (INSTALL, NODE_POOLS, QUEUES_STAGE, KAI, AUTOSCALING, ADMISSION, MONITORING)
+STAGES: Stages = (INSTALL, NODE_POOLS, QUEUES_STAGE, KAI, AUTOSCALING, ADMISSION, MONITORING, SCHEDULE)
 STAGE_NAMES = tuple(stage.name for stage in STAGES)
 VARIABLES = all_variables(STAGES)
 

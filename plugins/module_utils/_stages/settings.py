@@ -46,7 +46,9 @@ def settings_from(variables: dict[str, Any], stages: Stages, problems: Problems)
     matches = filter(None, (_LOSES_AN_ENTRY.fullmatch(error.path) for error in problems.errors))
     prometheus = {n.removeprefix(PREFIX): v for n, v in variables.items() if n.startswith(f"{PREFIX}prometheus_")}
     invalid = frozenset(match[1] or match[2] for match in matches)
-    settings = Settings(**values, prometheus=prometheus, invalid=invalid, given=given, of_stages=of_stages)
+    settings = Settings(
+        **values, prometheus=prometheus, variables=variables, invalid=invalid, given=given, of_stages=of_stages
+    )
     if settings.reservations and not settings.now:
         settings = replace(settings, now=datetime.now(UTC))
     check_shared(settings, problems)

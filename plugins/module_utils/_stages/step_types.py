@@ -26,13 +26,14 @@ from .install.restart_hold import (
 from .install.started_work import MarkWorkStarted, RecountPlacedWork
 from .kai.services import AnnotateServices
 from .kai.work import RequireIdleQueues
+from .schedule.idle_steps import MarkIdleJob, RecordStops
 
 STEP_TYPES = (
     *(Writes, Apply, Delete, EnsureNamespace, Patch, HelmCall, Chart),
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
     *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce, MarkWorkStarted),
     *(HoldQueues, EndOfReshaping, RestartKueue, WaitUntilQueuesLoaded, RecountPlacedWork, RemoveProbe, ReleaseQueues),
-    *(IssueToken, StopCopies, WaitUntilRecalled),
+    *(IssueToken, StopCopies, WaitUntilRecalled, MarkIdleJob, RecordStops),
 )
 
 

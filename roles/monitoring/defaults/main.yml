@@ -27,9 +27,13 @@
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
 ## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, paused, default_queue, preemptible, max_gpus,
-## max_runtime, default_runtime, spec, per_user, budget, multi_node, workload_defaults, queues, admission_mode,
-## pod_security, renamed_from, members and limits.
+## max_runtime, default_runtime, max_idle, spec, per_user, budget, multi_node, workload_defaults, queues,
+## admission_mode, pod_security, renamed_from, members and limits.
 # gpufleet_teams: []
+
+## A CronJob for the runs that time and hardware call for, or external if you make those. It takes the keys image, every
+## and pull_secret.
+# gpufleet_schedule:
 
 ## Wait until everything is usable.
 # gpufleet_wait: true

@@ -637,6 +637,11 @@ argument_specs:
               - The time limit for its jobs that state none.
               - Must be a duration such as 30m, 1h30m or 7d.
             type: str
+          max_idle:
+            description:
+              - After this long without using its GPUs, a job gives way to one that waits.
+              - Must be a duration such as 30m, 1h30m or 7d.
+            type: str
           spec:
             description:
               - Merged over its ClusterQueue's spec, for what has no key of its own.
@@ -821,6 +826,11 @@ argument_specs:
                   - The time limit for its jobs that state none.
                   - Must be a duration such as 30m, 1h30m or 7d.
                 type: str
+              max_idle:
+                description:
+                  - After this long without using its GPUs, a job gives way to one that waits.
+                  - Must be a duration such as 30m, 1h30m or 7d.
+                type: str
               spec:
                 description:
                   - Merged over its ClusterQueue's spec, for what has no key of its own.
@@ -903,6 +913,27 @@ argument_specs:
                   - Requests for containers that state none.
                   - Must be a mapping of resource to quantity.
                 type: dict
+      gpufleet_schedule:
+        description:
+          - A CronJob for the runs that time and hardware call for, or external if you make those.
+        type: raw
+        options:
+          image:
+            description:
+              - The collection's image.
+              - Must be the name of an image.
+            type: str
+            required: true
+          every:
+            description:
+              - The time between two runs. 10m by default.
+              - Must be a duration such as 30m, 1h30m or 7d.
+            type: str
+          pull_secret:
+            description:
+              - A Secret in gpufleet-system with which to pull the image.
+              - Must be a name of lower-case letters, digits, '-' and '.'.
+            type: str
       gpufleet_wait:
         description:
           - Wait until everything is usable.

@@ -31,8 +31,8 @@
 
 ## The teams and what each is owed. An entry takes the keys name, namespaces, department, quota, share, borrow,
 ## borrow_weight, lend, reclaim, preempt_lower_priority, strict_order, paused, default_queue, preemptible, max_gpus,
-## max_runtime, default_runtime, spec, per_user, budget, multi_node, workload_defaults, queues, admission_mode,
-## pod_security, renamed_from, members and limits.
+## max_runtime, default_runtime, max_idle, spec, per_user, budget, multi_node, workload_defaults, queues,
+## admission_mode, pod_security, renamed_from, members and limits.
 # gpufleet_teams: []
 
 ## Quota or maintenance for a stated time. An entry takes the keys name, from, until, team, quota, taken_from,

@@ -684,6 +684,11 @@ argument_specs:
               - The time limit for its jobs that state none.
               - Must be a duration such as 30m, 1h30m or 7d.
             type: str
+          max_idle:
+            description:
+              - After this long without using its GPUs, a job gives way to one that waits.
+              - Must be a duration such as 30m, 1h30m or 7d.
+            type: str
           spec:
             description:
               - Merged over its ClusterQueue's spec, for what has no key of its own.
@@ -866,6 +871,11 @@ argument_specs:
               default_runtime:
                 description:
                   - The time limit for its jobs that state none.
+                  - Must be a duration such as 30m, 1h30m or 7d.
+                type: str
+              max_idle:
+                description:
+                  - After this long without using its GPUs, a job gives way to one that waits.
                   - Must be a duration such as 30m, 1h30m or 7d.
                 type: str
               spec:

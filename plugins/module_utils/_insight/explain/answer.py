@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
+from ..._inventory.instants import format_instant
 from ..._inventory.wording import count, table
 from ..._kube.objects import Obj
 from ..report.live import Live
@@ -11,8 +12,9 @@ from ..report.records import Job
 from ..report.text import heading
 from ..report.wording import age, printable, without_preemptor, wrapped
 from .finding import CAUSES, LACK_OF_ROOM, NOT_WAITING, Finding
+from .latest_start import CONDITION
 from .lookups import Lookups
-from .member import quota_rows
+from .member import quota_rows, quota_table
 from .quota import HELD_BY
 from .subjects import Subject, gather, named
 from .unqueued import explain_unqueued
@@ -23,8 +25,8 @@ _URGENCY = {cause: index for index, cause in enumerate(CAUSES)}
 
 def answer(live: Live, jobs: list[Job], namespace: str, name: str, limit: int, lookups: Lookups) -> Obj:
     explainer, subjects = Explainer(live, lookups), gather(live, jobs, namespace)
-    found = [(s, _finding(explainer, s)) for s in (named(subjects, name, namespace) if name else subjects)]
-    found = [(subject, finding) for subject, finding in found if name or _is_waiting(subject, finding)]
+    found = [(s, finding_of(explainer, s)) for s in (named(subjects, name, namespace) if name else subjects)]
+    found = [(subject, finding) for subject, finding in found if name or is_waiting(subject, finding)]
     found.sort(key=lambda pair: (_URGENCY[pair[1].cause], pair[0].created, pair[0].ref))
     # The oldest of each cause first, so that a thousand jobs with one cause do not hide another.
     causes: Counter[str] = Counter()
@@ -49,8 +51,8 @@ def answer_lines(data: Obj, namespace: str, name: str) -> list[str]:
     # A member cannot see whether Kueue runs.
     title = f"Read at {data['read_at']}." if data["one_team"] else heading(data)
     lines = [title, *(line for note in data["notes"] for line in wrapped(note, "- "))]
-    if rows := [tuple("no limit" if cell is None else str(cell) for cell in row.values()) for row in data["quota"]]:
-        lines += [*table(("QUEUE", "POOL", "RESOURCE", "QUOTA", "IN USE", "MAY BORROW"), rows), *[""] * (not name)]
+    if data["quota"]:
+        lines += [*quota_table(data["quota"]), *[""] * (not name)]
     if not name:
         lines.append(f"Waiting in {namespace or 'the cluster'}: {count(data['waiting'], 'job')}.")
         lines += table(("JOBS", "WHY"), [(str(n), CAUSES[cause]) for cause, n in data["causes"].items()], len(CAUSES))
@@ -81,6 +83,9 @@ def _of_one(job: Obj) -> list[str]:
         f"{_named(job)}: {CAUSES[job['cause']]}",
         *wrapped(job["reason"], "  "),
         *([place] if job["place"] else []),
+        *wrapped(
+            f"By the time limits, it starts by {job['starts_by']}, {CONDITION}." if job["starts_by"] else "", "  "
+        ),
         *wrapped(job["eviction"] or "", "  "),
     ]
 
@@ -90,25 +95,30 @@ def _of_several(jobs: list[Obj]) -> list[str]:
     lines = [f"Each of {len(jobs)} jobs{where}: {CAUSES[jobs[0]['cause']]}"]
     for job in sorted(jobs, key=lambda job: job["place"] or 0):
         place = f", place {job['place']} of {job['queue_length']}" if job["place"] else ""
+        place += f", starts by {job['starts_by']}" if job["starts_by"] else ""
         lines += wrapped(f"{_named(job)}{place}. {job['eviction'] or ''}", "    ", "      ")
-    return [*lines, *wrapped(jobs[0]["reason"], "  ")]
+    timed = f" The times follow from time limits, and hold {CONDITION}." * any(job["starts_by"] for job in jobs)
+    return [*lines, *wrapped(jobs[0]["reason"] + timed, "  ")]
 
 
-def _finding(explainer: Explainer, subject: Subject) -> Finding:
+def finding_of(explainer: Explainer, subject: Subject) -> Finding:
     if subject.workload:
         return explainer.explain(subject.workload, subject.pods)
     return explain_unqueued(explainer, subject.ref.namespace, subject.job, subject.pods)
 
 
-def _is_waiting(subject: Subject, finding: Finding) -> bool:
+def is_waiting(subject: Subject, finding: Finding) -> bool:
     """Tell whether a job is waiting. One that is suspended outside Kueue's scope and names no queue is not."""
     parked = finding.cause in ("no_kueue", "unmanaged_namespace") and subject.job and not subject.job.queue
     return finding.cause not in NOT_WAITING and not parked
 
 
-def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
+def outline(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
+    """Return what is cheap to tell of a job."""
     workload = subject.workload
     place, length = explainer.order.place(workload) if workload else (None, None)
+    waits_for_room = workload and finding.cause in (*LACK_OF_ROOM, "behind_others")
+    latest = explainer.latest_starts.of(workload) if workload and waits_for_room else None
     return {
         **subject.ref._asdict(),
         "kind": subject.ref.bare_kind,
@@ -120,7 +130,15 @@ def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
         "queue_length": length,
         "created": subject.created,
         "age": age(subject.created, explainer.live.now),
+        "starts_by": format_instant(latest) if latest else None,
         "cause": finding.cause,
+    }
+
+
+def _entry(explainer: Explainer, subject: Subject, finding: Finding) -> Obj:
+    workload = subject.workload
+    return {
+        **outline(explainer, subject, finding),
         "reason": finding.reason,
         "details": [*finding.more(), *finding.details],
         "eviction": (explainer.evictions.last(workload) if workload else "") or None,

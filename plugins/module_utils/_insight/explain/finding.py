@@ -37,6 +37,7 @@ CAUSES = {
     "incomplete_group": "its group lacks pods",
     "terminating": "a finalizer keeps it",
     "time_limit": "it has reached its time limit",
+    "idle": "it was stopped for leaving its GPUs idle",
     "deactivated": "it is deactivated",
     "missing_object": "its pods need an object that is missing",
     "unlabelled_node": "a new node is not in its pool yet",
@@ -96,5 +97,5 @@ def spent_budget(restriction: Restriction) -> Finding:
     return Finding(
         "budget",
         f"Its team has spent its budget of GPU-hours in {join_truncated(restriction.gpu_hours)}, and may {effect}.",
-        f"That ends with the first run of site.yml after {restriction.until}, or when the budget is raised.",
+        f"That ends with the first run after {restriction.until}, or when the budget is raised.",
     )

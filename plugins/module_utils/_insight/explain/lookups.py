@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import cache
 
 from ..._kube.client import ApiError, Client, ignoring_forbidden
+from ..._kube.events import EVENT
 from ..._kube.kinds import KNOWN_KINDS, PERSISTENT_VOLUME, KindInfo, by_name
 from ..._kube.objects import Obj, Ref, dig
 
 MOST_REQUESTS = 100
 _CLAIM = KindInfo("PersistentVolumeClaim", "v1", "persistentvolumeclaims", True)
 _KINDS = {**KNOWN_KINDS, **by_name(_CLAIM, PERSISTENT_VOLUME)}
-_EVENTS = KindInfo("Event", "v1", "events", True)
 
 
 class Lookups:
@@ -64,7 +64,7 @@ class Lookups:
             return []
         query = {"fieldSelector": f"reason={reason}", "limit": "500"}
         try:
-            return list(self._client.request("GET", _EVENTS.path(namespace), query).get("items") or [])
+            return list(self._client.request("GET", EVENT.path(namespace), query).get("items") or [])
         except ApiError as error:
             if error.status != 403:
                 raise

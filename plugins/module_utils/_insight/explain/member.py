@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..._cluster.reader import Listing, Reader
+from ..._inventory.wording import table
 from ..._kube.client import Client, ignoring_forbidden
 from ..._kube.kinds import KNOWN_KINDS, KUEUE_GROUP, KUEUE_KINDS, KindInfo
 from ..._kube.kueue_api import KueueApi, canonical, flavor_quotas
@@ -82,3 +83,8 @@ def quota_rows(queues: Queues) -> list[Obj]:
         for key, quota in sorted(ledger.nominal(name).items())
         if looks_like_accelerator(key[1]) and (quota or ledger.used[name][key])
     ]
+
+
+def quota_table(rows: list[Obj]) -> list[str]:
+    cells = [tuple("no limit" if cell is None else str(cell) for cell in row.values()) for row in rows]
+    return table(("QUEUE", "POOL", "RESOURCE", "QUOTA", "IN USE", "MAY BORROW"), cells, len(cells))

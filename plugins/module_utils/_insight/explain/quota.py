@@ -81,7 +81,7 @@ class Quota:
         return Finding(
             "maintenance",
             "The pools that could hold it admit nothing from its queue, for maintenance that is near or under way.",
-            "It starts by itself after the first run of site.yml once that is over. Until the window begins, a queue "
+            "It starts by itself after the first run once that is over. Until the window begins, a queue "
             "with a short max_runtime may still be open.",
             [f"{flavor}: {closed[flavor]}." for flavor in dict.fromkeys(found.chosen) if flavor in closed],
         )

@@ -13,6 +13,7 @@ from ..._inventory.wording import count, join_truncated
 from ..._kube.kubectl import kubectl, patch_spec
 from ..._kube.names import TIME_LIMIT_LABEL, WORKERS_CHECK
 from ..._kube.objects import Ref
+from ..._model.idle_stops import STOPPED
 from ..._model.restriction import Restriction
 from ..._model.scheduling.queues import Ask, Queues, fit
 from ..._model.scheduling.turns import takes_turns
@@ -23,6 +24,7 @@ from ..report.wording import age, quoted
 from .absent_nodes import AbsentNodes
 from .evictions import Evictions, for_a_fair_share
 from .finding import CAUSES, Finding, kueue_down, spent_budget, undecided
+from .latest_start import LatestStarts
 from .lookups import Lookups
 from .missing import uncountable_claim, with_missing
 from .nodes import Nodes, UnseenNodes
@@ -54,6 +56,7 @@ class Explainer:
         self._absent, self.evictions = AbsentNodes(live, self.queues), Evictions(live)
         # Those that a held LocalQueue or the namespaceSelector keeps out block nobody.
         self.order = Order(live, self.queues, lambda each: not (self._backs_off(each) or self.routing.obstacle(each)))
+        self.latest_starts = LatestStarts(self.queues, self.order, live.now)
         self._served_first = cache(self._served_first_in)
         # The number of waiting pods in each of Kueue's pod groups, by namespace and name.
         self.pod_groups = Counter((pod.ref.namespace, pod.admitted_with[0]) for pod in live.pods if pod.admitted_with)
@@ -264,6 +267,14 @@ def _deactivated(workload: Workload) -> Finding:
             "suspended, and neither fails nor starts again by itself.",
             f"To go on, delete it and submit it again. The label {TIME_LIMIT_LABEL} sets its limit. Setting its "
             "Workload active again does not help, as Kueue remembers the time and stops it again.",
+        )
+    if workload.idle_mark.startswith(STOPPED):
+        return Finding(
+            "idle",
+            f"Its GPUs had been idle for {workload.idle_mark.partition(' ')[2]}, which is its queue's limit, and "
+            "another job was waiting for them. It is suspended, and nothing of it is deleted but its pods.",
+            "To go on, delete it and submit it again. An administrator can also queue it again as it is.",
+            commands=[patch_spec({"active": True}, workload.ref)],
         )
     return Finding(
         "deactivated",

@@ -10,6 +10,7 @@ from ..._kube.objects import Obj
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells
 from .fleet import WORKER_COLUMNS, worker_cells
 from .markup import Html, glossary, page, tag
+from .outside import OUTSIDE_COLUMNS, outside_cells
 from .sheet import TEAM_FIGURES
 from .text import USE, busiest_first, heading, ownership, team_label
 from .wording import figure, printable
@@ -41,6 +42,7 @@ def sheet_page(sheet: Obj, cluster: str) -> str:
     title = f"GPU balance sheet: {printable(cluster)}"
     workers = [(worker_cells(row), row["state"] != "connected") for row in sheet.get("workers", [])]
     budgets = [(budget_cells(row), row["is_spent"]) for row in sheet.get("budgets", [])]
+    outside = [(outside_cells(row), bool(row["refused"])) for row in sheet.get("outside", [])]
     return page(
         title,
         tag("p", f"{heading(sheet)} {count(len(sheet['teams']), 'team')}.", class_="soft"),
@@ -48,6 +50,7 @@ def sheet_page(sheet: Obj, cluster: str) -> str:
         _listing("Workers", WORKER_COLUMNS, workers),
         _notes(sheet["notes"]),
         _listing("Budgets, in GPU-hours", BUDGET_COLUMNS, budgets),
+        _listing("Outside the queues", OUTSIDE_COLUMNS, outside),
         *(_pool(row, parts[row["pool"], row["resource"]], f"pool-{index}") for index, row in enumerate(main)),
         tag("section", tag("h2", "CPU and memory"), _pool_table(others)) if others else "",
         glossary(_MEANINGS),

@@ -6,19 +6,15 @@ from dataclasses import dataclass
 from sys import intern
 
 from ..._kube.kinds import KUEUE_GROUP
-from ..._kube.names import PRIORITY_LABEL, QUEUE_LABEL
+from ..._kube.names import PRIORITY_LABEL, QUEUE_LABEL, USER_ANNOTATION
 from ..._kube.objects import Obj, Ref, annotations_of, condition, dig, is_terminating, labels_of
 from ..._kube.pod_spec import has_ended, pod_requests, pod_specs_in
 from ..._kube.quantity import Amounts
-from ..._model.job_kinds import JOB_KINDS
+from ..._model.pod_owners import pod_owners
 from ..._model.scheduling.needs import Need, needs_of
 from ..._model.scheduling.workload import Condition, owners_of, placement_of
 from ..._stages.kai.api import POD_GROUP_ANNOTATION
 
-# Labels that name an owner further up than a pod's own.
-_ANCESTOR_LABELS = {
-    each.pod_label: each.kind for each in JOB_KINDS.values() if each.pod_label and each.queueing == "suspend"
-}
 _GROUP_LABEL, _GROUP_SIZE_ANNOTATION = f"{KUEUE_GROUP}/pod-group-name", f"{KUEUE_GROUP}/pod-group-total-count"
 _NORMAL_WAITS = (None, "ContainerCreating", "PodInitializing")
 
@@ -58,15 +54,9 @@ class Pod:
         spec, status, labels, ref = obj["spec"], obj.get("status") or {}, labels_of(obj), Ref.of(obj)
         if has_ended(obj):
             return None
-        owners = list(owners_of(obj))
-        if owners and owners[0].kind == "ReplicaSet" and (suffix := labels.get("pod-template-hash")):
-            owners.append(Ref("Deployment", ref.namespace, owners[0].name.removesuffix(f"-{suffix}")))
-        owners += [Ref(kind, ref.namespace, labels[key]) for key, kind in _ANCESTOR_LABELS.items() if key in labels]
-        if workload := annotations_of(obj).get(f"{KUEUE_GROUP}/workload"):
-            owners.append(Ref("Workload", ref.namespace, workload))
         node, created, queue = spec.get("nodeName") or "", obj["metadata"]["creationTimestamp"], labels.get(QUEUE_LABEL)
         for_kai = (intern(spec.get("schedulerName") or ""), annotations_of(obj).get(POD_GROUP_ANNOTATION, ""))
-        kept = (ref, tuple(owners), node, pod_requests(spec), created, queue or "", *for_kai)
+        kept = (ref, pod_owners(obj), node, pod_requests(spec), created, queue or "", *for_kai)
         if status.get("phase") != "Pending" or is_terminating(obj):
             is_unready = condition(obj, "Ready").get("status") == "False"
             return cls(*kept, is_terminating=is_terminating(obj), is_unready=is_unready)
@@ -107,6 +97,7 @@ class Job:
     refusal: str = ""
     # Those that keep it after it was deleted.
     finalizers: tuple[str, ...] = ()
+    user: str = ""
 
     @classmethod
     def from_object(cls, obj: Obj) -> Job:
@@ -121,6 +112,7 @@ class Job:
             priority_classes=_priority_classes(obj),
             refusal=failure.message if (failure := Condition.of(obj, "ReplicaFailure")).holds else "",
             finalizers=tuple(obj["metadata"].get("finalizers") or ()) if is_terminating(obj) else (),
+            user=annotations_of(obj).get(USER_ANNOTATION, ""),
         )
 
 

@@ -6,6 +6,7 @@ from ..._inventory.wording import table
 from ..._kube.objects import Obj
 from ..._metrics.spending import BUDGET_COLUMNS, budget_cells
 from .fleet import WORKER_COLUMNS, worker_cells
+from .outside import OUTSIDE_COLUMNS, outside_cells
 from .sheet import TEAM_FIGURES
 from .wording import figure, wrapped
 
@@ -48,6 +49,7 @@ def sheet_lines(sheet: Obj, most: int) -> list[str]:
     cells = [(row["team"], *_cells(row, TEAM_FIGURES)) for row in rows]
     lines += table(("TEAM", "POOL", "RESOURCE", *_titles(TEAM_FIGURES)), cells, most)
     lines += table(BUDGET_COLUMNS, list(map(budget_cells, sheet.get("budgets", ()))), most)
+    lines += table(OUTSIDE_COLUMNS, list(map(outside_cells, sheet.get("outside", ()))), most)
     if notes := sheet["notes"]:
         lines += ["", *(line for note in notes[:most] for line in wrapped(note, "- "))]
         if len(notes) > most:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..._idle.metrics import DEVICE_LABELS, METRICS, NAMESPACE_LABELS, PREFIXES, first_label
 from ..._inventory.organisation import Organisation, user_queue
 from ..._inventory.settings import Settings, Team
 from ..._kube.names import USER_QUEUE_PREFIX
@@ -24,7 +25,6 @@ from ..._metrics.promql import (
 )
 from ..._metrics.spending import names_of
 from ..._model.portions import card_fraction, part_of_card
-from ..idle.metrics import DEVICE_LABELS, METRICS, NAMESPACE_LABELS, PREFIXES, first_label
 
 LEVELS = ("cluster", "department", "team", "queue", "user")
 _CARD_LABELS = ("GPU_I_PROFILE", "gpu_compute_partition_type", "modelName", "card_model")
@@ -127,6 +127,10 @@ class Accounts:
                 if team := self._by_namespace.get(first_label(labels, *NAMESPACE_LABELS)):
                     profile, model = first_label(labels, *_CARD_LABELS[:2]), first_label(labels, *_CARD_LABELS[2:])
                     self._book(self._of_team(team), "", figure, _times(hours, part_of_card(profile, model) or 1))
+
+    def book_won_back(self, by_team: dict[str, float]) -> None:
+        for name, hours in by_team.items():
+            self._book(self._of_team(self.teams.get(name) or Team(name)), "", "won_back", {0: hours})
 
     def _of_queue(self, queue: str) -> list[Account]:
         """Return a ClusterQueue's own account and those above it. One that no team has stands for itself."""

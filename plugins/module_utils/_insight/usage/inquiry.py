@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Callable
 from typing import Any
 
+from ..._idle.options import Options
 from ..._inventory.problems import Problems
 from ..._inventory.settings import Settings
 from ..._inventory.wording import MOST_ROWS, join_truncated
+from ..._kube.client import Client
 from ..._kube.failure import Failure
+from ..._kube.kinds import KNOWN_KINDS
 from ..._kube.packing import pack
 from ..._metrics.access import read_access
 from ..._metrics.history import History
 from ..._metrics.prometheus import Prometheus
 from ..._model.discovery.resources import Accelerators
+from ..._model.idle_stops import STOPS, hours_won_back, recorded_stops
 from ..._stages.registry import read_settings
-from ..idle.options import Options
+from ..._stages.schedule.idle_jobs import limited_queues
 from ..report.wording import printable
 from .accounts import Accounts
 from .options import FIELDS, check_order, period_of
@@ -25,7 +30,9 @@ from .statement import statement
 from .tables import usage_csv, usage_lines
 
 
-def gpu_usage(variables: dict[str, Any], cluster: str, problems: Problems) -> dict[str, Any]:
+def gpu_usage(
+    variables: dict[str, Any], cluster: str, problems: Problems, connect: Callable[[], Client]
+) -> dict[str, Any]:
     settings = read_settings(variables, problems)
     given = {name: reader.read(variables.get(name), name, problems) for name, reader in FIELDS.items()}
     access = read_access(settings.prometheus, problems)
@@ -51,6 +58,13 @@ def gpu_usage(variables: dict[str, Any], cluster: str, problems: Problems) -> di
         accounts.read_activity(access.prometheus_metric_prefixes, threshold)
     except Failure as failure:
         notes.append(f"Busy and idle hours are left out. {failure}")
+
+    if limited_queues(settings):
+        try:
+            record = connect().get(KNOWN_KINDS[STOPS.kind].path(STOPS.namespace, STOPS.name))
+            accounts.book_won_back(hours_won_back(recorded_stops(record), period.start, period.end))
+        except Failure as failure:
+            notes.append(f"The hours that max_idle has won back are left out. {failure}")
 
     data = printable(statement(accounts, history, given["gpufleet_prices"] or {}, notes))
     result = {

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
 
+from ..._idle.options import FIELDS as IDLE_FIELDS
 from ..._inventory.fields import Field, Text
 from ..._inventory.instants import Instant, format_instant
 from ..._inventory.playbook_variables import PRICES, REPORT_ROWS
 from ..._inventory.problems import Problems
 from ..._metrics.history import DAY, Period
-from ..idle.options import FIELDS as IDLE_FIELDS
 
 DEFAULT_DAYS = 30
 LONGEST_DAYS = 3 * 366

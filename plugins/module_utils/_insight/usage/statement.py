@@ -17,7 +17,7 @@ from .accounts import LEVELS, Account, Accounts
 COLUMNS = (
     *("level", "name", "department", "team", "pool"),
     *("gpu_hours", "own", "borrowed", "busy", "idle", "cost"),
-    *("admissions", "mean_wait_seconds", "waiting_job_hours", "evictions"),
+    *("admissions", "mean_wait_seconds", "waiting_job_hours", "evictions", "won_back"),
 )
 
 
@@ -56,7 +56,7 @@ def _row(accounts: Accounts, account: Account, cost: float | None) -> Obj:
     """Return an account's figures. One that cannot be known at its level is None."""
     has, team = accounts.figures[account], accounts.teams.get(account.team)
     total = {name: sum(values.values()) for name, values in has.items()}
-    figures = {"gpu_hours": total.get("gpu_hours", 0), "cost": cost}
+    figures = {"gpu_hours": total.get("gpu_hours", 0), "cost": cost, "won_back": total.get("won_back")}
     if account.level != "user":
         borrowed = total.get("borrowed", 0)
         figures |= {"own": total.get("gpu_hours", 0) - borrowed, "borrowed": borrowed}

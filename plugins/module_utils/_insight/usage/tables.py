@@ -18,6 +18,7 @@ _TITLES = {
     "admissions": "Starts",
     "mean_wait_seconds": "Mean wait",
     "waiting_job_hours": "Hours waited",
+    "won_back": "Won back",
 }
 _FIGURES = COLUMNS[COLUMNS.index("gpu_hours") :]
 # What a spreadsheet would take for a formula, a number, a date or a truth value.

@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..._kube.names import ORIGIN_LABEL, RECOUNTED_CONDITION
-from ..._kube.objects import Obj, Ref, condition, dig, kind_of, labels_of
+from ..._kube.names import IDLE_ANNOTATION, ORIGIN_LABEL, RECOUNTED_CONDITION
+from ..._kube.objects import Obj, Ref, annotations_of, condition, dig, kind_of, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._kube.quantity import Amounts, amounts
 from ..quota_tree import Key
@@ -42,6 +42,8 @@ class PodSet:
     needs: tuple[Need, ...] = ()
     service_account: str = "default"
     unseen_rules: tuple[Rule, ...] = ()
+    # The seconds that its pods get to stop.
+    grace_period: int = 30
     # Where Kueue has placed its pods: the flavor, and each domain of the topology with its number of pods.
     flavor: str = ""
     domains: tuple[tuple[tuple[str, ...], int], ...] = ()
@@ -83,6 +85,8 @@ class Workload:
     uid: str = ""
     # When a run last had Kueue count its pods again.
     recounted: str = ""
+    # What a run has done about its idle GPUs.
+    idle_mark: str = ""
 
     def __str__(self) -> str:
         return f"{self.job} ({'admitted' if self.cluster_queue else 'pending'})"
@@ -126,6 +130,7 @@ class Workload:
             evictions=sum(each["count"] for each in dig(status, "schedulingStats", "evictions") or ()),
             uid=obj["metadata"].get("uid", ""),
             recounted=Condition.of(obj, RECOUNTED_CONDITION).since,
+            idle_mark=annotations_of(obj).get(IDLE_ANNOTATION, ""),
         )
 
 
@@ -168,6 +173,7 @@ def pod_set_of(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> 
         needs=needs_of(spec),
         service_account=spec.get("serviceAccountName") or "default",
         unseen_rules=unseen_rules(spec),
+        grace_period=spec.get("terminationGracePeriodSeconds", 30),
     )
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from ..._engine.comparison import Comparison
+from ..._cluster.running_work import RunningWork
+from ..._engine.context import Context
 from ..._kube.client import ApiError, concurrently
 from ..._kube.kinds import KindInfo
 from ..._kube.names import QUEUE_LABEL
@@ -36,9 +37,9 @@ def wants_accelerators(spec: Obj, accelerators: Accelerators) -> bool:
     return bool(spec.get("resourceClaims") or accelerators.among(pod_requests(spec)))
 
 
-def existing_work(comparison: Comparison, namespaces: Collection[str], other_schedulers: Collection[str]) -> list[Work]:
-    context = comparison.context
-
+def existing_work(
+    context: Context, running: RunningWork, namespaces: Collection[str], other_schedulers: Collection[str]
+) -> list[Work]:
     def keep(obj: Obj) -> Work | None:
         ref, spec = Ref.of(obj), obj.get("spec") or {}
         if ref.namespace not in namespaces or is_over(obj) or is_terminating(obj):
@@ -63,7 +64,7 @@ def existing_work(comparison: Comparison, namespaces: Collection[str], other_sch
 
     def read(kind: JobKind) -> list[Work | None]:
         try:
-            return comparison.running.list_as(KindInfo(kind.kind, kind.api_version, kind.plural, True), keep)
+            return running.list_as(KindInfo(kind.kind, kind.api_version, kind.plural, True), keep)
         except ApiError as error:
             # Several kinds share a group, and each has its own CRD.
             if error.status not in (403, 404):

@@ -38,6 +38,7 @@ from .rule_warnings import warn_of_unkept_rules
 from .scope import live_modes, planned_modes
 from .selectors import selector_policies
 from .sentinel import current_revision, sentinel
+from .submitters import submitter_policy
 from .surprises import surprise_policies
 from .unqueued_size import Pools, cpu_pool_policy, unqueued_size_policy
 from .variables import exempt_users
@@ -146,6 +147,7 @@ def _policy_objects(
     if facts.mutating:
         mutating = default_policies(context, integrations, of_stages) if wants_defaults(context.settings) else []
         mutating += [*node_limit_defaults(integrations, pinning), stated_requests_policy()] if pinning else []
+        mutating += [submitter_policy(integrations)] if integrations.jobs else []
         objects += mutating_objects(mutating, facts.mutating, exempt, ACTIONS)
         if is_strict and "deny" in modes:
             steering = [cpu_pool_policy(integrations, pools)] if of_size and pools.for_cpu else []

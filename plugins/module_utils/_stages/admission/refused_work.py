@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from ..._cluster.running_work import RunningWork
 from ..._engine.comparison import Comparison
+from ..._engine.context import Context
 from ..._inventory.problems import Risk
 from ..._inventory.wording import join_truncated
 from ..._kube.names import DEFAULT_QUEUE, DEVICE_CLASS_PREFIX, HOST_ACCESS_ANNOTATION, MODE_LABEL, QUEUE_LABEL
-from ..._kube.objects import Objects, Ref, annotations_of, dig, labels_of
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, labels_of
 from ..._kube.pod_spec import pod_requests
 from ..._model.integrations import JOB, Integrations
 from ..._policy.validating import BINDING, POLICY
+from ..kai.api import CONFIG, KaiNames
 from .claims import DEVICE_CLASS_POLICY, DEVICE_CLASS_REMEDY
 from .existing_work import Work, existing_work, wants_accelerators
 from .host_access import reaches_into_node
@@ -39,10 +42,16 @@ class _Rule:
 
 
 def refused_work(comparison: Comparison, desired: AdmissionPlan) -> Iterator[Risk]:
-    rules = [rule for rule in _Rules(comparison, desired).all() if rule.namespaces]
+    context = comparison.context
+    denying = {
+        patch.ref.name: (namespace, patch.annotations)
+        for patch in desired.patches
+        if patch.labels[MODE_LABEL] == "deny" and (namespace := context.cluster.objects.get(patch.ref))
+    }
+    rules = [rule for rule in _Rules(context, comparison.plan.after, denying).all() if rule.namespaces]
     namespaces = {name for rule in rules for name in rule.namespaces}
     schedulers = {each.scheduler_name for each in desired.of_stages}
-    found = existing_work(comparison, namespaces, schedulers) if namespaces else []
+    found = existing_work(context, comparison.running, namespaces, schedulers) if namespaces else []
     for rule in rules:
         refused = defaultdict(set)
         for work in (work for work in found if work.ref.namespace in rule.namespaces):
@@ -54,16 +63,24 @@ def refused_work(comparison: Comparison, desired: AdmissionPlan) -> Iterator[Ris
             yield Risk("drain", rule.path, message, f"The policies {text.replace('would', 'will', 1)} {rule.advice}")
 
 
+def refused_under_deny(context: Context, running: RunningWork, namespaces: Sequence[Obj]) -> dict[Ref, list[str]]:
+    """Return why the next pods of existing work would be refused, were these namespaces in the mode deny."""
+    trying = {Ref.of(each).name: (each, annotations_of(each)) for each in namespaces}
+    rules, refused = _RulesOnTrial(context, context.cluster.objects, trying).all(), defaultdict[Ref, set[str]](set)
+    schedulers = {KaiNames.of(config).scheduler_name for config in context.cluster.objects.of(CONFIG.kind)}
+    for work in existing_work(context, running, trying, schedulers):
+        for rule in (rule for rule in rules if work.ref.namespace in rule.namespaces):
+            refused[work.ref].update(rule.causes(work))
+    return {ref: sorted(causes) for ref, causes in refused.items() if causes}
+
+
 class _Rules:
-    def __init__(self, comparison: Comparison, desired: AdmissionPlan) -> None:
-        self._context, self._after = comparison.context, comparison.plan.after
-        self._live, self._integrations = self._context.cluster.objects, Integrations.of(self._context.kueue)
-        # The namespaces that exist and will have the mode deny, each as it is now and with its patch.
-        self._denying = {
-            patch.ref.name: (namespace, patch)
-            for patch in desired.patches
-            if patch.labels[MODE_LABEL] == "deny" and (namespace := self._live.get(patch.ref))
-        }
+    def __init__(
+        self, context: Context, after: Objects, denying: Mapping[str, tuple[Obj, Mapping[str, str | None]]]
+    ) -> None:
+        """`denying` are the namespaces that exist and will have the mode deny, each with its new annotations."""
+        self._context, self._after, self._denying = context, after, denying
+        self._live, self._integrations = context.cluster.objects, Integrations.of(context.kueue)
         self._entering = {name for name, (now, _) in self._denying.items() if labels_of(now).get(MODE_LABEL) != "deny"}
 
     def all(self) -> list[_Rule]:
@@ -77,8 +94,8 @@ class _Rules:
                 "Change that, or give their team `pod_security: privileged`.",
                 {
                     name
-                    for name, (now, patch) in self._denying.items()
-                    if patch.annotations.get(HOST_ACCESS_ANNOTATION)
+                    for name, (now, annotations) in self._denying.items()
+                    if annotations.get(HOST_ACCESS_ANNOTATION)
                     and (name in self._entering or HOST_ACCESS_ANNOTATION not in annotations_of(now))
                 },
                 lambda work: (
@@ -169,3 +186,9 @@ class _Rules:
                 yield f"name no queue, and could take over {ALLOWANCE['cpu']} cpu or {ALLOWANCE['memory']} on GPU nodes"
 
         yield _Rule(variable, f"{pools.remedy} Or set this variable to false.", namespaces, causes)
+
+
+class _RulesOnTrial(_Rules):
+    def _newly_under(self, policy: str) -> set[str]:
+        """There may be no binding for the mode deny yet, so the settings say whether it would refuse."""
+        return self._entering if policy == DEVICE_CLASS_POLICY or self._context.settings.strict_isolation else set()

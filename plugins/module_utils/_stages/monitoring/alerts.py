@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..._inventory.budgets import MONTHS_IN, Budget
+from ..._inventory.schedule import Schedule
 from ..._inventory.settings import Team
+from ..._kube.names import SCHEDULE_NAME
 from ..._kube.objects import Obj
 from ..._metrics.promql import (
     ADMITTED,
@@ -27,6 +29,7 @@ from ..._metrics.promql import (
 from ..._metrics.spending import names_of
 from ..._model.fleet import Pool
 from ..._model.portions import card_fraction
+from ..._model.schedule_record import EVENTS, OVERDUE_INTERVALS
 
 _MANUAL = "https://github.com/gpufleet/kueue/blob/main/docs/alerts.md#the-alerts"
 _STORM = 20
@@ -42,12 +45,15 @@ _OUT_OF_SERVICE = (
 _QUEUE = "{{ $labels.cluster_queue }}"
 
 
-def rule_groups(pools: Mapping[str, Pool], teams: Sequence[Team], has_nodes: bool = True) -> list[Obj]:
+def rule_groups(
+    pools: Mapping[str, Pool], teams: Sequence[Team], has_nodes: bool = True, schedule: Schedule | None = None
+) -> list[Obj]:
     pools = {name: pool for name, pool in pools.items() if pool.uses_kueue and pool.units and not pool.is_cpu_only}
     fixed = [pool for pool in pools.values() if not pool.autoscale_limits]
     # kube-state-metrics does not export the devices of claims.
     exported = [pool for pool in fixed if has_nodes and not pool.has_claimed_devices]
     rules = [*_of_kueue(), *_starving(pools), *_free_while_waiting(fixed), *_above_hardware(exported)]
+    rules += [_overdue(schedule)] if schedule else []
     budgets = [rule for team in teams if team.budget for rule in _nearly_spent(team, team.budget, pools)]
     # These queries read a whole period. An interval of 5 minutes or more would let their series go stale.
     slow = [{"name": "gpufleet-budgets", "interval": "4m", "rules": budgets}] if budgets else []
@@ -99,6 +105,15 @@ def _of_kueue() -> Iterator[Obj]:
     expr = f"sum({timed_out} and on (job, instance) (time() - process_start_time_seconds < {11 * 3600})) > 0"
     summary = "Jobs have failed to start since Kueue restarted. It may be giving out occupied nodes: run site.yml."
     yield _alert("TimeoutsAfterRestart", expr, "1m", summary)
+
+
+def _overdue(schedule: Schedule) -> Obj:
+    # A scrape may rename the label `namespace`, so the name alone selects.
+    ours = f"{{{matcher('cronjob', '=', SCHEDULE_NAME)}}}"
+    since = f"max(kube_cronjob_status_last_successful_time{ours}) or max(kube_cronjob_created{ours})"
+    is_gone = f"absent(kube_cronjob_created{ours}) and on () count(kube_node_info)"
+    expr = f"time() - ({since}) > {OVERDUE_INTERVALS * schedule.every} or ({is_gone})"
+    return _alert("ScheduleOverdue", expr, "1m", f"No scheduled run has succeeded for three intervals. See: {EVENTS}")
 
 
 def _starving(pools: Mapping[str, Pool]) -> Iterator[Obj]:

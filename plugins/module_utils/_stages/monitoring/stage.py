@@ -31,9 +31,8 @@ def plan_monitoring(context: Context, _facts: None, after: Objects) -> Desired:
     settings, objects = context.settings.of(MonitoringSettings), []
     if settings.alerts:
         _check(context, after)
-        spec = {
-            "groups": rule_groups(context.fleet.pools, context.settings.teams, has_nodes=not context.settings.workers)
-        }
+        shared = context.settings
+        spec = {"groups": rule_groups(context.fleet.pools, shared.teams, not shared.workers, shared.cron_job)}
         rule = new_object(RULE_KIND, RULE_NAME, SYSTEM_NAMESPACE, spec=spec)
         objects.append(with_metadata(rule, "labels", settings.alert_labels))
     pruned = prunable_objects(context.cluster.objects, objects, "monitoring") if context.settings.prune else []
@@ -54,7 +53,7 @@ MONITORING = StageDefinition(
     name="monitoring",
     variables=MONITORING_VARIABLES,
     settings=MonitoringSettings,
-    shared_variables=(*POOLING, "teams"),
+    shared_variables=(*POOLING, "teams", "schedule"),
     kinds=(RULE_KIND,),
     read=read_rules,
     plan=plan_monitoring,

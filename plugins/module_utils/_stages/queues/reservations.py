@@ -93,7 +93,8 @@ def reservation_lines(settings: Settings) -> list[str]:
     at = f"This plan is as at {format_instant(now)}, by gpufleet_now. " if "now" in settings.given else ""
     if boundary := next_boundary(settings):
         when = format_instant(boundary[0])
-        return [*lines, f"{at}Next boundary: {when}, when {boundary[1]}. It takes a run of site.yml."]
+        how = "The next scheduled run applies it." if settings.cron_job else "It takes a run of site.yml."
+        return [*lines, f"{at}Next boundary: {when}, when {boundary[1]}. {how}"]
     return [*lines, f"{at}Every reservation is over."]
 
 

@@ -13,6 +13,7 @@ from ..._inventory.organisation import user_queue
 from ..._inventory.settings import Team, TeamQueue
 from ..._inventory.wording import join_truncated, suggest
 from ..._kube.names import (
+    ALLOWANCE_ANNOTATION,
     COHORT,
     DEFAULT_QUEUE,
     DEPARTMENT_LABEL,
@@ -21,7 +22,7 @@ from ..._kube.names import (
     RENAMED_SUFFIX,
     TEAM_LABEL,
 )
-from ..._kube.objects import Obj, dig, is_ours, new_object, with_metadata
+from ..._kube.objects import Obj, compact_json, dig, is_ours, new_object, with_metadata
 from ..._model.division import Division, team_tree
 from ..._model.fleet import Pool
 from ..._model.maintenance import closed_pools, with_closed_flavors
@@ -133,6 +134,9 @@ class TeamQueues:
                 made.append(cohort)
             else:
                 queues = [new_object("ClusterQueue", name, spec={**spec, **quota_spec(context, grants, pools)})]
+            if team.budget and name == team.name:
+                budget = {ALLOWANCE_ANNOTATION: compact_json(team.budget.record())}
+                queues = [with_metadata(obj, "annotations", budget) for obj in queues]
             made += [self._completed(queue, obj, closed) for obj in queues]
         return made
 

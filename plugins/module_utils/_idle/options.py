@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
 
-from ..._inventory.fields import Field, Invalid, ListOf, Number, trimmed
-from ..._inventory.kubernetes_fields import DNS_LABEL
-from ..._inventory.playbook_variables import IDLE_DURATION
-from ..._inventory.problems import Problems
-from ..._metrics.access import ACCESS_FIELDS, Access, read_access
+from .._inventory.fields import Field, Invalid, ListOf, Number, trimmed
+from .._inventory.kubernetes_fields import DNS_LABEL
+from .._inventory.playbook_variables import IDLE_DURATION
+from .._inventory.problems import Problems
+from .._metrics.access import ACCESS_FIELDS, Access, read_access
 
 
 @dataclass(frozen=True)

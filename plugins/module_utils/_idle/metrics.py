@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..._kube.client import concurrently
-from ..._kube.objects import Obj
-from ..._metrics.prometheus import Prometheus
-from ..._metrics.promql import selector
-from ..._metrics.stretches import Bucket, stretches
-from ..._model.portions import part_of_card
+from .._kube.client import concurrently
+from .._kube.objects import Obj
+from .._metrics.prometheus import Prometheus
+from .._metrics.promql import selector
+from .._metrics.stretches import Bucket, stretches
+from .._model.portions import part_of_card
 from .options import Options
 
 # Time is cut into slots, each of which either has a sample or not. A scrape interval up to this fills them all.
@@ -57,12 +57,14 @@ class Window(NamedTuple):
     # The seconds in each bucket. The first and the last may have fewer, so that the others end at multiples of it.
     step: int
     buckets: list[Bucket]
+    # What stands for the samples of a bucket: `avg` or `max`.
+    statistic: str = "avg"
 
     @classmethod
-    def ending(cls, now: float, seconds: int) -> Window:
+    def ending(cls, now: float, seconds: int, statistic: str = "avg") -> Window:
         step, end = SLOT * math.ceil(seconds / SLOT / _MOST_BUCKETS), int(now // SLOT * SLOT)
         start = end - seconds // SLOT * SLOT
-        return cls(now, step, list(pairwise([start, *range(start // step * step + step, end, step), end])))
+        return cls(now, step, list(pairwise([start, *range(start // step * step + step, end, step), end])), statistic)
 
 
 @dataclass
@@ -75,7 +77,8 @@ class History:
     # By a bucket's end: the mean utilisation in percent, and the seconds that have samples.
     percent: dict[int, float] = field(default_factory=dict)
     seconds: dict[int, int] = field(default_factory=dict)
-    fresh: bool = False
+    # The utilisation of the last minutes, which may be after the last bucket. None without a sample.
+    lately: float | None = None
 
 
 # By namespace and pod, then by device.
@@ -99,20 +102,23 @@ def read_histories(prometheus: Prometheus, options: Options, window: Window) -> 
 def _read_metric(prometheus: Prometheus, series: str, metric: Metric, window: Window) -> list[tuple[Obj, History]]:
     # Exporters write NaN or a huge number for what they cannot read. Such a slot has no sample.
     # A range is a little shorter than its slot or bucket, as Prometheus 2 includes both of its ends.
-    slots = f"max by ({DEVICE_LABELS}) (avg_over_time({series}[{SLOT * 1000 - 1}ms]) >= 0 <= {metric.full * 1.01})"
+    over_time = f"{window.statistic}_over_time"
+    slots = f"max by ({DEVICE_LABELS}) ({over_time}({series}[{SLOT * 1000 - 1}ms]) >= 0 <= {metric.full * 1.01})"
     found: dict[frozenset[tuple[str, str]], History] = {}
     for stretch in stretches(window.buckets, window.step, _MOST_BUCKETS):
         bucket = f"({slots})[{stretch.seconds - 1}s:{SLOT}s]"
-        if not (means := prometheus.range(f"avg_over_time({bucket})", *stretch)):
+        if not (means := prometheus.range(f"{over_time}({bucket})", *stretch)):
             continue
         counts = {_key(item): item["values"] for item in prometheus.range(f"count_over_time({bucket})", *stretch)}
         for item in means:
             history = found.setdefault(_key(item), History(metric, _part(item["metric"])))
             history.percent |= {round(end): float(value) * 100 / metric.full for end, value in item["values"]}
             history.seconds |= {round(end): int(value) * SLOT for end, value in counts.get(_key(item), [])}
-    recent = f"max by ({DEVICE_LABELS}) (last_over_time({series}[{FRESH_SECONDS}s]) >= 0 <= {metric.full * 1.01})"
-    fresh = set(map(_key, prometheus.instant(recent, window.now))) if found else set()
-    return [(dict(key), replace(history, fresh=key in fresh)) for key, history in found.items()]
+    function = "max_over_time" if window.statistic == "max" else "last_over_time"
+    recent = f"max by ({DEVICE_LABELS}) ({function}({series}[{FRESH_SECONDS}s]) >= 0 <= {metric.full * 1.01})"
+    items = prometheus.instant(recent, window.now) if found else []
+    lately = {_key(item): float(item["value"][1]) * 100 / metric.full for item in items}
+    return [(dict(key), replace(history, lately=lately.get(key))) for key, history in found.items()]
 
 
 def _part(labels: Obj) -> float | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..._inventory.durations import format_duration
+from .._inventory.durations import format_duration
 from .holders import Holder
 from .metrics import FRESH_SECONDS, History, Window
 from .options import Options
@@ -60,7 +60,7 @@ def _judge_device(pod: Holder, histories: list[History], ends: Mapping[int, int]
     if not usable:
         needed = "DCGM_FI_PROF_GR_ENGINE_ACTIVE" if pod.vendor == "nvidia" else "gpu_gfx_busy_instantaneous"
         return Verdict(UNKNOWN, gpus, reason=f"part of a card needs the metric {needed}")
-    if not any(history.fresh for history in usable):
+    if all(history.lately is None for history in usable):
         return Verdict(UNKNOWN, gpus, reason=f"no sample in the last {format_duration(FRESH_SECONDS)}")
     seconds = {end: max(history.seconds.get(end, 0) for history in usable) for end in ends}
     sampled = sum(seconds.values())

@@ -6,19 +6,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from ..._cluster.reader import Reader
-from ..._inventory.problems import Problems
-from ..._inventory.wording import suggest
-from ..._kube.client import Client, concurrently
-from ..._kube.kinds import KNOWN_KINDS
-from ..._kube.names import TEAM_LABEL
-from ..._kube.node import Node
-from ..._kube.objects import Obj, Ref, dig, labels_of
-from ..._kube.pod_spec import has_ended, pod_requests
-from ..._model.discovery.hardware import Hardware, discover
-from ..._model.discovery.resources import KNOWN
-from ..._model.job_kinds import JOB_KINDS
-from ..._model.portions import part_of_card
+from .._cluster.reader import Reader
+from .._inventory.problems import Problems
+from .._inventory.wording import suggest
+from .._kube.client import Client, concurrently
+from .._kube.kinds import KNOWN_KINDS
+from .._kube.names import TEAM_LABEL
+from .._kube.node import Node
+from .._kube.objects import Obj, Ref, dig, labels_of
+from .._kube.pod_spec import has_ended, pod_requests
+from .._model.discovery.hardware import Hardware, discover
+from .._model.discovery.resources import KNOWN
+from .._model.job_kinds import JOB_KINDS
+from .._model.pod_owners import pod_owners
+from .._model.portions import part_of_card
 
 # Labels that name a workload better than the pod's owner does.
 _GROUP_LABELS = {
@@ -43,6 +44,7 @@ class Holder:
     part: float = 1
     # How many pods may share each device.
     sharers: int = 1
+    owners: tuple[Ref, ...] = ()
 
 
 @dataclass
@@ -102,6 +104,7 @@ def holder(pod: Obj, around: Surroundings) -> Holder | None:
         devices,
         sum(requests[resource] * part for resource, (part, _) in sizes.items()) / devices if devices else 1,
         max((sharers for _, sharers in sizes.values()), default=1),
+        pod_owners(pod),
     )
 
 

@@ -6,16 +6,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ..._inventory.durations import format_duration
-from ..._inventory.problems import Problems
-from ..._inventory.wording import count, table
-from ..._kube.client import Client
-from ..._kube.objects import Obj, Ref
-from ..._metrics.prometheus import Prometheus
-from .holders import Holder, read_holders
-from .metrics import Histories, Window, read_histories
-from .options import Options, read_options
-from .verdicts import BUSY, COVERAGE, IDLE, UNKNOWN, Verdict, judge
+from .._idle.holders import Holder, read_holders
+from .._idle.metrics import Histories, Window, read_histories
+from .._idle.options import Options, read_options
+from .._idle.verdicts import BUSY, COVERAGE, IDLE, UNKNOWN, Verdict, judge
+from .._inventory.durations import format_duration
+from .._inventory.problems import Problems
+from .._inventory.wording import count, table
+from .._kube.client import Client
+from .._kube.objects import Obj, Ref
+from .._metrics.prometheus import Prometheus
 
 PARTLY_IDLE = "partly_idle"
 
