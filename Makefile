@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV := $(CURDIR)/.venv
 READY := $(VENV)/.installed
 # Sandboxes that the integration tests run side by side.
-WORKERS ?= 2
+WORKERS ?= 3
 ON_SANDBOXES = pytest -q tests/integration --numprocesses $(WORKERS) --dist loadfile --durations 10
 
 export PATH := $(VENV)/bin:$(PATH)
@@ -25,7 +25,7 @@ lint: $(READY)
 	ansible-lint --offline </dev/null
 
 unit: $(READY)
-	pytest -q tests/unit --numprocesses $(WORKERS)
+	pytest -q tests/unit --numprocesses 2
 
 integration: programs
 	$(ON_SANDBOXES) -m "not extended"
@@ -36,11 +36,11 @@ extended: programs
 # Karpenter and KAI listen on every interface, so their tests get a network that has only loopback.
 neighbours: $(READY)
 	python -m tools.sandbox prepare --neighbours
-	python -m tools.sandbox isolated -- pytest -q tests/neighbours --numprocesses $(WORKERS) --dist loadfile --durations 10
+	python -m tools.sandbox isolated -- pytest -q tests/neighbours --numprocesses 2 --dist loadfile --durations 10
 
 # The oldest and newest ansible-core and kubernetes.core, each on the oldest and newest Kubernetes.
 matrix: $(READY)
-	pytest -q tests/matrix --durations 4
+	pytest -q tests/matrix --numprocesses 2 --durations 4
 
 molecule: programs
 	molecule test </dev/null

@@ -151,7 +151,8 @@ releases:
       release_summary: >-
         The safe and fair settings are now the defaults, and an inventory that sets one keeps what it set. If a new default
         would evict a job at once or refuse the next pods of existing work, the first run names that work and stops before it
-        writes. Apply ``awx/rbac`` again, as the accounts now read PersistentVolumes, RuntimeClasses and DeviceTaintRules. The first run
+        writes. Apply ``awx/rbac`` again, as the accounts now read PersistentVolumes, RuntimeClasses and DeviceTaintRules,
+        and write the schedule. The first run
         restarts Kueue once, which stops no job.
       breaking_changes:
         - >-
@@ -221,7 +222,19 @@ releases:
           ``M`` is no unit of a duration, so write ``m`` for minutes. After another value, an empty one in ``env``, labels or a
           selector must be written as ``''``.
         - The playbook ``explain`` gives a job's last eviction under ``eviction``, and no longer under ``details``.
+        - >-
+          An inventory with a reservation that is not over, or with a budget that restricts, needs ``gpufleet_schedule``. If AWX
+          or cron already runs ``site.yml``, set it to ``external``, or load the AWX templates again, which set it.
       major_changes:
+        - >-
+          ``gpufleet_schedule`` makes a CronJob that applies reservations, budgets and changes of nodes between your runs, and
+          ``max_idle`` has idle jobs give way. See `Between runs <https://github.com/gpufleet/kueue/blob/main/docs/schedule.md>`__.
+        - >-
+          ``kubectl gpufleet`` shows members their jobs, quota and use, without Ansible. See
+          `For members <https://github.com/gpufleet/kueue/blob/main/docs/members.md>`__.
+        - >-
+          The playbook ``import`` writes teams for a cluster without Kueue, and the report lists what still runs outside the
+          queues. See `From a busy cluster to enforced queues <https://github.com/gpufleet/kueue/blob/main/docs/adoption.md>`__.
         - >-
           The playbook ``simulate`` plays a history of jobs on an inventory. It replaces the options of ``make replay`` for
           your own trace. See `Simulating a change <https://github.com/gpufleet/kueue/blob/main/docs/simulate.md>`__.
@@ -260,6 +273,8 @@ releases:
           report, ``explain`` and ``GpufleetTimeoutsAfterRestart`` show that, and the next run corrects it.
       minor_changes:
         - "``gpufleet_prometheus_tenant``, for Mimir."
+        - The playbook ``explain`` gives the latest time by which a job starts, where time limits tell it.
+        - The CSV of ``usage`` has the further column ``won_back``, after ``evictions``.
         - The report names the namespaces that hold GPUs outside the queues.
         - The report names sick nodes and jobs that are evicted again and again, and ``GpufleetEvictedRepeatedly`` alerts on those jobs.
         - The tests run Kueue 0.19.2, which is the release that a new cluster gets.

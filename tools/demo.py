@@ -9,6 +9,7 @@ import tempfile
 from tools.driver.ansible import ROOT, environment
 from tools.driver.cluster import Cluster, held_gpus
 from tools.driver.jobs import GPU, job
+from tools.driver.plugin import run_plugin
 from tools.sandbox import ApiError, Sandbox, fleet, wait_for
 
 H100 = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3"}
@@ -25,8 +26,13 @@ def submit_jobs(cluster: Cluster) -> None:
     print(f"\nADMITTED  train, 16 H100s: in the pool {cluster.flavor(first)}, running on {' and '.join(nodes)}")
 
     second = cluster.submit(job("tune", "vision-dev", "vision", {GPU: 4}, selector=H100))
-    reasons = [reason.strip() for reason in cluster.wait_pending(second).split(",") if "insufficient" in reason]
-    print(f"\nWAITING   tune, 4 H100s: {'; '.join(reasons)}")
+    cluster.wait_pending(second)
+    print("\nWAITING   tune, 4 H100s. The plugin for kubectl says why:")
+    for command in (["queue"], ["why", "tune"]):
+        asked = run_plugin(cluster.box.kubeconfig, *command, "-n", "vision-dev")
+        if asked.returncode:
+            sys.exit(asked.stderr)
+        print(f"\n$ kubectl gpufleet {' '.join(command)}\n{asked.stdout}", end="")
 
     try:
         cluster.submit(job("huge", "vision-dev", "vision", {GPU: 8}, pods=3, selector=H100))

@@ -32,7 +32,7 @@ def outside(cluster):
 
 
 def test_from_a_busy_cluster_to_enforced_queues_and_back(tmp_path_factory):
-    with started(tmp_path_factory, h100_nodes(12)) as cluster:
+    with started(tmp_path_factory, [{**node, "spec": {}} for node in h100_nodes(12)]) as cluster:
         kubectl, client = cluster.box.kubectl, client_of(cluster)
         for namespace in HELD:
             cluster.create("Namespace", namespace)

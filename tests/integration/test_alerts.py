@@ -6,6 +6,7 @@ import shutil
 import subprocess
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.schedule import Schedule
 from ansible_collections.gpufleet.kueue.plugins.module_utils._metrics import promql
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.monitoring.alerts import rule_groups
 
@@ -26,7 +27,7 @@ MINUTES = 5 * 1440
 
 def groups():
     context = Planned(VARIABLES, h100_nodes(2)).plan.context
-    return rule_groups(context.fleet.pools, context.settings.teams)
+    return rule_groups(context.fleet.pools, context.settings.teams, schedule=Schedule("image", 600))
 
 
 def series(metric, values, queue="vision", **labels):
@@ -51,6 +52,8 @@ def evictions(every, first):
 UP, UP_LONG = (series(promql.STATUS, f"1x{minutes}", status="active") for minutes in (200, 800))
 WAITING = series(promql.PENDING, "1x200", status="inadmissible") | gpus(promql.QUOTA, "16x200")
 STARTED = {"process_start_time_seconds": "0x800"}
+OURS = '{cronjob="gpufleet-schedule"}'
+CREATED = {f"kube_cronjob_created{OURS}": "0x200", "kube_node_info": "1x200"}
 # For each alert: the series, and by minute whether it fires.
 CASES = {
     "KueueDown": [(series(promql.STATUS, "1x10 stale", status="active"), {10: False, 14: False, 17: True})],
@@ -85,6 +88,15 @@ CASES = {
     "QuotaAboveHardware": [
         (gpus(promql.QUOTA, "16x200") | node("a", "0x200") | node("b", "0x40 1x100"), {40: False, 72: True}),
         (gpus(promql.QUOTA, "16x40 17x100"), {40: False, 72: True}),
+    ],
+    "ScheduleOverdue": [
+        (
+            CREATED | {f"kube_cronjob_status_last_successful_time{OURS}": "0+60x60 3600x100"},
+            {59: False, 89: False, 93: True},
+        ),
+        (CREATED, {29: False, 33: True}),
+        ({"kube_node_info": "1x100"}, {5: True}),
+        (UP, {90: False}),
     ],
     "BudgetNearlySpent": [
         # 90 of 100 hours take 90 hours. The week ends after 96, and the month does not.

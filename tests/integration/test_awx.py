@@ -16,7 +16,7 @@ from tests.support.lifecycle import client_of
 from tests.support.manual import examples
 from tools.driver.ansible import ROOT, run_playbook
 from tools.driver.jobs import GPU, job
-from tools.sandbox import fleet, programs
+from tools.sandbox import fleet
 from tools.sandbox.prometheus import Prometheus
 
 pytestmark = pytest.mark.extended
@@ -138,9 +138,10 @@ def test_a_cluster_with_reservations_is_applied_on_a_schedule():
     with mock_awx() as awx:
         for role in ("plan", "apply"):
             awx.add("credentials", name=f"{HOST} {role}")
-        load(awx, inventory="inventories/organisation")
+        load(awx, "-e", "gpufleet_schedule=", inventory="inventories/organisation")
         schedule = awx.one("schedules", name=f"Kueue {HOST}: reservations")
         assert (schedule["enabled"], "FREQ=MINUTELY" in schedule["rrule"]) == (True, True)
+        assert '"gpufleet_schedule": "external"' in awx.one("job_templates", name=f"Kueue {HOST}: apply")["extra_vars"]
 
 
 def test_loading_again_changes_nothing(awx):
@@ -289,6 +290,7 @@ def test_the_accounts_suffice_for_day_two(controller, cluster, first_apply):
     limits = {"objects": {"jobs": 50}, "default_requests": {"cpu": 1}}
     everything = {
         "gpufleet_kueue_visibility_apf": True,
+        "gpufleet_schedule": {"image": "example.invalid/gpufleet"},
         "gpufleet_pools": [{**TEAMS["gpufleet_pools"][0], "topology": levels}, TEAMS["gpufleet_pools"][1]],
         "gpufleet_teams": [{**TEAMS["gpufleet_teams"][0], "members": members, "limits": limits}, "research"],
         "gpufleet_cohorts": [{"name": "spare", "spec": {}}],
@@ -316,20 +318,9 @@ def test_the_audit_log_shows_a_need_for_every_resource_that_a_role_names(control
     granted = {name for rule in rules if served & set(rule["apiGroups"]) for name in rule["resources"]}
     # Only workload defaults need these, and they need mutating policies. Only the authorizer asks about classes.
     # DeviceTaintRules are served only behind a feature gate.
-    assert granted - {"persistentvolumeclaims", "runtimeclasses", "devicetaintrules"} == used - {""}
-
-
-def test_the_apply_account_installs_kueue_with_helm(controller, cluster, first_apply):
-    controller.variables |= {
-        **TEAMS,
-        "gpufleet_kueue_install": "helm",
-        "gpufleet_kueue_chart": str(programs.kueue_release().chart),
-        "gpufleet_kueue_helm_binary": str(programs.binary("helm")),
-    }
-    plan = controller.launch("plan", {"gpufleet_allow": ["adopt", "replace"]})
-    controller.launch("apply", {"gpufleet_allow": ["adopt", "replace"]}, controller.workflow_variables(plan))
-    (record,) = cluster.list("Secret", "kueue-system", labelSelector="owner=helm")
-    assert record["metadata"]["labels"]["status"] == "deployed"
+    # test_schedule.py warns idle jobs under the account that applies.
+    of_idle_jobs = {"events", "workloads"} if role == "apply" else set()
+    assert granted - {"persistentvolumeclaims", "runtimeclasses", "devicetaintrules", *of_idle_jobs} == used - {""}
 
 
 def test_a_token_that_was_pasted_with_a_line_break_is_not_quoted(controller):

@@ -34,6 +34,13 @@ def test_ansible_builder_accepts_the_definition(tmp_path):
     subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
     assert "sha256sum --check" in (tmp_path / "Containerfile").read_text()
     assert (tmp_path / "_build/requirements.txt").read_text() == (ROOT / "requirements.txt").read_text()
+    for shipped in (
+        "galaxy.yml",
+        "meta/runtime.yml",
+        "playbooks/scheduled_run.yml",
+        "plugins/modules/scheduled_run.py",
+    ):
+        assert (tmp_path / "_build/collection" / shipped).read_text() == (ROOT / shipped).read_text()
     built_in = yaml.safe_load((tmp_path / "_build/requirements.yml").read_text())["collections"]
     assert {item["name"]: item["version"] for item in built_in} == read("galaxy.yml")["dependencies"]
 

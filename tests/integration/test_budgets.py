@@ -34,6 +34,7 @@ def budgets(prometheus, when_spent, hours=500, **vision):
     return {
         "gpufleet_pools": POOLS,
         "gpufleet_prometheus_url": prometheus.url,
+        "gpufleet_schedule": "external",
         "gpufleet_now": "2025-03-04T00:00Z",
         "gpufleet_teams": [{"name": "vision", "budget": budget, **vision}, {"name": "speech", "budget": budget}],
     }

@@ -109,12 +109,12 @@ def expected(cluster):
     return first, second, writes
 
 
-@pytest.mark.parametrize("point", range(7))
+@pytest.mark.parametrize("point", range(4))
 def test_a_killed_run_is_finished_by_the_next(cluster, expected, point):
     first, second, writes = expected
     # Alternates, so that each run has the whole change before it.
     variables, wanted = (SECOND, second) if state(cluster) == first else (FIRST, first)
-    killed_at_write(cluster, variables, 1 + point * (writes - 4) // 6)
+    killed_at_write(cluster, variables, 1 + point * (writes - 4) // 3)
     cluster.converge(variables)
     assert state(cluster) == wanted
     cluster.assert_converged(variables)

@@ -31,7 +31,7 @@ ROLE = [{"ansible.builtin.import_role": {"name": "gpufleet.kueue.install"}}]
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    with started(tmp_path_factory, [fleet.a100("a100-1")]) as cluster:
+    with started(tmp_path_factory, [fleet.a100("a100-1")], whole_manifest=True) as cluster:
         cluster.base |= {
             "gpufleet_kueue_install": "helm",
             "gpufleet_kueue_chart": str(programs.kueue_release().chart),

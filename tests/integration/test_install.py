@@ -32,7 +32,7 @@ EXTERNAL = {"gpufleet_kueue_install": "external"}
 
 @pytest.fixture(scope="module")
 def empty(tmp_path_factory):
-    with started(tmp_path_factory, [fleet.a100("a100-1")], scheduler=False) as cluster:
+    with started(tmp_path_factory, [fleet.a100("a100-1")], whole_manifest=True, scheduler=False) as cluster:
         yield cluster
 
 

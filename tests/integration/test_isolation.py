@@ -18,10 +18,11 @@ LAX = {**STRICT, "gpufleet_strict_isolation": False}
 WITH_CLASSES = {**LAX, "gpufleet_priority_classes": [{"name": "low", "value": 1}, {"name": "urgent", "value": 9}]}
 
 
-@pytest.fixture(scope="module", params=["1.30.3", "1.34.3"])
-def shared_cluster(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def shared_cluster(tmp_path_factory):
+    """The oldest Kubernetes has the least CEL. Other files have these policies in force on the newest."""
     nodes = [*h100_nodes(2), *fleet.cpu_only()]
-    with started(tmp_path_factory, nodes, kubernetes=request.param, operators=["jobset"]) as cluster:
+    with started(tmp_path_factory, nodes, kubernetes="1.30.3", operators=["jobset"]) as cluster:
         cluster.create("PriorityClass", "high", value=1000)
         cluster.create("PriorityClass", "polite", value=1000, preemptionPolicy="Never")
         cluster.create("PriorityClass", "scavenger", value=-5)

@@ -34,7 +34,7 @@ def test_the_prepared_workers_form_the_pool_that_the_shared_inventory_divides(tm
     assert "WARNING" not in plan.text
 
 
-def test_actionlint_accepts_the_workflow():
+def test_actionlint_accepts_the_workflows():
     actionlint = toolchains.conda("actionlint", "1.7") / "bin/actionlint"
-    checked = subprocess.run([actionlint, ROOT / ".github/workflows/kind.yml"], capture_output=True, text=True)
+    checked = subprocess.run([actionlint, *ROOT.glob(".github/workflows/*.yml")], capture_output=True, text=True)
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")

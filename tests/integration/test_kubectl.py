@@ -29,12 +29,14 @@ VISION = {"name": "vision", "members": MEMBERS, "budget": {"gpu_hours": {"h100":
 
 @pytest.fixture(scope="module")
 def shared_cluster(tmp_path_factory):
-    with started(tmp_path_factory, h100_nodes(2), mutating_policies=True) as cluster:
-        with Prometheus(tmp_path_factory.mktemp("prometheus")) as cluster.prometheus:
-            teams = {"gpufleet_teams": [VISION, "speech"], "gpufleet_prometheus_url": cluster.prometheus.url}
-            cluster.converge({"gpufleet_pools": POOLS, **teams})
-            cluster.ada = cluster.box.kubeconfig_for("ada", ["vision"])
-            yield cluster
+    with (
+        started(tmp_path_factory, h100_nodes(2), mutating_policies=True) as cluster,
+        Prometheus(tmp_path_factory.mktemp("prometheus")) as cluster.prometheus,
+    ):
+        teams = {"gpufleet_teams": [VISION, "speech"], "gpufleet_prometheus_url": cluster.prometheus.url}
+        cluster.converge({"gpufleet_pools": POOLS, **teams})
+        cluster.ada = cluster.box.kubeconfig_for("ada", ["vision"])
+        yield cluster
 
 
 def as_ada(cluster, manifest):

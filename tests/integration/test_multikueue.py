@@ -10,6 +10,7 @@ from tests.support.accounts import may
 from tests.support.admission import cron_job
 from tests.support.claims import claiming
 from tests.support.contention import finish, h100_nodes, settles_at, submit
+from tests.support.cron_job import in_process, mounted_secret
 from tests.support.multikueue import started_fleet
 from tools.driver.cluster import held_gpus
 from tools.driver.jobs import GPU, job
@@ -137,6 +138,18 @@ def test_a_token_is_renewed_at_half_its_life_and_jobs_go_on(joined, clusters):
     assert token(hub, "east") != old
     assert worker_of(hub, submit(hub, "vision", "next", 1))
     assert worker_of(hub, running) == place
+
+
+def test_a_scheduled_run_renews_a_token_with_that_token(joined, clusters, tmp_path):
+    hub, old = joined.hub, token(joined.hub, "east")
+    joined.own["hub"] = {**joined.own["hub"], "gpufleet_schedule": {"image": "example.invalid/gpufleet"}}
+    joined.run("site.yml")
+    issued = {"gpufleet/token-issued": "2020-01-01T00:00:00+00:00"}
+    hub.patch("Secret", "gpufleet-worker-east", {"metadata": {"annotations": issued}}, "kueue-system")
+    folder = mounted_secret(hub, tmp_path / "settings")
+    assert in_process(hub, folder) == (["update Secret kueue-system/gpufleet-worker-east"], "")
+    assert (token(hub, "east") != old, in_process(hub, folder)[0]) == (True, [])
+    assert sorted(worker_of(hub, submit(hub, "vision", f"next-{n}", 8)) for n in range(3)) == ["east", "west", "west"]
 
 
 def test_removing_a_worker_with_jobs_needs_consent_and_they_move(joined, clusters):

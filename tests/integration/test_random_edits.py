@@ -17,7 +17,7 @@ from tools.sandbox import wait_for
 
 GPUS, CLASSES = 32, ("low", "middle", "high")
 # For a longer hunt, list more seeds in this variable.
-SEEDS = [int(seed) for seed in os.environ.get("GPUFLEET_EDIT_SEEDS", "1 2").split()]
+SEEDS = [int(seed) for seed in os.environ.get("GPUFLEET_EDIT_SEEDS", "4").split()]
 EDITS = 12
 
 

@@ -13,7 +13,7 @@ from tools.generate.role_docs import result_name
 from tools.sandbox import fleet
 
 TEAMS = {"gpufleet_teams": ["vision", "speech"]}
-UNUSED = ["autoscaling", "kai", "monitoring"]
+UNUSED = ["autoscaling", "kai", "monitoring", "schedule"]
 
 
 @pytest.fixture(scope="module")

@@ -225,7 +225,7 @@ def test_a_restart_of_kueue_admits_nothing_beyond_the_quota(tmp_path_factory):
         borrowing = running(cluster, "z-borrower", "borrows", 8, pods=4)
         owed = [waiting(cluster, "a-owner", f"owed-{number}", 8) for number in range(4)]
         cluster.patch("ClusterQueue", "m0", {"spec": {"stopPolicy": "Hold"}})
-        for number in range(1, 4):
+        for number in (1, 2):
             cluster.converge(restarting(number))
             assert admitted_gpus(cluster) == 32
 

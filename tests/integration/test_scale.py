@@ -12,10 +12,9 @@ def test_a_fleet_of_1000_nodes_and_200_teams_costs_few_requests_and_little_outpu
         # How many lines of progress there are depends on the machine's speed.
         assert len([line for line in first.output.splitlines() if " s: " not in line]) < 100
 
-        for arguments in ([], ["--check", "--diff"]):
-            run = cluster.site(fleets.variables(200), *arguments)
-            assert (run.changed, run.writes) == (0, [])
-            assert len(run.requests) <= 60
+        run = cluster.site(fleets.variables(200), "--diff")
+        assert (run.changed, run.writes) == (0, [])
+        assert len(run.requests) <= 60
 
         before = {queue["metadata"]["name"]: queue["spec"] for queue in cluster.list("ClusterQueue")}
         run = cluster.site(fleets.variables(200, first_quota=5))

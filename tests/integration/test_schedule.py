@@ -1,4 +1,4 @@
-"""The CronJob's own command, under its own account, with the real Kueue and Prometheus. The samples are model-written."""
+"""The CronJob's own command, under its own account, with the real Kueue and Prometheus. Samples are model-written."""
 
 import os
 import signal
@@ -7,8 +7,6 @@ from datetime import UTC, datetime
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run import scheduled
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal, run_removal
@@ -18,7 +16,15 @@ from tests.support.admission import create, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, evictions, h100_nodes, submit
 from tests.support.crds import install_rule_crd
-from tests.support.cron_job import ACCOUNT, NAME, NAMESPACE, mounted_secret, run_cron_job, start_cron_job, token_of
+from tests.support.cron_job import (
+    ACCOUNT,
+    NAME,
+    NAMESPACE,
+    in_process,
+    mounted_secret,
+    run_cron_job,
+    start_cron_job,
+)
 from tests.support.exporters import UTIL, nvidia, samples
 from tests.support.insight import client_of, follow, report, why
 from tests.support.metrics import HOUR, held, row, steady, usage
@@ -57,13 +63,6 @@ def events(cluster, namespace, reason):
     return [(each["involvedObject"]["name"], each["message"]) for each in found]
 
 
-def in_process(cluster, folder):
-    """A scheduled run without the seconds that Ansible takes to start."""
-    options = {"host": cluster.box.server, "ca_cert": str(cluster.box.ca_file), "api_key": token_of(cluster)}
-    changes = scheduled.scheduled_run(Client(connect(options)), folder, problems := Problems())
-    return changes, " ".join(problems.warnings)
-
-
 def test_time_and_hardware_take_effect_with_nobody_there(cluster, tmp_path):
     with Prometheus(tmp_path, secured=True) as prometheus:
         cluster.converge(SCHEDULED)
@@ -84,9 +83,9 @@ def test_time_and_hardware_take_effect_with_nobody_there(cluster, tmp_path):
         assert "update Secret gpufleet-system/gpufleet-schedule" in shown
         assert PASSWORD not in shown + str([cluster.list(kind) for kind in ("ConfigMap", "CronJob")])
 
-        # It has begun for the CronJob, but not for the run that lists it.
-        variables["gpufleet_reservations"][0] |= {"from": instant(now), "until": instant(ends := time.time() + 40)}
-        cluster.converge({**variables, "gpufleet_now": instant(now - 60)})
+        # Each of a person's runs is as at an earlier time, so that the CronJob finds a boundary passed.
+        variables["gpufleet_reservations"][0]["from"] = instant(now - 600)
+        cluster.converge({**variables, "gpufleet_now": instant(now - 900)})
         assert quotas(cluster) == [8, 8]
         cluster.box.add_nodes([fleet.h100("h100-3")])
         run = run_cron_job(cluster)
@@ -94,9 +93,11 @@ def test_time_and_hardware_take_effect_with_nobody_there(cluster, tmp_path):
         running = [submit(cluster, team["name"], "train", 8) for team in TEAMS]
         [lost] = {"h100-1", "h100-2", "h100-3"} - {node for each in running for node in cluster.wait_running(each)}
 
+        variables["gpufleet_reservations"][0]["until"] = instant(now - 60)
+        cluster.converge({**variables, "gpufleet_now": instant(now - 300)})
+        assert quotas(cluster) == [14, 10]
         cluster.delete("Node", lost)
         prometheus.write(held("speech", steady(8, now - HOUR, now + 300), 8))
-        time.sleep(max(0, ends - time.time()))
         assert "Team speech has spent its budget" in run_cron_job(cluster).text
         assert (quotas(cluster), evictions(cluster)) == ([8, 8], {})
         assert cluster.get("LocalQueue", "speech", "speech")["spec"]["stopPolicy"] == "Hold"
@@ -104,7 +105,7 @@ def test_time_and_hardware_take_effect_with_nobody_there(cluster, tmp_path):
         assert [(each.resource, each.name) for each in run_cron_job(cluster).writes] == [("configmaps", NAME)]
         cluster.assert_converged(variables)
     # Prometheus is down now, and its address may have come from a vault.
-    warnings = in_process(cluster, mounted_secret(cluster, tmp_path / "settings"))[1]
+    warnings = run_cron_job(cluster).text
     assert "The budgets were not checked" in warnings
     assert prometheus.url not in warnings
 
@@ -212,7 +213,7 @@ def test_an_idle_notebook_gives_way_and_other_jobs_run_on(cluster, tmp_path):
             "notebook": (2, 0),
             "paused": (2, lambda ago: 90 if ago > 45 else 0),
             "busy": (4, 90),
-            "just-woke": (2, lambda ago: 90 if ago < 1 else 0),
+            "just-woke": (2, lambda ago: 90 if ago < 0.6 else 0),
             "unseen": (2, None),
             "stale": (2, 0),
             "model": (2, 0),
@@ -242,7 +243,7 @@ def test_an_idle_notebook_gives_way_and_other_jobs_run_on(cluster, tmp_path):
         with cluster.no_writes():
             named = cluster.converge(variables, check=True).warnings
         assert "need the GPUs of these idle ones: StatefulSet vision/notebook. This run warns" in " ".join(named)
-        in_process(cluster, folder)
+        cluster.converge({**variables, "gpufleet_kubeconfig": str(account(cluster.box, "apply").kubeconfig)})
         [(name, message)] = events(cluster, "vision", "IdleGPUs")
         assert (name, "the next run" in message, len(running())) == ("notebook", True, len(uses))
 
@@ -257,6 +258,8 @@ def test_an_idle_notebook_gives_way_and_other_jobs_run_on(cluster, tmp_path):
         assert 0 < row(usage(prometheus, period, client_of(cluster))["usage"], "team", "vision")["won_back"] < 0.2
 
         follow(cluster, None, found)
+        marks = cluster.converge({**variables, "gpufleet_kubeconfig": str(account(cluster.box, "apply").kubeconfig)})
+        assert "update ConfigMap gpufleet-system/gpufleet-idle" in marks.changes
         cluster.delete("Job", "next", "vision")
         wait_for("the notebook", lambda: "notebook-0" in (pod["metadata"]["name"] for pod in running()))
     cluster.delete("StatefulSet", "notebook", "vision")

@@ -26,6 +26,7 @@ VARIABLES = {
     "gpufleet_start_timeout": "15s",
     "gpufleet_kueue_config": {"waitForPodsReady": {"requeuingStrategy": {"backoffBaseSeconds": 10}}},
     "gpufleet_teams": [*({"name": name, "quota": {"h100": 8}} for name in "ab"), {"name": "c", "max_runtime": "8s"}],
+    "gpufleet_schedule": "external",
     "gpufleet_reservations": [
         {"name": "r", "team": "b", "quota": {"h100": 16}, "from": "2027-01-01T00:03:20Z", "until": "2027-02-01T00:00Z"}
     ],

@@ -18,7 +18,7 @@ TEAMS = yaml.safe_load((ROOT / "inventories/teams/group_vars/gpu_clusters.yml").
 
 @pytest.fixture(scope="module")
 def empty(tmp_path_factory):
-    with started(tmp_path_factory, fleet.mixed()) as cluster:
+    with started(tmp_path_factory, fleet.mixed(), whole_manifest=True) as cluster:
         spec = {**pod_spec({"cpu": "500m", "memory": "1Gi"}, H100), "restartPolicy": "Always"}
         spec["tolerations"] = [{"key": GPU, "operator": "Exists"}]
         template = {"metadata": {"labels": {"app": "plugin"}}, "spec": spec}

@@ -270,10 +270,10 @@ def test_a_deployment_that_would_stall_gets_a_warning(member, replicas, rolling,
 
 
 def test_a_run_without_the_rules_removes_them_all(cluster, member):
+    """It comes last in this file, as it leaves the rules removed."""
     plain = {"gpufleet_pools": POOLS, "gpufleet_teams": ["search", "vision", "lab"]}
     cluster.assert_converged(VARIABLES)
     removed = [change for change in cluster.converge(plain).changes if change.startswith("delete Mutating")]
     cluster.assert_converged(plain)
     assert bool(removed) == cluster.mutates
     assert not [key for key in cluster.get("Namespace", "lab")["metadata"]["annotations"] if "users" in key]
-    cluster.converge(VARIABLES)

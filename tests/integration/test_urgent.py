@@ -57,7 +57,7 @@ def reserve(cluster, gpus, giver):
     now = datetime.now(UTC)
     times = {"from": f"{now:%Y-%m-%dT%H:%MZ}", "until": f"{now + timedelta(days=1):%Y-%m-%dT%H:%MZ}"}
     reservation = {"name": "deadline", "team": "search", "quota": {"h100": gpus}, "taken_from": [giver], **times}
-    cluster.converge({**VARIABLES, "gpufleet_reservations": [reservation]})
+    cluster.converge({**VARIABLES, "gpufleet_reservations": [reservation], "gpufleet_schedule": "external"})
 
 
 def evictions_for_nothing(cluster):

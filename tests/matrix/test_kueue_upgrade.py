@@ -34,7 +34,7 @@ def work(cluster, jobs):
 def test_an_upgrade_leaves_jobs_running_and_waiting(tmp_path_factory):
     upgraded = {**VARIABLES, "gpufleet_kueue_manifest": str(programs.kueue_release(DEFAULT_KUEUE).manifest)}
     programs.kueue_binary(DEFAULT_KUEUE)
-    with started(tmp_path_factory, h100_nodes(2), kueue_version=OLDER_KUEUE) as cluster:
+    with started(tmp_path_factory, h100_nodes(2), whole_manifest=True, kueue_version=OLDER_KUEUE) as cluster:
         cluster.site(VARIABLES)
         running = [submit(cluster, "vision", "train", 8), submit(cluster, "speech", "train", 4, pods=2)]
         nodes = [cluster.wait_running(job) for job in running]

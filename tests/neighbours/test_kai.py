@@ -136,6 +136,7 @@ def test_departments_and_maintenance_hold_in_a_kai_pool(cluster):
         ],
         teams=[{"name": "vision"}, {"name": "speech", "department": "language"}],
         reservations=[window],
+        schedule="external",
     )
     cluster.converge({**given, "gpufleet_now": "2027-01-01T00:00Z"})
     jobs = [cluster.submit(kai_job(f"talk-{number}", "speech", "speech-h100", gpus=4)) for number in range(4)]

@@ -17,9 +17,17 @@ def cluster(tmp_path_factory):
         yield cluster
 
 
-@pytest.mark.parametrize("origin", ["tarball", "git"])
-def test_the_main_job_runs_outside_the_checkout(origin, tarball, source, cluster, tmp_path):
-    path = install(tarball if origin == "tarball" else f"git+{source.as_uri()}", tmp_path)
+def test_git_and_the_tarball_install_the_same_files(tarball, source, tmp_path):
+    def files(origin, name):
+        installed = install(origin, tmp_path / name) / "ansible_collections/gpufleet/kueue"
+        found = (path for path in installed.rglob("*") if path.is_file() and path.suffix != ".json")
+        return {path.relative_to(installed): path.read_bytes() for path in found}
+
+    assert files(f"git+{source.as_uri()}", "git") == files(tarball, "tarball")
+
+
+def test_the_main_job_runs_outside_the_checkout(tarball, cluster, tmp_path):
+    path = install(tarball, tmp_path)
     installed = path / "ansible_collections/gpufleet/kueue"
     assert not (installed / "tests").exists()
 

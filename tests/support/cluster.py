@@ -8,7 +8,7 @@ from tools.sandbox import Sandbox, programs
 
 @contextmanager
 def started(tmp_path_factory, nodes=(), whole_manifest=False, **options):
-    with Sandbox(tmp_path_factory.mktemp("sandbox"), **options) as box:
+    with Sandbox(tmp_path_factory.mktemp("sandbox"), **{"lean": True, **options}) as box:
         box.add_nodes(nodes)
         cluster = Cluster(box)
         if not whole_manifest:

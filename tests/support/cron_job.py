@@ -10,6 +10,11 @@ import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.connection import connect
+from ansible_collections.gpufleet.kueue.plugins.module_utils._run import scheduled
+
 from tools.driver.ansible import environment, finish
 
 NAMESPACE, NAME = "gpufleet-system", "gpufleet-schedule"
@@ -47,7 +52,9 @@ def start_cron_job(cluster):
     shutil.copy(cluster.box.ca_file, account / "ca.crt")
     server, of_image = urlsplit(cluster.box.server), environment()
     env |= {"KUBERNETES_SERVICE_HOST": server.hostname, "KUBERNETES_SERVICE_PORT": str(server.port)}
-    mounting = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount --bind "$0" /var/run && exec "$@"']
+    # As in a container, every process ends with the first.
+    isolating = ["unshare", "--map-root-user", "--mount", "--pid", "--kill-child"]
+    mounting = [*isolating, "sh", "-c", 'mount --bind "$0" /var/run && exec "$@"']
     return subprocess.Popen(
         [*mounting, root / "var/run", *container["command"]],
         cwd=root,
@@ -65,3 +72,10 @@ def run_cron_job(cluster, ok=True):
     run = finish(start_cron_job(cluster), ok)
     run.writes = cluster.box.audit.writes_since(mark, ACCOUNT)
     return run
+
+
+def in_process(cluster, folder):
+    """A scheduled run without the seconds that Ansible takes to start."""
+    options = {"host": cluster.box.server, "ca_cert": str(cluster.box.ca_file), "api_key": token_of(cluster)}
+    changes = scheduled.scheduled_run(Client(connect(options)), folder, problems := Problems())
+    return changes, " ".join(problems.warnings)

@@ -4,6 +4,7 @@ What depends on a real server or controller is tested on the sandbox instead.
 """
 
 import json
+from datetime import UTC, datetime
 from types import SimpleNamespace
 from urllib.parse import unquote
 
@@ -75,6 +76,7 @@ class MemoryApi(Client):
             if obj["kind"] == "Deployment":
                 ready = dict.fromkeys(("observedGeneration", "replicas", "updatedReplicas", "availableReplicas"), 1)
             metadata = {**obj["metadata"], "uid": f"uid-{key[3]}", "resourceVersion": "1"}
+            metadata.setdefault("creationTimestamp", f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}")
             if obj["kind"] == "Namespace":
                 metadata = _merged(metadata, {"labels": {"kubernetes.io/metadata.name": key[3]}})
             self.objects[key] = {"status": ready, **obj, "metadata": metadata}
@@ -88,7 +90,7 @@ class MemoryApi(Client):
     def remove(self, kind, name):
         del self.objects[_key_of(self.find(kind, name))]
 
-    def request(self, method, path, query=None, body=None, content_type="", retry=True):
+    def request(self, method, path, query=None, body=None, content_type="", retry=True, accept=""):
         answer = self._answer(method, path, query or {}, json.loads(json.dumps(body)), content_type)
         return json.loads(json.dumps(answer))
 

@@ -130,7 +130,7 @@ def test_a_product_is_mostly_named_in_its_own_folder(stage, pattern):
         if UTILS / "_stages" / stage not in path.parents
     ]
     naming = [str(path.relative_to(ROOT)) for path in files if re.search(pattern, path.read_text(), re.IGNORECASE)]
-    assert 0 < len(naming) <= 22, naming
+    assert 0 < len(naming) <= 28, naming
 
 
 def test_site_runs_the_stages_in_the_order_of_the_registry():

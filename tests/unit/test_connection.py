@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import connection
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube import connection, credentials
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.client import Client
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.kubeconfig import as_kubeconfig
@@ -43,7 +43,7 @@ def test_a_short_token_is_renewed_now_and_then_and_overrides_stay(tmp_path, monk
     assert [made.headers() for _ in range(20)] == [[("Authorization", "Bearer short-lived")]] * 20
     assert (tmp_path / "runs").read_text() == runs
 
-    monkeypatch.setattr(connection, "_REFRESH_SECONDS", 0)
+    monkeypatch.setattr(credentials, "_REFRESH_SECONDS", 0)
     assert as_kubeconfig(made)["clusters"][0]["cluster"]["server"] == "https://127.0.0.1:2"
     assert (tmp_path / "runs").read_text() == runs + "run\n"
 

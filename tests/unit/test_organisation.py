@@ -19,6 +19,7 @@ from tools.driver.jobs import GPU
 
 WEEK = {"from": "2027-01-10T09:00Z", "until": "2027-01-17T09:00Z"}
 DURING = "2027-01-12T00:00Z"
+EXTERNAL = {"gpufleet_schedule": "external"}
 
 
 def plan(nodes=2, **variables):
@@ -288,7 +289,7 @@ def test_a_reservation_is_no_consent_for_another_edit(tmp_path):
     cluster = MemoryCluster(tmp_path)
     teams = [{"name": name, "quota": {"h100": 8}} for name in "ab"]
     variables = {"gpufleet_pools": POOLS, "gpufleet_teams": teams, "gpufleet_protect_running": True}
-    variables["gpufleet_reservations"] = [{"name": "r", "team": "a", "quota": {"h100": 12}, **WEEK}]
+    variables |= {**EXTERNAL, "gpufleet_reservations": [{"name": "r", "team": "a", "quota": {"h100": 12}, **WEEK}]}
     cluster.converge({**variables, "gpufleet_now": "2027-01-01T00:00Z"})
     for name, flavor, size in (("a", "h100", 8), ("b", "h100", 8), ("a", None, 4)):
         cluster.run_job(f"{name}-{size}", name, name, flavor, {GPU: size})
@@ -313,7 +314,7 @@ HALVES = [{"name": name, "quota": {"h100": 8}} for name in "ab"]
 
 def test_the_end_of_maintenance_needs_no_consent(tmp_path):
     window = [{"name": "r", "maintenance": ["h100"], **WEEK}]
-    given = {"gpufleet_teams": HALVES, "gpufleet_reservations": window, "gpufleet_now": DURING}
+    given = {"gpufleet_teams": HALVES, **EXTERNAL, "gpufleet_reservations": window, "gpufleet_now": DURING}
     cluster, variables = running(tmp_path, given, ("b", 16, True), ("a", 8, False))
     assert "As a reservation begins or ends" in " ".join(cluster.plan({**variables, "gpufleet_now": WEEK["until"]})[2])
 
@@ -321,7 +322,12 @@ def test_the_end_of_maintenance_needs_no_consent(tmp_path):
 @pytest.mark.parametrize("done", [1, 2])
 def test_a_run_that_is_interrupted_at_a_boundary_keeps_its_consent(tmp_path, done):
     entries = [{"name": "r", "team": "a", "quota": {"h100": 12}, **WEEK}]
-    given = {"gpufleet_teams": HALVES, "gpufleet_reservations": entries, "gpufleet_now": "2027-01-01T00:00Z"}
+    given = {
+        "gpufleet_teams": HALVES,
+        **EXTERNAL,
+        "gpufleet_reservations": entries,
+        "gpufleet_now": "2027-01-01T00:00Z",
+    }
     cluster, variables = running(tmp_path, given, ("a", 8, True), ("b", 8, True), ("a", 4, False))
     variables["gpufleet_now"] = DURING
     cluster.run(cluster.plan(variables)[1]["queues"].ordered[:done])
@@ -332,7 +338,7 @@ def test_a_run_that_is_interrupted_at_a_boundary_keeps_its_consent(tmp_path, don
 @pytest.mark.parametrize("lost", [["h100-2"], ["h100-1", "h100-2"]])
 def test_missing_nodes_excuse_only_a_reservation_that_was_possible(tmp_path, lost):
     entries = [{"name": "r", "team": "a", "quota": {"h100": 10}, **WEEK}]
-    given = {"gpufleet_teams": [{"name": "a", "preemptible": False}, "b"], "gpufleet_reservations": entries}
+    given = {"gpufleet_teams": [{"name": "a", "preemptible": False}, "b"], **EXTERNAL, "gpufleet_reservations": entries}
     given |= {"gpufleet_now": "2027-01-01T00:00Z", "gpufleet_when_short": "scale", "gpufleet_allow": ["shrink"]}
     cluster, variables = running(tmp_path, given)
     for node in lost:

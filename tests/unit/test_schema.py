@@ -50,7 +50,7 @@ PROBES = [
     *(True, False, None, "Yes", "OFF", "0", "1", 0, 1, 8, 8.0, 0.5, -1, 2**31, 10**7, "8", " 8.0", "-1", "1e3"),
     *("500m", "16Gi", "16 Gi", "16GB", "25%", "25 %", "+10%", "-10%", "101%", "8h", "1h30m", "v0.19.2", "0.19"),
     *("SHA256:" + "aB" * 32, "ab" * 31, "[a, b]", "- a", "{a: 1}", "name: a", "[a"),
-    *("Never", "@daily", "0 9 * * 1-5", "/a", "m5:0", "c5.large", "xspot-3.2.2", "subnet-0a", "sg-0a"),
+    *("external", "Never", "@daily", "0 9 * * 1-5", "/a", "m5:0", "c5.large", "xspot-3.2.2", "subnet-0a", "sg-0a"),
     *("2027-01-10T09:00Z", "2027-01-10 10:00:30+01:00", "2027-01-10T09:00", "2027-01-10"),
     *([], [None], ["a"], [8], [["a"]], {}, {"a": "b"}, {"a": 1}, {"a": None}, {"A B": "b"}, {"name": "a"}),
 ]
@@ -60,6 +60,7 @@ BEYOND_A_SCHEMA = re.compile(
     "|".join(
         (
             "would be one name",
+            "does not divide an hour",
             r"means [\d,.e+-]+ (bytes|cores)",
             "comes only in whole units",
             "In and NotIn need values",

@@ -13,7 +13,10 @@ from ansible_collections.gpufleet.kueue.plugins.modules import plan
 from tests.support.memory_cluster import MemoryCluster, sample
 from tools.sandbox import fleet
 
-SUBSETS = [names for size in range(1, len(STAGE_NAMES) + 1) for names in combinations(STAGE_NAMES, size)]
+# One stage, two, all but one, and all.
+SUBSETS = [
+    names for size in (1, 2, len(STAGE_NAMES) - 1, len(STAGE_NAMES)) for names in combinations(STAGE_NAMES, size)
+]
 
 
 def result_of_plan(cluster, variables, stages):

@@ -154,5 +154,6 @@ def test_every_variable_is_in_the_manual_and_every_setting_is_a_variable():
     classes = [Settings, *(stage.settings for stage in STAGES if stage.settings)]
     settings = {f"gpufleet_{field.name}" for each in classes for field in fields(each)}
     assert settings - VARIABLES.keys() == {
-        f"gpufleet_{n}" for n in ("given", "invalid", "membership", "of_stages", "prometheus")
+        f"gpufleet_{n}"
+        for n in ("given", "invalid", "membership", "of_stages", "prometheus", "variables", "is_scheduled")
     }

@@ -46,3 +46,6 @@ gpufleet_priority_classes:
 gpufleet_reservations:
   - {name: deadline, team: vision, quota: {h100: 50%}, from: 2027-01-10T09:00Z, until: 2027-01-17T09:00Z}
   - {name: firmware, maintenance: [h100], from: 2027-02-01T06:00Z, until: 2027-02-01T12:00Z, lead_time: 48h}
+
+# Reservations take effect only through runs. This CronJob makes one every ten minutes.
+gpufleet_schedule: {every: 10m, image: "registry.example.com/gpufleet:0.4.0"}

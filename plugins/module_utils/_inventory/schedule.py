@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +17,7 @@ _INTERVALS = (
     *(60 * minutes for minutes in range(1, 60) if not 60 % minutes),
     *(3600 * hours for hours in range(1, 25) if not 24 % hours),
 )
-_IMAGE = r"[A-Za-z0-9\[][!-~]*"
+_IMAGE = r"(?!.*://)[A-Za-z0-9][A-Za-z0-9._:/@-]*"
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ class _Interval(Duration):
 
 
 def _bad_image(text: str) -> str | None:
-    is_name = text.isascii() and len(text.split()) == 1 and "://" not in text
-    return None if is_name else "is not the name of an image, such as registry.example.com/gpufleet:0.4.0."
+    advice = "is not the name of an image, such as registry.example.com/gpufleet:0.4.0."
+    return None if re.fullmatch(_IMAGE, text) else advice
 
 
 _EXTERNAL = Choice(("external",))

@@ -60,7 +60,7 @@ def read_schedule(reader: StageReader) -> ScheduleFacts:
             lacks_secret = not reader.client.exists(kind_info("Secret").path(SECRET.namespace, SECRET.name))
     if reader.uninstalling:
         return ScheduleFacts()
-    if settings.cron_job and (path := settings.prometheus.get("prometheus_ca_cert")):
+    if settings.cron_job and not settings.is_scheduled and (path := settings.prometheus.get("prometheus_ca_cert")):
         try:
             ca = Path(str(path)).read_bytes()
         except OSError as error:
