@@ -6,6 +6,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure impor
 from tests.support.admission import create, cron_job, denial, job_set, path, refusal, service
 from tests.support.cluster import started
 from tests.support.contention import settles_at
+from tests.support.cron_job import in_process, mounted_secret
 from tests.support.insight import report
 from tests.support.lifecycle import uninstall
 from tests.support.neighbours import (
@@ -127,8 +128,8 @@ def test_the_example_previews_converges_and_then_changes_nothing(without_kai):
     assert "vision vision h100 8 yes; at most h100 4" in again.text
 
 
-def test_departments_and_maintenance_hold_in_a_kai_pool(cluster):
-    window = {"name": "firmware", "maintenance": ["h100"], "from": "2027-02-01T06:00Z", "until": "2027-02-01T12:00Z"}
+def test_departments_and_scheduled_maintenance_hold_in_a_kai_pool(cluster, tmp_path):
+    window = {"name": "firmware", "maintenance": ["h100"], "from": "2026-02-01T06:00Z", "until": "2099-02-01T12:00Z"}
     given = variables(
         departments=[
             {"name": "research", "quota": {"h100": 12}, "borrow": False},
@@ -136,15 +137,15 @@ def test_departments_and_maintenance_hold_in_a_kai_pool(cluster):
         ],
         teams=[{"name": "vision"}, {"name": "speech", "department": "language"}],
         reservations=[window],
-        schedule="external",
+        schedule={"image": "example.invalid/gpufleet"},
     )
-    cluster.converge({**given, "gpufleet_now": "2027-01-01T00:00Z"})
+    cluster.converge({**given, "gpufleet_now": "2026-01-01T00:00Z"})
     jobs = [cluster.submit(kai_job(f"talk-{number}", "speech", "speech-h100", gpus=4)) for number in range(4)]
     settles_at(cluster, {"speech": 12})
     [research] = (row for row in report(cluster)["report"]["departments"][0]["pools"] if row["pool"] == "h100")
     assert [research[name] for name in ("promised", "in_use", "waiting")] == [12, 12, 4]
 
-    cluster.converge({**given, "gpufleet_now": window["from"]})
+    assert "update Queue h100.gpufleet" in in_process(cluster, mounted_secret(cluster, tmp_path / "settings"))[0]
     jobs.append(cluster.submit(kai_job("late", "vision", "vision-h100", gpus=4)))
     settles_at(cluster, {"speech": 12}, 6)
     cluster.converge({**given, "gpufleet_now": window["until"]})
