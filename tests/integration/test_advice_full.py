@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._insight.explain.inquiry import job_explain
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 
-from tests.support.admission import create, path, service
+from tests.support.admission import create, path, pod, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, evictions, finish, flood, h100_nodes, settles_at, submit
 from tests.support.insight import client_of, follow, why
@@ -143,6 +143,31 @@ def test_a_job_with_only_some_of_its_pods_waits_and_so_does_one_that_the_invento
     assert why(cluster, held, "queue_held", "The inventory")["commands"] == []
     edit()
     cluster.wait_running(held)
+
+
+def test_a_pod_group_starts_once_it_is_complete_and_a_job_once_kueue_is_back(cluster):
+    def part(number):
+        made = pod(f"part-{number}", "vision", "vision", gpus=4)
+        made["metadata"]["labels"]["kueue.x-k8s.io/pod-group-name"] = "parts"
+        made["metadata"]["annotations"] = {"kueue.x-k8s.io/pod-group-total-count": "2"}
+        return create(cluster.api, made)
+
+    flood(cluster, "research", 3, 8)
+    settles_at(cluster, {"research": 24}, 0)
+    why(cluster, part(0), "incomplete_group", "Create the others")
+    part(1)
+    wait_for("both pods to run", lambda: len(cluster.list("Pod", "vision", fieldSelector="status.phase=Running")) == 2)
+
+    cluster.wait_pending(later := submit(cluster, "vision", "later", 8, pods=2))
+    cluster.box.hold_kueue()
+    try:
+        why(cluster, later, "kueue_down", "The job goes on by itself afterwards")
+    finally:
+        cluster.box.release_kueue()
+        cluster.box.wait_for_kueue()
+    for each in cluster.list("Job", "research"):
+        cluster.delete("Job", each["metadata"]["name"], "research")
+    cluster.wait_running(later)
 
 
 def test_a_rollout_with_more_replicas_than_fit_goes_on_with_the_printed_patch(cluster):

@@ -88,7 +88,8 @@ def gpu_lines(report):
 def before_kueue(tmp_path_factory):
     nodes = [fleet.h100("h100-1"), fleet.h100("h100-2", "zone-b"), fleet.a100("a100-1"), fleet.a100("a100-2", "zone-b")]
     with started(tmp_path_factory, nodes) as cluster:
-        early = cluster.submit(suspended(job("early", "default", "vision")))
+        cluster.create("Namespace", "vision")
+        early = cluster.submit(suspended(job("early", "vision", "vision", {GPU: 1})))
         yield cluster, why(cluster, early, "no_kueue"), ask(cluster, fleet_report)["report"]
 
 
@@ -109,9 +110,10 @@ def cluster(converged):
         converged.delete("ClusterQueue", name)
 
 
-def test_a_cluster_without_kueue(before_kueue):
+def test_a_cluster_without_kueue(before_kueue, cluster):
     _, words, report = before_kueue
     assert "Run site.yml to install Kueue" in words
+    assert cluster.wait_running(cluster.get("Job", "early", "vision"))
     assert (report["kueue"], report["teams"]) == ("absent", [])
     assert sorted((row["installed"], row["spare"]) for row in gpu_lines(report).values()) == [(8, 8), (16, 16)]
 
@@ -273,6 +275,12 @@ def test_an_admission_check_whose_message_stays_text(cluster):
     set_status(cluster, "Workload", name, {"admissionChecks": [retry]}, "lab")
     assert "budget is Retry" in why(cluster, checked, "admission_check", "Kueue tries again at")
 
+    passed = cluster.submit(job("passed", "lab", "checked", {GPU: 1}))
+    why(cluster, passed, "admission_check")
+    ready = {"admissionChecks": [{"name": "budget", "state": "Ready", **stamp}]}
+    set_status(cluster, "Workload", cluster.workload(passed)["metadata"]["name"], ready, "lab")
+    assert cluster.wait_running(passed)
+
 
 def test_the_report_playbook_for_two_clusters(cluster, tmp_path):
     running(cluster, job("train", "vision", "vision", {GPU: 6}, pods=2, selector=H100))
@@ -296,6 +304,17 @@ def test_a_misspelt_variable_is_refused(converged):
     run = converged.playbook("gpufleet.kueue.explain", {"gpufleet_explain_jobs": "train"}, ok=False)
     assert "Did you mean 'gpufleet_explain_job'?" in run.text
     assert run.requests == []
+
+
+def test_a_job_starts_once_kueue_is_told_to_manage_its_kind(cluster):
+    def managing(*frameworks):
+        cluster.converge({**VARIABLES, "gpufleet_kueue_config": {"integrations": {"frameworks": [*frameworks]}}})
+
+    managing("pod")
+    ignored = cluster.submit(suspended(job("ignored", "vision", "vision", {GPU: 8})))
+    assert "add it to integrations.frameworks" in why(cluster, ignored, "unmanaged_kind", "batch/job")
+    managing("pod", "batch/job")
+    assert cluster.wait_running(ignored)
 
 
 def test_kueue_down(converged):

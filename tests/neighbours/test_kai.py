@@ -193,6 +193,15 @@ def test_explain_names_the_other_causes(cluster, busy):
     explained(cluster, typo, "queue_missing", "Did you mean 'speech-h100'?")
 
 
+def test_a_job_starts_once_its_shard_is_mended(cluster):
+    cluster.patch("SchedulingShard", "h100", {"spec": {"args": {"no-such-flag": "true"}}})
+    wait_for("the shard to fail", lambda: not is_true(cluster.get("SchedulingShard", "h100"), "Ready"), 60)
+    stuck = cluster.submit(kai_job("stuck", "vision", "vision-h100"))
+    explained(cluster, stuck, "kai_down", "The shard of h100 is not Ready")
+    cluster.patch("SchedulingShard", "h100", {"spec": {"args": {"no-such-flag": None}}})
+    assert cluster.wait_running(stuck)
+
+
 def test_kueue_still_serves_the_other_pools(cluster):
     assert cluster.wait_running(cluster.submit(job("queued", "speech", "speech", {GPU: 4}))) == ["a100-1"]
     assert "must name a queue" in refusal(cluster.api, job("unqueued", "speech", None, {GPU: 1}))
@@ -255,7 +264,9 @@ def test_policies_close_the_side_doors(cluster):
     pod = create(cluster.api, {**pod, "metadata": {**pod["metadata"], "ownerReferences": [reference]}})
     events = "/api/v1/namespaces/vision/events"
     wait_for("the PodGroup to be refused", lambda: "gpufleet-kai-groups" in str(cluster.api.list(events)), 60)
-    explained(cluster, pod, "no_shard", "made no PodGroup")
+    advice = f"again with the labels {KAI_QUEUE}=vision-h100 and {KAI_POOL}=h100"
+    assert advice in explained(cluster, pod, "no_shard", "made no PodGroup")
+    assert cluster.wait_running(cluster.submit(labelled(kai_job("again", "vision", None), ROUTE)))
 
 
 def test_a_job_set_runs_and_a_tainted_pool_asks_for_a_toleration(cluster):

@@ -16,6 +16,7 @@ TYPES = [
     instances.instance_type(name, prices, {GPU: 4}, "48", "192Gi", ephemeral_storage="400Gi")
     for name, prices in (("g6.12xlarge", {"on-demand": 4.6, "spot": 1.9}), ("g5.12xlarge", {"on-demand": 5.67}))
 ]
+HELD = {"budgets": [{"nodes": 0, "reasons": ["Drifted"]}]}
 
 
 @pytest.fixture(scope="module")
@@ -148,8 +149,7 @@ def test_a_stage_alone_notices_variables_that_did_not_load(cluster):
 
 def test_with_consent_the_plan_names_the_node_that_karpenter_then_marks(cluster):
     [node] = launched(cluster)
-    held = {"budgets": [{"nodes": 0, "reasons": ["Drifted"]}]}
-    relabelled = {"pool": {"labels": {"tier": "gold"}}, "disruption": held}
+    relabelled = {"pool": {"labels": {"tier": "gold"}}, "disruption": HELD}
     assert f"replace Node {node}" in cluster.converge(variables(["node_replacement"], **relabelled)).changes
     assert wait_for("Karpenter to mark the node", lambda: drifted(cluster)) == [node]
     cluster.assert_converged(variables(**relabelled))
@@ -165,6 +165,9 @@ def test_explain_says_why_no_node_comes(cluster):
     assert "NodeClass not found" in explained(cluster, picky, "autoscaler_stuck")
     assert "there is no KWOKNodeClass 'gone'" in cluster.refusal(variables(node_class="gone"))
     assert cluster.api.get(f"{classes}/gone") is None
+
+    cluster.converge(variables(["node_replacement"], pool={"labels": {"tier": "gold"}}, disruption=HELD))
+    explained(cluster, picky, "node_launching")
 
 
 def test_pruning_terminates_the_nodes_and_leaves_nothing_to_do(cluster):

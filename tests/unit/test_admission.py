@@ -152,6 +152,15 @@ def test_without_pruning_an_unlisted_namespace_keeps_its_mode():
     assert planned({"gpufleet_teams": ["a"]}, live=live).desired["admission"].pruned == [binding]
 
 
+def test_without_pruning_an_unlisted_team_keeps_its_rules():
+    rules = {"gpufleet/host-access": "refused", "gpufleet/max-gpus": "old=4", "users.gpufleet/user.ada": "ada"}
+    left = with_stage_labels(new_object("LocalQueue", "old", "old", spec={"clusterQueue": "old"}), "queues")
+    live = [namespace("old", {MODE: "deny", "gpufleet/team": "old"}, rules), left]
+    plan = planned({"gpufleet_teams": ["a"], "gpufleet_prune": False}, live=live, stages=["queues"])
+    (marks,) = (each for each in fresh_limits(plan.context, plan.after) if each.ref.name == "old")
+    assert marks.annotations.items() >= rules.items()
+
+
 def test_queues_alone_refresh_only_labelled_namespaces():
     stale = namespace("a", {MODE: "deny"}, {"limits.gpufleet/gone": "v1", "other": "kept"})
     plan = planned({"gpufleet_teams": ["a", "b"]}, live=[stale], stages=["queues"])

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from tools.bench import busy, fleets, ways
+from tools.bench import busy, fleets, member, ways
 from tools.bench.ways import Measure
 from tools.driver.cluster import Cluster
 from tools.driver.multikueue import Fleet
@@ -29,6 +29,7 @@ CASES = {
     "first-run": "a first run, to a first kubectl apply",
     "policies": "the time that the policies add to a Job, without and with workload defaults",
     "multikueue": "one run over a manager and two workers, to three separate runs",
+    "member": "a member's `kubectl gpufleet queue` among 2,000 jobs, to kubectl get",
     "large": "five times the nodes and teams, to the small fleet",
 }
 # A row of a table: the case, and the way in which it is done.
@@ -251,6 +252,16 @@ def manager_and_workers(options: argparse.Namespace) -> None:
         print(f"or {together / sum(apart):.2f} of their sum.")
 
 
+def members_queue(options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as folder, Sandbox(folder) as box:
+        cluster = Cluster(box)
+        say(f"submitting {options.jobs:,} jobs")
+        member.fill(cluster, options.jobs)
+        runs = {("List the jobs", way): run for way, run in member.commands(cluster).items()}
+        measures = in_turns([cluster], runs, options.repeat)
+        table(f"A member of a team with {options.jobs:,} jobs; ratio to kubectl", measures, list(runs)[-1])
+
+
 def positive(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError("must be at least 1")
@@ -270,6 +281,7 @@ def parse_options() -> argparse.Namespace:
     add("--teams", type=positive, default=200, help="likewise")
     add("--pods", type=int, default=50_000, help="running in the large fleet")
     add("--waiting", type=positive, default=3, help="Workloads for each running one; one runs on every GPU")
+    add("--jobs", type=positive, default=2000, help="in the member's namespace")
     add("--repeat", type=positive, default=3, help="runs behind each median")
     add("--first-runs", type=positive, default=3, help="likewise for first runs, each on a new cluster")
     add("--reads", type=positive, default=3, help="likewise for reading the Workloads")
@@ -284,7 +296,7 @@ def main() -> None:
     small: Measures = {}
     with tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as folder:
         objects = Path(folder) / "objects.yaml"
-        if cases - {"first-run", "multikueue", "large"}:
+        if cases - {"first-run", "multikueue", "member", "large"}:
             small |= small_fleet(options, objects)
         if "first-run" in cases:
             small |= first_runs(options, objects)
@@ -292,6 +304,8 @@ def main() -> None:
         with_defaults(options)
     if "multikueue" in cases:
         manager_and_workers(options)
+    if "member" in cases:
+        members_queue(options)
     if "large" in cases:
         large_fleet(options, small)
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from .ansible import ROOT, environment
 
-_MODULE = "ansible_collections.gpufleet.kueue.plugins.module_utils._kubectl.main"
+MODULE = "ansible_collections.gpufleet.kueue.plugins.module_utils._kubectl.main"
 
 
 def start_plugin(kubeconfig: Path, *arguments: object, **env: object) -> subprocess.Popen[str]:
     return subprocess.Popen(
-        [sys.executable, "-m", _MODULE, *map(str, arguments)],
+        [sys.executable, "-m", MODULE, *map(str, arguments)],
         env=environment(KUBECONFIG=kubeconfig, PYTHONPATH=ROOT / "collections", **env),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -9,7 +9,6 @@ from ..._engine.context import Context
 from ..._inventory.wording import join_truncated
 from ..._kube.kueue_api import flavor_names
 from ..._kube.names import (
-    HOST_ACCESS_ANNOTATION,
     LEVELS_ANNOTATION,
     LIMITS_PREFIX,
     PINNING_ANNOTATION,
@@ -60,10 +59,9 @@ def plan_annotations(
     pinning = pinning_queues(after)
     annotations = {
         name: {
-            **without_annotations(context.cluster.objects.get(Ref("Namespace", "", name))),
+            **without_annotations(live := context.cluster.objects.get(Ref("Namespace", "", name))),
             **_annotations(context, name, dict(sorted(queues[name].items())), records),
-            **rules.annotations(teams.get(name), queues[name]),
-            **_of_unlisted_team(context, name, teams.get(name)),
+            **rules.annotations(teams.get(name), queues[name], annotations_of(live) if live else {}),
             WORKLOAD_DEFAULTS_ANNOTATION: defaults.of(name, teams.get(name), queues[name]),
             PRIORITIES_ANNOTATION: priorities,
             PINNING_ANNOTATION: ",".join(sorted(q for q in queues[name] if (name, q) in pinning)) or None,
@@ -76,14 +74,6 @@ def plan_annotations(
     }
     defaults.warn()
     return annotations
-
-
-def _of_unlisted_team(context: Context, namespace: str, team: str | None) -> dict[str, str]:
-    """A team that has left the inventory but is not pruned must not gain access to the nodes."""
-    if not team or context.settings.prune or any(each.name == team for each in context.settings.teams):
-        return {}
-    live = annotations_of(context.cluster.objects.get(Ref("Namespace", "", namespace)) or {"metadata": {}})
-    return {HOST_ACCESS_ANNOTATION: live[HOST_ACCESS_ANNOTATION]} if HOST_ACCESS_ANNOTATION in live else {}
 
 
 def without_annotations(namespace: Obj | None) -> dict[str, str | None]:

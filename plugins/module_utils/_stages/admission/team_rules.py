@@ -23,20 +23,28 @@ from ..._model.integrations import Integrations
 from ..._policy.cel import TRUSTED
 from .pod_specs import outermost
 
+_OWN_RULES = (
+    *(HOST_ACCESS_ANNOTATION, SHARED_QUEUES_ANNOTATION),
+    *(MAX_GPUS_ANNOTATION, MAX_RUNTIMES_ANNOTATION, DEFAULT_RUNTIMES_ANNOTATION),
+)
+
 
 class TeamRules:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._organisation = settings, Organisation(settings)
         self._teams = {team.name: team for team in settings.teams}
 
-    def annotations(self, team_name: str | None, local_queues: dict[str, Obj]) -> dict[str, str]:
-        """Return the annotations for a namespace, given its team if it has one, and its LocalQueues by name."""
+    def annotations(self, team_name: str | None, local_queues: dict[str, Obj], live: dict[str, str]) -> dict[str, str]:
+        """Return a namespace's annotations, given its team if any, its LocalQueues by name, and those it has now."""
         team = self._teams.get(team_name or "")
         found = self._priorities(self._organisation.lineage(team.name) if team else [])
         if team:
             targets = {name: dig(queue, "spec", "clusterQueue") for name, queue in sorted(local_queues.items())}
             found |= {**_limits(team, targets), **_users(team, targets)}
             found[HOST_ACCESS_ANNOTATION] = "" if team.pod_security == "privileged" else "refused"
+        elif team_name and not self._settings.prune:
+            # A team that has left the inventory but keeps its queues must not be freed of its rules.
+            found |= {key: text for key, text in live.items() if key in _OWN_RULES or key.startswith(USERS_PREFIX)}
         return {key: text for key, text in found.items() if text}
 
     def _priorities(self, lineage: Collection[str]) -> dict[str, str]:
