@@ -5,6 +5,7 @@ import re
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing import import_inventory
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kubectl.preview import preview
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal, run_removal
 
 from tests.support.admission import create, pod, refusal, service
@@ -68,6 +69,9 @@ def test_from_a_busy_cluster_to_enforced_queues_and_back(tmp_path_factory):
         assert pods(cluster) == before
         cluster.wait_running(as_before := cluster.submit(job("as-before", "vision", None, {GPU: 8})))
         finish(cluster, as_before)
+        cluster.wait_running(cluster.submit(job("prepare", "vision", None, {"cpu": 1})))
+        [judged] = preview(client, [job("large", "vision", "vision", {GPU: 8}, pods=4)], "vision").data["jobs"]
+        assert judged["verdict"] == "waits"
         again, unqueued = "its like when submitted again, as it names no queue", "use accelerators outside a queue"
         found = outside(cluster)
         assert "hostPID" in found.pop("logs")[2]
@@ -76,6 +80,7 @@ def test_from_a_busy_cluster_to_enforced_queues_and_back(tmp_path_factory):
             "model": ("serving", 6, f"its next pods, as they {unqueued}"),
             "asr": ("speech", 16, again),
             "notebook": ("speech", 8, again),
+            "prepare": ("vision", 0, again),
             "train": ("vision", 32, again),
         }
         denying = {**variables, "gpufleet_admission_mode": None}
@@ -86,6 +91,7 @@ def test_from_a_busy_cluster_to_enforced_queues_and_back(tmp_path_factory):
         for target in ("deployment api", "statefulset model"):
             shell(cluster, None, command.replace("deployment api", target))
         cluster.delete("Deployment", "logs", "speech")
+        cluster.delete("Job", "prepare", "vision")
         wait_for("the services to be queued", lambda: outside(cluster).keys() == {"asr", "notebook", "train"}, 90)
         cluster.converge(denying)
         assert "queue" in refusal(cluster.api, job("unqueued", "vision", None, {GPU: 1}))

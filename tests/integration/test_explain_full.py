@@ -1,7 +1,6 @@
 """`explain` on a full cluster of two racks: for an administrator, for a member, and during a replay."""
 
 import json
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -139,7 +138,7 @@ def true_causes(workloads, pods, name):
 def test_each_waiting_job_of_a_replay_gets_a_true_cause(cluster):
     rig, client = Rig(cluster.box), client_of(cluster)
     rig.read_pool("h100")
-    player = Player(rig, Trace(tuple(generate(2, 3, rig.pool, 60)), 60, 0), threading.Event())
+    player = Player(rig, Trace(tuple(generate(2, 3, rig.pool, 60)), 60, 0))
     judged, wrong, undecided, until = Counter(), [], set(), time.monotonic() + 55
     with ThreadPoolExecutor(1) as thread:
         replay = thread.submit(player.play)

@@ -82,6 +82,7 @@ def test_a_hand_built_set_up_is_adopted_with_no_spec_changed_and_no_job_evicted(
     assert "would stop" not in run.text
     variables = variables_in((tmp_path / "host_vars/sandbox.yml").read_text())
     assert "adopt" in cluster.refusal(variables)
+    assert variables["gpufleet_fair_sharing"] is False
 
     starts = cluster.box.kueue_starts()
     cluster.run("site.yml", "-i", inventory, "-e", "gpufleet_allow=adopt")

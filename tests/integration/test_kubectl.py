@@ -127,6 +127,11 @@ def test_a_manifest_is_judged_before_it_is_submitted(cluster, tmp_path):
     cluster.wait_pending(submit(cluster, "vision", "ahead", 8))
     assert verdicts(8) == ["waits", "waits"]
 
+    misspelt = job("typo", "vision", "vision", {GPU: 1})
+    misspelt["spec"]["paralelism"] = 2
+    [judged] = preview(open_kubeconfig(str(cluster.ada), None)[0], [misspelt], "vision").data["jobs"]
+    assert (judged["verdict"], 'unknown field "spec.paralelism"' in judged["reason"]) == ("refused", True)
+
     hostile = job("x", "vision", "vision\x1b[2J", {GPU: 1})
     (tmp_path / "job.yaml").write_text(yaml.safe_dump(hostile), "utf-16")
     refused = run_plugin(cluster.ada, "why", "-f", tmp_path / "job.yaml")

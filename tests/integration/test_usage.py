@@ -2,7 +2,6 @@
 
 import csv
 import json
-import threading
 import time
 from collections import Counter
 from datetime import UTC, datetime
@@ -65,7 +64,7 @@ def test_the_gpu_hours_of_a_replay_are_those_of_its_own_record(cluster, tmp_path
     trace = Trace((*large, Job(7, 10, 8, "search"), *small), 68, 0)
     with scraping(cluster.box, tmp_path) as prometheus:
         wait_scraped(prometheus)
-        record = Player(rig, trace, threading.Event()).play()
+        record = Player(rig, trace).play()
         end = int(record.began + record.watched)
         period = {"gpufleet_usage_from": instant(record.began), "gpufleet_usage_until": instant(end)}
         asked = {"gpufleet_prometheus_url": prometheus.url, "gpufleet_report_dir": str(tmp_path / "out"), **period}

@@ -116,6 +116,11 @@ def test_planning_in_place_packs_all_that_the_planner_needs_of_ansible():
     assert len(shipped_with(PLUGINS / "modules/plan_in_place.py")) < 20
 
 
+def test_the_kubectl_plugin_needs_no_ansible():
+    files = {UTILS / name for path in (UTILS / "_kubectl").glob("*.py") for name in shipped_with(path)}
+    assert [path for path in files if re.search("^ *(from|import) ansible", path.read_text(), re.MULTILINE)] == []
+
+
 def test_actions_do_not_load_the_kubernetes_library():
     """Each task would pay for it, even one that has nothing to do."""
     for name in ("apply", "plan"):

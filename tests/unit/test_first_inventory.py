@@ -1,6 +1,9 @@
 """The import from a cluster without Kueue. The queues of Volcano and KAI are model-written."""
 
+import json
 import random
+import re
+import shlex
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._import.importing import import_inventory
@@ -51,6 +54,28 @@ def test_resource_quotas_follow_the_use_and_are_scaled_to_the_pool(cluster):
     assert "DaemonSet tools/plugin" in result["not_carried"][0]
 
 
+def test_the_namespace_default_gets_no_queue_of_that_name(cluster):
+    assert imported(cluster, holder("default", 1))[0] == {
+        "default-team": {"namespaces": ["default"], "quota": {H100: 1}}
+    }
+
+
+def test_the_command_that_lifts_a_resource_quota_is_one_line_and_covers_what_stops_borrowing(cluster):
+    hard = {f"requests.{GPU}": "4", "limits.memory": "1Ti", "requests.storage": "1Ti"}
+    content = imported(cluster, made("v1", "ResourceQuota", "caps", "a", spec={"hard": hard}))[1]["content"]
+    [command] = re.findall("^# +(kubectl .*)", content, re.MULTILINE)
+    assert json.loads(shlex.split(command)[-1]) == {"spec": {"hard": {f"requests.{GPU}": None, "limits.memory": None}}}
+
+
+def test_running_jobs_of_volcano_stop_the_step_to_deny(cluster):
+    of_volcano = holder("ads", 4)
+    owner = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "name": "vc", "controller": True}
+    of_volcano["metadata"]["ownerReferences"] = [owner]
+    variables = variables_in(imported(cluster, of_volcano)[1]["content"])
+    with pytest.raises(Failure, match=r"would refuse the next pods of Job.* ads/vc"):
+        cluster.plan({**variables, "gpufleet_admission_mode": None})
+
+
 def test_the_queues_of_volcano_and_kai_become_teams(cluster):
     def of_kai(name, parent="", **gpu):
         return made("scheduling.run.ai/v2", "Queue", name, spec={"parentQueue": parent, "resources": {"gpu": gpu}})
@@ -69,7 +94,7 @@ def test_the_queues_of_volcano_and_kai_become_teams(cluster):
         made("scheduling.run.ai/v2alpha2", "PodGroup", "two", "nlp", spec={"queue": "nlp"}),
     )
     assert teams == {
-        "ads-prod": {"namespaces": ["ads"], "quota": {H100: 6}, "borrow_weight": 2, "borrow": {H100: 4}},
+        "ads-prod": {"namespaces": ["ads"], "quota": {H100: 6}, "borrow_weight": 2, "borrow": {A100: 1, H100: 3}},
         "lab": {"share": 3, "borrow_weight": 3},
         "nlp": {"quota": {A100: 1, H100: 2}, "borrow_weight": 0.5},
     }

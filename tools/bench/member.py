@@ -23,7 +23,7 @@ def fill(cluster: Cluster, jobs: int) -> None:
         list(pool.map(cluster.submit, (job(f"job-{n}", TEAM, TEAM, {GPU: 2 ** (n % 4)}) for n in range(jobs))))
 
     def queued() -> bool:
-        status = cluster.get("LocalQueue", TEAM, TEAM).get("status", {})
+        status = (cluster.get("LocalQueue", TEAM, TEAM) or {}).get("status", {})
         return bool(status.get("pendingWorkloads", 0) + status.get("reservingWorkloads", 0) == jobs)
 
     wait_for("Kueue to queue every job", queued, 600)

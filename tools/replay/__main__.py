@@ -3,7 +3,6 @@
 import argparse
 import sys
 import tempfile
-import threading
 from statistics import fmean
 
 from tools.sandbox import Sandbox, SandboxError, fleet, programs
@@ -42,7 +41,7 @@ def replay(scheduler: str, seeds: list[int]) -> list[Figures]:
         box.add_nodes([*(fleet.h100(f"h100-{number}") for number in range(_NODES)), fleet.node("cpu-0")])
         (rig := Rig(box)).apply(scheduler)
         traces = [Trace(tuple(generate(seed, 1, rig.pool, _SECONDS)), _SECONDS, _DRAIN) for seed in seeds]
-        return [measure(Player(rig, trace, threading.Event()).play(), rig.pool, _SECONDS) for trace in traces]
+        return [measure(Player(rig, trace).play(), rig.pool, _SECONDS) for trace in traces]
 
 
 def main() -> None:

@@ -23,8 +23,8 @@ _WATCH_SECONDS = 30
 class Player:
     """One thread owns all state. Watches and requests run in others, so that a slow answer delays nothing else."""
 
-    def __init__(self, rig: Rig, trace: Trace, stop: threading.Event) -> None:
-        self._rig, self._api, self._trace, self._stop = rig, rig.api, trace, stop
+    def __init__(self, rig: Rig, trace: Trace) -> None:
+        self._rig, self._api, self._trace = rig, rig.api, trace
         self._run = secrets.token_hex(3)
         self._trackers = [Tracker(job, rig.pool.pods(job.gpus)[0], rig.uses_kai) for job in trace.jobs]
         self._record = Record([tracker.history for tracker in self._trackers], 0)
@@ -56,8 +56,6 @@ class Player:
         return time.monotonic() - self._origin
 
     def _has_ended(self) -> bool:
-        if self._stop.is_set():
-            raise ReplayError("The replay was stopped.")
         overtime = self._now() - self._trace.seconds
         started = (t.done or (t.current and t.current.started is not None) for t in self._trackers)
         return overtime >= self._trace.drain or (overtime >= 0 and all(started))

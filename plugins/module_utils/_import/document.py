@@ -67,10 +67,12 @@ def _one_line(text: str) -> str:
 
 
 def _wrapped(text: str, bullet: str = "") -> list[str]:
-    indent = " " * len(bullet)
-    return textwrap.wrap(
+    """A command at the end gets a line of its own, so that it can be copied."""
+    indent, (text, *command) = " " * len(bullet), re.split("(?<=:) (?=kubectl )", text, maxsplit=1)
+    lines = textwrap.wrap(
         text, 110, initial_indent=bullet, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
+    return [*lines, *(f"{indent}  {each}" for each in command)]
 
 
 def _comment(lines: Iterable[str]) -> str:

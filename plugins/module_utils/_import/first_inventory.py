@@ -21,6 +21,9 @@ from .findings import Findings
 from .gpu_users import GpuUser, is_of_the_system, read_gpu_users, read_submitters
 from .other_queues import OtherQueue, read_other_queues
 
+# No team may get this name: Kueue would put all unlabelled work of its namespaces into its queue.
+_DEFAULT = "default"
+
 
 @dataclass
 class _Guess:
@@ -49,7 +52,8 @@ def first_inventory(client: Client, findings: Findings) -> Obj:
     has_rest = sum(sum(team.quota.values()) for team in teams.values()) < sum(sizes.values())
     submitters = read_submitters(client)
     entries = [
-        {**_entry(name, team, fleet, has_rest), **_members(team, submitters)} for name, team in sorted(teams.items())
+        {**_entry(name, team, fleet, sizes, has_rest), **_members(team, submitters)}
+        for name, team in sorted(teams.items())
     ]
     findings.sources |= {("gpufleet_teams", name): team.sources for name, team in teams.items()}
     for name, pool in fleet.pools.items():
@@ -66,7 +70,7 @@ def _teams(users: Mapping[str, GpuUser], queues: list[OtherQueue]) -> dict[str, 
     teams: dict[str, _Guess] = {}
     for queue in queues:
         name = dns_label(slug(queue.name))
-        name = dns_label(name, queue.product.lower()) if name in teams or is_of_the_system(name) else name
+        name = dns_label(name, queue.product.lower()) if name in (*teams, _DEFAULT) or is_of_the_system(name) else name
         used = f"jobs of {join_truncated(queue.namespaces)} name most" if queue.namespaces else "no job names"
         teams[name] = _Guess(
             [*queue.namespaces], queue, sources=[f"From {queue.product}'s queue {queue.name}, which {used}."]
@@ -74,7 +78,8 @@ def _teams(users: Mapping[str, GpuUser], queues: list[OtherQueue]) -> dict[str, 
     taken = {namespace for team in teams.values() for namespace in team.namespaces}
     for namespace in (name for name in users if name not in taken):
         source = f"From the namespace {namespace}, which uses GPUs or has a ResourceQuota for them."
-        teams.setdefault(namespace, _Guess([], sources=[source])).namespaces.append(namespace)
+        name = f"{_DEFAULT}-team" if namespace == _DEFAULT else namespace
+        teams.setdefault(name, _Guess([], sources=[source])).namespaces.append(namespace)
     for name, team in teams.items():
         # The namespace of its own name may be another team's.
         team.namespaces = team.namespaces or [dns_label(name, "jobs") if name in taken else name]
@@ -131,7 +136,7 @@ def _fit_into_pools(teams: list[_Guess], sizes: Mapping[Key, int]) -> None:
                 team.quota[key] = part
 
 
-def _entry(name: str, team: _Guess, fleet: Fleet, has_rest: bool) -> Obj:
+def _entry(name: str, team: _Guess, fleet: Fleet, sizes: Mapping[Key, int], has_rest: bool) -> Obj:
     def by_pool(amounts: Mapping[Key, int]) -> Obj:
         pools = {pool: {r: n for (of, r), n in amounts.items() if of == pool} for pool, _ in sorted(amounts)}
         return {pool: own if len(fleet.pools[pool].units) > 1 else sum(own.values()) for pool, own in pools.items()}
@@ -140,11 +145,19 @@ def _entry(name: str, team: _Guess, fleet: Fleet, has_rest: bool) -> Obj:
     if queue := team.queue:
         weight = int(queue.weight) if queue.weight == int(queue.weight) else queue.weight
         entry |= {"share": weight if has_rest and not team.quota else None, "borrow_weight": weight != 1 and weight}
-        caps = {key: max(0, queue.limit[key[1]] - n) for key, n in team.quota.items() if key[1] in queue.limit}
+        caps = dict(_caps(queue.limit, team.quota, sizes))
         entry["borrow"] = by_pool(caps)
         if queue.limit and not caps:
             team.sources.append("Its limit is left out, as `borrow` counts from a fixed quota.")
     return {key: value for key, value in entry.items() if value and (key, value) != ("namespaces", [name])}
+
+
+def _caps(limits: Amounts, quota: Mapping[Key, int], sizes: Mapping[Key, int]) -> Iterator[tuple[Key, int]]:
+    """A limit holds for all pools together, so what it leaves above the quota is split between them."""
+    for resource, limit in limits.items():
+        having = {key: size for key, size in sizes.items() if key[1] == resource}
+        if owned := sum(quota.get(key, 0) for key in having):
+            yield from zip(having, _split(max(0, limit - owned), list(having.values())), strict=True)
 
 
 def _members(team: _Guess, submitters: Mapping[str, list[tuple[str, Obj]]]) -> Obj:

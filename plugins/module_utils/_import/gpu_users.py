@@ -67,10 +67,11 @@ def read_gpu_users(client: Client, fleet: Fleet, findings: Findings) -> dict[str
             user.allowed |= {name: min(n, user.allowed.get(name, n)) for name, n in allowed.items()}
             user.resource_quotas.append(ref.name)
         if not is_of_the_system(ref.namespace):
-            patch = compact_json({"spec": {"hard": dict.fromkeys(keys)}})
+            in_the_way = [key for key in hard if key in keys or key.rpartition(".")[2] in ("cpu", "memory")]
+            patch = compact_json({"spec": {"hard": dict.fromkeys(in_the_way)}})
             findings.notes.append(
                 f"{ref} would stop borrowing: a job that Kueue admits beyond it gets no pods. Once the policies deny, "
-                "lift it with: "
+                f"lift its {join_truncated(in_the_way)} with: "
                 f"{kubectl(ref.namespace, 'patch', 'resourcequota', ref.name, '--type=merge', '-p', patch)}"
             )
     if system := sorted(filter(is_of_the_system, users)):

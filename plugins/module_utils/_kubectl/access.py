@@ -14,7 +14,7 @@ from .._kube.client import ApiError, Client
 from .._kube.credentials import Connection, load_configuration
 from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS
-from .._kube.objects import dig
+from .._kube.objects import Obj
 
 try:
     from kubernetes import config
@@ -34,7 +34,8 @@ class View:
 
 def open_kubeconfig(path: str | None, context: str | None) -> tuple[Client, str]:
     """Return a client, and the namespace of its context."""
-    files, namespace = path or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config"), ["default"]
+    files = path or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
+    chosen: dict[str, Obj] = {"context": {}, "user": {}}
 
     def load() -> Any:
         configuration = Configuration()
@@ -42,13 +43,17 @@ def open_kubeconfig(path: str | None, context: str | None) -> tuple[Client, str]
             config.load_incluster_config(configuration)
             return configuration
         config.load_kube_config(files, context, configuration, persist_config=False)
-        contexts, current = config.list_kube_config_contexts(files)
-        chosen = next(each for each in contexts if each["name"] == (context or current["name"]))
-        namespace[0] = dig(chosen, "context", "namespace") or "default"
+        merged = config.kube_config.KubeConfigMerger(files).config
+        named = merged["contexts"].get_with_name(context or merged["current-context"])
+        chosen["context"] = named["context"].value
+        user = merged["users"].get_with_name(chosen["context"].get("user"), safe=True) if "users" in merged else None
+        chosen["user"] = (user and user.safe_get("user")) or {}
         return configuration
 
     configuration = load_configuration(load, f"Check {files}, or give --kubeconfig and --context.")
-    return Client(Connection(configuration, [])), namespace[0]
+    impersonation = [("Impersonate-Group", group) for group in chosen["user"].get("as-groups", ())]
+    impersonation += [("Impersonate-User", chosen["user"]["as"])] if "as" in chosen["user"] else []
+    return Client(Connection(configuration, impersonation)), chosen["context"].get("namespace") or "default"
 
 
 def read_views(client: Client, namespace: str) -> list[View]:

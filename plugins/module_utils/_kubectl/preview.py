@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 
 from .._insight.explain.finding import CAUSES, LACK_OF_ROOM
 from .._insight.explain.lookups import Lookups
 from .._insight.explain.quota import Quota
 from .._insight.explain.workloads import Explainer
-from .._insight.report.live import Live
+from .._insight.report.live import Live, read_pods
 from .._insight.report.wording import printable, wrapped
 from .._kube.client import ApiError, Client
 from .._kube.failure import Failure
@@ -59,17 +60,21 @@ def _judged(client: Client, kind: JobKind, obj: Obj, namespace: str) -> Obj:
         verdict, reason = "refused", error.detail.rpartition("denied request: ")[2]
     else:
         verdict, reason = _outlook(client, kind, stored, read_views(client, namespace)[0].live)
+        if kind.kind == "Deployment":
+            reason = f"Each replica is queued alone, and this is about the first. {reason}"
     return {"kind": kind.kind, "namespace": namespace, "name": name, "verdict": verdict, "reason": reason}
 
 
 def _dry_run(client: Client, path: str, obj: Obj) -> Obj:
+    # Strict as in kubectl, or a misspelt field would be dropped in silence.
+    create = partial(client.request, "POST", path, {"dryRun": "All", "fieldValidation": "Strict"})
     try:
-        return client.create(path, obj, dry_run=True)
+        return create(obj)
     except ApiError as error:
         if error.status != 409:
             raise
     # A job of this name exists, and the question is about the next.
-    return client.create(path, {**obj, "metadata": {**obj["metadata"], "name": "", "generateName": "x-"}}, dry_run=True)
+    return create({**obj, "metadata": {**obj["metadata"], "name": "", "generateName": "x-"}})
 
 
 def _outlook(client: Client, kind: JobKind, stored: Obj, live: Live) -> tuple[str, str]:
@@ -77,6 +82,8 @@ def _outlook(client: Client, kind: JobKind, stored: Obj, live: Live) -> tuple[st
         return "unknown", f"What a {kind.kind} needs is known only once it has been submitted."
     if not workload.local_queue:
         return "unknown", "It names no queue, so no quota counts it, and it starts when a node has room."
+    if not live.is_one_teams:
+        live = replace(live, pods=read_pods(client))
     explainer = Explainer(replace(live, workloads=[*live.workloads, workload]), Lookups(client))
     finding = explainer.explain(workload, [])
     waits = "waits", f"{CAUSES[finding.cause].capitalize()}. {finding.reason} {finding.advice}"

@@ -38,7 +38,9 @@ _WITHOUT_PROMETHEUS = (
 
 def quota(views: list[View]) -> Answer:
     rows = printable(list({repr(row): row for view in views for row in _quota_rows(view)}.values()))
-    return Answer({"quota": rows}, quota_table(rows)[1:], _restrictions(views))
+    return Answer(
+        {"quota": rows}, quota_table(rows)[1:] or ["No quota of GPUs, and none in use."], _restrictions(views)
+    )
 
 
 def usage(client: Client, views: list[View]) -> Answer:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
 from ..._cluster.cluster import Cluster
 from ..._inventory.problems import Problems
@@ -43,13 +44,16 @@ def unlabelled_nodes(cluster: Cluster, settings: Settings) -> list[Node]:
 
 class AbsentNodes:
     def __init__(self, live: Live, queues: Queues) -> None:
-        self._queues, self._new = queues, live.unlabelled
+        self._live, self._queues, self._new = live, queues, live.unlabelled
         self._by_pool = defaultdict(list)
         for node in live.cluster.nodes:
             self._by_pool[node.labels.get(POOL_LABEL)].append(node)
-        nodes = {node.name: node for node in (*live.cluster.nodes, *self._new)}
-        labelled = replace(live, cluster=replace(live.cluster, nodes=list(nodes.values())))
-        self._once_labelled = Placement(queues, Nodes(labelled))
+
+    @cached_property
+    def _once_labelled(self) -> Placement:
+        cluster = self._live.cluster
+        nodes = {node.name: node for node in (*cluster.nodes, *self._new)}
+        return Placement(self._queues, Nodes(replace(self._live, cluster=replace(cluster, nodes=[*nodes.values()]))))
 
     def awaited(self, queue: str, asks: list[Ask], finding: Finding) -> Finding:
         if finding.cause not in ("never_fits", *LACK_OF_ROOM):

@@ -9,8 +9,7 @@ from ..._inventory.wording import count, table
 from ..._kube.objects import Obj
 from ..report.live import Live
 from ..report.records import Job
-from ..report.text import heading
-from ..report.wording import age, printable, without_preemptor, wrapped
+from ..report.wording import age, heading, printable, without_preemptor, wrapped
 from .finding import CAUSES, LACK_OF_ROOM, NOT_WAITING, Finding
 from .latest_start import CONDITION
 from .lookups import Lookups

@@ -59,9 +59,17 @@ class LatestStarts:
             defaultdict[tuple[str, tuple[str, ...]], Counter[str]](Counter),
         )
         free.subtract(queues.ledger.used[queue])
-        time = None
+        time, earliest, shape = None, self._now, None
+        planned: list[datetime | None] = []
         for workload in line:
-            while not (time and (taken := self._taken(workload, queue, free, room))):
+            if shape != (shape := (_size(workload), [ask.flavors for ask in queues.asks(workload, queue)[0]])):
+                # If a job ends early, an unlike job ahead may take the room that was meant for this one.
+                if None in planned:
+                    return
+                earliest = max([earliest, *filter(None, planned)])
+            while (ends and planned and ends[0][0] <= earliest) or not (
+                time and (taken := self._taken(workload, queue, free, room))
+            ):
                 if not ends:
                     return
                 end, _, ended = heappop(ends)
@@ -76,8 +84,9 @@ class LatestStarts:
             free.subtract(taken.quota)
             for domain, amounts in taken.room.items():
                 room[domain].subtract(amounts)
-            if workload.time_limit:
-                heappush(ends, (_end(workload, time), next(numbers), taken))
+            planned.append(until := _end(workload, time) if workload.time_limit else None)
+            if until:
+                heappush(ends, (until, next(numbers), taken))
 
     def _keeps_order(self, queue: str, line: list[Workload]) -> bool:
         """Tell whether the queue gets its own quota back at once, and no job that waits can overtake another."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ..._cluster.reader import Listing, Reader
@@ -9,7 +10,8 @@ from ..._inventory.wording import table
 from ..._kube.client import Client, ignoring_forbidden
 from ..._kube.kinds import KNOWN_KINDS, KUEUE_GROUP, KUEUE_KINDS, KindInfo
 from ..._kube.kueue_api import KueueApi, canonical, flavor_quotas
-from ..._kube.objects import Obj, Objects, dig, new_object
+from ..._kube.names import LIMITS_FORMAT, LIMITS_PREFIX
+from ..._kube.objects import Obj, Objects, Ref, dig, new_object
 from ..._model.discovery.resources import looks_like_accelerator
 from ..._model.scheduling.queues import Queues
 from ..._model.scheduling.workload import Workload
@@ -68,8 +70,8 @@ def _unseen_cohorts(objects: Objects) -> list[Obj]:
 
 
 def quota_rows(queues: Queues) -> list[Obj]:
-    """Return the accelerators that each visible queue is owed or uses. A limit of None is no limit."""
-    ledger = queues.ledger
+    """Return the accelerators that each visible queue is owed, uses or may borrow. A limit of None is no limit."""
+    ledger, reached = queues.ledger, set(_reached(queues.objects))
     return [
         {
             "queue": name,
@@ -81,8 +83,23 @@ def quota_rows(queues: Queues) -> list[Obj]:
         }
         for name in sorted(queues.objects.names("ClusterQueue"))
         for key, quota in sorted(ledger.nominal(name).items())
-        if looks_like_accelerator(key[1]) and (quota or ledger.used[name][key])
+        if looks_like_accelerator(key[1]) and (quota or ledger.used[name][key] or (name, *key) in reached)
     ]
+
+
+def _reached(objects: Objects) -> Iterator[tuple[str, str, str]]:
+    """Yield each queue, flavor and resource of which the namespaces' records of limits allow some."""
+    for queue in objects.of("LocalQueue"):
+        ref = Ref.of(queue)
+        record = dig(
+            objects.get(Ref("Namespace", "", ref.namespace)), "metadata", "annotations", LIMITS_PREFIX + ref.name
+        )
+        version, *fields = (record or "").split("|")
+        for flavor in ";".join(fields[3:]).split(";") if version == LIMITS_FORMAT and fields[3:] else ():
+            name, maxima = flavor.split(" ")[:2]
+            for resource, most in zip(fields[0].split(","), maxima.split(","), strict=True):
+                if most != "0":
+                    yield queue["spec"]["clusterQueue"], name.partition("@")[0], resource
 
 
 def quota_table(rows: list[Obj]) -> list[str]:

@@ -41,8 +41,8 @@ def outside_work(reader: Reader, live: Live, settings: Settings) -> list[Obj]:
             gpus[owner] += sum(pod.requests[resource] for resource in accelerators.among(pod.requests))
     trying = [namespaces[name] for name in teams if labels_of(namespaces[name]).get(MODE_LABEL) in ("warn", "audit")]
     refused = _refused(reader, live, settings, trying) if trying else {}
-    for ref in +gpus:
-        if ref.kind == "Pod" or (ref.kind in JOB_KINDS and JOB_KINDS[ref.kind].queueing == "suspend"):
+    for ref, held in gpus.items():
+        if (ref.kind == "Pod" and held) or (ref.kind in JOB_KINDS and JOB_KINDS[ref.kind].queueing == "suspend"):
             refused.setdefault(ref, []).append("its like when submitted again, as it names no queue")
     return [
         {"team": teams[ref.namespace], **ref._asdict(), "gpus": gpus[ref], "refused": refused.get(ref, [])}

@@ -12,8 +12,8 @@ from .fleet import WORKER_COLUMNS, worker_cells
 from .markup import Html, glossary, page, tag
 from .outside import OUTSIDE_COLUMNS, outside_cells
 from .sheet import TEAM_FIGURES
-from .text import USE, busiest_first, heading, ownership, team_label
-from .wording import figure, printable
+from .text import USE, busiest_first, ownership, team_label
+from .wording import figure, heading, printable
 
 # Beyond these, rows are folded away.
 OPEN_TEAMS, OPEN_NOTES = 12, 6

@@ -8,7 +8,7 @@ from ..._metrics.spending import BUDGET_COLUMNS, budget_cells
 from .fleet import WORKER_COLUMNS, worker_cells
 from .outside import OUTSIDE_COLUMNS, outside_cells
 from .sheet import TEAM_FIGURES
-from .wording import figure, wrapped
+from .wording import figure, heading, wrapped
 
 OWNERSHIP = ("installed", "unavailable", "overhead", "promised", "spare")
 USE = ("in_use", "borrowed", "unqueued", "free", "waiting")
@@ -17,12 +17,6 @@ USE = ("in_use", "borrowed", "unqueued", "free", "waiting")
 def ownership(rows: list[Obj]) -> tuple[str, ...]:
     """Return the columns of the ownership table, with `launchable` only if some pool can grow."""
     return (OWNERSHIP[0], "launchable", *OWNERSHIP[1:]) if any(row["launchable"] for row in rows) else OWNERSHIP
-
-
-def heading(data: Obj) -> str:
-    kueue = " ".join(filter(None, ("Kueue", data["kueue_version"])))
-    state = {"absent": "is not installed", "unknown": "has no controller in sight"}.get(data["kueue"])
-    return f"Read at {data['read_at']}. {kueue} {state or 'is ' + data['kueue']}."
 
 
 def busiest_first(row: Obj) -> tuple[bool | int, ...]:

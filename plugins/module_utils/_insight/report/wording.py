@@ -14,6 +14,12 @@ _WIDTH = 110
 _LONGEST_QUOTE = 600
 
 
+def heading(data: Obj) -> str:
+    kueue = " ".join(filter(None, ("Kueue", data["kueue_version"])))
+    state = {"absent": "is not installed", "unknown": "has no controller in sight"}.get(data["kueue"])
+    return f"Read at {data['read_at']}. {kueue} {state or 'is ' + data['kueue']}."
+
+
 def printable(value: Any) -> Any:
     """Spell out control characters, and those that reverse or hide text, in every string of a value."""
     if isinstance(value, dict):

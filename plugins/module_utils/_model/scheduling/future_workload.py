@@ -15,7 +15,11 @@ def future_workload(kind: JobKind, job: Obj, objects: Objects) -> Workload | Non
     found = [(each.counting, *pair) for each in kind.pod_sets for pair in _templates(job, each.template)]
     if not found or kind.queueing is None:
         return None
-    labels, metadata = {**(dig(found[0][2], "metadata", "labels") or {}), **labels_of(job)}, job["metadata"]
+    of_pods = dig(found[0][2], "metadata", "labels") if kind.queueing == "gate" else None
+    labels, metadata = {**(of_pods or {}), **labels_of(job)}, job["metadata"]
+    if kind.kind == "Deployment":
+        # Kueue queues each of its pods alone.
+        found = [("one", holder, template) for _, holder, template in found]
     priority_class = objects.get(Ref("WorkloadPriorityClass", "", labels.get(PRIORITY_LABEL, "")))
     pod_sets = [
         {"name": str(index), "count": _pods(counting, holder), "template": template, **_topology(template)}

@@ -15,6 +15,8 @@ from ..._kube.pod_spec import pod_requests, pod_specs_in
 from ..._model.discovery.resources import Accelerators
 from ..._model.job_kinds import JOB_KINDS, JobKind, is_over
 
+# With their groups, as other projects have a kind Job too.
+_HAVE_PARTS = {(kind.group, name) for name, kind in JOB_KINDS.items() if name not in ("CronJob", "Notebook", "Pod")}
 # Whatever makes these is listed itself, or is known by its pods.
 _UNLISTED = ("ReplicaSet", "ReplicationController", "Notebook", "DaemonSet")
 
@@ -45,7 +47,7 @@ def existing_work(
         if ref.namespace not in namespaces or is_over(obj) or is_terminating(obj):
             return None
         owner = next((each for each in obj["metadata"].get("ownerReferences") or () if each.get("controller")), None)
-        is_part = bool(owner and owner["kind"] in JOB_KINDS and owner["kind"] not in ("CronJob", "Notebook", "Pod"))
+        is_part = bool(owner and (owner["apiVersion"].rpartition("/")[0], owner["kind"]) in _HAVE_PARTS)
         if is_part or (ref.kind == "Pod" and not owner):
             return None
         specs, template = list(pod_specs_in(spec)), spec.get("jobTemplate") or spec.get("template")
