@@ -62,9 +62,10 @@ def test_a_team_stops_borrowing_keeps_what_runs_and_borrows_again_next_month(clu
     settles_at(cluster, {"vision": 8})
 
     with closed_port() as port:
-        down = {**spent, **APRIL, "gpufleet_prometheus_url": f"http://127.0.0.1:{port}"}
+        down = {**spent, "gpufleet_prometheus_url": f"http://127.0.0.1:{port}"}
         with cluster.no_writes():
-            assert "no team's restriction is applied or lifted" in " ".join(cluster.converge(down).warnings)
+            assert "restrictions stay as they are" in " ".join(cluster.converge(down).warnings)
+        assert cluster.converge({**down, **APRIL}, check=True).changes
     cluster.converge({**spent, **APRIL})
     settles_at(cluster, {"vision": 12}, 0)
     assert evictions(cluster) == {}

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.names import IDLE_ANNOTATION
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run import scheduled
 from ansible_collections.gpufleet.kueue.plugins.module_utils._run.pipeline import plan_removal, run_removal
 
@@ -105,9 +106,10 @@ def test_time_and_hardware_take_effect_with_nobody_there(cluster, tmp_path):
         assert [(each.resource, each.name) for each in run_cron_job(cluster).writes] == [("configmaps", NAME)]
         cluster.assert_converged(variables)
     # Prometheus is down now, and its address may have come from a vault.
-    warnings = run_cron_job(cluster).text
-    assert "The budgets were not checked" in warnings
-    assert prometheus.url not in warnings
+    said = run_cron_job(cluster, ok=False).text
+    [(_, event)] = events(cluster, NAMESPACE, "RunFailed")
+    assert "The budgets were not checked" in event
+    assert prometheus.url not in said + event
 
 
 def test_its_account_can_do_no_more(cluster, tmp_path):
@@ -214,7 +216,8 @@ def test_an_idle_notebook_gives_way_and_other_jobs_run_on(cluster, tmp_path):
             "paused": (2, lambda ago: 90 if ago > 45 else 0),
             "busy": (4, 90),
             "just-woke": (2, lambda ago: 90 if ago < 0.6 else 0),
-            "unseen": (2, None),
+            "unseen": (1, None),
+            "patchy": (1, 0),
             "stale": (2, 0),
             "model": (2, 0),
         }
@@ -233,6 +236,7 @@ def test_an_idle_notebook_gives_way_and_other_jobs_run_on(cluster, tmp_path):
             )
             gpus, use = uses[name := pod.rpartition("-")[0]]
             values = samples(now, use, 110, 6 if name == "stale" else -10)
+            values = {at: n for at, n in values.items() if name != "patchy" or not 600 < now - at < 1100}
             series += [nvidia(UTIL, "vision", pod, values, gpu) for gpu in range(gpus) if use is not None]
         prometheus.write([*series, *held("vision", steady(16, now - HOUR, now + 600), 16)])
         folder = mounted_secret(cluster, tmp_path / "settings")
@@ -246,6 +250,11 @@ def test_an_idle_notebook_gives_way_and_other_jobs_run_on(cluster, tmp_path):
         cluster.converge({**variables, "gpufleet_kubeconfig": str(account(cluster.box, "apply").kubeconfig)})
         [(name, message)] = events(cluster, "vision", "IdleGPUs")
         assert (name, "the next run" in message, len(running())) == ("notebook", True, len(uses))
+
+        assert in_process(cluster, folder)[0] == []
+        [warned] = (each for each in cluster.list("Workload", "vision") if "notebook" in each["metadata"]["name"])
+        earlier = {"metadata": {"annotations": {IDLE_ANNOTATION: f"warned {instant(now - 600)}"}}}
+        cluster.patch("Workload", warned["metadata"]["name"], earlier, "vision")
 
         assert "suspend Workload vision/statefulset-notebook" in run_cron_job(cluster).text
         cluster.wait_running(waiting)

@@ -1,7 +1,9 @@
 """gpufleet_schedule and max_idle, where no server is needed."""
 
 import base64
+import re
 from datetime import UTC, datetime, timedelta
+from unittest.mock import patch
 
 import pytest
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
@@ -20,8 +22,9 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._run.scheduled impo
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.registry import read_settings
 from ansible_collections.gpufleet.kueue.plugins.module_utils._stages.schedule.stored import StoredSettings
 
-from tests.support.memory_cluster import MemoryCluster
+from tests.support.memory_cluster import MemoryCluster, crd
 from tools.generate.collection import GALAXY
+from tools.sandbox import fleet
 
 IMAGE = {"image": "registry.example.com/gpufleet:0.4.0"}
 PROMETHEUS = {"gpufleet_prometheus_url": "http://127.0.0.1:1"}
@@ -115,6 +118,65 @@ def test_the_schedule_goes_with_its_variable_even_without_pruning(tmp_path):
     assert base64.b64decode(cluster.api.find("Secret", "gpufleet-schedule")["data"]["format"]) == b"1"
     cluster.converge({"gpufleet_schedule": "external", "gpufleet_prune": False})
     assert [key for key in cluster.api.objects if key[3] == "gpufleet-schedule"] == []
+
+
+def scheduled(cluster, folder):
+    """Make a scheduled run, each of whose requests the account's roles must allow."""
+    for key, content in cluster.api.find("Secret", "gpufleet-schedule")["data"].items():
+        (folder / key).write_bytes(base64.b64decode(content))
+    roles = [role for kind in ("ClusterRole", "Role") for role in cluster.api.of(kind)]
+    rules = [rule for role in roles if role["metadata"]["name"] == "gpufleet-schedule" for rule in role["rules"]]
+    request = cluster.api.request
+
+    def authorized(method, path, *arguments, **options):
+        if found := re.fullmatch(r"/apis?/(?:([^/]+)/)?v\d\w*/(?:namespaces/[^/]+/)?([^/]+)(?:/([^/]+))?", path):
+            group, plural, name = found.groups("")
+            verb = {"GET": "get", "POST": "create"}.get(method, method.lower())
+            assert any(
+                rule["apiGroups"] == [group]
+                and {plural, "*"} & {*rule["resources"]}
+                and verb in rule["verbs"]
+                and name in rule.get("resourceNames", [name])
+                for rule in rules
+            ), (method, path)
+        return request(method, path, *arguments, **options)
+
+    with patch.object(cluster.api, "request", authorized):
+        changes = scheduled_run(cluster.api, folder, problems := Problems())
+    return changes, " ".join(problems.warnings)
+
+
+def test_a_new_node_gets_past_default_volumes_an_unlisted_team_and_a_deleted_namespace(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    kinds = ("MutatingAdmissionPolicy", "MutatingAdmissionPolicyBinding")
+    cluster.api.add(crd("admissionregistration.k8s.io/v1alpha1", kind) for kind in kinds)
+    volumes = [{"claim": "cache", "path": "/cache"}]
+    given = {"gpufleet_schedule": IMAGE, "gpufleet_prune": False, "gpufleet_workload_defaults": {"volumes": volumes}}
+    cluster.converge({**given, "gpufleet_teams": ["a", "b", "gone"]})
+    cluster.converge({**given, "gpufleet_teams": ["a", "gone"]})
+    for kind in ("Namespace", "LocalQueue"):
+        cluster.api.remove(kind, "gone")
+    cluster.api.add([fleet.h100("new")])
+    changes, warnings = scheduled(cluster, tmp_path)
+    assert {"update Node new", "update ClusterQueue a", "update Namespace a"} <= set(changes)
+    assert all(each in warnings for each in ("update Namespace b", "create LocalQueue gone/gone"))
+
+
+def test_settings_are_stored_only_once_they_are_applied(tmp_path):
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(given := {"gpufleet_schedule": IMAGE, "gpufleet_teams": ["a", "b"]})
+    cluster.converge({**given, "gpufleet_schedule": {"image": "example.com/newer"}}, ["schedule"])
+    with pytest.raises(Failure, match="would store settings that queues"):
+        cluster.plan({**given, "gpufleet_teams": ["a", "n"]}, ["schedule"])
+
+
+def test_a_kueue_that_would_suspend_the_runs_is_refused(tmp_path):
+    config = {"manageJobsWithoutQueueName": True}
+    MemoryCluster(tmp_path).plan(given := {"gpufleet_schedule": IMAGE, "gpufleet_kueue_config": config})
+    excluded = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", "kueue-system"]}
+    config["managedJobsNamespaceSelector"] = {"matchLabels": None, "matchExpressions": [excluded]}
+    with pytest.raises(Failure, match="gpufleet_schedule: would never run"):
+        MemoryCluster(tmp_path).plan(given)
 
 
 def test_three_intervals_without_a_success_are_trouble():

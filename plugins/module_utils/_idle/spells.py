@@ -11,7 +11,7 @@ from .._metrics.prometheus import Prometheus
 from .._model.discovery.resources import KNOWN
 from .._model.scheduling.workload import Workload
 from .holders import Holder
-from .metrics import Histories, Window, read_histories
+from .metrics import FRESH_SECONDS, Histories, Window, read_histories
 from .options import Options
 from .verdicts import IDLE, judge
 
@@ -30,6 +30,7 @@ def idle_longest_first(
         if due:
             window, given = Window.ending(now, seconds, "max"), replace(options, window=seconds)
             histories = read_histories(prometheus, given, window)
+            due = [each for each in due if _all_claimed_devices_report(each, pods[each.ref], histories)]
             idle += [w for w in due if all(_is_idle(pod, histories, window, given) for pod in pods[w.ref])]
     if len(idle) < 2:
         return idle
@@ -64,9 +65,21 @@ def _last_start(pods: Sequence[Holder], now: float) -> float:
     return max((pod.started or now for pod in pods), default=now)
 
 
+def _all_claimed_devices_report(workload: Workload, pods: Sequence[Holder], histories: Histories) -> bool:
+    """A pod does not say how many devices it claims. Kueue has counted them, under a name that no pod requests."""
+    if all(pod.devices for pod in pods):
+        return True
+    requested = {resource for each in workload.pod_sets for resource in each.per_pod}
+    claimed = sum(n for (_, resource), n in workload.held.items() if resource not in {*requested, "pods"})
+    return 0 < claimed <= sum(len(histories.get((p.namespace, p.name), {})) for p in pods if not p.devices)
+
+
 def _is_idle(pod: Holder, histories: Histories, window: Window, options: Options) -> bool:
+    # The GPU may have worked while nothing was measured.
+    least_hours = (window.buckets[-1][1] - window.buckets[0][0] - FRESH_SECONDS) / 3600
     verdicts = judge(pod, histories.get((pod.namespace, pod.name), {}), window, options)
-    return all(each.state == IDLE for each in verdicts) and not any(_busy_until(pod, histories, window, options))
+    is_idle = all(each.state == IDLE and each.hours >= least_hours for each in verdicts)
+    return is_idle and not any(_busy_until(pod, histories, window, options))
 
 
 def _busy_until(pod: Holder, histories: Histories, window: Window, options: Options) -> Iterator[float]:

@@ -32,6 +32,8 @@ class Problems:
 
     errors: list[Problem] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # The warnings about work that was left undone. Nobody reads a scheduled run's warnings, so these fail it.
+    undone: list[str] = field(default_factory=list)
 
     def error(self, path: str, message: str) -> None:
         self.errors.append(Problem(path, message))
@@ -40,6 +42,10 @@ class Problems:
 
     def warn(self, text: str) -> None:
         self.warnings.append(text)
+
+    def warn_of_undone(self, text: str) -> None:
+        self.warn(text)
+        self.undone.append(text)
 
     def has_error_at(self, *paths: str) -> bool:
         return any(error.is_at(path) for error in self.errors for path in paths)

@@ -68,7 +68,7 @@ def issue_tokens(steps: Steps, comparison: Comparison) -> None:
         access = {_ACCESS_ANNOTATION: digest([cluster, seconds])}
         secret = with_metadata(new_object("Secret", ref.name, ref.namespace), "labels", {WORKER_LABEL: worker.name})
         secret = with_stage_labels(with_metadata(secret, "annotations", access), "queues")
-        steps.add(IssueToken(worker.host, connection, cluster, seconds, secret))
+        steps.add(IssueToken(worker.host, connection, cluster, seconds, secret, context.settings.is_scheduled))
         shown = {"server": cluster["server"], "token": f"a new one, as {why}"}
         steps.changes.append(Change("update" if live else "create", ref, live and {"token": "(hidden)"}, shown))
 

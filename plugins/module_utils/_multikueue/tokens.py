@@ -28,6 +28,8 @@ class IssueToken(Step):
     seconds: int
     # Without its data.
     secret: Obj
+    # Without a person to run again, one worker that is down must not keep the others' tokens from being renewed.
+    is_scheduled: bool = False
 
     def run(self, execution: Execution) -> None:
         path = KNOWN_KINDS["ServiceAccount"].path(SYSTEM_NAMESPACE, MANAGERS_ACCOUNT)
@@ -36,7 +38,11 @@ class IssueToken(Step):
             account = worker.request("GET", path)["metadata"]["uid"]
             granted = worker.create(f"{path}/token", {"spec": {"expirationSeconds": self.seconds}})["status"]
         except Failure as failure:
-            raise Failure(f"No token for the worker {self.host}: {failure}") from failure
+            message = f"No token for the worker {self.host}: {failure}"
+            if not self.is_scheduled:
+                raise Failure(message) from failure
+            execution.problems.warn_of_undone(message)
+            return
         now, expires = datetime.now(UTC).replace(microsecond=0), granted["expirationTimestamp"]
         if (datetime.fromisoformat(expires) - now).total_seconds() < self.seconds * 0.9:
             execution.problems.warn(f"{self.host} grants a token only until {expires}. Run site.yml well before then.")

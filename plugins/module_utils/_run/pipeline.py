@@ -19,6 +19,7 @@ from .._engine.stage_reader import StageReader
 from .._guards.consent import decide
 from .._inventory.problems import Problems
 from .._inventory.settings import Settings
+from .._inventory.wording import join_truncated
 from .._kube.client import Client, all_at_once
 from .._kube.failure import Failure
 from .._kube.kinds import KNOWN_KINDS, KUEUE_KINDS
@@ -32,6 +33,7 @@ from .._stages.queues.claims import counts_device_classes
 from .._stages.queues.per_user import takes_turns
 from .._stages.registry import STAGES
 from .._stages.resolve import needed_kueue_config, outages_of, resolve, resolve_removal
+from .._stages.schedule.plan import SECRET
 from .._stages.schedule.stored import settings_id
 from .._stages.settings import settings_from
 from .comparing import compare
@@ -46,6 +48,9 @@ class LacksConsent(Failure):
     def __init__(self, refusal: str, plan: Plan, steps: dict[str, Steps], consents: list[str]) -> None:
         super().__init__(refusal)
         self.plan, self.steps, self.consents = plan, steps, consents
+
+
+SCHEDULED_STAGES = [stage.name for stage in STAGES if stage.name not in ("install", "autoscaling")]
 
 
 def plan_run(
@@ -72,11 +77,23 @@ def plan_run(
     last = reader.cluster.last_settings_id
     if last and "schedule" not in names and last != settings_id(settings) and any(s.changes for s in steps.values()):
         problems.warn("The scheduled runs have other settings, so they pause until a run includes the role schedule.")
+    if any(change.ref == SECRET and change.after for change in steps.get("schedule", Steps()).changes):
+        _require_applied(variables, [name for name in SCHEDULED_STAGES if name not in names], connect, stages)
     if settings.membership.manager and "queues" in facts and not is_scheduled:
         checks_size = settings.of(AdmissionSettings).admission_check_node_size
         plan = replace(plan, offer=plan_offer(plan, facts["queues"].job_kinds, checks_size, reader.client))
     _require_consent(plan, steps)
     return plan, steps
+
+
+def _require_applied(variables: dict[str, Any], left_out: list[str], connect: Connect, stages: Stages) -> None:
+    """Settings that are stored take effect with nobody watching, so a person's run must have applied them."""
+    steps = plan_run(variables, left_out, connect, Problems(), stages)[1] if left_out else {}
+    if pending := [name for name, each in steps.items() if each.changes]:
+        raise Failure(
+            f"Nothing was changed. The role schedule would store settings that {join_truncated(pending)} has not "
+            "applied yet. Run all of site.yml."
+        )
 
 
 def plan_removal(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from .._cluster.reader import Reader
@@ -13,7 +14,7 @@ from .._engine.execute import Step, Writes
 from .._engine.lock import Ticket, run_locked
 from .._inventory.instants import format_instant
 from .._inventory.problems import Problems
-from .._inventory.wording import join_truncated
+from .._inventory.wording import count, join_truncated
 from .._kube.client import Client
 from .._kube.events import send_warning
 from .._kube.failure import Failure
@@ -21,12 +22,11 @@ from .._kube.kinds import KNOWN_KINDS
 from .._kube.names import SCHEDULE_NAME, SYSTEM_NAMESPACE
 from .._model.schedule_record import FAILED, SUCCEEDED
 from .._stages.kai.services import AnnotateServices
-from .._stages.registry import STAGE_NAMES, read_settings
-from .._stages.schedule.rights import may_send
+from .._stages.registry import read_settings
+from .._stages.schedule.rights import Rights
 from .._stages.schedule.stored import StoredSettings
-from .pipeline import plan_run
+from .pipeline import SCHEDULED_STAGES, plan_run
 
-_STAGES = [name for name in STAGE_NAMES if name not in ("install", "autoscaling")]
 # Nobody waits for this run, and the probes of some waits need further rights.
 _OVERRIDES = {"gpufleet_wait": False, "gpufleet_kai_install": "external"}
 
@@ -38,6 +38,8 @@ def scheduled_run(client: Client, folder: Path, problems: Problems, check: bool 
         stored = StoredSettings.read(folder)
         hidden = _of_prometheus(stored)
         changes = _run(client, stored, problems, check)
+        if problems.undone:
+            raise Failure(" ".join([*problems.undone, f"The run made its other {count(len(changes), 'change')}."]))
     except Failure as failure:
         message = _masked(str(failure), hidden)
         if not check:
@@ -62,10 +64,12 @@ def _run(client: Client, stored: StoredSettings, problems: Problems, check: bool
     # A plan of a cluster that another run has half changed could fail for a misleading cause.
     (reader := Reader(client)).read_lock()
     _require_latest(stored, reader.cluster.last_settings_id)
-    plan, by_stage = plan_run(stored.variables | _OVERRIDES, _STAGES, lambda: client, problems, is_scheduled=True)
+    plan, by_stage = plan_run(
+        stored.variables | _OVERRIDES, SCHEDULED_STAGES, lambda: client, problems, is_scheduled=True
+    )
     cluster = plan.context.cluster
     _require_latest(stored, cluster.last_settings_id)
-    steps = _permitted(sum(by_stage.values(), Steps()), problems)
+    steps = _permitted(sum(by_stage.values(), Steps()), Rights(plan.context), problems)
     if not check:
         ticket = Ticket(cluster.lock_revision, makes_namespace=False, settings_id=stored.id)
         run_locked(client, ticket, steps.ordered, plan.context.settings.wait_timeout, problems)
@@ -80,16 +84,17 @@ def _require_latest(stored: StoredSettings, last: str | None) -> None:
         )
 
 
-def _permitted(steps: Steps, problems: Problems) -> Steps:
+def _permitted(steps: Steps, rights: Rights, problems: Problems) -> Steps:
     updated = {change.write.path for change in steps.changes if change.write and change.action == "update"}
+    may_send = partial(rights.may_send, updated=updated)
     ordered: list[Step] = []
     for step in steps.ordered:
         if isinstance(step, Writes):
-            if writes := [write for write in step.writes if may_send(write, updated)]:
+            if writes := list(filter(may_send, step.writes)):
                 ordered.append(replace(step, writes=writes))
         elif not isinstance(step, AnnotateServices):
             ordered.append(step)
-    left = [c for c in steps.changes if c.ref.kind == "Service" or (c.write and not may_send(c.write, updated))]
+    left = [c for c in steps.changes if c.ref.kind == "Service" or (c.write and not may_send(c.write))]
     if left:
         problems.warn(f"These changes are left to the next run of site.yml: {join_truncated(map(str, left), 20)}.")
     return Steps(ordered, [change for change in steps.changes if change not in left])

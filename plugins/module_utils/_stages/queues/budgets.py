@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from ..._engine.context import Context
 from ..._engine.stage_reader import StageReader
@@ -67,7 +68,12 @@ def restrictions_of(
         if (restriction := Restriction.recorded_on(queue))
     }
     if spending.failure:
-        warn(f"The budgets were not checked, so no team's restriction is applied or lifted. {spending.failure}")
+        problems.warn_of_undone(
+            "The budgets were not checked, so restrictions stay as they are until their periods end. "
+            f"{spending.failure}"
+        )
+        now = settings.now or datetime.now(UTC)
+        recorded = {team: each for team, each in recorded.items() if datetime.fromisoformat(each.until) > now}
     problems.warnings += gap_warnings(spending.rows)
     restrictions = {}
     for team, budget in budgets:

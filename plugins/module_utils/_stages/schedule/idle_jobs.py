@@ -60,7 +60,7 @@ def read_idle_jobs(reader: StageReader) -> IdleFacts:
         holders = read_holders(reader.client, [], Problems())
         idle = idle_longest_first(limits, holders, Prometheus(options, reader.problems), options)
     except Failure as failure:
-        reader.problems.warn(f"No job is stopped for being idle, as that cannot be told. {failure}")
+        reader.problems.warn_of_undone(f"No job is stopped for being idle, as that cannot be told. {failure}")
         return IdleFacts(workloads)
     return IdleFacts(workloads, idle, reader.work.unplaced_pods(all_queued_are_placed=False) if idle else {})
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from ..._engine.execute import Execution, Step
 from ..._kube.client import ApiError
@@ -34,7 +35,8 @@ class MarkIdleJob(Step):
             fate = fate if stops else "so the next run of gpufleet stops it, unless it uses them."
             message = f"Its GPUs have been idle for {self.max_idle} and another job waits for them, {fate}"
             send_warning(client, {**about, "namespace": workload["metadata"]["namespace"]}, "IdleGPUs", message)
-        mark = {IDLE_ANNOTATION: f"{self.state} {self.max_idle}" if self.state else None}
+        detail = self.max_idle if stops else datetime.now(UTC).isoformat(timespec="seconds")
+        mark = {IDLE_ANNOTATION: f"{self.state} {detail}" if self.state else None}
         patch = {"metadata": {"uid": self.uid, "annotations": mark}, **({"spec": {"active": False}} if stops else {})}
         try:
             client.patch(self.path, patch, SCHEDULE_NAME)

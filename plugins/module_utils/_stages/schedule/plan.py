@@ -19,7 +19,8 @@ from ..._kube.client import ignoring_forbidden
 from ..._kube.failure import Failure
 from ..._kube.kinds import kind_info
 from ..._kube.names import SCHEDULE_NAME, SYSTEM_NAMESPACE
-from ..._kube.objects import Obj, Objects, Ref, digest, new_object, with_stage_labels
+from ..._kube.objects import Obj, Objects, Ref, digest, labels_of, new_object, with_stage_labels
+from ..._kube.selectors import selector_matches
 from ..._model.idle_stops import STOPS
 from ..._model.schedule_record import SCHEDULE_RECORD, schedule_record, schedule_trouble
 from ..._model.scheduling.workload import Workload
@@ -121,6 +122,16 @@ def _check(context: Context, after: Objects) -> None:
         )
     if (settings.cron_job or limited_queues(settings)) and SYSTEM_NAMESPACE not in after.names("Namespace"):
         problems.error(VARIABLE, f"needs the namespace {SYSTEM_NAMESPACE}. Run the role queues first.")
+    config = context.kueue.config or {}
+    if settings.cron_job and config.get("manageJobsWithoutQueueName"):
+        own = after.get(Ref("Namespace", "", SYSTEM_NAMESPACE))
+        labels = {**(labels_of(own) if own else {}), "kubernetes.io/metadata.name": SYSTEM_NAMESPACE}
+        if selector_matches(config.get("managedJobsNamespaceSelector") or {}, labels):
+            problems.error(
+                VARIABLE,
+                "would never run, as Kueue suspends jobs that name no queue. Leave the namespace "
+                f"{SYSTEM_NAMESPACE} out of Kueue's managedJobsNamespaceSelector.",
+            )
     if limited_queues(settings):
         unseen = settings.workers or [pool.name for pool in settings.pools if pool.scheduler != "kueue"]
         if unseen:

@@ -26,7 +26,10 @@ ACCOUNT = f"system:serviceaccount:{SYSTEM_NAMESPACE}:{SCHEDULE_NAME}"
 _RBAC, _ADMISSION = "rbac.authorization.k8s.io", "admissionregistration.k8s.io"
 _POLICIES = "validatingadmissionpolicies"
 _READ = {
-    "": ("limitranges", "namespaces", "nodes", "persistentvolumes", "pods", "resourcequotas", "serviceaccounts"),
+    "": (
+        *("limitranges", "namespaces", "nodes", "pods", "resourcequotas", "serviceaccounts"),
+        *("persistentvolumeclaims", "persistentvolumes"),
+    ),
     "apps": ("daemonsets", "deployments", "statefulsets"),
     "batch": ("cronjobs", "jobs"),
     "apiextensions.k8s.io": ("customresourcedefinitions",),
@@ -46,15 +49,24 @@ _OF_HARDWARE = ("gpufleet-pinning", "gpufleet-selectors", UNQUEUED_SIZE_POLICY)
 _RECORDS = (RECORD.name, LOCK_NAME, SCHEDULE_NAME, STOPS.name)
 
 
-def may_send(write: Write, updated: Collection[str]) -> bool:
-    """Tell whether a write is one for a scheduled run. `updated` has the paths of the objects that stay."""
-    plural, name = write.path.split("/")[-2:]
-    if isinstance(write, Patch):
-        return plural == "nodes" or not (write.labels or HOST_ACCESS_ANNOTATION in write.annotations)
-    if plural in (*_QUEUES, QUEUE_KIND.plural):
-        return isinstance(write, Apply | Delete)
-    names = {"configmaps": _RECORDS, _POLICIES: _OF_HARDWARE, RULE_KIND.plural: (RULE_NAME,)}.get(plural, ())
-    return name in names and write.path in updated
+class Rights:
+    def __init__(self, context: Context) -> None:
+        self._listed = listed_namespaces(context.settings)
+        self._existing = context.cluster.objects.names("Namespace")
+
+    def may_send(self, write: Write, updated: Collection[str]) -> bool:
+        """Tell whether a write is one for a scheduled run. `updated` has the paths of the objects that stay."""
+        *_, scope, namespace, plural, name = write.path.split("/")
+        if scope == "namespaces" and namespace not in self._existing:
+            return False
+        if isinstance(write, Patch):
+            is_of_limits = not (write.labels or HOST_ACCESS_ANNOTATION in write.annotations)
+            is_ours = plural != "namespaces" or (name in self._listed and name in self._existing)
+            return plural == "nodes" or (is_of_limits and is_ours)
+        if plural in (*_QUEUES, QUEUE_KIND.plural):
+            return isinstance(write, Apply | Delete)
+        names = {"configmaps": _RECORDS, _POLICIES: _OF_HARDWARE, RULE_KIND.plural: (RULE_NAME,)}.get(plural, ())
+        return name in names and write.path in updated
 
 
 def plan_account(context: Context) -> list[Obj]:

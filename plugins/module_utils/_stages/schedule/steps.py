@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+
 from ..._engine.changes import Change, Steps
 from ..._engine.comparison import Comparison
+from ..._engine.context import Context
 from ..._engine.execute import Writes
 from ..._engine.ordering import delete_in_order, write_in_order
 from ..._engine.writes import Apply, Delete
@@ -22,6 +25,8 @@ from .plan import SECRET, ScheduleFacts, SchedulePlan
 from .stored import settings_id
 
 _CRON_JOB = Ref("CronJob", SYSTEM_NAMESPACE, SCHEDULE_NAME)
+# The least and the most seconds from a warning to the stop.
+_NOTICE_WITHOUT_CRON_JOB = (300, 2 * 86_400)
 
 
 def schedule_steps(comparison: Comparison, facts: ScheduleFacts, plan: SchedulePlan) -> Steps:
@@ -61,7 +66,8 @@ def _idle_steps(comparison: Comparison, facts: ScheduleFacts, plan: SchedulePlan
         path = comparison.comparer.path(workload.ref)
         if workload.ref in chosen:
             queue = queues[workload.cluster_queue or ""]
-            state = STOPPED if workload.idle_mark.startswith(WARNED) else WARNED
+            if not (state := _next_state(workload, context)):
+                continue
             steps.add(MarkIdleJob(path, workload.uid, state, format_duration(queue.max_idle or 0)))
             steps.changes.append(job_change("suspend" if state == STOPPED else "update", workload, "idle", state))
             named[state].append(str(workload.job))
@@ -82,6 +88,16 @@ def _idle_steps(comparison: Comparison, facts: ScheduleFacts, plan: SchedulePlan
             jobs = join_truncated(named[state], 20)
             context.problems.warn(f"Waiting jobs need the GPUs of these idle ones: {jobs}. {fate}.")
     return steps
+
+
+def _next_state(workload: Workload, context: Context) -> str:
+    """The owner needs time to see a warning, and one from long ago is given again. Return no state until then."""
+    if not workload.idle_mark.startswith(WARNED):
+        return WARNED
+    cron_job = context.settings.cron_job
+    least, most = (cron_job.every / 2, 3 * cron_job.every) if cron_job else _NOTICE_WITHOUT_CRON_JOB
+    age = context.cluster.read_at - datetime.fromisoformat(workload.idle_mark.rpartition(" ")[2])
+    return "" if age.total_seconds() < least else STOPPED if age.total_seconds() <= most else WARNED
 
 
 def _cards(comparison: Comparison, workload: Workload) -> float:
