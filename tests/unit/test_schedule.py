@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 from unittest.mock import patch
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.execute import Writes
+from ansible_collections.gpufleet.kueue.plugins.module_utils._engine.lock import Ticket, run_locked
 from ansible_collections.gpufleet.kueue.plugins.module_utils._inventory.problems import Problems
 from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.failure import Failure
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.idle_stops import (
@@ -141,6 +143,8 @@ def scheduled(cluster, folder):
             ), (method, path)
         return request(method, path, *arguments, **options)
 
+    # The cluster in memory has been written without the lock, which says whose settings came last.
+    run_locked(cluster.api, Ticket("", False, StoredSettings.read(folder).id), [Writes([])], 0, Problems())
     with patch.object(cluster.api, "request", authorized):
         changes = scheduled_run(cluster.api, folder, problems := Problems())
     return changes, " ".join(problems.warnings)
