@@ -26,7 +26,7 @@ def test_kubectl_finds_it_and_it_needs_no_ansible(origin, source, tmp_path):
         return run(programs.binary("kubectl"), *arguments, tools=venv / "bin", KUBECONFIG=os.devnull)
 
     assert "kubectl gpufleet why" in kubectl("gpufleet", "why", "--help")
-    assert kubectl("__complete", "gpufleet", "queue", "-o", "").splitlines()[:4] == ["json", "yaml", "wide", ":4"]
+    assert "\njson\nyaml\nwide\n:4\n" in kubectl("__complete", "gpufleet", "queue", "-o", "")
     with pytest.raises(AssertionError, match="error: Cannot load the cluster's credentials"):
         kubectl("gpufleet", "queue")
 

@@ -56,7 +56,7 @@ class Rights:
 
     def may_send(self, write: Write, updated: Collection[str]) -> bool:
         """Tell whether a write is one for a scheduled run. `updated` has the paths of the objects that stay."""
-        *_, scope, namespace, plural, name = write.path.split("/")
+        scope, namespace, plural, name = write.path.split("/")[-4:]
         if scope == "namespaces" and namespace not in self._existing:
             return False
         if isinstance(write, Patch):
