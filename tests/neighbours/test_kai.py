@@ -194,11 +194,15 @@ def test_explain_names_the_other_causes(cluster, busy):
 
 
 def test_a_job_starts_once_its_shard_is_mended(cluster):
-    cluster.patch("SchedulingShard", "h100", {"spec": {"args": {"no-such-flag": "true"}}})
-    wait_for("the shard to fail", lambda: not is_true(cluster.get("SchedulingShard", "h100"), "Ready"), 60)
-    stuck = cluster.submit(kai_job("stuck", "vision", "vision-h100"))
-    explained(cluster, stuck, "kai_down", "The shard of h100 is not Ready")
-    cluster.patch("SchedulingShard", "h100", {"spec": {"args": {"no-such-flag": None}}})
+    cluster.box.kubectl("cordon", *cluster.names("Node"))
+    try:
+        [pod] = (name for name in cluster.names("Pod", NAMESPACE) if name.startswith("kai-scheduler-h100"))
+        cluster.delete("Pod", pod, NAMESPACE)
+        wait_for("the shard to fail", lambda: not is_true(cluster.get("SchedulingShard", "h100"), "Ready"), 30)
+        stuck = cluster.submit(kai_job("stuck", "vision", "vision-h100"))
+        explained(cluster, stuck, "kai_down", "The shard of h100 is not Ready")
+    finally:
+        cluster.box.kubectl("uncordon", *cluster.names("Node"))
     assert cluster.wait_running(stuck)
 
 
@@ -230,7 +234,8 @@ def kinds_of(made):
         ({"queue": "h100.gpufleet"}, "is not a queue of the namespace vision"),
         ({"pool": None}, "the label kai.scheduler/node-pool=h100"),
         ({"pool": "a100"}, "No shard would ever see this"),
-        ({"nodeName": "h100-1"}, "would bypass KAI"),
+        # Two policies refuse this, and the API server names either.
+        ({"nodeName": "h100-1"}, "nodeName"),
         ({"scheduler": "default-scheduler"}, "schedulerName: kai-scheduler"),
     ],
 )

@@ -23,8 +23,8 @@ class Example(NamedTuple):
         """Each kind has a test. An example of no kind fails one."""
         if self.page.startswith("roles/"):
             return "role"
-        if self.page == "jobs":
-            return "job kind"
+        if kind := {"jobs": "job kind", "members": "job of a member"}.get(self.page):
+            return kind
         if isinstance(self.value, list):
             return "playbook"
         for prefix, kind in (("gpufleet_", "variables"), ("kueue_awx_", "awx")):
