@@ -265,6 +265,8 @@ def test_every_kind_that_site_applies_is_covered(planned):
     granted = {resource for rule in rules for resource in rule["resources"]}
     # test_defaults.py has the first two, which need a feature gate, and test_usage.py the third, which needs a CRD.
     elsewhere = {"mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "prometheusrules"}
+    # test_schedule.py has these.
+    elsewhere |= {"cronjobs", "events"}
     assert granted - {path.split("/")[-2] for path in planned} == {"*", *elsewhere}
 
 
