@@ -13,7 +13,7 @@ export PYTHONPATH := $(CURDIR)/collections
 # Without cached bytecode, every ansible command takes seconds longer to start.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test lint unit integration extended neighbours matrix molecule kind package dist generated demo bench forecast tuning replay programs clean
+.PHONY: test lint unit integration extended soak neighbours matrix molecule kind package dist generated demo bench forecast tuning replay programs clean
 .NOTPARALLEL:
 
 test: lint unit integration molecule
@@ -28,10 +28,13 @@ unit: $(READY)
 	pytest -q tests/unit --numprocesses 2
 
 integration: programs
-	$(ON_SANDBOXES) -m "not extended"
+	$(ON_SANDBOXES) -m "not extended and not soak"
 
 extended: programs
-	$(ON_SANDBOXES) -m extended
+	$(ON_SANDBOXES) -m "extended and not soak"
+
+soak: programs
+	$(ON_SANDBOXES) -m soak
 
 # Karpenter and KAI listen on every interface, so their tests get a network that has only loopback.
 neighbours: $(READY)

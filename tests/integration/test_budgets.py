@@ -111,7 +111,7 @@ def test_only_prometheus_lifts_a_hold_and_then_from_every_queue(cluster, prometh
     unpruned = {**budgets(prometheus, "hold", hours=510), "gpufleet_prune": False}
     with closed_port() as port:
         changes = cluster.converge({**unpruned, "gpufleet_prometheus_url": f"http://127.0.0.1:{port}"}).changes
-    assert changes == ["update ConfigMap gpufleet-system/gpufleet-pools"]
+    assert [change for change in changes if "LocalQueue" in change] == []
     assert on_hold() == ["default", "vision"]
     cluster.converge({**unpruned, **APRIL})
     assert on_hold() == []

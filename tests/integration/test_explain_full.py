@@ -139,7 +139,7 @@ def test_each_waiting_job_of_a_replay_gets_a_true_cause(cluster):
     rig, client = Rig(cluster.box), client_of(cluster)
     rig.read_pool("h100")
     player = Player(rig, Trace(tuple(generate(2, 3, rig.pool, 60)), 60, 0))
-    judged, wrong, undecided, until = Counter(), [], set(), time.monotonic() + 55
+    judged, wrong, undecided, until = Counter(), [], {}, time.monotonic() + 55
     with ThreadPoolExecutor(1) as thread:
         replay = thread.submit(player.play)
         while time.monotonic() < until:
@@ -152,8 +152,10 @@ def test_each_waiting_job_of_a_replay_gets_a_true_cause(cluster):
             wrong += [
                 (each, true) for each in jobs if each["cause"] not in (true := true_causes(*before, each["name"]))
             ]
-            again, undecided = undecided, {each["name"] for each in jobs if each["cause"] == "undecided"}
-            assert not again & undecided
+            now = time.monotonic()
+            undecided = {j["name"]: undecided.get(j["name"], now) for j in jobs if j["cause"] == "undecided"}
+            # Kueue tries waiting jobs again in batches.
+            assert all(now - since < 15 for since in undecided.values())
             time.sleep(2)
         replay.result()
     print(judged)

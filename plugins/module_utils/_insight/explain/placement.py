@@ -42,6 +42,12 @@ class Placement:
                 return finding
         return None
 
+    def has_room(self, queue: str, asks: list[Ask]) -> bool:
+        """Tell whether the nodes are known to have room now, for a workload that is simple enough to count."""
+        if len(asks) != 1 or asks[0].pod_set.unseen_rules or asks[0].pod_set.topology.keys() - {"unconstrained"}:
+            return False
+        return any(room.now >= asks[0].pod_set.pods for room in self._rooms(asks[0], self._queues.free(queue)))
+
     def without_room(self, queue: str, asks: list[Ask]) -> Finding:
         return Finding(
             "topology",

@@ -205,7 +205,8 @@ class Explainer:
         if self.live.is_one_teams and (finding := self._quota.held_by_others(workload, queue, asks, said)):
             return finding
         finding = self._placement.crowded(queue, asks)
-        if says_no_topology(said):
+        # Kueue's message is of its last try, and pods may have ended since.
+        if says_no_topology(said) and not self._placement.has_room(queue, asks):
             finding = finding or self._placement.without_room(queue, asks)
             finding.details.append(f"Kueue says {quoted(said)}.")
         if finding:
