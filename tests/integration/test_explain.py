@@ -275,6 +275,7 @@ def test_an_admission_check_whose_message_stays_text(cluster):
     set_status(cluster, "Workload", name, {"admissionChecks": [retry]}, "lab")
     assert "budget is Retry" in why(cluster, checked, "admission_check", "Kueue tries again at")
 
+    cluster.clear_jobs()
     passed = cluster.submit(job("passed", "lab", "checked", {GPU: 1}))
     why(cluster, passed, "admission_check")
     ready = {"admissionChecks": [{"name": "budget", "state": "Ready", **stamp}]}
