@@ -241,6 +241,8 @@ releases:
         - A team's ``paused`` holds all its queues.
         - "With ``access: interactive``, a team's members can run and enter pods, and manage services."
       bugfixes:
+        - A spent budget held its team into the next period for as long as Prometheus did not answer.
+        - With ``gpufleet_prune`` off, a team that had left the inventory lost its limits on time and size.
         - >-
           GPU-hours, budgets and idle GPUs are right behind Thanos and VictoriaMetrics. With a short retention, the admissions
           and evictions from before the period are not booked to it.
