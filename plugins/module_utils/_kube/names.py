@@ -107,7 +107,7 @@ ACCEPTED_RESERVATIONS_ANNOTATION = "gpufleet/accepted-reservations"
 # Also on that record: why the default placement is `quota`, and a digest of the settings that Kueue schedules by.
 BY_QUOTA_ANNOTATION = "gpufleet/placed-by-quota"
 SETTINGS_ANNOTATION = "gpufleet/applied-settings"
-# On a Workload: `warned` or `stopped`, and after a space its queue's max_idle.
+# On a Workload: `warned` and the time of the warning, or `stopped` and its queue's max_idle.
 IDLE_ANNOTATION = "gpufleet/idle"
 # On a team's own ClusterQueue: its budget, as JSON.
 ALLOWANCE_ANNOTATION = "gpufleet/budget"

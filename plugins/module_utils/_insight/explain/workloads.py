@@ -206,7 +206,7 @@ class Explainer:
             return finding
         finding = self._placement.crowded(queue, asks)
         # Kueue's message is of its last try, and pods may have ended since.
-        if says_no_topology(said) and not self._placement.has_room(queue, asks):
+        if says_no_topology(said) and (finding or not self._placement.has_room(queue, asks)):
             finding = finding or self._placement.without_room(queue, asks)
             finding.details.append(f"Kueue says {quoted(said)}.")
         if finding:
