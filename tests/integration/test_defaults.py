@@ -318,7 +318,7 @@ def test_a_run_without_the_variables_removes_it_all(cluster, member):
     for kind in (MUTATING, MUTATING.replace("policies", "policybindings")):
         left = {each["metadata"]["name"].removeprefix("gpufleet-") for each in cluster.api.list(kind)}
         by_default = {"cpu-pools", "hidden-devices", "new-nodes", "runtime-classes", "stated-requests", "volumes"}
-        assert left == {"probe", "submitters", *by_default}
+        assert left == {"probe", "submitters", "node-tokens", "pod-tokens", "stated-devices", *by_default}
     assert "gpufleet/workload-defaults" not in cluster.get("Namespace", "vision")["metadata"]["annotations"]
     cluster.converge(VARIABLES)
     assert "HF_HOME" in env_of(stored(member, bare()))

@@ -10,7 +10,7 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.w
 from tests.support import untidy_jobs
 from tests.support.admission import create, cron_job, pod, refusal, service
 from tests.support.cluster import started
-from tests.support.contention import POOLS, submit
+from tests.support.contention import POOLS, finish, submit
 from tests.support.insight import why
 from tests.support.untidy_jobs import CONSTRAINTS, HOST, ZONES, add_volume, mount, selecting, untidy
 from tools.driver.jobs import GPU
@@ -203,3 +203,41 @@ def test_the_plan_names_the_work_that_pinning_would_harm(tmp_path_factory):
         ]
         assert f"Select `{fleet.ZONE}: zone-c`" in lines[2]
         assert cluster.converge({**ON_NODES, "gpufleet_allow": ["drain"]}).changes
+
+
+def report_status(cluster):
+    """Do what every kubelet does within five minutes."""
+    for name in ZONES:
+        cluster.api.patch(f"/api/v1/nodes/{name}/status", {})
+
+
+@pytest.mark.extended
+def test_with_mutating_policies_small_pods_keep_apart_unasked(tmp_path_factory):
+    with started(tmp_path_factory, untidy_jobs.nodes(), mutating_policies=True) as cluster:
+        cluster.converge(ON_NODES)
+        apart = cluster.submit(untidy("apart", "vision", "vision", "one a node", pods=3))
+        why(cluster, apart, "topology", "when their kubelets next report")
+        report_status(cluster)
+        assert cluster.wait_running(apart) == sorted(ZONES)
+        cluster.assert_converged(ON_NODES)
+
+        first = cluster.submit(untidy("first", "vision", "vision", "host port", pods=2))
+        assert len(set(cluster.wait_running(first))) == 2
+        second = cluster.submit(untidy("second", "speech", "speech", "host network", "no requests", pods=2))
+        why(cluster, second, "topology", "room for 1 now, and for 3 when empty")
+        finish(cluster, first)
+        assert len(set(cluster.wait_running(second))) == 2
+        assert "DoNotSchedule" in refusal(cluster.api, untidy("a", "vision", "vision", "spread over nodes"))
+        assert "anti-affinity" in refusal(cluster.api, untidy("a", "vision", "vision", "one a zone"))
+
+        replicas = service("Deployment", "ha", "speech", "speech")
+        replicas["spec"]["replicas"] = 0
+        create(cluster.api, replicas)
+        template = {"spec": CONSTRAINTS["one a node"]("ha", {})}
+        cluster.patch("Deployment", "ha", {"spec": {"replicas": 3, "template": template}}, "speech")
+
+        def nodes():
+            pods = cluster.list("Pod", "speech", labelSelector="app=ha")
+            return {each["spec"]["nodeName"] for each in pods if each["status"]["phase"] == "Running"}
+
+        wait_for("a replica on each node", lambda: nodes() == set(ZONES), 30)

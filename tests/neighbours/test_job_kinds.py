@@ -163,14 +163,26 @@ def test_rays_own_defaults(member):
 def test_applying_a_file_again_keeps_the_defaults_and_the_job(cluster, cleared):
     names = ("pytorch", "mpi", "lws")
 
+    files = [example(name) for name in names]
+    for each in templates(files[0]):
+        each["spec"]["containers"][0]["ports"] = [
+            {"name": "pytorchjob-port", "containerPort": 23456, "hostPort": 23456}
+        ]
+    for node in cluster.list("Node"):
+        cluster.api.patch(f"/api/v1/nodes/{node['metadata']['name']}/status", {})
+
     def apply():
-        cluster.box.kubectl("apply", "--filename=-", input="".join(json.dumps(example(name)) for name in names))
+        cluster.box.kubectl("apply", "--filename=-", input="".join(map(json.dumps, files)))
 
     def state():
         found = [
             each["spec"]["containers"][0] for name in names for each in templates(cluster.api.get(path(example(name))))
         ]
-        defaults = [(each["env"], each["volumeMounts"], each["resources"]["requests"].get("memory")) for each in found]
+        defaults = [(each["env"], each["volumeMounts"], each["resources"]) for each in found]
+        assert all(
+            each["resources"]["requests"].get(GPU) == each["resources"].get("limits", {}).get(GPU) for each in found
+        )
+        assert "gpufleet/apart-0" in found[0]["resources"]["requests"]
         return defaults, {each["metadata"]["uid"] for kind in ("Workload", "Pod") for each in cluster.list(kind)}
 
     apply()

@@ -47,6 +47,9 @@ PRIORITIES_ANNOTATION = "gpufleet/priority-classes"
 LEVELS_ANNOTATION = "gpufleet/topology-levels"
 # The queues in which Kueue pins pods to nodes, comma-separated.
 PINNING_ANNOTATION = "gpufleet/pinning-queues"
+# Extended resources of which a node has one each. Pods that ask for the same token get different nodes.
+TOKEN_PREFIX = "gpufleet/apart-"
+TOKENS = tuple(f"{TOKEN_PREFIX}{number}" for number in range(8))
 # The priority classes that are kept for other teams, comma-separated, and the highest value that is left.
 DENIED_PRIORITIES_ANNOTATION = "gpufleet/denied-priority-classes"
 HIGHEST_PRIORITY_ANNOTATION = "gpufleet/highest-priority"

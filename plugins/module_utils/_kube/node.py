@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from .names import DEVICES_DOWN_ANNOTATION, HOSTNAME_LABEL
+from .names import DEVICES_DOWN_ANNOTATION, HOSTNAME_LABEL, TOKENS
 from .objects import condition, dig
+from .pod_spec import without_tokens
 from .quantity import Amounts, amounts
 
 
@@ -25,6 +26,8 @@ class Node:
     ready_changed: str = ""
     cordoned_at: str = ""
     devices_down_at: str = ""
+    # Tokens are no hardware, so `capacity` and `allocatable` leave them out.
+    has_tokens: bool = False
 
     @property
     def hostname(self) -> str:
@@ -37,13 +40,14 @@ class Node:
         annotations = metadata.get("annotations") or {}
         ready, cordoned = condition(obj, "Ready"), bool(spec.get("unschedulable"))
         is_marked = DEVICES_DOWN_ANNOTATION in annotations
+        capacity, allocatable = (amounts(status.get(section)) for section in ("capacity", "allocatable"))
         return cls(
             name=metadata["name"],
             labels=metadata.get("labels") or {},
             annotations={key: value for key, value in annotations.items() if key.startswith("gpufleet/")},
             taints=spec.get("taints") or [],
-            capacity=amounts(status.get("capacity")),
-            allocatable=amounts(status.get("allocatable")),
+            capacity=without_tokens(capacity),
+            allocatable=without_tokens(allocatable),
             ready=ready.get("status") == "True",
             cordoned=cordoned,
             ready_changed=ready.get("lastTransitionTime") or "",
@@ -51,6 +55,7 @@ class Node:
             devices_down_at=_written_at(metadata, "metadata", "annotations", DEVICES_DOWN_ANNOTATION)
             if is_marked
             else "",
+            has_tokens=bool(allocatable.get(TOKENS[0])),
         )
 
 

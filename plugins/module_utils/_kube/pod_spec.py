@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from .names import TOKEN_PREFIX
 from .objects import Obj, dig
 from .quantity import Amounts, amounts
 from .selectors import has_labels, requirement_matches
@@ -34,9 +35,18 @@ def pod_specs_in(value: object) -> Iterator[Obj]:
             yield from pod_specs_in(item)
 
 
+def without_tokens(resources: Amounts) -> Amounts:
+    return {resource: amount for resource, amount in resources.items() if not resource.startswith(TOKEN_PREFIX)}
+
+
+def tokens_of(spec: Obj) -> frozenset[str]:
+    limits = (dig(container, "resources", "limits") or () for container in spec.get("containers") or ())
+    return frozenset(resource for each in limits for resource in each if resource.startswith(TOKEN_PREFIX))
+
+
 def _requests(owner: Obj) -> Counter[str]:
     resources = owner.get("resources") or {}
-    return Counter({**amounts(resources.get("limits")), **amounts(resources.get("requests"))})
+    return Counter(without_tokens({**amounts(resources.get("limits")), **amounts(resources.get("requests"))}))
 
 
 def pod_requests(spec: Obj) -> Amounts:

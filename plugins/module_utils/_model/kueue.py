@@ -6,9 +6,10 @@ import json
 from dataclasses import dataclass, field
 
 from .._kube.kueue_api import KueueApi
+from .._kube.names import TOKEN_PREFIX
 from .._kube.objects import Obj, dig
 from .._kube.version import Version
-from .releases import DRA, OLD_DRA_GATE, WAITS_FOR_PODS_BY_DEFAULT, Feature
+from .releases import DRA, OLD_DRA_GATE, WAITS_FOR_PODS_BY_DEFAULT, Feature, places_by_pod_spec
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,12 @@ class Kueue:
 
     def ignores(self, resource: str) -> bool:
         return resource.startswith(tuple(dig(self.config, "resources", "excludeResourcePrefixes") or ()))
+
+    @property
+    def allows_tokens(self) -> bool:
+        """Tell whether it keeps count of tokens on the nodes, although no queue has a quota of them."""
+        is_lenient = dig(self.config, "resources", "quotaCheckStrategy") == "IgnoreUndeclared"
+        return places_by_pod_spec(self.version) and (is_lenient or self.ignores(TOKEN_PREFIX))
 
     def has(self, feature: Feature) -> bool:
         return bool(self.gates.get(feature.gate, feature.is_in(self.version)))

@@ -17,7 +17,7 @@ from .._kube.pod_spec import selects_node
 from .._kube.quantity import Amounts
 from .._kube.selectors import has_labels
 from .discovery.resources import Accelerators
-from .scheduling.unseen_rules import KEEP_APART, NODE_NAME, REQUIRED, Rule
+from .scheduling.unseen_rules import KEEP_APART, KEPT_BY_TOKENS, NODE_NAME, REQUIRED, Rule
 from .scheduling.workload import PodSet
 
 # The labels that volumes, runtime classes and affinities go by. Others, such as a driver's version, change too often.
@@ -79,7 +79,8 @@ def broken_rules(pod_set: PodSet, flavors: Sequence[PinningFlavor]) -> list[Rule
     def is_safe(rule: Rule) -> bool:
         values = {each.labels.get(rule.key) for each in reached}
         is_settled = HOSTNAME_LABEL in selector or rule.key in selector or (len(values) < 2 and None not in values)
-        return is_settled or (rule.kind in KEEP_APART and rule.key == HOSTNAME_LABEL and is_alone)
+        is_apart = rule.kind in (KEEP_APART if is_alone else KEPT_BY_TOKENS if pod_set.tokens else ())
+        return is_settled or (rule.key == HOSTNAME_LABEL and is_apart)
 
     return [rule for rule in pod_set.unseen_rules if rule.kind == NODE_NAME or not is_safe(rule)]
 

@@ -140,18 +140,23 @@ class Nodes:
         }
         level = pod_set.topology.get("required")
         path = levels[: levels.index(level) + 1] if level in levels else []
-        key = compact_json([placement, pod_set.per_pod, levels, path])
+        key = compact_json([placement, pod_set.per_pod, sorted(pod_set.tokens), levels, path])
         if key not in self._rooms:
-            self._rooms[key] = self._room(placement, pod_set.per_pod, levels, path)
+            self._rooms[key] = self._room(placement, pod_set, levels, path)
         return self._rooms[key]
 
-    def _room(self, placement: Obj, requests: Amounts, levels: list[str], path: list[str]) -> Room:
+    def _room(self, placement: Obj, pod_set: PodSet, levels: list[str], path: list[str]) -> Room:
+        requests, holders = pod_set.per_pod, self._holders_of(pod_set.tokens)
+
+        def slots_on(node: Node, empty: bool) -> int:
+            slots = _slots(node, requests, Counter() if empty else self._taken[node.name])
+            return min(slots, empty or (node.has_tokens and node.hostname not in holders)) if pod_set.tokens else slots
+
         def room_on(these: list[Node], empty: bool) -> int:
             slots: Counter[tuple[str, ...]] = Counter()
             for node in these:
                 if all(key in node.labels for key in levels):
-                    taken = Counter() if empty else self._taken[node.name]
-                    slots[tuple(node.labels[key] for key in path)] += _slots(node, requests, taken)
+                    slots[tuple(node.labels[key] for key in path)] += slots_on(node, empty)
             return max(slots.values(), default=0)
 
         nodes, obstacles = self._eligible(placement)
@@ -159,8 +164,18 @@ class Nodes:
         free = [
             left for node in nodes if (left := node.allocatable.get(device, 0) - self._taken[node.name][device]) > 0
         ]
+        if pod_set.tokens:
+            obstacles.append(
+                f"Its pods must keep apart, so each needs a node with {' and '.join(sorted(pod_set.tokens))} free."
+            )
+            if lacking := join_truncated(node.name for node in nodes if not node.has_tokens):
+                obstacles.append(f"{lacking} will get that when their kubelets next report, within five minutes.")
         sizes = room_on(nodes, empty=False), room_on(nodes, empty=True), room_on(self._repaired(placement), empty=True)
         return Room(*sizes, path[-1] if path else "", device, free, obstacles)
+
+    def _holders_of(self, tokens: frozenset[str]) -> set[str]:
+        pod_sets = (each for workload in self._live.unfinished for each in workload.pod_sets) if tokens else ()
+        return {domain[-1] for each in pod_sets if each.tokens & tokens for domain, _pods in each.domains}
 
     def domains(self, pod_set: PodSet, name: str, flavor: Obj, levels: list[str]) -> list[str]:
         """Say how many of the pods the best part of a flavor's topology holds."""

@@ -45,14 +45,15 @@ class Job:
     def shape(self) -> Hashable:
         """Jobs of one shape fit alike, so Kueue sets all of them aside when one does not fit."""
         sets = self.workload.pod_sets
-        sizes = [(s.pods, s.fewest, s.per_pod, s.charged, s.placement, s.topology) for s in sets]
+        sizes = [(s.pods, s.fewest, s.per_pod, s.charged, s.placement, s.topology, sorted(s.tokens)) for s in sets]
         return self.workload.priority, repr(sizes)
 
     @cached_property
     def likeness(self) -> Hashable:
         """Jobs of one likeness differ only in how much of each resource their pods request."""
-        sets = [(s.pods, s.fewest, list(s.per_pod), s.placement, s.topology) for s in self.workload.pod_sets]
-        return self.workload.priority, repr(sets)
+        sets = self.workload.pod_sets
+        rest = [(s.pods, s.fewest, list(s.per_pod), s.placement, s.topology, sorted(s.tokens)) for s in sets]
+        return self.workload.priority, repr(rest)
 
     @cached_property
     def requests(self) -> list[int]:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ..._kube.names import HOSTNAME_LABEL
+from ..._kube.names import HOSTNAME_LABEL, TOKENS
 from ..._kube.node import Node
 from ..._kube.objects import Obj
 from ..._kube.pod_spec import selects_node
@@ -115,6 +115,7 @@ class Nodes:
         # Flavors that overlap share a node's room.
         if not (is_node and leaf.flavors):
             leaf.capacity.update(node.allocatable)
+            leaf.capacity.update(TOKENS if node.has_tokens else ())
             leaf.capacity.subtract(taken)
             leaf.free = dict(leaf.capacity)
         if leaf not in flavor.domains:
@@ -133,7 +134,7 @@ class Nodes:
 def requests_on_node(pod_set: PodSet) -> Amounts:
     # A LimitRange's defaults show only in what Kueue charges.
     charged = {r: n // pod_set.pods for r, n in (pod_set.charged or {}).items() if "/" not in r and n and pod_set.pods}
-    return {**charged, **pod_set.per_pod, "pods": 1}
+    return {**charged, **pod_set.per_pod, **dict.fromkeys(sorted(pod_set.tokens), 1), "pods": 1}
 
 
 class Search:

@@ -16,6 +16,8 @@ ANTI_AFFINITY, AFFINITY = "required pod anti-affinity", "required pod affinity"
 SPREAD, HOST_PORT, NODE_NAME = "a DoNotSchedule spread constraint", "a host port", "a nodeName"
 # These hold by themselves between pods that are too large to share a node.
 KEEP_APART = (ANTI_AFFINITY, SPREAD, HOST_PORT)
+# A token makes these hold between nodes. A spread constraint allows more than one pod on each.
+KEPT_BY_TOKENS = (ANTI_AFFINITY, HOST_PORT)
 
 _APART = (
     "Give each pod more than half of a node's GPUs, or submit one job for each {} and select that in its nodeSelector."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..._kube.names import IDLE_ANNOTATION, ORIGIN_LABEL, RECOUNTED_CONDITION
 from ..._kube.objects import Obj, Ref, annotations_of, condition, dig, kind_of, labels_of
-from ..._kube.pod_spec import pod_requests
+from ..._kube.pod_spec import pod_requests, tokens_of
 from ..._kube.quantity import Amounts, amounts
 from ..quota_tree import Key
 from .needs import Need, needs_of
@@ -47,6 +47,7 @@ class PodSet:
     # Where Kueue has placed its pods: the flavor, and each domain of the topology with its number of pods.
     flavor: str = ""
     domains: tuple[tuple[tuple[str, ...], int], ...] = ()
+    tokens: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +175,7 @@ def pod_set_of(item: Obj, done: dict[str, int], charged: dict[str, Amounts]) -> 
         service_account=spec.get("serviceAccountName") or "default",
         unseen_rules=unseen_rules(spec),
         grace_period=spec.get("terminationGracePeriodSeconds", 30),
+        tokens=tokens_of(spec),
     )
 
 

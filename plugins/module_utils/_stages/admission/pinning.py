@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..._kube.names import HOSTNAME_LABEL, PINNING_ANNOTATION
+from ..._kube.names import HOSTNAME_LABEL, PINNING_ANNOTATION, TOKEN_PREFIX
 from ..._model.integrations import Integrations
 from ..._model.pinning import PinningFlavor
 from ..._model.scheduling.unseen_rules import AFFINITY, ANTI_AFFINITY, HOST_PORT, NODE_NAME, REMEDIES, REQUIRED, SPREAD
@@ -16,7 +16,7 @@ from .pod_specs import TEMPLATE_CHANGED, outermost, queue_for_workloads, templat
 from .requests import number
 from .team_rules import annotation
 
-_HOST = literal(HOSTNAME_LABEL)
+HOST = literal(HOSTNAME_LABEL)
 
 
 def pinned_pods(integrations: Integrations, flavors: Sequence[PinningFlavor]) -> dict[str, str]:
@@ -42,27 +42,42 @@ def pinned_pods(integrations: Integrations, flavors: Sequence[PinningFlavor]) ->
     }
 
 
+def required_terms(kind: str) -> str:
+    return f"p.spec.?affinity.?{kind}.?{REQUIRED}.orValue([])"
+
+
+def _is_settled(key: str) -> str:
+    """Return CEL for whether every node that Kueue may choose has the same value of the label."""
+    same = f"p.reached.all(f, {key} in f.labels && f.labels[?{key}] == p.reached[0].labels[?{key}])"
+    return f"({HOST} in p.selector || {key} in p.selector || {same})"
+
+
+def stays_apart(key: str, or_else: str = "false") -> str:
+    """Return CEL for whether a rule that keeps the pods `p` apart holds. `or_else` is another way to one a node."""
+    is_alone = "p.reached.all(f, p.asks.exists(a, a.amount * 2.0 > double(f.devices[a.device])))"
+    return f"({_is_settled(key)} || ({key} == {HOST} && ({is_alone} || {or_else})))"
+
+
+def has_host_port(condition: str = "true") -> str:
+    """Return CEL for whether the pods `p` take a port of their node that meets a condition on its `number`."""
+    number = """port.?hostPort.orValue(0) > 0 ? int(port.hostPort)
+        : p.spec.?hostNetwork.orValue(false) ? int(port.containerPort) : 0"""
+    is_taken = let("number", number, f"number > 0 && {condition}")
+    return f"{cel.containers_of('p.spec')}.exists(c, c.?ports.orValue([]).exists(port, {is_taken}))"
+
+
+def has_token(spec: str) -> str:
+    return f"{spec}.containers.exists(c, c.?resources.?limits.orValue({{}}).exists(r, r.startsWith('{TOKEN_PREFIX}')))"
+
+
 def pinning_policy(integrations: Integrations, flavors: Sequence[PinningFlavor]) -> Policy:
-    def is_settled(key: str) -> str:
-        """Return CEL for whether every node that Kueue may choose has the same value of the label."""
-        same = f"p.reached.all(f, {key} in f.labels && f.labels[?{key}] == p.reached[0].labels[?{key}])"
-        return f"({_HOST} in p.selector || {key} in p.selector || {same})"
-
-    def stays_apart(key: str) -> str:
-        is_alone = "p.reached.all(f, p.asks.exists(a, a.amount * 2.0 > double(f.devices[a.device])))"
-        return f"({is_settled(key)} || ({key} == {_HOST} && {is_alone}))"
-
-    def terms(kind: str) -> str:
-        return f"p.spec.?affinity.?{kind}.?{REQUIRED}.orValue([])"
-
-    has_port = f"""{cel.containers_of("p.spec")}.exists(c, c.?ports.orValue([]).exists(port,
-        p.spec.?hostNetwork.orValue(false) || port.?hostPort.orValue(0) > 0))"""
+    token = has_token("p.spec")
     holds = {
-        ANTI_AFFINITY: f"{terms('podAntiAffinity')}.all(t, {stays_apart('t.topologyKey')})",
-        AFFINITY: f"{terms('podAffinity')}.all(t, {is_settled('t.topologyKey')})",
+        ANTI_AFFINITY: f"{required_terms('podAntiAffinity')}.all(t, {stays_apart('t.topologyKey', token)})",
+        AFFINITY: f"{required_terms('podAffinity')}.all(t, {_is_settled('t.topologyKey')})",
         SPREAD: f"""p.spec.?topologySpreadConstraints.orValue([]).all(t,
             t.whenUnsatisfiable != 'DoNotSchedule' || {stays_apart("t.topologyKey")})""",
-        HOST_PORT: f"!{has_port} || {stays_apart(_HOST)}",
+        HOST_PORT: f"!{has_host_port()} || {stays_apart(HOST, token)}",
         NODE_NAME: "p.spec.?nodeName.orValue('') == ''",
     }
     return Policy(

@@ -33,13 +33,14 @@ from .pod_priorities import PodPriorities
 from .priority_policies import priority_policies
 from .priority_rights import priority_rights
 from .queue_policies import queue_policies
-from .restarts import stated_requests_policy, warm_up_objects
+from .restarts import stated_requests, warm_up_objects
 from .rule_warnings import warn_of_unkept_rules
 from .scope import live_modes, planned_modes
 from .selectors import selector_policies
 from .sentinel import current_revision, sentinel
 from .submitters import submitter_policy
 from .surprises import surprise_policies
+from .tokens import node_tokens_policy, pod_tokens_policy
 from .unqueued_size import Pools, cpu_pool_policy, unqueued_size_policy
 from .variables import exempt_users
 
@@ -146,7 +147,10 @@ def _policy_objects(
     objects += warm_up_objects(context.kueue)
     if facts.mutating:
         mutating = default_policies(context, integrations, of_stages) if wants_defaults(context.settings) else []
-        mutating += [*node_limit_defaults(integrations, pinning), stated_requests_policy()] if pinning else []
+        mutating += [*node_limit_defaults(integrations, pinning), *stated_requests(integrations)] if pinning else []
+        if pinning and context.kueue.allows_tokens:
+            mutating.append(pod_tokens_policy(integrations, pinning))
+            objects += [node_tokens_policy().object(facts.mutating), node_tokens_policy().binding(facts.mutating)]
         mutating += [submitter_policy(integrations)] if integrations.jobs else []
         objects += mutating_objects(mutating, facts.mutating, exempt, ACTIONS)
         if is_strict and "deny" in modes:

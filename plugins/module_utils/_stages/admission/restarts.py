@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from ..._kube.objects import Obj, Ref, dig, new_object
-from ..._model.job_kinds import JOB_KINDS
+from ..._model.integrations import Integrations
+from ..._model.job_kinds import JOB_KINDS, JobKind
 from ..._model.kueue import Kueue
-from ..._policy.cel import cel_map, let, literal
+from ..._policy.cel import CREATING, cel_map, let, literal
 from ..._policy.mutating import MutatingPolicy, add, add_entry
-from ..._policy.pod_sets import Found, each_pod_set
+from ..._policy.pod_sets import Found, each_pod_set, templates_of
 from ..._policy.validating import BINDING, EVERYTHING, Check, Policy, rule
+from .pod_specs import outermost
 
 _DEFAULT_LEASE = "c1f6bfd2.kueue.x-k8s.io"
-# Only where the templates cannot be edited: a request that stayed behind would contradict a changed limit of GPUs.
 _IMMUTABLE = [each for each in JOB_KINDS.values() if each.kind in ("Job", "JobSet")]
+# The Workloads of the remaining kinds are made from pods, which state their requests.
+_EDITABLE = [
+    each
+    for each in JOB_KINDS.values()
+    if each.queueing and each.pod_sets and each not in _IMMUTABLE and each.kind not in ("Pod", "Deployment")
+]
 
 
 def warm_up_objects(kueue: Kueue) -> list[Obj]:
@@ -40,25 +47,50 @@ def warm_up_objects(kueue: Kueue) -> list[Obj]:
     return [policy.object(), new_object(BINDING, policy.name, spec=spec)]
 
 
-def stated_requests_policy() -> MutatingPolicy:
-    """Return the policy that copies limits to missing requests, as Kubernetes does for the pods.
+def stated_requests(integrations: Integrations) -> list[MutatingPolicy]:
+    """Return the policies that copy limits to missing requests, as Kubernetes does for the pods.
 
     A Kueue that has just started can take the pods of a template without requests for empty ones.
     """
+    is_stated = "c.resources.?requests[?k].hasValue()"
+    each_container = f"""{templates_of("oldObject")}.all(t, t.?spec.?containers.orValue([]).all(c,
+        c.?resources.?limits.orValue({{}}).all(k, !k.contains('/') || {is_stated})))"""
+    # Only devices, whose request must equal the limit. Any other request could contradict a limit that is lowered.
+    is_other_device = (
+        "k.contains('/') && string(c.resources.?requests[?k].orValue('')) != string(c.resources.limits[k])"
+    )
+    return [
+        _copying("gpufleet-stated-requests", _IMMUTABLE, ["CREATE"], f"!{is_stated}", {}),
+        _copying(
+            "gpufleet-stated-devices",
+            _EDITABLE,
+            ["CREATE", "UPDATE"],
+            is_other_device,
+            # Kueue stops a job whose containers change, so an update keeps them as they were: with or without.
+            {"as-before": f"{CREATING} || {each_container}", "outermost": outermost(integrations)},
+        ),
+    ]
+
+
+def _copying(
+    name: str, kinds: list[JobKind], operations: list[str], is_copied: str, conditions: dict[str, str]
+) -> MutatingPolicy:
+    """`is_copied` is CEL for whether the limit `k` of the container `c` is copied."""
 
     def pod(found: Found) -> str:
         return cel_map(at=found.pointer, containers=f"{found.template}.?spec.?containers.orValue([])")
 
     # CEL cannot flatten lists before Kubernetes 1.34, so the patches go through one string.
-    entries = """(has(c.resources.requests) ? '' : at + ',') + c.resources.limits.map(k,
-        !c.resources.?requests[?k].hasValue(), at + ' ' + k + ' ' + string(c.resources.limits[k])).join(',')"""
+    copies = f"c.resources.limits.map(k, {is_copied}, at + ' ' + k + ' ' + string(c.resources.limits[k])).join(',')"
+    entries = let("copies", copies, "(has(c.resources.requests) || copies == '' ? '' : at + ',') + copies")
     index = "p.containers.map(other, string(other.name)).indexOf(string(c.name))"
     of_container = let("at", f"string(p.at) + '/spec/containers/' + string({index}) + '/resources/requests'", entries)
     of_pod = f"p.containers.map(c, c.?resources.?limits.hasValue(), string({of_container})).join(',')"
-    missing = f"{each_pod_set('object', pod, _IMMUTABLE)}.map(p, {of_pod}).join(',').split(',')"
+    missing = f"{each_pod_set('object', pod, kinds)}.map(p, {of_pod}).join(',').split(',')"
     return MutatingPolicy(
-        "gpufleet-stated-requests",
-        [rule(each.group, [each.plural], "CREATE") for each in _IMMUTABLE],
+        name,
+        [rule(each.group, [each.plural], *operations) for each in kinds],
         [f"variables.missing.map(x, size(x) == 1 ? {add('x[0]', '{}')} : {add_entry('x[0]', 'x[1]', 'x[2]')})"],
         {"missing": f"{missing}.map(entry, entry != '', entry.split(' '))"},
+        conditions,
     )

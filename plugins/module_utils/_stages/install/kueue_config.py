@@ -10,7 +10,7 @@ from ..._inventory.fields import Boolean, Choice, Field, ListOf, MapOf, Number, 
 from ..._inventory.kubernetes_fields import Selector
 from ..._inventory.problems import Problems
 from ..._inventory.wording import nearest, suggest
-from ..._kube.names import MANAGED_NAMESPACE_LABEL
+from ..._kube.names import MANAGED_NAMESPACE_LABEL, TOKEN_PREFIX
 from ..._kube.objects import Obj, dig, merged
 from ..._kube.version import Version
 from ..._model.job_kinds import GATED_FRAMEWORKS, SUSPENDED_FRAMEWORKS
@@ -27,6 +27,7 @@ from ..._model.releases import (
     WAITS_FOR_PODS_BY_DEFAULT,
     WITHOUT_MXJOB,
     misjudges_node_taints,
+    places_by_pod_spec,
 )
 from .feature_gates import check_gate_names, check_gates
 
@@ -201,6 +202,10 @@ def controller_config(base: Obj, overrides: Obj, version: Version | None, namesp
     waiting = config.get("waitForPodsReady") or {}
     if waiting.get("recoveryTimeout") and dig(overrides, "waitForPodsReady", "recoveryTimeout") is None:
         config["waitForPodsReady"] = {**waiting, "recoveryTimeout": waiting["timeout"]}
+    resources = config.get("resources") or {}
+    if places_by_pod_spec(version) and resources.get("quotaCheckStrategy") != "IgnoreUndeclared":
+        excluded = dict.fromkeys([*(resources.get("excludeResourcePrefixes") or ()), TOKEN_PREFIX])
+        config["resources"] = {**resources, "excludeResourcePrefixes": list(excluded)}
     return config
 
 
