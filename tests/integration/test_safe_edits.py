@@ -99,6 +99,24 @@ def test_raising_a_priority_names_the_job_that_it_would_cost(cluster):
     cluster.wait_running(tuning)
 
 
+def test_raising_the_priority_of_jobs_that_run_and_wait_costs_none_of_them(cluster):
+    def with_value(value):
+        teams = team("vision", 16, preempt_lower_priority=True, borrow=False), team("speech", 16)
+        return inventory(*teams, priority_classes=[{"name": "normal", "value": value}])
+
+    cluster.converge(with_value(0))
+    jobs = [
+        cluster.submit(job(f"job-{number}", "vision", "vision", {GPU: 2}, labels={PRIORITY: "normal"}))
+        for number in range(16)
+    ]
+    wait_for("half of them to run", lambda: sum(bool(cluster.flavor(each)) for each in jobs) == 8)
+    for value in (10, 20, 30):
+        cluster.converge(with_value(value))
+        assert {each["spec"]["priority"] for each in cluster.list("Workload", "vision")} == {value}
+    running(cluster, "speech", "later", 1)
+    assert not evictions(cluster)
+
+
 def test_losing_all_quota_under_running_work_is_named(cluster):
     running(cluster, "vision", "large", 8)
     assert "vision loses all its quota in h100, where it runs Job vision/large" in said(

@@ -74,6 +74,7 @@ class Watched:
     def victims(self):
         reader = Reader(copy.copy(self.cluster.api))
         reader.client.request = self.send
+        reader.read_controller()
         reader.read_queues()
         objects, workloads = reader.cluster.objects, RunningWork(reader).workloads
         scheduler = Situation(reader.cluster.kueue, objects, objects, (), {}).scheduler(workloads)
@@ -108,3 +109,17 @@ def test_finishing_an_interrupted_run_evicts_no_more_than_the_whole_run(tmp_path
         watched.run(after)
         assert watched.evicted == set(), f"stopped after write {last} of {writes}"
         assert not any(map(is_stopped, cluster.api.of("ClusterQueue")))
+
+
+def test_weights_that_all_rise_alike_never_evict_half_way(tmp_path):
+    def weighing(weight):
+        teams = [{"name": name, "quota": {"h100": 0}, "borrow_weight": weight} for name in "ab"]
+        return inventory(teams=[*teams, {"name": "c", "quota": {"h100": 16}}], placement="quota")
+
+    cluster = MemoryCluster(tmp_path)
+    cluster.converge(weighing(1))
+    for number, team in enumerate("aabbab"):
+        cluster.run_job(f"job-{number}", team, team, "h100" if number < 4 else None, {GPU: 4})
+    watched = Watched(cluster)
+    watched.run(weighing(5))
+    assert (watched.writes > 1, watched.evicted) == (True, set())

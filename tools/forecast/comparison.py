@@ -1,11 +1,15 @@
 """Plays the same events on a real Kueue and on the model, and compares what they decide."""
 
+import re
 import tempfile
 import threading
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 from ansible_collections.gpufleet.kueue.plugins.module_utils._cluster.reader import Reader
@@ -23,13 +27,18 @@ from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.s
 from ansible_collections.gpufleet.kueue.plugins.module_utils._model.scheduling.workload import Workload
 
 from tools.driver.cluster import Cluster
+from tools.driver.jobs import GPU
 from tools.sandbox import Sandbox, wait_for
 from tools.sandbox.api import Object
 
-from .worlds import World
+from .races import Racing
+from .worlds import World, kueue_object
 
 # Kueue tries the waiting jobs again a second after a change, and the Job controller takes as long to report pods.
-_QUIET_SECONDS, _LONGEST_SECONDS = 1.8, 40
+_QUIET_SECONDS, _QUIET_CYCLES, _LONGEST_SECONDS = 1.5, 6, 40
+# A queue's status lags by up to a sample, which is longer than these worlds' whole past. With samples so rare, a
+# user's recent use is half of all that was admitted, and the comparison can count that itself.
+_NO_SAMPLES = {"usageHalfLifeTime": "2000000h", "usageSamplingInterval": "2000000h"}
 
 
 class Fate(NamedTuple):
@@ -51,38 +60,40 @@ class Event:
     after: Situation | None = None
     submitted: Workload | None = None
     real: dict[Ref, Fate] = field(default_factory=dict)
+    # A change to a node of any world has Kueue try the waiting jobs of all.
+    is_woken: bool = False
 
     @property
     def is_edit(self) -> bool:
         return self.job is None
 
-    def decisions(self) -> dict[Ref, tuple[Fate, Fate]]:
-        """Return the real and the modelled fate of the submitted job, and of each that either side has moved."""
-        before, modelled = {each.ref: _real_fate(each) for each in self.workloads}, self._modelled()
+    def decisions(self, chance: Random | None = None) -> dict[Ref, tuple[Fate, Fate]]:
+        """Return the real and the modelled fate of the submitted job, and of each that either side has moved.
+
+        With `chance`, the model takes one of the other ways that Kueue's races and ties allow.
+        """
+        before, modelled = {each.ref: _real_fate(each) for each in self.workloads}, self._modelled(chance)
         pairs = {ref: (fate, modelled[ref]) for ref, fate in self.real.items()}
         return {ref: pair for ref, pair in pairs.items() if set(pair) != {before.get(ref)}}
 
     def evictions(self) -> dict[Ref, str]:
         """Return the running jobs that an edit has really cost, each with what the plan says of it."""
-        after = self.after or self.before
-        named = {each.workload.ref: each.evicted_by for each in exposure(self.workloads, self.before, after)}
-        unchanged = self.before.scheduler(self.workloads)
-        unchanged.wake()
-        due, running = unchanged.settle(), {each.ref for each in self.workloads if each.cluster_queue}
-        return {
-            ref: "at once" if named.get(ref) else "due anyway" if ref in due else "later" if ref in named else "missed"
-            for ref, fate in self.real.items()
-            if fate.was_evicted and ref in running
+        said = {
+            each.workload.ref: "at once" if each.evicted_by else "due anyway" if each.is_due else "later"
+            for each in exposure(self.workloads, self.before, self.after or self.before)
         }
+        running = {each.ref for each in self.workloads if each.cluster_queue}
+        return {ref: said.get(ref, "missed") for ref, fate in self.real.items() if fate.was_evicted and ref in running}
 
-    def _modelled(self) -> dict[Ref, Fate]:
+    def _modelled(self, chance: Random | None) -> dict[Ref, Fate]:
         after = self.after or self.before
-        scheduler = after.scheduler(with_priority(each, after.objects) for each in self.workloads)
+        changed = [with_priority(each, after.objects) for each in self.workloads]
+        scheduler = Racing(after, changed, chance, self.kind == "priority") if chance else after.scheduler(changed)
         if self.submitted:
             scheduler.submit(self.submitted)
         elif self.job:
             scheduler.end(next(each.ref for each in self.workloads if each.job == self.job))
-        else:
+        if self.is_edit or self.is_woken:
             scheduler.wake()
         return dict(_modelled_fates(scheduler))
 
@@ -107,13 +118,13 @@ def _modelled_fates(scheduler: Scheduler) -> Iterator[tuple[Ref, Fate]]:
 class Table:
     """Some worlds on one Kueue. In each round every world has one event, and then Kueue is left to settle."""
 
-    def __init__(self, cluster: Cluster, worlds: list[World], is_fair: bool) -> None:
-        self.cluster, self.worlds = cluster, worlds
+    def __init__(self, cluster: Cluster, worlds: list[World], is_fair: bool, log: Path) -> None:
+        self.cluster, self.worlds, self._log = cluster, worlds, log
         # The worlds in which Kueue has not come to rest, as it evicts the same jobs again and again.
         self.restless: list[Event] = []
         teams = [{"name": "unused", "per_user": True, "members": {"users": "ada"}}]
         variables = {"gpufleet_teams": teams, "gpufleet_fair_sharing": is_fair, "gpufleet_start_timeout": "1d"}
-        cluster.converge(variables, ["install"])
+        cluster.converge({**variables, "gpufleet_kueue_config": {"admissionFairSharing": _NO_SAMPLES}}, ["install"])
         reader = Reader(Client(connect({"kubeconfig": str(cluster.box.kubeconfig)})))
         reader.read_controller()
         reader.read_kueue_api()
@@ -124,11 +135,13 @@ class Table:
         concurrently(lambda world: self._apply(world.objects()), worlds)
         wait_for("the queues to be Active", lambda: not any(map(not_active, cluster.list("LocalQueue"))), 180)
         self._objects: dict[Ref, Object] = {}
+        self._ever_seen: dict[Ref, Workload] = {}
         self._changed_at = time.monotonic()
         threading.Thread(target=self._follow, daemon=True).start()
 
     def play_round(self) -> list[Event]:
-        live, workloads = self._local_queues(), self._workloads()
+        workloads = self._workloads()
+        live = self._local_queues(workloads)
         events = concurrently(lambda world: self._begin(world, live, _of(world, workloads)), self.worlds)
         self._changed_at = time.monotonic()
         self._settle(events)
@@ -136,6 +149,7 @@ class Table:
         for event in events:
             evictions, now = {each.ref: each.evictions for each in event.workloads}, _of(event.world, workloads)
             event.real = {each.ref: _real_fate(each, evictions.get(each.ref, 0)) for each in now}
+            event.is_woken = any(each.kind == "node" for each in events)
             if event.kind == "submit":
                 new = next(each.ref for each in now if each.job == event.job)
                 event.submitted = Workload.from_object({**objects[new], "status": {}})
@@ -159,20 +173,46 @@ class Table:
         # As in a run, quota is taken from one team before another gets it.
         gains = {team.name for team in world.teams if sum(team.quota.values()) > gpus[team.name]}
         changed = [each for each in world.objects() if each not in objects]
-        self._apply(sorted(changed, key=lambda each: each["metadata"]["name"] in gains))
+        with self._held(world) if kind == "priority" else nullcontext():
+            self._apply(sorted(changed, key=lambda each: each["metadata"]["name"] in gains))
         for metadata in (
             node["metadata"] for node in world.nodes() if node["metadata"]["labels"] not in _labels(nodes)
         ):
             self.cluster.patch("Node", metadata["name"], {"metadata": {"labels": metadata["labels"]}})
         return Event(world, kind, before, workloads, after=self._situation(world, live))
 
+    @contextmanager
+    def _held(self, world: World) -> Iterator[None]:
+        """Hold the queues until every job has its new priority, as a run does."""
+
+        def set_policy(policy: str | None) -> None:
+            for team in world.teams:
+                self.cluster.patch("ClusterQueue", team.name, {"spec": {"stopPolicy": policy}})
+
+        def have_all() -> bool:
+            return all(each.priority == world.classes[each.priority_class] for each in _of(world, self._workloads()))
+
+        set_policy("Hold")
+        yield
+        wait_for("the new priorities", have_all, 60)
+        set_policy(None)
+
     def _situation(self, world: World, live: Objects) -> Situation:
         return Situation(self._kueue, Objects(world.objects()), live, list(map(Node.from_object, world.nodes())), {})
 
-    def _local_queues(self) -> Objects:
-        users = (team.name for world in self.worlds for team in world.teams if team.takes_turns)
-        kind = {"apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "LocalQueue"}
-        return Objects({**each, **kind} for name in users for each in self.cluster.list("LocalQueue", name))
+    def _local_queues(self, workloads: list[Workload]) -> Objects:
+        """Return the LocalQueues with the statuses that they would have if those did not lag."""
+        self._ever_seen |= {each.ref: each for each in workloads}
+        used: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for each in self._ever_seen.values():
+            pods = each.pod_sets[0].pods * (each.evictions + bool(each.cluster_queue))
+            used[each.local_queue, each.ref.namespace].update(
+                {r: n * pods for r, n in each.pod_sets[0].per_pod.items()}
+            )
+        return Objects(
+            kueue_object("LocalQueue", *user, status={"fairSharing": {"admissionFairSharingStatus": _sample(amounts)}})
+            for user, amounts in used.items()
+        )
 
     def _settle(self, events: list[Event]) -> None:
         deadline = time.monotonic() + _LONGEST_SECONDS
@@ -181,7 +221,8 @@ class Table:
             if time.monotonic() < min(deadline, self._changed_at + _QUIET_SECONDS):
                 continue
             workloads = self._workloads()
-            if not (busy := [event for event in events if _is_busy(event, _of(event.world, workloads))]):
+            busy = [event for event in events if _is_busy(event, _of(event.world, workloads))]
+            if not busy and (self._stays_quiet() or time.monotonic() > deadline):
                 return
             if time.monotonic() > deadline:
                 break
@@ -190,6 +231,24 @@ class Table:
             self.worlds.remove(event.world)
             for team in event.world.teams:
                 self.cluster.patch("ClusterQueue", team.name, {"spec": {"stopPolicy": "Hold"}})
+
+    def _stays_quiet(self) -> bool:
+        """On a busy machine a cycle can take seconds, so wait for some of those, unless Kueue has none to run."""
+        changed_at, first = self._changed_at, (last := self._cycle())
+        while self._changed_at == changed_at and last[0] < first[0] + _QUIET_CYCLES:
+            time.sleep(0.3)
+            if last == (last := self._cycle()) and last[1]:
+                break
+        return self._changed_at == changed_at
+
+    def _cycle(self) -> tuple[int, bool]:
+        """Return the number of Kueue's latest cycle, and whether that still waits for a job."""
+        with self._log.open("rb") as log:
+            log.seek(max(0, self._log.stat().st_size - 2**20))
+            words, number = re.findall(rb'"msg":"(Scheduling cycle starts|Obtained heads).*?Cycle":(\d+)', log.read())[
+                -1
+            ]
+        return int(number), words.endswith(b"starts")
 
     def _apply(self, objects: Iterable[Object]) -> None:
         for obj in objects:
@@ -211,11 +270,16 @@ class Table:
 def play(events: int, worlds: int, seed: int, is_fair: bool) -> tuple[list[Event], int]:
     """Return the events, and the number of worlds in which Kueue did not come to rest."""
     with tempfile.TemporaryDirectory(prefix="gpufleet-forecast-") as folder, Sandbox(folder, scheduler=False) as box:
-        table, played = Table(Cluster(box), [World(number, seed) for number in range(worlds)], is_fair), list[Event]()
+        log, played = Path(folder, "logs", "kueue.log"), list[Event]()
+        table = Table(Cluster(box), [World(number, seed) for number in range(worlds)], is_fair, log)
         while len(played) < events and table.worlds:
             played += table.play_round()
             print(f"... {len(played):,} of {events:,} events", flush=True)
         return played, len(table.restless)
+
+
+def _sample(admitted: Counter[str]) -> Object:
+    return {"consumedResources": {GPU: admitted[GPU] / 2, "cpu": admitted["cpu"] / 2000}, "lastUpdate": "9999"}
 
 
 def _labels(nodes: list[Object]) -> list[Object]:

@@ -38,7 +38,11 @@ def jobs_at_risk(comparison: Comparison, changes: Iterable[Change]) -> tuple[lis
     if not any(each.cluster_queue for each in workloads):
         return [], Steps()
     exposed, guard = forecast.exposed_by(plan.after), Steps()
-    certain, later = [each for each in exposed if each.evicted_by], [each for each in exposed if not each.evicted_by]
+    certain = [each for each in exposed if each.evicted_by]
+    later = [each for each in exposed if not (each.evicted_by or each.is_due)]
+    if due := join_truncated([str(each.workload.job) for each in exposed if each.is_due], _MOST_NAMED):
+        cause = "It does that after this change, and would without it as soon as any job ends."
+        context.problems.warn(f"Kueue will evict {due} when it next tries the waiting jobs. {cause}")
     # Listing a reservation is the consent for what it causes. What the run would cause without it still needs one.
     unreserved = plan.desired["queues"].before_boundary if "queues" in plan.desired else None
     unconsented = [] if not is_edit else forecast.exposed_by(unreserved) if unreserved and certain else certain

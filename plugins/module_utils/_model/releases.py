@@ -48,6 +48,8 @@ EXACT_FAIR_SHARES = Feature(Version(0, 15))
 # waitForPodsReady can also evict a job that has started. From the second release on it does, unless that is set to 0s.
 RECOVERY_TIMEOUT = Feature(Version(0, 11))
 RECOVERY_TIMEOUT_BY_DEFAULT = Feature(Version(0, 16))
+# A new value of a WorkloadPriorityClass reaches the Workloads that exist.
+PRIORITIES_FOLLOW_CLASS = Feature(Version(0, 16))
 STORES_V1BETA2 = Feature(Version(0, 16))
 POD_FRAMEWORKS_BY_DEFAULT = Feature(Version(0, 16))
 LOCAL_QUEUE_METRICS = Feature(Version(0, 17), "LocalQueueMetrics")

@@ -21,6 +21,7 @@ from .install.restart_hold import (
     ReleaseQueues,
     RemoveProbe,
     RestartKueue,
+    WaitForPriorities,
     WaitUntilQueuesLoaded,
 )
 from .install.started_work import MarkWorkStarted, RecountPlacedWork
@@ -33,7 +34,7 @@ STEP_TYPES = (
     *(WaitUntilReady, WaitUntilGone, WaitForWebhook, RequireIdle, WaitUntilDrained, KindInfo, Vacating),
     *(AnnotateServices, RequireIdleQueues, RequireSparedNodes, NodeDisruption, WaitUntilInForce, MarkWorkStarted),
     *(HoldQueues, EndOfReshaping, RestartKueue, WaitUntilQueuesLoaded, RecountPlacedWork, RemoveProbe, ReleaseQueues),
-    *(IssueToken, StopCopies, WaitUntilRecalled, MarkIdleJob, RecordStops),
+    *(IssueToken, StopCopies, WaitUntilRecalled, MarkIdleJob, RecordStops, WaitForPriorities),
 )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..._kube.objects import Objects, Ref
@@ -19,6 +19,8 @@ class Exposed:
     workload: Workload
     # The waiting workload that would evict it at once, if there is one.
     evicted_by: Workload | None
+    # Whether Kueue would evict it without the change too, as soon as it next tried the waiting jobs.
+    is_due: bool = False
 
 
 def exposure(workloads: list[Workload], before: Situation, after: Situation) -> list[Exposed]:
@@ -28,17 +30,14 @@ def exposure(workloads: list[Workload], before: Situation, after: Situation) -> 
     known = dict(_threats(old, before))
     threatened = {ref for ref, threats in _threats(new, after) if threats - known.get(ref, Counter())}
     victims = _victims(new)
-    if (worst := _worst_mix(workloads, changed)) is not None:
-        victims = _victims(after.scheduler(worst)) | victims
-    # What Kueue would evict as soon as it next looks at the waiting jobs is not the change's doing.
-    anyway = _victims(old) if victims else {}
+    anyway = victims.keys() & _victims(old) if victims else set()
     exposed = [
-        Exposed(workload, None if workload.ref in anyway else victims.get(workload.ref))
+        Exposed(workload, None, True) if workload.ref in anyway else Exposed(workload, victims.get(workload.ref))
         for workload in workloads
         if workload.cluster_queue and not workload.evicted.holds
-        if workload.ref in threatened or (workload.ref in victims and workload.ref not in anyway)
+        if workload.ref in threatened or workload.ref in victims
     ]
-    return sorted(exposed, key=lambda each: (not each.evicted_by, each.workload.job))
+    return sorted(exposed, key=lambda each: (not each.evicted_by, not each.is_due, each.workload.job))
 
 
 def _victims(scheduler: Scheduler) -> dict[Ref, Workload]:
@@ -51,13 +50,6 @@ def with_priority(workload: Workload, objects: Objects) -> Workload:
     priority_class = objects.get(Ref("WorkloadPriorityClass", "", workload.priority_class))
     value = priority_class["value"] if priority_class else workload.priority
     return workload if value == workload.priority else replace(workload, priority=value)
-
-
-def _worst_mix(old: Sequence[Workload], new: Sequence[Workload]) -> list[Workload] | None:
-    """Kueue rewrites priorities one workload at a time. Return the mix that is worst for those that run, if any."""
-    pairs = list(zip(old, new, strict=True))
-    worst = [(min if pair[0].cluster_queue else max)(pair[::-1], key=lambda each: each.priority) for pair in pairs]
-    return None if all(each is pair[1] for each, pair in zip(worst, pairs, strict=True)) else worst
 
 
 def _threats(scheduler: Scheduler, situation: Situation) -> Iterator[tuple[Ref, Counter[object]]]:

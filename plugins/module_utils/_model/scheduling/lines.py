@@ -96,7 +96,7 @@ class Line:
         self.while_borrowing: Obj = dig(spec, "preemption", "borrowWithinCohort") or {}
         self.evicts_while_borrowing = self.while_borrowing.get("policy") == "LowerPriority"
         self.fungibility: Obj = spec.get("flavorFungibility") or {}
-        # The job for which others were evicted stays first until it is admitted.
+        # The job for which others were evicted, until it is admitted.
         self.preemptor: Job | None = None
         self._running: dict[Job, None] = {}
         self._priorities = Counter[int]()
@@ -113,8 +113,6 @@ class Line:
         heappush(heap, (job.rank, next(_pushes), job))
 
     def head(self) -> Job | None:
-        if (job := self.preemptor) and job.is_waiting and job.shape not in self._shapes_aside and not self.is_strict:
-            return job
         for user, heap in self._heaps.items():
             while heap and (not (top := heap[0][-1]).is_waiting or top.shape in self._shapes_aside):
                 entry = heappop(heap)
@@ -123,6 +121,9 @@ class Line:
                 elif top.shape not in self._shapes_aside:
                     self._bring_back(user, top.shape)
         tops = [(self._usage(heap[0][-1]), *heap[0]) for heap in self._heaps.values() if heap]
+        # The job for which others were evicted goes first, unless it is another user's turn.
+        if (job := self.preemptor) and job.is_waiting and job.shape not in self._shapes_aside and not self.is_strict:
+            tops.append((self._usage(job), (), 0, job))
         return min(tops)[-1] if tops else None
 
     def set_aside(self, job: Job) -> None:

@@ -24,6 +24,10 @@ _MOST_EVICTIONS = 4
 # Jobs that would evict the same victims get them one after another. With more of them, each is nominated only when
 # its turn comes, and not after every eviction, which would take quadratic time.
 _MOST_RENOMINATED = 8
+# With more queues than this, the waiting jobs wake once all evictions are over, and not after each.
+_MOST_WOKEN = 40
+# Kueue says this of a job that would fit, but for room that it holds for another. It tries that job again and again.
+_IS_OVERTAKEN = "no longer fits after processing another workload"
 
 
 class Scheduler:
@@ -47,6 +51,7 @@ class Scheduler:
         self._failed: dict[Hashable, list[Nomination]] = defaultdict(list)
         # The queues that may have a job to try.
         self._awake: dict[Line, None] = {}
+        self._wake_is_due = False
         # The nominations whose victims are being stopped, and those that want some of the same victims.
         self._preempting: list[Nomination] = []
         self._next_to_preempt: dict[Line, Nomination] = {}
@@ -57,8 +62,10 @@ class Scheduler:
         # In seconds, and later than any real start.
         self._now = 1e12
         self._most_flavors = len(queues.objects.of("ResourceFlavor"))
-        for workload in workloads:
-            if (job := self._add(workload)) and job.is_waiting:
+        waiting = [job for job in map(self._add, workloads) if job and job.is_waiting]
+        busy = {job.line for job in waiting if _IS_OVERTAKEN in job.workload.reserved.message}
+        for job in waiting:
+            if job.line not in busy:
                 job.line.set_aside(job)
 
     def submit(self, workload: Workload) -> None:
@@ -84,29 +91,30 @@ class Scheduler:
         return list(moved)
 
     def wake(self) -> None:
-        """Try every waiting job again, as Kueue does when a job ends or a queue changes."""
-        for line in self.lines.values():
-            if line.wake():
-                self._awake[line] = None
+        """Have every waiting job tried again, as Kueue does a second after a job has ended or a queue has changed."""
+        self._wake_is_due = True
 
     def settle(self) -> dict[Ref, Workload]:
         """Schedule until nothing changes. Return what was evicted, each with the workload that first evicted it."""
         evicted: dict[Ref, Workload] = {}
-        wake_is_due = False
         while True:
             idle, self._now = 0, self._now + 1
+            # The first job of a strict queue is tried all the time, and so has its turn before the others wake.
             # A job goes through its flavors one cycle after another.
             while idle <= self._most_flavors and self._awake:
                 idle = 0 if self._cycle() else idle + 1
-            if self._preempting:
+            # Pods take longer than that second to stop.
+            if self._wake_is_due and not (self._preempting and len(self.lines) > _MOST_WOKEN):
+                self._wake_lines()
+            elif self._preempting:
                 self._release_victims(evicted)
-                wake_is_due = True
-            elif wake_is_due:
-                # Kueue waits a second with this, so the evicted jobs have had their turn first.
-                self.wake()
-                wake_is_due = False
             else:
                 return evicted
+
+    def _wake_lines(self) -> None:
+        self._wake_is_due = False
+        busy = {each.job.line for each in self._preempting} | self._next_to_preempt.keys()
+        self._awake |= dict.fromkeys(line for line in self.lines.values() if line.wake() and line not in busy)
 
     def _add(self, workload: Workload) -> Job | None:
         local_queue = {"spec": self._queues.spec("LocalQueue", workload.local_queue, workload.ref.namespace)}
@@ -148,16 +156,20 @@ class Scheduler:
             self._awake[nomination.job.line] = None
             for victim in nomination.victims:
                 evicted.setdefault(victim.workload.ref, nomination.job.workload)
-                self._stop(victim)
-                victim.evictions += 1
-                victim.has_left |= victim.evictions >= _MOST_EVICTIONS
-                # Its LocalQueue may lead to another ClusterQueue by now.
-                victim.line = self.lines.get(self._queues.next_cluster_queue(victim.workload) or "", victim.line)
-                victim.line.push(victim)
-                self._awake[victim.line] = None
+                self._requeue(victim)
         self._awake |= dict.fromkeys(self._next_to_preempt)
         self._postponed = self._next_to_preempt if len(self._next_to_preempt) > _MOST_RENOMINATED else {}
         self._preempting, self._next_to_preempt = [], {}
+
+    def _requeue(self, victim: Job) -> None:
+        self._stop(victim)
+        victim.evictions += 1
+        victim.has_left |= victim.evictions >= _MOST_EVICTIONS
+        # Its LocalQueue may lead to another ClusterQueue by now.
+        victim.line = self.lines.get(self._queues.next_cluster_queue(victim.workload) or "", victim.line)
+        victim.line.push(victim)
+        self._awake[victim.line] = None
+        self.wake()
 
     def _cycle(self) -> bool:
         """Run one cycle, and tell whether it has changed anything."""
@@ -215,7 +227,7 @@ class Scheduler:
             self._hold_room_for(nomination)
             return self._decline(nomination)
         job.next_flavors = nomination.next_flavors
-        if any(victim.is_stopping for victim in nomination.victims) or self._fits(nomination) != (True, True):
+        if self._are_taken(nomination.victims) or self._fits(nomination) != (True, True):
             return bool(self._preempting and nomination.victims) and self._wait_for_victims(nomination)
         self._reserve(nomination, nomination.needs, nomination.placement)
         if nomination.victims:
@@ -229,6 +241,9 @@ class Scheduler:
         else:
             self._starting.append(nomination)
         return True
+
+    def _are_taken(self, victims: list[Job]) -> bool:
+        return any(victim.is_stopping for victim in victims)
 
     def _wait_for_victims(self, nomination: Nomination) -> bool:
         line, nomination.job.next_flavors = nomination.job.line, ()

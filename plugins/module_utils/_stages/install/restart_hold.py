@@ -11,12 +11,14 @@ from datetime import UTC, datetime
 
 from ..._engine.execute import Execution, Step, Wait, Writes
 from ..._engine.writes import Patch
+from ..._inventory.wording import join_truncated
 from ..._kube.client import ApiError, Client, concurrently
 from ..._kube.failure import Failure
 from ..._kube.kinds import KindInfo
 from ..._kube.names import FIELD_MANAGER, RESTART_DUE_ANNOTATION, RESTART_HOLD_ANNOTATION
 from ..._kube.objects import is_terminating, new_object
 from ..._kube.readiness import not_active
+from ..._model.scheduling.workload import Workload
 
 # No team's name has a dot.
 _PROBE = "gpufleet.restart"
@@ -69,6 +71,21 @@ class EndOfReshaping(Step):
 
     def clean_up(self, execution: Execution) -> str:
         return _STILL_HELD
+
+
+@dataclass(frozen=True)
+class WaitForPriorities(Wait):
+    workloads: KindInfo
+    # By WorkloadPriorityClass.
+    values: dict[str, int]
+
+    def missing(self, client: Client) -> str | None:
+        unfinished = (each for each in client.list_as(self.workloads, Workload.from_object) if not each.finished.holds)
+        behind = (w for w in unfinished if self.values.get(w.priority_class, w.priority) != w.priority)
+        return join_truncated((str(each.job) for each in behind), 3) or None
+
+    def advice(self) -> str:
+        return "Check that Kueue's controller is running"
 
 
 @dataclass(frozen=True)

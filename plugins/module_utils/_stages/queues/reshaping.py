@@ -1,6 +1,7 @@
-"""Holds admission while the tree of cohorts changes shape, or while Kueue restarts to change the order of a queue.
+"""Holds admission while the tree of cohorts, its weights or the priorities change, or while Kueue restarts for a queue.
 
-A tree changes one object at a time. In between, a department can seem to borrow, and Kueue would evict for that.
+These change one object at a time. In between, a department can seem to borrow, or a waiting job can outrank a running
+one of its own class, and Kueue would evict for that.
 """
 
 from __future__ import annotations
@@ -16,8 +17,10 @@ from ..._inventory.wording import join_truncated
 from ..._kube.kubectl import kubectl
 from ..._kube.kueue_api import is_held_for_reshaping, is_held_for_restart, is_stopped
 from ..._kube.names import RESHAPING, RESTART_DUE_ANNOTATION
-from ..._kube.objects import Obj, Ref, annotations_of, dig, is_terminating, stage_of
-from ..install.restart_hold import EndOfReshaping, HoldQueues, RestartKueue
+from ..._kube.objects import Obj, Objects, Ref, annotations_of, dig, is_terminating, stage_of
+from ..._kube.quantity import parse
+from ..._model.releases import PRIORITIES_FOLLOW_CLASS
+from ..install.restart_hold import EndOfReshaping, HoldQueues, RestartKueue, WaitForPriorities
 from ..install.steps import awaits_new_queues, release_queues
 
 
@@ -26,7 +29,17 @@ class Reshaping:
         self.comparison, self.context, self.live = comparison, comparison.context, comparison.comparer.live
         updated = [ref for ref, change in changes.items() if change.action == "update"]
         self.restarted = self._to_restart([ref for ref in updated if self._differs(ref, "admissionScope")])
-        moves = any(self._differs(ref, field) for ref in updated for field in ("cohortName", "parentName"))
+        self._values = {
+            ref.name: value
+            for ref in updated
+            if ref.kind == "WorkloadPriorityClass" and PRIORITIES_FOLLOW_CLASS.is_in(self.context.kueue.version)
+            if (value := dig(comparison.plan.after.get(ref), "value")) != dig(self.live.get(ref), "value")
+        }
+        moves = (
+            any(self._differs(ref, field) for ref in updated for field in ("cohortName", "parentName"))
+            or sum(self._weight(self.live, ref) != self._weight(comparison.plan.after, ref) for ref in updated) > 1
+            or bool(self._values)
+        )
         self._moves = moves or any(map(is_held_for_reshaping, self.live.of("ClusterQueue")))
         self._is_handed_on = awaits_new_queues(self.context)
         is_at_risk = (moves or self.restarted or self._is_handed_on) and any(
@@ -41,6 +54,11 @@ class Reshaping:
     def _differs(self, ref: Ref, field: str) -> bool:
         before, after = (dig(each.get(ref), "spec", field) for each in (self.live, self.comparison.plan.after))
         return ref.kind in ("ClusterQueue", "Cohort") and (before or None) != (after or None)
+
+    @staticmethod
+    def _weight(objects: Objects, ref: Ref) -> object:
+        given = dig(objects.get(ref), "spec", "fairSharing", "weight") if ref.kind != "LocalQueue" else None
+        return parse(1 if given is None else given)
 
     def _is_to_hold(self, queue: Obj, is_at_risk: bool) -> bool:
         if is_held_for_restart(queue):
@@ -76,6 +94,8 @@ class Reshaping:
         kinds = self.comparison.comparer.kinds
         if self.held and self._moves:
             steps.add(EndOfReshaping())
+        if self.held and self._values:
+            steps.add(WaitForPriorities("Kueue to give jobs their new priorities", kinds["Workload"], self._values))
         if self.restarted:
             steps.add(RestartKueue(self.comparison.comparer.path(self.restarted)))
             steps.changes.append(Change("update", self.restarted, None, {"restart": "to change the order of a queue"}))
