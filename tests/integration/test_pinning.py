@@ -12,6 +12,7 @@ from tests.support.admission import create, cron_job, pod, refusal, service
 from tests.support.cluster import started
 from tests.support.contention import POOLS, finish, submit
 from tests.support.insight import why
+from tests.support.job_kinds import stored
 from tests.support.untidy_jobs import CONSTRAINTS, HOST, ZONES, add_volume, mount, selecting, untidy
 from tools.driver.jobs import GPU
 from tools.sandbox import fleet, wait_for
@@ -205,6 +206,10 @@ def test_the_plan_names_the_work_that_pinning_would_harm(tmp_path_factory):
         assert cluster.converge({**ON_NODES, "gpufleet_allow": ["drain"]}).changes
 
 
+def tokens(obj):
+    return pod_set_of(obj["spec"], {}, {}).tokens
+
+
 def report_status(cluster):
     """Do what every kubelet does within five minutes."""
     for name in ZONES:
@@ -229,6 +234,13 @@ def test_with_mutating_policies_small_pods_keep_apart_unasked(tmp_path_factory):
         assert len(set(cluster.wait_running(second))) == 2
         assert "DoNotSchedule" in refusal(cluster.api, untidy("a", "vision", "vision", "spread over nodes"))
         assert "anti-affinity" in refusal(cluster.api, untidy("a", "vision", "vision", "one a zone"))
+        avoiding = untidy("a", "vision", "vision")
+        avoiding["spec"]["template"]["spec"] |= CONSTRAINTS["one a node"]("database", {})
+        assert "anti-affinity" in refusal(cluster.api, avoiding)
+        [term] = avoiding["spec"]["template"]["spec"]["affinity"]["podAntiAffinity"][untidy_jobs.REQUIRED]
+        term["labelSelector"] = {"matchExpressions": [{"key": "job-name", "operator": "In", "values": ["a"]}]}
+        sizes = [untidy("a", "vision", "vision", "host port", gpus=gpus) for gpus in (5, 8)]
+        assert [bool(tokens(stored(cluster.api, each))) for each in (avoiding, *sizes)] == [True, True, False]
 
         replicas = service("Deployment", "ha", "speech", "speech")
         replicas["spec"]["replicas"] = 0
@@ -241,3 +253,6 @@ def test_with_mutating_policies_small_pods_keep_apart_unasked(tmp_path_factory):
             return {each["spec"]["nodeName"] for each in pods if each["status"]["phase"] == "Running"}
 
         wait_for("a replica on each node", lambda: nodes() == set(ZONES), 30)
+        assert not tokens(
+            cluster.patch("Deployment", "ha", {"spec": {"template": {"spec": {"affinity": None}}}}, "speech")
+        )

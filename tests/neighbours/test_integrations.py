@@ -108,4 +108,15 @@ def test_a_train_job_needs_a_queue_and_waits_for_kueue(cluster):
     assert "Only Kueue resumes" in denial(member.patch, path(waiting), {"spec": {"suspend": False}})
     member.delete(path(waiting))
     member.delete(path(first))
+
+    cluster.patch("Namespace", "vision", {"metadata": {"labels": {"gpufleet/admission": None}}})
+    older = unqueued(example("train"))
+    older["metadata"]["name"] = "older"
+    wait_for("the policies to let it through", lambda: denial(create, member, older) is None)
     cluster.converge(VARIABLES)
+    wait_for("the policies", lambda: refusal(member, unqueued(example("train"))))
+    assert "queue" in denial(member.patch, path(older), {"spec": {"trainer": {"numNodes": 16}}})
+    assert denial(member.patch, path(older), {"metadata": {"labels": {"seen": "yes"}}}) is None
+    assert denial(member.patch, path(older), {"spec": {"suspend": True}}) is None
+    assert denial(member.patch, path(older), {"spec": {"suspend": False}})
+    member.delete(path(older))

@@ -200,3 +200,70 @@ def test_a_bad_history_is_refused_with_its_place_and_cause(tmp_path, content, me
 def test_bad_variables_are_refused(tmp_path, variables, message):
     with pytest.raises(Failure, match=message):
         simulated(tmp_path, CLEAN, **variables)
+
+
+@pytest.mark.parametrize(("gpus", "pods"), [(5, 4), (9, 1), (16, 3), (11, 1)])
+def test_a_job_keeps_its_gpus_however_they_divide(tmp_path, gpus, pods):
+    assert simulated(tmp_path, f"{HEADER},pods\n0,3600,{gpus},a,{pods}")["total"]["gpu_hours"] == gpus
+
+
+def test_a_job_is_split_for_the_pool_that_can_hold_it(tmp_path):
+    nodes, pools = {"a100": "8x4", "h100": "1x8", "cpu": "2x0"}, [{"name": "cpu", "selector": {"a": "b"}}]
+    result = simulated(tmp_path, [(0, 3600, 16, "a")], simulate_nodes=nodes, pools=pools)
+    assert (result["jobs"][0]["pool"], result["teams"]["a"]["quota"]) == ("a100", 20)
+    assert result["notes"] == ["The inventory declares no pool a100.", "The inventory declares no pool h100."]
+
+
+def test_slurms_type_of_gpu_selects_a_pool_and_an_unknown_partition_is_named(tmp_path):
+    rows = [
+        f"{n}|2025-03-01T00:00:00|60|{gres}|a|gpu|normal" for n, gres in enumerate(["gres/gpu:a100=4", "gres/gpu=8"])
+    ]
+    result = simulated(
+        tmp_path,
+        "\n".join(["JobID|Submit|ElapsedRaw|AllocTRES|Account|Partition|QOS", *rows]),
+        simulate_nodes={"h100": "2x8", "a100": "1x4"},
+    )
+    assert [job["pool"] for job in result["jobs"]] == ["a100", "h100"]
+    assert "without the partition gpu" in result["notes"][0]
+
+
+def test_a_job_meets_the_limits_of_its_time_and_the_usual_quota_is_shown(tmp_path):
+    reservation = {"name": "big", "team": "b", "quota": {"h100": 16}}
+    reservation |= {"from": "2027-01-01T01:00Z", "until": "2027-01-01T05:00Z"}
+    rows = [(0, 60, 1, "a"), (7200, 60, 16, "b"), (90_000, 60, 16, "b"), (90_000, 60, 1, "a")]
+    result = simulated(tmp_path, rows, teams=["a", {"name": "b", "borrow": False}], reservations=[reservation])
+    assert (times(result)[1:3], result["teams"]["b"]["quota"]) == ([(7200, 7260), (None, None)], 8)
+
+
+def test_a_team_is_not_owed_a_pool_that_its_jobs_do_not_want(tmp_path):
+    history = "\n".join([f"{HEADER},pool", *["0,3600,4,a,a100"] * 4])
+    result = simulated(tmp_path, history, teams=["a"], simulate_nodes={"h100": "4x8", "a100": "1x4"})
+    assert result["teams"]["a"]["part_of_owed"] == 1
+
+
+def test_a_short_wait_at_the_end_of_a_week_is_no_lost_week(tmp_path):
+    rows = [(0, 604_860, 16, "a"), (604_700, 14 * 86_400, 8, "b")]
+    assert simulated(tmp_path, rows, teams=["a", {"name": "b", "reclaim": "never"}])["teams"]["b"]["worst_week"] > 0.99
+
+
+def test_the_other_inventory_may_have_checkpoints_but_no_templates(tmp_path):
+    rows, other = [(0, 36_000, 16, "a"), (4500, 60, 8, "b")], tmp_path / "other.yml"
+    other.write_text("gpufleet_simulate_checkpoint: 1h")
+    result = simulated(tmp_path, rows, simulate_against=str(other))
+    assert [side["total"]["lost_gpu_hours"] for side in (result, result["against"])] == [20, 4]
+    other.write_text('gpufleet_teams: "{{ teams }}"')
+    with pytest.raises(Failure, match="has a template"):
+        simulated(tmp_path, rows, simulate_against=str(other))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (f"{HEADER}\n1.74082E+09,60,1,a", "line 2: the time '1.74082E.09' has lost its last digits"),
+        (f"{HEADER}\n20250301,60,1,a\n20250302,60,1,a", "could be dates or seconds"),
+        ("Submit|Elapsed|AllocTRES|Account\n", "must also have JobID"),
+    ],
+)
+def test_times_and_rows_that_would_be_misread_are_refused(tmp_path, content, message):
+    with pytest.raises(Failure, match=message):
+        simulated(tmp_path, content)

@@ -1,14 +1,15 @@
 """Prints one row for each setting, size of cluster, load and way to checkpoint."""
 
 import argparse
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
 import yaml
-from ansible_collections.gpufleet.kueue.plugins.module_utils._simulate.figures import HOUR
-from ansible_collections.gpufleet.kueue.plugins.module_utils._simulate.history import read_history
+from ansible_collections.gpufleet.kueue.plugins.module_utils._simulate.figures import HOUR, SIZES
+from ansible_collections.gpufleet.kueue.plugins.module_utils._simulate.history import PastJob, read_history
 
 from .trial import Figures, judge, play
 from .windows import window
@@ -16,6 +17,8 @@ from .windows import window
 # The first of the three weeks of each window. No week is measured in two of them.
 TUNING, REPORTED = (2, 8), (5, 11)
 TEAMS = ("a", "b", "c", "d")
+# Where a setting has this class, every large job names it.
+_LARGE = {"gpufleet_priority_classes": [{"name": "large", "value": 1}]}
 # Variables start with gpufleet_. The other keys are given to every team.
 SETTINGS: dict[str, dict[str, Any]] = {
     "defaults": {},
@@ -24,6 +27,9 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "never": {"reclaim": "never"},
     "oldest": {"spec": {"preemption": {"withinClusterQueue": "LowerOrNewerEqualPriority"}}},
     "strict": {"strict_order": True},
+    "private": {"borrow": False},
+    "large-first": {**_LARGE, "preempt_lower_priority": True},
+    "large-reclaim": {**_LARGE, "reclaim": "lower_priority"},
 }
 
 
@@ -31,6 +37,10 @@ def inventory(setting: dict[str, Any]) -> dict[str, Any]:
     variables = {key: value for key, value in setting.items() if key.startswith("gpufleet_")}
     own = {key: value for key, value in setting.items() if key not in variables}
     return {"gpufleet_teams": [{"name": name, **own} for name in TEAMS], **variables}
+
+
+def with_priorities(jobs: list[PastJob]) -> list[PastJob]:
+    return [replace(job, priority="large") if job.gpus >= SIZES["8+"] else job for job in jobs]
 
 
 def row(trials: list[Figures]) -> str:
@@ -58,7 +68,8 @@ def main() -> None:
         windows = [window(jobs, week, gpus, load / 100, TEAMS, seed) for week, seed in cuts]
         for checkpoint, name in product((HOUR, None), args.settings):
             variables = inventory(SETTINGS[name] if name in SETTINGS else yaml.safe_load(name))
-            outcomes = (play(each, variables, {"h100": f"{gpus // 8}x8"}, checkpoint) for each in windows)
+            samples = map(with_priorities, windows) if "gpufleet_priority_classes" in variables else windows
+            outcomes = (play(each, variables, {"h100": f"{gpus // 8}x8"}, checkpoint) for each in samples)
             figures = row([judge(outcome, gpus, TEAMS) for outcome in outcomes])
             print(f"| {gpus} | {load}% | {'hourly' if checkpoint else 'none'} | {name} | {figures} |", flush=True)
 

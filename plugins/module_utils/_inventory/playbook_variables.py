@@ -38,7 +38,7 @@ REPORT_ROWS = Number(1, 100_000)
 class _Nodes(Field):
     """A file's path, or the number and size of each pool's nodes."""
 
-    _SIZE = r"[1-9][0-9]{0,3} *[xX*] *[1-9][0-9]{0,2}"
+    _SIZE = r"[1-9][0-9]{0,3} *[xX*] *(0|[1-9][0-9]{0,2})"
 
     def __init__(self) -> None:
         self._counts = MapOf(DNS_LABEL, Text(self._bad_size, self._SIZE, "nodes times GPUs, such as 16x8"))

@@ -9,7 +9,7 @@ from .._kube.kueue_api import KueueApi
 from .._kube.names import TOKEN_PREFIX
 from .._kube.objects import Obj, dig
 from .._kube.version import Version
-from .releases import DRA, OLD_DRA_GATE, WAITS_FOR_PODS_BY_DEFAULT, Feature, places_by_pod_spec
+from .releases import DRA, OLD_DRA_GATE, QUOTA_CHECK_STRATEGY, WAITS_FOR_PODS_BY_DEFAULT, Feature, places_by_pod_spec
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ class Kueue:
     def allows_tokens(self) -> bool:
         """Tell whether it keeps count of tokens on the nodes, although no queue has a quota of them."""
         is_lenient = dig(self.config, "resources", "quotaCheckStrategy") == "IgnoreUndeclared"
-        return places_by_pod_spec(self.version) and (is_lenient or self.ignores(TOKEN_PREFIX))
+        return places_by_pod_spec(self.version) and (
+            (is_lenient and self.has(QUOTA_CHECK_STRATEGY)) or self.ignores(TOKEN_PREFIX)
+        )
 
     def has(self, feature: Feature) -> bool:
         return bool(self.gates.get(feature.gate, feature.is_in(self.version)))

@@ -50,6 +50,7 @@ RECOVERY_TIMEOUT = Feature(Version(0, 11))
 RECOVERY_TIMEOUT_BY_DEFAULT = Feature(Version(0, 16))
 # A new value of a WorkloadPriorityClass reaches the Workloads that exist.
 PRIORITIES_FOLLOW_CLASS = Feature(Version(0, 16))
+QUOTA_CHECK_STRATEGY = Feature(Version(0, 19), "QuotaCheckStrategy")
 STORES_V1BETA2 = Feature(Version(0, 16))
 POD_FRAMEWORKS_BY_DEFAULT = Feature(Version(0, 16))
 LOCAL_QUEUE_METRICS = Feature(Version(0, 17), "LocalQueueMetrics")

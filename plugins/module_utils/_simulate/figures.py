@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from operator import itemgetter
 
 from .._kube.objects import Obj
 from .timeline import Attempt, Outcome, Run
@@ -15,6 +16,8 @@ HOUR, WEEK = 3600, 7 * 86_400
 # Each size of job, and the fewest GPUs that it has.
 SIZES = {"1": 1, "2-7": 2, "8+": 8}
 _COLUMNS = 96
+# A week cannot be a team's worst if it was owed less than this part of what it was owed in its busiest.
+_LEAST_WEEK = 0.01
 
 # A start, an end, and a number of GPUs.
 Span = tuple[float, float, float]
@@ -45,18 +48,21 @@ def percentile(values: Sequence[float], part: float) -> float:
 
 
 def owed(outcome: Outcome, team: str, runs: Iterable[Run]) -> Iterator[Span]:
-    """Yield the lesser of a team's quota and those of its unfinished jobs that are no larger than that quota."""
+    """Yield the lesser of a team's quota and those of its unfinished jobs that fit its quota in a pool of theirs."""
     times = [time for time, _ in outcome.plans]
-    quotas = [planned.quota(team) for _, planned in outcome.plans]
-    changes: dict[float, int] = defaultdict(int, dict.fromkeys(times, 0))
-    for run in runs:
-        if not run.kind.refusal and run.kind.gpus <= quotas[bisect_right(times, run.job.submitted) - 1]:
-            changes[run.job.submitted] += run.kind.gpus
-            changes[math.inf if run.ended is None else run.ended] -= run.kind.gpus
-    wanted = 0
+    quotas = [planned.quotas(team) for _, planned in outcome.plans]
+    changes: dict[float, Counter[str]] = defaultdict(Counter, {time: Counter() for time in times})
+    for run in (each for each in runs if not each.kind.refusal):
+        quota, pool, gpus = quotas[bisect_right(times, run.job.submitted) - 1], run.kind.pool, run.kind.gpus
+        if gpus <= (quota[pool] if pool else max(quota.values())):
+            changes[run.job.submitted][pool] += gpus
+            changes[math.inf if run.ended is None else run.ended][pool] -= gpus
+    wanted = Counter[str]()
     for start, end in pairwise(sorted(changes)):
-        if wanted := wanted + changes[start]:
-            yield start, end, min(wanted, quotas[bisect_right(times, start) - 1])
+        wanted.update(changes[start])
+        quota = quotas[bisect_right(times, start) - 1]
+        if due := min(sum(quota.values()), sum(min(n, quota.get(pool, n)) for pool, n in wanted.items())):
+            yield start, end, due
 
 
 def weekly_parts(outcome: Outcome, team: str, runs: list[Run], edges: Sequence[float]) -> list[tuple[float, float]]:
@@ -66,20 +72,27 @@ def weekly_parts(outcome: Outcome, team: str, runs: list[Run], edges: Sequence[f
 
 
 def figures(outcome: Outcome) -> Obj:
-    runs, planned = outcome.runs, outcome.plans[0][1]
-    by_team: dict[str, list[Run]] = {team.name: [] for team in planned.settings.teams}
+    runs, teams = outcome.runs, outcome.plans[0][1].settings.teams
+    by_team: dict[str, list[Run]] = {team.name: [] for team in teams}
     for run in runs:
         by_team[run.kind.team].append(run)
     end = max(1, *(run.attempts[-1].stopped if run.attempts else run.job.submitted for run in runs))
-    weeks, edges = [*range(0, math.ceil(end), WEEK), end], [end * n / _COLUMNS for n in range(_COLUMNS + 1)]
+    # The last week takes the remaining days too.
+    weeks = [*(WEEK * number for number in range(max(1, int(end // WEEK)))), end]
+    edges = [end * n / _COLUMNS for n in range(_COLUMNS + 1)]
+    spans = pairwise([*(time for time, _ in outcome.plans), end])
+    _, planned = max(
+        zip((b - a for a, b in spans), (each for _, each in outcome.plans), strict=True), key=itemgetter(0)
+    )
 
     def of_team(name: str) -> Obj:
         parts = weekly_parts(outcome, name, by_team[name], weeks)
+        least = max((due for _, due in parts), default=0) * _LEAST_WEEK
         return {
             **_with_pools(by_team[name]),
-            "quota": planned.quota(name),
+            "quota": sum(planned.quotas(name).values()),
             "part_of_owed": round(sum(got for got, _ in parts) / sum(due for _, due in parts), 4) if parts else None,
-            "worst_week": round(min(got / due for got, due in parts), 4) if parts else None,
+            "worst_week": round(min(got / due for got, due in parts if due >= least), 4) if parts else None,
         }
 
     def mean_gpus(spans: Iterable[Span]) -> list[float]:
@@ -89,6 +102,7 @@ def figures(outcome: Outcome) -> Obj:
         "total": _with_pools(runs),
         "teams": {name: of_team(name) for name in by_team},
         "refused": dict(Counter(run.kind.refusal for run in runs if run.kind.refusal)),
+        "ignored": sorted({name for run in runs for name in run.kind.ignored}),
         "seconds": end,
         "in_use": {name: mean_gpus(running(own)) for name, own in by_team.items()},
         "waiting": {name: mean_gpus(span for run in own for span in _waiting(run)) for name, own in by_team.items()},

@@ -33,7 +33,8 @@ class Hardware:
             return settings
         declared = {pool.name: pool for pool in settings.pools}
         if missing := [name for name in declared if name not in self.counted]:
-            raise Failure(f"{VARIABLE}: has no count for the pool {missing[0]}. Add one, such as `{missing[0]}: 2x8`.")
+            advice = f"Add one, such as `{missing[0]}: 2x8`, or 2x0 for nodes without GPUs."
+            raise Failure(f"{VARIABLE}: has no count for the pool {missing[0]}. {advice}")
         pools = (declared.get(name) or PoolSettings(name) for name in self.counted)
         # A topology's levels are unknown too.
         plain: dict[str, Any] = {"topology": [], "autoscale": None, "reserve": {}, "scheduler": "kueue"}
@@ -46,9 +47,10 @@ def counted(sizes: Mapping[str, str]) -> Hardware:
     nodes = []
     for pool, size in sizes.items():
         number, gpus = map(int, re.findall("[0-9]+", size))
-        has = {_GPU: gpus, "cpu": 24_000 * gpus, "memory": 256 * GI * gpus, "pods": 110}
+        has = {"cpu": 24_000 * max(1, gpus), "memory": 256 * GI * max(1, gpus), "pods": 110}
+        has |= {_GPU: gpus} if gpus else {}
         for name in (f"{pool}-{index:04}" for index in range(number)):
-            labels = {HOSTNAME_LABEL: name, _POOL_LABEL: pool, "nvidia.com/gpu.product": pool}
+            labels = {HOSTNAME_LABEL: name, _POOL_LABEL: pool} | ({"nvidia.com/gpu.product": pool} if gpus else {})
             nodes.append(Node(name, labels, capacity=has, allocatable=has))
     return Hardware(Cluster(nodes=nodes), tuple(sizes))
 

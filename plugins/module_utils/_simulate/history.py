@@ -24,6 +24,8 @@ _OPTIONAL = ("pool", "queue", "priority", "user", "pods")
 _ALIASES = {"timestamp": "submitted", "num_gpus": "gpus", "cluster": "team"}
 # A spreadsheet stores the dates of the years 2000 to 2100 as these numbers of days.
 _FIRST_DAY, _LAST_DAY = 36_526, 73_051
+# The same years, written as in 20250301.
+_FIRST_DATE, _LAST_DATE = 20_000_101, 21_001_231
 # A number of seconds beyond this counts from 1970.
 _YEAR_2001 = 978_307_200
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
@@ -46,6 +48,8 @@ class PastJob:
     # 0 stands for as few as the nodes allow.
     pods: int = 0
     line: int = 0
+    # Slurm's name for the kind of its GPUs.
+    gpu_type: str = ""
 
 
 @dataclass(frozen=True)
@@ -78,8 +82,10 @@ def read_history(path: Path) -> History:
     if not jobs:
         raise Failure(f"{path} has no jobs with GPUs. {' '.join(notes)}".strip())
     first, last = min(job.submitted for job in jobs), max(job.submitted for job in jobs)
+    advice = "Write them as 2025-03-01 14:30:00, or count seconds from 0."
+    if _FIRST_DATE <= first <= last <= _LAST_DATE:
+        raise Failure(f"{path}: times such as {first:.0f} could be dates or seconds. {advice}")
     if _FIRST_DAY <= first <= last <= _LAST_DAY:
-        advice = "Write them as 2025-03-01 14:30:00, or count seconds from 0."
         raise Failure(f"{path}: times such as {first:g} could be a spreadsheet's days or seconds. {advice}")
     if last - first > _LONGEST_SECONDS or last > 10 * _YEAR_2001:
         raise Failure(f"{path}: its times span over ten years. Give them in seconds, and not in milliseconds.")
@@ -125,7 +131,7 @@ def _rows(path: Path) -> Iterator[tuple[int, Cells]]:
 def _header(place: str, cells: list[str]) -> list[str]:
     header, shown = [cell.lower() for cell in cells], repr(",".join(cells)[:100])
     if {"submit", "jobid", "jobidraw"} & set(header) and "submitted" not in header:
-        needs = (("Submit",), ("Account",), ("AllocTRES",), ("ElapsedRaw", "Elapsed"))
+        needs = (("JobID", "JobIDRaw"), ("Submit",), ("Account",), ("AllocTRES",), ("ElapsedRaw", "Elapsed"))
         if missing := [names[0] for names in needs if not {name.lower() for name in names} & set(header)]:
             raise Failure(f"{place}: sacct's --format must also have {', '.join(missing)}. The header reads {shown}.")
         return header
@@ -146,7 +152,8 @@ def _from_slurm(cells: Cells) -> Cells | str:
         return ""
     resources = dict(each.partition("=")[::2] for each in cells["alloctres"].split(","))
     # The total stands beside the counts of each type, unless the site accounts only for those.
-    typed = sum(_whole(n, "GPU count") for name, n in resources.items() if name.startswith("gres/gpu:"))
+    types = {name.partition(":")[2]: n for name, n in resources.items() if name.startswith("gres/gpu:")}
+    typed = sum(_whole(n, "GPU count") for n in types.values())
     if not (gpus := _whole(resources["gres/gpu"], "GPU count") if "gres/gpu" in resources else typed):
         return "without GPUs" if cells["alloctres"] else "that never started"
     if (duration := cells.get("elapsedraw")) is None:
@@ -155,6 +162,7 @@ def _from_slurm(cells: Cells) -> Cells | str:
         duration = str(sum(int(n or 0) * unit for n, unit in zip(parts.groups(), (86_400, 3600, 60, 1), strict=True)))
     named = {"submitted": "submit", "team": "account", "user": "user", "pool": "partition", "priority": "qos"}
     given = {field: cells.get(name, "") for field, name in named.items()}
+    given["gpu_type"] = next(iter(types), "")
     return {**given, "duration": duration, "gpus": str(gpus), "pods": resources.get("node", "")}
 
 
@@ -169,7 +177,9 @@ def _job(submitted: float, cells: Cells, line: int) -> PastJob:
         raise ValueError("the team is empty")
     pool, queue, priority, user, pods = (cells.get(name, "") for name in _OPTIONAL)
     size = min(gpus, _whole(pods, "number of pods")) if pods else 0
-    return PastJob(submitted, duration, gpus, cells["team"], pool, queue, priority, user, size, line)
+    return PastJob(
+        submitted, duration, gpus, cells["team"], pool, queue, priority, user, size, line, cells.get("gpu_type", "")
+    )
 
 
 def _whole(text: str, what: str) -> int:
@@ -184,6 +194,8 @@ def _number(text: str) -> float | None:
 
 def _time(text: str) -> tuple[str, float]:
     if (seconds := _number(text)) is not None:
+        if seconds > _YEAR_2001 and len(text.lower().partition("e")[0]) < len(f"{seconds:.0f}"):
+            raise ValueError(f"the time {text!r} has lost its last digits. Save the column as whole numbers")
         return "a number of seconds", seconds
     try:
         moment = datetime.fromisoformat(text)

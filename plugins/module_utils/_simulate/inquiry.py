@@ -54,24 +54,31 @@ def simulate(
     problems.raise_errors()
     history, hardware = read_history(Path(given["history"])), _hardware(given["nodes"], connect)
     began = history.began or inventories[0].now or datetime.now(UTC).replace(microsecond=0)
+    notes = list(history.notes)
 
-    def timeline(settings: Settings, hardware: nodes.Hardware) -> Timeline:
-        return Timeline(history, began, lambda at: plan_at(settings, hardware, at, Problems()), given["checkpoint"])
+    def timeline(settings: Settings, hardware: nodes.Hardware, checkpoint: float | None) -> Timeline:
+        declared = {pool.name for pool in settings.pools}
+        notes.extend(f"The inventory declares no pool {n}." for n in hardware.counted if declared and n not in declared)
+        return Timeline(history, began, lambda at: plan_at(settings, hardware, at, Problems()), checkpoint)
 
     # Both are planned before either is played.
-    timelines = [timeline(inventories[0], hardware)]
+    timelines = [timeline(inventories[0], hardware, given["checkpoint"])]
     if given["against"]:
         try:
             other = _variables_in(given["against"])
             inventories.append(read_settings({**variables, **other}, problems))
-            own = SIMULATION_FIELDS["nodes"].read(other.get(nodes.VARIABLE), nodes.VARIABLE, problems)
+            own, checkpoint = (
+                SIMULATION_FIELDS[key].read(other.get(name := f"gpufleet_simulate_{key}"), name, problems)
+                for key in ("nodes", "checkpoint")
+            )
             problems.raise_errors()
-            timelines.append(timeline(inventories[1], _hardware(own, connect) if own else hardware))
+            hardware = _hardware(own, connect) if own else hardware
+            timelines.append(timeline(inventories[1], hardware, checkpoint or given["checkpoint"]))
         except Failure as failure:
             raise Failure(f"With {_AGAINST} ({given['against']}): {failure}") from None
     first, *second = (figures(each.play(_reporter(say, history, number))) for number, each in enumerate(timelines, 1))
     result = {**first, **({"against": second[0]} if second else {})}
-    result["notes"] = printable([*history.notes, *_notes(result, inventories)])
+    result["notes"] = printable([*dict.fromkeys(notes), *_notes(result, inventories)])
 
     returned = {"changed": False, "simulation": _summary(result), "lines": simulation_lines(result, rows)}
     if given["dest"]:
@@ -89,8 +96,10 @@ def _hardware(given: dict[str, str] | str | None, connect: Callable[[], Client])
 
 
 def _variables_in(path: str) -> Obj:
+    if b"{{" in (text := fetch(path)):
+        raise Failure("it has a template, and those are not filled in here. Write the values themselves.")
     try:
-        content = yaml_text.load(fetch(path))
+        content = yaml_text.load(text)
     except ValueError as error:
         raise Failure(f"it {error}.") from None
     found = {k: v for k, v in content.items() if str(k).startswith("gpufleet_")} if isinstance(content, dict) else {}
@@ -120,6 +129,8 @@ def _notes(result: Obj, inventories: list[Settings]) -> Iterator[str]:
     for where, side, settings in zip(("", "With the other inventory: "), sides_of(result), inventories, strict=False):
         for why, number in side["refused"].items():
             yield f"{where}{count(number, 'job')} would be refused, as {why}."
+        if ignored := join_truncated(side["ignored"]):
+            yield f"{where}Jobs were played without {ignored}, as no pool or priority class has such a name."
         if stuck := side["total"]["unfinished"] - sum(side["refused"].values()):
             yield f"{where}{count(stuck, 'job')} never ended, so the waits leave them out."
         if cut_off := side["total"]["cut_off"]:

@@ -56,9 +56,10 @@ class Planned:
     def until(self) -> datetime | None:
         return boundary[0] if (boundary := next_boundary(self.settings)) else None
 
-    def quota(self, team: str) -> int:
+    def quotas(self, team: str) -> dict[str, int]:
+        """Return the team's GPUs in each pool."""
         grants = ((pool, self.plan.divisions[name].grants[team]) for name, pool in self.pools.items())
-        return sum(grant.nominal.get(unit, 0) for pool, grant in grants for unit in pool.units)
+        return {pool.name: sum(grant.nominal.get(unit, 0) for unit in pool.units) for pool, grant in grants}
 
 
 def plan_at(settings: Settings, hardware: Hardware, time: datetime, problems: Problems) -> Planned:

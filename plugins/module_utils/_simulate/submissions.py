@@ -32,10 +32,17 @@ class Kind:
     time_limit: float
     # Why the policies would refuse it, if they would.
     refusal: str
+    # Slurm's partition and QOS, if the inventory has others to choose from but not these.
+    ignored: tuple[str, ...] = ()
 
     @property
     def pod_set(self) -> PodSet:
         return self.workload.pod_sets[0]
+
+    @property
+    def pool(self) -> str:
+        """The pool that it selects, if any."""
+        return str(self.pod_set.placement["nodeSelector"].get(POOL_LABEL, ""))
 
     @property
     def gpus(self) -> int:
@@ -52,32 +59,39 @@ class Submissions:
 
     def kind(self, job: PastJob) -> Kind:
         try:
-            return self._kind(job.team, job.pool, job.queue, job.priority, job.user, job.gpus, job.pods)
+            return self._kind(job.team, job.pool, job.gpu_type, job.queue, job.priority, job.user, job.gpus, job.pods)
         except ValueError as error:
             raise Failure(f"{self._history.path}, line {job.line}: {error}") from None
 
-    def _kind_of(self, name: str, pool: str, queue: str, priority: str, user: str, gpus: int, pods: int) -> Kind:
+    def _kind_of(
+        self, name: str, partition: str, gpu_type: str, queue: str, qos: str, user: str, gpus: int, pods: int
+    ) -> Kind:
         team, pools = self._teams[self._known(name, self._teams, "team")], self._planned.pools
         if not pools:
             raise ValueError("the inventory has no pool of accelerators that Kueue schedules.")
-        pool = pool and self._known(pool, pools, "pool", is_optional=self._history.is_from_slurm)
-        priority = priority and self._known(priority, self._classes, "priority class", self._history.is_from_slurm)
+        is_from_slurm = self._history.is_from_slurm
+        pool = partition and self._known(partition, pools, "pool", is_optional=is_from_slurm)
+        pool = pool or self._known(gpu_type, pools, "pool", is_optional=True)
+        priority = qos and self._known(qos, self._classes, "priority class", is_from_slurm)
+        ignored = [f"the partition {partition}"] if partition and not pool and len(pools) > 1 else []
+        ignored += [f"the QOS {qos}"] if qos and not priority and self._classes else []
         queues = {each.name: each for each in team.all_queues}
         rules = queues[self._known(queue or team.name, queues, f"queue of {team.name} called")]
         # A job that names no pool asks for the most common kind of device.
         reached = [pools[pool]] if pool else sorted(pools.values(), key=lambda each: -_devices(each))
         device = max(reached[0].units, key=lambda unit: reached[0].installed.get(unit, 0))
         most = max(node.capacity.get(device, 0) for each in reached for node in each.typical_nodes)
-        pods = max(pods, math.ceil(gpus / most))
         placement = placement_of({"nodeSelector": {POOL_LABEL: pool} if pool else {}})
-        pod_set = PodSet("main", pods, pods, {device: math.ceil(gpus / pods)}, None, placement, {})
         chosen = self._classes.get(priority) or next((each for each in self._classes.values() if each.default), None)
-        workload = _workload(
-            team, self._local_queue(team, rules.name, user, pool), pod_set, chosen.value if chosen else 0
-        )
-        is_over = rules.max_gpus is not None and gpus > rules.max_gpus
-        refusal = "over max_gpus" if is_over else "" if self._can_fit(workload) else "larger than their queue can get"
-        return Kind(team.name, workload, rules.max_runtime or rules.default_runtime or math.inf, refusal)
+        local_queue, value = self._local_queue(team, rules.name, user, pool), chosen.value if chosen else 0
+        # The ways to split it into equal pods, the fewest first.
+        sizes = (size for size in range(min(most, gpus // max(1, pods)), 0, -1) if not gpus % size)
+        pod_sets = (PodSet("main", gpus // n, gpus // n, {device: n}, None, placement, {}) for n in sizes)
+        ways = [_workload(team, local_queue, pod_set, value) for pod_set in pod_sets]
+        fitting, is_over = next(filter(self._can_fit, ways), None), rules.max_gpus is not None and gpus > rules.max_gpus
+        refusal = "over max_gpus" if is_over else "" if fitting else "larger than their queue can get"
+        time_limit = rules.max_runtime or rules.default_runtime or math.inf
+        return Kind(team.name, fitting or ways[0], time_limit, refusal, tuple(ignored))
 
     @staticmethod
     def _known(name: str, known: Collection[str], what: str, is_optional: bool = False) -> str:

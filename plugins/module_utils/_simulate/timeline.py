@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from heapq import heappop, heappush
@@ -71,8 +72,7 @@ class Timeline:
     ) -> None:
         self._began, self._plan_at, self._checkpoint = began, plan_at, checkpoint
         planned = plan_at(began)
-        submissions = Submissions(planned, history)
-        self._runs = [Run(job, submissions.kind(job)) for job in history.jobs]
+        self._runs = list(self._submitted(history, planned))
         self._plans, self._scheduler = [(0.0, planned)], planned.situation.scheduler(())
         self._spreading, self._now = Spreading(planned.pools), 0.0
         # Each is a time, a tie-breaker, what happens, to which job, and in which of its attempts.
@@ -84,6 +84,15 @@ class Timeline:
         self._timeout = seconds_in(dig(waiting, "timeout")) if planned.situation.kueue.waits_for_pods else 0
         self._first_pause = dig(waiting, "requeuingStrategy", "backoffBaseSeconds") or 60
         self._longest_pause = dig(waiting, "requeuingStrategy", "backoffMaxSeconds") or 3600
+
+    def _submitted(self, history: History, planned: Planned) -> Iterator[Run]:
+        """Each job meets the limits of the plan that holds when it is submitted."""
+        times, submissions = [0.0], [Submissions(planned, history)]
+        last = max(job.submitted for job in history.jobs)
+        while (until := planned.until) and (time := (until - self._began).total_seconds()) <= last:
+            times.append(time)
+            submissions.append(Submissions(planned := self._plan_at(until), history))
+        return (Run(job, submissions[bisect_right(times, job.submitted) - 1].kind(job)) for job in history.jobs)
 
     def play(self, progress: Callable[[int], None] = lambda _: None) -> Outcome:
         """`progress` is told how many jobs are left."""

@@ -17,6 +17,8 @@ from .requests import number
 from .team_rules import annotation
 
 HOST = literal(HOSTNAME_LABEL)
+# The labels that controllers give a job's pods, which its templates do not show.
+_ADDED_LATER = "^(job-name|controller-uid)$|(batch.kubernetes.io|kubeflow.org|sigs.k8s.io|ray.io)/"
 
 
 def pinned_pods(integrations: Integrations, flavors: Sequence[PinningFlavor]) -> dict[str, str]:
@@ -28,9 +30,10 @@ def pinned_pods(integrations: Integrations, flavors: Sequence[PinningFlavor]) ->
         && asks.all(a, a.device in f.devices && f.devices[a.device] > 0))"""
 
     def pod(found: Found) -> str:
-        return cel_map(at=found.pointer, spec=f"{found.template}.?spec.orValue({{}})")
+        spec, labels = (f"{found.template}.{part}.orValue({{}})" for part in ("?spec", "?metadata.?labels"))
+        return cel_map(at=found.pointer, spec=spec, labels=labels)
 
-    described = cel_map(at="p.at", spec="s", selector="selector", asks="asks", reached=reached)
+    described = cel_map(at="p.at", labels="p.labels", spec="s", selector="selector", asks="asks", reached=reached)
     described = let("asks", f"{asks}.filter(a, a.amount > 0.0)" if devices else "dyn([])", described)
     described = let("s", "p.spec", let("selector", "s.?nodeSelector.orValue({})", described))
     listed = ", ".join(cel_map(labels=literal(each.labels), devices=literal(each.devices)) for each in flavors)
@@ -52,7 +55,7 @@ def _is_settled(key: str) -> str:
     return f"({HOST} in p.selector || {key} in p.selector || {same})"
 
 
-def stays_apart(key: str, or_else: str = "false") -> str:
+def _stays_apart(key: str, or_else: str = "false") -> str:
     """Return CEL for whether a rule that keeps the pods `p` apart holds. `or_else` is another way to one a node."""
     is_alone = "p.reached.all(f, p.asks.exists(a, a.amount * 2.0 > double(f.devices[a.device])))"
     return f"({_is_settled(key)} || ({key} == {HOST} && ({is_alone} || {or_else})))"
@@ -70,14 +73,26 @@ def has_token(spec: str) -> str:
     return f"{spec}.containers.exists(c, c.?resources.?limits.orValue({{}}).exists(r, r.startsWith('{TOKEN_PREFIX}')))"
 
 
+def may_match(pods: str) -> str:
+    """Return CEL for whether the selector of the term `t` may match these pods."""
+    labels, is_added = f"{pods}.labels", f".matches({literal(_ADDED_LATER)})"
+    return f"""(t.?labelSelector.?matchLabels.orValue({{}}).all(k,
+            k in {labels} ? {labels}[k] == t.labelSelector.matchLabels[k] : k{is_added})
+        && t.?labelSelector.?matchExpressions.orValue([]).all(e, e.key in {labels}
+            ? (has(e.values) ? ({labels}[e.key] in e.values) == (e.operator == 'In') : e.operator == 'Exists')
+            : e.operator in ['NotIn', 'DoesNotExist'] || e.key{is_added}))"""
+
+
 def pinning_policy(integrations: Integrations, flavors: Sequence[PinningFlavor]) -> Policy:
     token = has_token("p.spec")
+    # Only the job's own pods are known to have the same token.
+    of_its_own = f"({token} && variables.pods.exists(q, {may_match('q')}))"
     holds = {
-        ANTI_AFFINITY: f"{required_terms('podAntiAffinity')}.all(t, {stays_apart('t.topologyKey', token)})",
+        ANTI_AFFINITY: f"{required_terms('podAntiAffinity')}.all(t, {_stays_apart('t.topologyKey', of_its_own)})",
         AFFINITY: f"{required_terms('podAffinity')}.all(t, {_is_settled('t.topologyKey')})",
         SPREAD: f"""p.spec.?topologySpreadConstraints.orValue([]).all(t,
-            t.whenUnsatisfiable != 'DoNotSchedule' || {stays_apart("t.topologyKey")})""",
-        HOST_PORT: f"!{has_host_port()} || {stays_apart(HOST, token)}",
+            t.whenUnsatisfiable != 'DoNotSchedule' || {_stays_apart("t.topologyKey")})""",
+        HOST_PORT: f"!{has_host_port()} || {_stays_apart(HOST, token)}",
         NODE_NAME: "p.spec.?nodeName.orValue('') == ''",
     }
     return Policy(

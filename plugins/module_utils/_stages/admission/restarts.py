@@ -10,7 +10,7 @@ from ..._policy.cel import CREATING, cel_map, let, literal
 from ..._policy.mutating import MutatingPolicy, add, add_entry
 from ..._policy.pod_sets import Found, each_pod_set, templates_of
 from ..._policy.validating import BINDING, EVERYTHING, Check, Policy, rule
-from .pod_specs import outermost
+from .pod_specs import outermost, queue_for_workloads
 
 _DEFAULT_LEASE = "c1f6bfd2.kueue.x-k8s.io"
 _IMMUTABLE = [each for each in JOB_KINDS.values() if each.kind in ("Job", "JobSet")]
@@ -52,23 +52,20 @@ def stated_requests(integrations: Integrations) -> list[MutatingPolicy]:
 
     A Kueue that has just started can take the pods of a template without requests for empty ones.
     """
-    is_stated = "c.resources.?requests[?k].hasValue()"
-    each_container = f"""{templates_of("oldObject")}.all(t, t.?spec.?containers.orValue([]).all(c,
-        c.?resources.?limits.orValue({{}}).all(k, !k.contains('/') || {is_stated})))"""
-    # Only devices, whose request must equal the limit. Any other request could contradict a limit that is lowered.
-    is_other_device = (
-        "k.contains('/') && string(c.resources.?requests[?k].orValue('')) != string(c.resources.limits[k])"
-    )
+    # A request for a device must equal the limit. Any other could contradict a limit that is lowered later.
+    is_other_device = """k.contains('/') && !k.contains('kubernetes.io/')
+        && string(c.resources.?requests[?k].orValue('')) != string(c.resources.limits[k])"""
+    were_stated = f"""{templates_of("oldObject")}.all(t, t.?spec.?containers.orValue([]).all(c,
+        !c.?resources.?limits.orValue({{}}).exists(k, {is_other_device})))"""
+    conditions = {
+        # Kueue stops a job whose containers change, so an update keeps them as they were: with or without.
+        "as-before": f"{CREATING} || {were_stated}",
+        "queued": f"{queue_for_workloads(integrations)} != ''",
+        "outermost": outermost(integrations),
+    }
     return [
-        _copying("gpufleet-stated-requests", _IMMUTABLE, ["CREATE"], f"!{is_stated}", {}),
-        _copying(
-            "gpufleet-stated-devices",
-            _EDITABLE,
-            ["CREATE", "UPDATE"],
-            is_other_device,
-            # Kueue stops a job whose containers change, so an update keeps them as they were: with or without.
-            {"as-before": f"{CREATING} || {each_container}", "outermost": outermost(integrations)},
-        ),
+        _copying("gpufleet-stated-requests", _IMMUTABLE, ["CREATE"], "!c.resources.?requests[?k].hasValue()", {}),
+        _copying("gpufleet-stated-devices", _EDITABLE, ["CREATE", "UPDATE"], is_other_device, conditions),
     ]
 
 

@@ -5,7 +5,8 @@ Kueue does see extended resources. So every node gets one of each token, and suc
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import product
 from string import ascii_lowercase, digits
 
 from ..._kube.names import POOL_LABEL, TOKENS
@@ -14,14 +15,16 @@ from ..._model.pinning import PinningFlavor
 from ..._policy import cel
 from ..._policy.cel import cel_map, let, literal
 from ..._policy.mutating import MutatingPolicy, add_entry
-from ..._policy.pod_sets import templates_of
+from ..._policy.pod_sets import Found, each_pod_set, templates_of
 from ..._policy.validating import rule, work_rules
-from .pinning import HOST, has_host_port, has_token, pinned_pods, required_terms, stays_apart
+from .pinning import HOST, has_host_port, has_token, may_match, pinned_pods, required_terms
 from .pod_defaults import for_each
 from .pod_specs import TEMPLATE_CHANGED, outermost
 
 _ON_NODES = f"{required_terms('podAntiAffinity')}.filter(t, t.topologyKey == {HOST})"
-_RESOURCES = "/spec/containers/0/resources"
+_RESOURCES, _SECTIONS = "/spec/containers/0/resources", ("limits", "requests")
+# Whether pods may get other tokens than before.
+_IS_NEW = f"({cel.CREATING} || request.kind.kind in ['Deployment', 'CronJob'])"
 
 
 def node_tokens_policy() -> MutatingPolicy:
@@ -54,42 +57,55 @@ def pod_tokens_policy(integrations: Integrations, flavors: Sequence[PinningFlavo
     text = let("selector", "variables.terms[0][0].?labelSelector.orValue({})", values)
     # A sum does not depend on the order of a mapping's keys.
     digest = f"('a' + {text}).split('').map(c, '{ascii_lowercase}{digits}'.indexOf(c) + 1).sum() % {len(TOKENS)}"
-    is_its_own = f"(size({_ON_NODES}) > 0 && n == variables.digest) || {has_host_port(f'number % {len(TOKENS)} == n')}"
+    keeps_apart = f"(size({_ON_NODES}) > 0 || variables.terms.exists(terms, terms.exists(t, {may_match('p')})))"
+    is_its_own = f"({keeps_apart} && n == variables.digest) || {has_host_port(f'number % {len(TOKENS)} == n')}"
     described = cel_map(
         at="p.at",
         container="p.spec.containers[0]",
         tokens=f"{literal(list(range(len(TOKENS))))}.filter(n, {is_its_own})",
     )
-    # The template of a job cannot change, but applying an operator's file again drops the tokens.
-    may_change = "request.kind.group in ['apps', ''] && request.kind.kind != 'Pod' || request.kind.kind == 'CronJob'"
+    fills_node = "p.reached.all(f, p.asks.exists(a, a.amount >= double(f.devices[a.device])))"
     return MutatingPolicy(
         "gpufleet-pod-tokens",
         work_rules(integrations, "CREATE", "UPDATE"),
-        [" + ".join(_patches())],
+        [" + ".join([*_additions(), *_removals()])],
         {
             **pinned_pods(integrations, flavors),
-            "ruled": f"variables.pods.filter(p, size({_ON_NODES}) > 0 || {has_host_port()})",
-            "terms": f"variables.ruled.map(p, size({_ON_NODES}) > 0, {_ON_NODES})",
+            "terms": f"variables.pods.map(p, size({_ON_NODES}) > 0, {_ON_NODES})",
             "digest": digest,
-            # Large pods keep apart by themselves, but not from a small one of the same job.
-            "asking": f"""variables.ruled.exists(p, !{stays_apart(HOST)}) || (!({cel.CREATING}) && {had_tokens})
+            "ruled": f"variables.pods.filter(p, {keeps_apart} || {has_host_port()})",
+            "asking": f"""!{_IS_NEW} || variables.ruled.exists(p, !{fills_node})
                 ? variables.ruled.map(p, {described}) : dyn([])""",
+            "templates": f"{_IS_NEW} ? {each_pod_set('object', _first_container)} : dyn([])",
         },
         {
-            "new-template": f"""{cel.CREATING} || (({may_change}) ? {TEMPLATE_CHANGED}
-                : request.kind.group.contains('.') && {had_tokens})""",
+            # Kueue stops or refuses the other kinds if their requests change. Applying a file again drops the tokens.
+            "new-template": f"""{_IS_NEW} ? {TEMPLATE_CHANGED}
+                : (request.kind.group.contains('.') || request.kind.kind == 'StatefulSet') && {had_tokens}""",
             "outermost": outermost(integrations),
         },
     )
 
 
-def _patches() -> list[str]:
-    patches = [for_each("asking", "p", "!has(p.container.resources)", _RESOURCES, "{}")]
-    for section in ("limits", "requests"):
-        pointer = f"{_RESOURCES}/{section}"
-        patches.append(for_each("asking", "p", f"!p.container.?resources.?{section}.hasValue()", pointer, "{}"))
-        patches += [
-            for_each("asking", "p", f"{number} in p.tokens", f"{pointer}/{token.replace('/', '~1')}", "'1'")
-            for number, token in enumerate(TOKENS)
-        ]
-    return patches
+def _first_container(found: Found) -> str:
+    return cel_map(at=found.pointer, resources=f"{found.template}.?spec.?containers[?0].?resources.orValue({{}})")
+
+
+def _pointer(section: str, token: str) -> str:
+    return f"{_RESOURCES}/{section}/{token.replace('/', '~1')}"
+
+
+def _additions() -> Iterator[str]:
+    yield for_each("asking", "p", "!has(p.container.resources)", _RESOURCES, "{}")
+    for section in _SECTIONS:
+        yield for_each("asking", "p", f"!p.container.?resources.?{section}.hasValue()", f"{_RESOURCES}/{section}", "{}")
+        for number, token in enumerate(TOKENS):
+            yield for_each("asking", "p", f"{number} in p.tokens", _pointer(section, token), "'1'")
+
+
+def _removals() -> Iterator[str]:
+    """A token would outlast its rule, as kubectl apply leaves alone what it has not written."""
+    for section, (number, token) in product(_SECTIONS, enumerate(TOKENS)):
+        is_wanted = f"variables.asking.exists(p, p.at == t.at && {number} in p.tokens)"
+        patch = f"JSONPatch{{op: 'remove', path: string(t.at) + '{_pointer(section, token)}'}}"
+        yield f"variables.templates.map(t, t.resources.?{section}[?'{token}'].hasValue() && !{is_wanted}, {patch})"

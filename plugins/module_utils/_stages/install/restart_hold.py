@@ -80,8 +80,9 @@ class WaitForPriorities(Wait):
     values: dict[str, int]
 
     def missing(self, client: Client) -> str | None:
-        unfinished = (each for each in client.list_as(self.workloads, Workload.from_object) if not each.finished.holds)
-        behind = (w for w in unfinished if self.values.get(w.priority_class, w.priority) != w.priority)
+        # A manager writes its own priority back to its copies.
+        own = (w for w in client.list_as(self.workloads, Workload.from_object) if not (w.finished.holds or w.is_copy))
+        behind = (w for w in own if self.values.get(w.priority_class, w.priority) != w.priority)
         return join_truncated((str(each.job) for each in behind), 3) or None
 
     def advice(self) -> str:
