@@ -69,7 +69,8 @@ class Scheduler:
                 job.line.set_aside(job)
 
     def submit(self, workload: Workload) -> None:
-        self._add(workload)
+        if job := self._add(workload):
+            self._note_new_status(job.line)
 
     def end(self, ref: Ref) -> None:
         job = self.jobs.pop(ref)
@@ -110,6 +111,11 @@ class Scheduler:
                 self._release_victims(evicted)
             else:
                 return evicted
+
+    def _note_new_status(self, line: Line) -> None:
+        """Any change to a queue's status has Kueue load the cohorts above it again, but for the root."""
+        if line.account.parent and line.account.parent.parent:
+            self.wake()
 
     def _wake_lines(self) -> None:
         self._wake_is_due = False
@@ -288,6 +294,7 @@ class Scheduler:
     def _admit(self, nomination: Nomination) -> None:
         job, line = nomination.job, nomination.job.line
         self._start(job, nomination.needs, nomination.placement, self._now)
+        self._note_new_status(line)
         line.preemptor = None if line.preemptor is job else line.preemptor
         if line.turns:
             line.turns.admitted(job.workload, nomination.needs)
