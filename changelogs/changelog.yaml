@@ -241,6 +241,7 @@ releases:
         - A team's ``paused`` holds all its queues.
         - "With ``access: interactive``, a team's members can run and enter pods, and manage services."
       bugfixes:
+        - A new value of a priority class, or new weights for several teams, could cost a job while Kueue had only half of it.
         - A spent budget held its team into the next period for as long as Prometheus did not answer.
         - With ``gpufleet_prune`` off, a team that had left the inventory lost its limits on time and size.
         - >-
@@ -274,6 +275,9 @@ releases:
           A Kueue that something else restarts loads its queues before it admits jobs. If it pins jobs to occupied nodes, the
           report, ``explain`` and ``GpufleetTimeoutsAfterRestart`` show that, and the next run corrects it.
       minor_changes:
+        - >-
+          With mutating policies, small pods that have anti-affinity or a host port run under the placement ``nodes``.
+          Nodes get the extended resources ``gpufleet/apart-0`` to ``gpufleet/apart-7`` for that.
         - "``gpufleet_prometheus_tenant``, for Mimir."
         - The playbook ``explain`` gives the latest time by which a job starts, where time limits tell it.
         - The CSV of ``usage`` has the further column ``won_back``, after ``evictions``.

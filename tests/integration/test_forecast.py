@@ -14,8 +14,9 @@ from tools.sandbox import wait_for
 def test_the_model_decides_as_kueue_does(is_fair):
     score = Score.of(play(events=240, worlds=12, seed=1, is_fair=is_fair)[0])
     assert score.decisions["equal"] > 100
-    # One race between two queues changes several decisions, so a few hundred vary more than the benchmark does.
-    assert score.agreement >= 0.93, str(score)
+    # One event can change several decisions, so a few hundred vary more than the benchmark does.
+    assert score.agreement >= 0.96, str(score)
+    assert score.decisions["race"] < 0.1 * score.decisions["equal"], str(score)
     assert not score.evictions["missed"], str(score)
 
 

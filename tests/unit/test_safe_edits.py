@@ -59,6 +59,14 @@ def test_a_job_is_marked_only_if_a_waiting_one_can_take_its_gpus(cluster, waitin
     assert at_risk(cluster, edit) == expected
 
 
+def test_an_eviction_that_is_due_anyway_is_named_and_needs_no_consent(cluster):
+    cluster.run_job("train", "vision", "vision", "h100", {GPU: 16})
+    cluster.run_job("next", "speech", "speech", None, {GPU: 1})
+    plan = cluster.plan(split(8, 8, borrow=False))[0]
+    assert [each["job"] for each in plan.jobs_at_risk] == ["vision/train"]
+    assert "Kueue will evict Workload vision/train when it next tries" in " ".join(plan.context.problems.warnings)
+
+
 def test_a_job_that_once_timed_out_keeps_its_place(cluster):
     strict = {"spec": {"queueingStrategy": "StrictFIFO"}}
     cluster.converge(split(16, 0, **strict))

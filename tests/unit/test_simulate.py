@@ -267,3 +267,9 @@ def test_the_other_inventory_may_have_checkpoints_but_no_templates(tmp_path):
 def test_times_and_rows_that_would_be_misread_are_refused(tmp_path, content, message):
     with pytest.raises(Failure, match=message):
         simulated(tmp_path, content)
+
+
+def test_a_strict_queue_gets_freed_gpus_before_the_others_wake(tmp_path):
+    teams = [{"name": "a", "share": 0, "strict_order": True}, {"name": "b", "share": 0}, "c"]
+    result = simulated(tmp_path, [(0, 100, 16, "c"), (1, 100, 16, "b"), (2, 100, 16, "a")], teams=teams)
+    assert times(result) == [(0, 100), (200, 300), (100, 200)]

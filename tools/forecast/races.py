@@ -54,7 +54,8 @@ class Racing(Scheduler):
                     stopping.add(victim)
                     self._to_come.append(partial(self._stopped, victim, stopping))
             self._awake |= dict.fromkeys([*(each.job.line for each in self._preempting), *self._next_to_preempt])
-            self._preempting, self._next_to_preempt = [], {}
+            self._preempting.clear()
+            self._next_to_preempt.clear()
 
     @property
     def _set_aside(self) -> int:

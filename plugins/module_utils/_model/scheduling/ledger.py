@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 
 from ..quota_tree import Key, QuotaNode, QuotaTree
@@ -28,13 +28,15 @@ class Account:
         self._limits = {key: limit for key in self.quota if (limit := node.borrowing_limit(key)) is not None}
         self._weight = float(node.weight) or _LEAST_WEIGHT
         self._share: float | None = None
+        # What it would borrow with a job of a queue below it more or less, as long as its usage stays the same.
+        self._outlooks: dict[Hashable, tuple[bool, float]] = {}
         if parent:
             parent.children.append(self)
 
     def add(self, amounts: Mapping[Key, int], times: int = 1) -> None:
         """Count further quota as used, or with `times` of -1 give it back."""
         for account, charged in self.charges(amounts, times):
-            usage, account._share = account.usage, None
+            usage, account._share, account._outlooks = account.usage, None, {}
             for key, amount in charged.items():
                 usage[key] = usage.get(key, 0) + amount * times
 
@@ -76,6 +78,13 @@ class Account:
         if self._share is None:
             self._share = self.share_with({})
         return self._share
+
+    def outlook(self, queue: Account, amounts: Mapping[Key, int], times: int = 1) -> tuple[bool, float]:
+        """Return whether it would borrow the amounts, and its share, if a queue at or below it took or gave them."""
+        if not (found := self._outlooks.get(key := (queue, times, *amounts.items()))):
+            more = {k: n * times for k, n in dict(queue.charges(amounts, times))[self].items()}
+            found = self._outlooks[key] = not self.has_room(more), self.share_with(more)
+        return found
 
     def share_with(self, more: Mapping[Key, int]) -> float:
         if not self.parent:

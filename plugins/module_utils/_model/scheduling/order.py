@@ -31,8 +31,7 @@ def in_order(nominations: list[Nomination], is_fair: bool) -> Iterator[Nominatio
 
         def put_forward(child: Account, rest: Iterator[Nomination]) -> None:
             if best := next(rest, None):
-                needs = dict(best.job.line.account.charges(best.needs))[child]
-                heappush(heap, (_rank(best, not child.has_room(needs), child.share_with(needs)), child, best, rest))
+                heappush(heap, (_rank(best, *child.outlook(best.job.line.account, best.needs)), child, best, rest))
 
         for child in children[account]:
             put_forward(child, under(child))

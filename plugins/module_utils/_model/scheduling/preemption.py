@@ -205,7 +205,7 @@ class _ByShare(_Attempt):
         while left.peek(queue) and ours <= theirs.share:
             job = left.pop(queue)
             if (held := job.held or {}) not in too_large:
-                if ours < theirs.share if strategy == INITIAL_SHARE else ours <= _share_without(theirs, queue, held):
+                if ours < theirs.share if strategy == INITIAL_SHARE else ours <= theirs.outlook(queue, held, -1)[1]:
                     return job
                 too_large.append(held)
             passed_over.setdefault(queue, job)
@@ -219,9 +219,7 @@ class _ByShare(_Attempt):
         return self._share(next(each for each in self.queue.path if each.parent is theirs.parent)), theirs
 
     def _share(self, account: Account) -> float:
-        if account not in self.queue.path:
-            return account.share
-        return next(each.share_with(needs) for each, needs in self.queue.charges(self.needs) if each is account)
+        return account.outlook(self.queue, self.needs)[1] if account in self.queue.path else account.share
 
     def _highest_share_first(self, account: Account, left: _Remaining) -> Iterator[Account]:
         """Yield the queue to take from next. At each level of the tree, that is in the child with the highest share."""
@@ -251,11 +249,6 @@ class _ByShare(_Attempt):
         if job := left.peek(child):
             return -share, (job.eviction_order[0], child is self.queue, job.eviction_order), child.name, child
         return None
-
-
-def _share_without(account: Account, queue: Account, held: Mapping[Key, int]) -> float:
-    freed = next(amounts for each, amounts in queue.charges(held, -1) if each is account)
-    return account.share_with({key: -amount for key, amount in freed.items()})
 
 
 class _Remaining:
