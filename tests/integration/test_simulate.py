@@ -104,7 +104,7 @@ def test_the_manuals_command_makes_a_history_of_finished_workloads(cluster, tmp_
     (tmp_path / "list.json").write_text(cluster.box.kubectl(*command.partition(" | ")[0].split()[1:]))
     subprocess.run(["sh", "-c", "cat list.json | " + command.partition(" | ")[2]], cwd=tmp_path, check=True)
     result = simulated(tmp_path, history := (tmp_path / "jobs.csv").read_text())
-    assert history.endswith(',6,"a",3\n')
+    assert history.endswith(',6,"a",3,,,\n')
     assert [(each["team"], each["pool"]) for each in result["jobs"]] == [("a", "h100")]
 
 

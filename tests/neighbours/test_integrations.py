@@ -115,8 +115,7 @@ def test_a_train_job_needs_a_queue_and_waits_for_kueue(cluster):
     wait_for("the policies to let it through", lambda: denial(create, member, older) is None)
     cluster.converge(VARIABLES)
     wait_for("the policies", lambda: refusal(member, unqueued(example("train"))))
-    assert "queue" in denial(member.patch, path(older), {"spec": {"trainer": {"numNodes": 16}}})
     assert denial(member.patch, path(older), {"metadata": {"labels": {"seen": "yes"}}}) is None
     assert denial(member.patch, path(older), {"spec": {"suspend": True}}) is None
-    assert denial(member.patch, path(older), {"spec": {"suspend": False}})
+    assert "No queue counts" in denial(member.patch, path(older), {"spec": {"suspend": False}})
     member.delete(path(older))

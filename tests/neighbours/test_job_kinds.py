@@ -5,6 +5,7 @@ import random
 from collections import Counter
 
 import pytest
+from ansible_collections.gpufleet.kueue.plugins.module_utils._kube.quantity import amounts
 
 from tests.support.admission import create, denial, owned, path, pod, refusal, service
 from tests.support.cluster import started
@@ -178,11 +179,10 @@ def test_applying_a_file_again_keeps_the_defaults_and_the_job(cluster, cleared):
         found = [
             each["spec"]["containers"][0] for name in names for each in templates(cluster.api.get(path(example(name))))
         ]
-        defaults = [(each["env"], each["volumeMounts"], each["resources"]) for each in found]
-        assert all(
-            each["resources"]["requests"].get(GPU) == each["resources"].get("limits", {}).get(GPU) for each in found
-        )
-        assert "gpufleet/apart-0" in found[0]["resources"]["requests"]
+        requests = [amounts(each["resources"]["requests"]) for each in found]
+        assert [each.get(GPU) for each in requests] == [4, 4, None, 4, 4]
+        assert "gpufleet/apart-0" in requests[0]
+        defaults = [(each["env"], each["volumeMounts"]) for each in found], requests
         return defaults, {each["metadata"]["uid"] for kind in ("Workload", "Pod") for each in cluster.list(kind)}
 
     apply()
@@ -195,6 +195,8 @@ def test_applying_a_file_again_keeps_the_defaults_and_the_job(cluster, cleared):
     cluster.wait_running(later)
     defaults, uids = state()
     assert (defaults, uids >= before[1], held_gpus(cluster)["vision"]) == (before[0], True, 24)
+    by_default = stored(cluster.api, unqueued(example("pytorch", namespace="easy")))
+    assert templates(by_default)[0]["spec"]["containers"][0]["resources"]["requests"][GPU]
 
 
 def test_an_older_ray_cluster_can_be_edited_but_not_grown(cluster, cleared, member):

@@ -57,15 +57,18 @@ def stated_requests(integrations: Integrations) -> list[MutatingPolicy]:
         && string(c.resources.?requests[?k].orValue('')) != string(c.resources.limits[k])"""
     were_stated = f"""{templates_of("oldObject")}.all(t, t.?spec.?containers.orValue([]).all(c,
         !c.?resources.?limits.orValue({{}}).exists(k, {is_other_device})))"""
+    # A match condition cannot read the namespace, which may have a default queue.
+    is_queued = f"{queue_for_workloads(integrations)} != ''"
     conditions = {
         # Kueue stops a job whose containers change, so an update keeps them as they were: with or without.
         "as-before": f"{CREATING} || {were_stated}",
-        "queued": f"{queue_for_workloads(integrations)} != ''",
         "outermost": outermost(integrations),
     }
     return [
         _copying("gpufleet-stated-requests", _IMMUTABLE, ["CREATE"], "!c.resources.?requests[?k].hasValue()", {}),
-        _copying("gpufleet-stated-devices", _EDITABLE, ["CREATE", "UPDATE"], is_other_device, conditions),
+        _copying(
+            "gpufleet-stated-devices", _EDITABLE, ["CREATE", "UPDATE"], f"{is_queued} && {is_other_device}", conditions
+        ),
     ]
 
 

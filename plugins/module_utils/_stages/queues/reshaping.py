@@ -14,6 +14,7 @@ from ..._engine.execute import Writes
 from ..._engine.waits import WaitForWebhook
 from ..._engine.writes import Patch
 from ..._inventory.wording import join_truncated
+from ..._kube.client import ignoring_forbidden
 from ..._kube.kubectl import kubectl
 from ..._kube.kueue_api import is_held_for_reshaping, is_held_for_restart, is_stopped
 from ..._kube.names import RESHAPING, RESTART_DUE_ANNOTATION
@@ -29,12 +30,7 @@ class Reshaping:
         self.comparison, self.context, self.live = comparison, comparison.context, comparison.comparer.live
         updated = [ref for ref, change in changes.items() if change.action == "update"]
         self.restarted = self._to_restart([ref for ref in updated if self._differs(ref, "admissionScope")])
-        self._values = {
-            ref.name: value
-            for ref in updated
-            if ref.kind == "WorkloadPriorityClass" and PRIORITIES_FOLLOW_CLASS.is_in(self.context.kueue.version)
-            if (value := dig(comparison.plan.after.get(ref), "value")) != dig(self.live.get(ref), "value")
-        }
+        self._values = self._new_priorities(updated)
         moves = (
             any(self._differs(ref, field) for ref in updated for field in ("cohortName", "parentName"))
             or sum(self._weight(self.live, ref) != self._weight(comparison.plan.after, ref) for ref in updated) > 1
@@ -54,6 +50,19 @@ class Reshaping:
     def _differs(self, ref: Ref, field: str) -> bool:
         before, after = (dig(each.get(ref), "spec", field) for each in (self.live, self.comparison.plan.after))
         return ref.kind in ("ClusterQueue", "Cohort") and (before or None) != (after or None)
+
+    def _new_priorities(self, updated: list[Ref]) -> dict[str, int]:
+        """Return the new values of the classes that jobs name."""
+        values = {
+            ref.name: value
+            for ref in updated
+            if ref.kind == "WorkloadPriorityClass" and PRIORITIES_FOLLOW_CLASS.is_in(self.context.kueue.version)
+            if (value := dig(self.comparison.plan.after.get(ref), "value")) != dig(self.live.get(ref), "value")
+        }
+        with ignoring_forbidden():
+            named = {each.priority_class for each in self.comparison.work} if values else set()
+            return {name: value for name, value in values.items() if name in named}
+        return {}
 
     @staticmethod
     def _weight(objects: Objects, ref: Ref) -> object:
