@@ -222,6 +222,8 @@ def large_fleet(options: argparse.Namespace, small: Measures) -> None:
 
 def with_defaults(options: argparse.Namespace) -> None:
     with fresh_cluster(options.nodes, mutating_policies=True) as cluster:
+        cluster.converge(fleets.variables(options.teams))
+        policy_cost("The small fleet, with mutating policies", cluster, options.teams)
         cluster.converge(fleets.with_defaults(fleets.variables(options.teams)))
         policy_cost("The small fleet, with workload defaults and an organisation's rules", cluster, options.teams)
 

@@ -19,7 +19,7 @@ from ..._policy.pod_sets import Found, each_pod_set, templates_of
 from ..._policy.validating import rule, work_rules
 from .pinning import HOST, has_host_port, has_token, may_match, pinned_pods, required_terms
 from .pod_defaults import for_each
-from .pod_specs import TEMPLATE_CHANGED, outermost
+from .pod_specs import SPECS, TEMPLATE_CHANGED, outermost
 
 _ON_NODES = f"{required_terms('podAntiAffinity')}.filter(t, t.topologyKey == {HOST})"
 _RESOURCES, _SECTIONS = "/spec/containers/0/resources", ("limits", "requests")
@@ -79,6 +79,9 @@ def pod_tokens_policy(integrations: Integrations, flavors: Sequence[PinningFlavo
             "templates": f"{_IS_NEW} ? {each_pod_set('object', _first_container)} : dyn([])",
         },
         {
+            # This spares most jobs the time that the rest takes.
+            "may-matter": f"""{SPECS}.exists(s, has(s.containers) && (s.?affinity.?podAntiAffinity.hasValue()
+                || {cel.containers_of("s")}.exists(c, has(c.ports)) || {has_token("s")}))""",
             # Kueue stops or refuses the other kinds if their requests change. Applying a file again drops the tokens.
             "new-template": f"""{_IS_NEW} ? {TEMPLATE_CHANGED}
                 : (request.kind.group.contains('.') || request.kind.kind == 'StatefulSet') && {had_tokens}""",
