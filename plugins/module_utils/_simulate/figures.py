@@ -7,9 +7,9 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from operator import itemgetter
 
 from .._kube.objects import Obj
+from .planning import Planned
 from .timeline import Attempt, Outcome, Run
 
 HOUR, WEEK = 3600, 7 * 86_400
@@ -71,6 +71,11 @@ def weekly_parts(outcome: Outcome, team: str, runs: list[Run], edges: Sequence[f
     return [(min(got, due), due) for got, due in pairs if due]
 
 
+def _longest_plan(outcome: Outcome, end: float) -> Planned:
+    lengths = [stop - start for start, stop in pairwise([*(time for time, _ in outcome.plans), end])]
+    return outcome.plans[lengths.index(max(lengths))][1]
+
+
 def figures(outcome: Outcome) -> Obj:
     runs, teams = outcome.runs, outcome.plans[0][1].settings.teams
     by_team: dict[str, list[Run]] = {team.name: [] for team in teams}
@@ -80,10 +85,7 @@ def figures(outcome: Outcome) -> Obj:
     # The last week takes the remaining days too.
     weeks = [*(WEEK * number for number in range(max(1, int(end // WEEK)))), end]
     edges = [end * n / _COLUMNS for n in range(_COLUMNS + 1)]
-    spans = pairwise([*(time for time, _ in outcome.plans), end])
-    _, planned = max(
-        zip((b - a for a, b in spans), (each for _, each in outcome.plans), strict=True), key=itemgetter(0)
-    )
+    planned = _longest_plan(outcome, end)
 
     def of_team(name: str) -> Obj:
         parts = weekly_parts(outcome, name, by_team[name], weeks)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -43,10 +43,7 @@ def simulate(
     say: Callable[[str], None],
 ) -> dict[str, Any]:
     """`say` is told how far the simulation is."""
-    given = {
-        key: f.read(variables.get(name := f"gpufleet_simulate_{key}"), name, problems)
-        for key, f in SIMULATION_FIELDS.items()
-    }
+    given = _options(variables, SIMULATION_FIELDS, problems)
     rows = REPORT_ROWS.read(variables.get("gpufleet_report_rows"), "gpufleet_report_rows", problems) or 4 * MOST_ROWS
     if not given["history"] and not problems.has_error_at("gpufleet_simulate_history"):
         problems.error("gpufleet_simulate_history", "is required: a CSV file of jobs, or the output of sacct.")
@@ -67,13 +64,10 @@ def simulate(
         try:
             other = _variables_in(given["against"])
             inventories.append(read_settings({**variables, **other}, problems))
-            own, checkpoint = (
-                SIMULATION_FIELDS[key].read(other.get(name := f"gpufleet_simulate_{key}"), name, problems)
-                for key in ("nodes", "checkpoint")
-            )
+            own = _options(other, ("nodes", "checkpoint"), problems)
             problems.raise_errors()
-            hardware = _hardware(own, connect) if own else hardware
-            timelines.append(timeline(inventories[1], hardware, checkpoint or given["checkpoint"]))
+            hardware = _hardware(own["nodes"], connect) if own["nodes"] else hardware
+            timelines.append(timeline(inventories[1], hardware, own["checkpoint"] or given["checkpoint"]))
         except Failure as failure:
             raise Failure(f"With {_AGAINST} ({given['against']}): {failure}") from None
     first, *second = (figures(each.play(_reporter(say, history, number))) for number, each in enumerate(timelines, 1))
@@ -85,6 +79,11 @@ def simulate(
         texts = {"html": simulation_page(result, cluster), "json": json.dumps({"cluster": cluster, **result}) + "\n"}
         returned["_files"] = pack({"dir": given["dest"], "texts": texts})
     return returned
+
+
+def _options(variables: Obj, keys: Iterable[str], problems: Problems) -> Obj:
+    names = {key: f"gpufleet_simulate_{key}" for key in keys}
+    return {key: SIMULATION_FIELDS[key].read(variables.get(name), name, problems) for key, name in names.items()}
 
 
 def _hardware(given: dict[str, str] | str | None, connect: Callable[[], Client]) -> nodes.Hardware:

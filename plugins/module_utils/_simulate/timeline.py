@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import cache
 from heapq import heappop, heappush
 from itertools import count
 
@@ -70,7 +71,8 @@ class Timeline:
     def __init__(
         self, history: History, began: datetime, plan_at: Callable[[datetime], Planned], checkpoint: float | None
     ) -> None:
-        self._began, self._plan_at, self._checkpoint = began, plan_at, checkpoint
+        # Each plan serves twice: for the limits that jobs meet, and when its time comes.
+        self._began, self._plan_at, self._checkpoint = began, cache(plan_at), checkpoint
         planned = plan_at(began)
         self._runs = list(self._submitted(history, planned))
         self._plans, self._scheduler = [(0.0, planned)], planned.situation.scheduler(())

@@ -169,10 +169,10 @@ class _ByShare(_Attempt):
         has_own = any(self.candidates(self.queue))
         # For each cohort above the job, the other children that it might take from.
         self._rivals: dict[Account, list[Account]] = {}
-        for account, needs in self.queue.charges(self.needs):
+        for account in self.queue.path:
             if account.parent:
                 # Only evicting its own jobs lowers the job's share, so without any it never takes from a lower one.
-                floor = 0 if self._is_owed or has_own else account.share_with(needs)
+                floor = 0 if self._is_owed or has_own else self._share(account)
                 borrowers = self.preemption.borrowers(account.parent) if self.line.reclaims != "Never" else []
                 above = borrowers[: bisect_left(borrowers, -floor, key=lambda each: -each[0])]
                 self._rivals[account.parent] = [child for _, child in above if child is not account]

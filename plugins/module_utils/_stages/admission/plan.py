@@ -150,7 +150,8 @@ def _policy_objects(
         mutating += [*node_limit_defaults(integrations, pinning), *stated_requests(integrations)] if pinning else []
         if pinning and context.kueue.allows_tokens:
             mutating.append(pod_tokens_policy(integrations, pinning))
-            objects += [node_tokens_policy().object(facts.mutating), node_tokens_policy().binding(facts.mutating)]
+            on_nodes = node_tokens_policy()
+            objects += [on_nodes.object(facts.mutating), on_nodes.binding(facts.mutating)]
         mutating += [submitter_policy(integrations)] if integrations.jobs else []
         objects += mutating_objects(mutating, facts.mutating, exempt, ACTIONS)
         if is_strict and "deny" in modes:
